@@ -1,0 +1,54 @@
+#include "base/arch.h"
+
+#include <elf.h>
+#include <fnmatch.h>
+
+static const struct {
+	const char *name;
+	const char *pattern; /* every spelling, for fnmatch() */
+	struct ksym_arch arch;
+} architectures[] = {
+	{ "x86_64", "@(x86_64|x86-64|amd64)", { EM_X86_64, 8, false } },
+	{ "i386", "@(i[3-6]86|x86|686|686-pae)", { EM_386, 4, false } },
+	{ "aarch64", "@(aarch64|arm64)?([-+]@(4|16|64)k)", { EM_AARCH64, 8, false } },
+	{ "aarch64_be", "aarch64_be", { EM_AARCH64, 8, true } },
+	{ "arm", "@(arm|armv[4-8]*l|armhf|armel|armmp|armmp-lpae)", { EM_ARM, 4, false } },
+	{ "armeb", "@(armeb|armv[4-8]*b)", { EM_ARM, 4, true } },
+	{ "ppc64le", "@(ppc64le|ppc64el|powerpc64le)?(-64k)", { EM_PPC64, 8, false } },
+	{ "ppc64", "@(ppc64|powerpc64)", { EM_PPC64, 8, true } },
+	{ "s390x", "s390x", { EM_S390, 8, true } },
+	{ "riscv64", "riscv64", { EM_RISCV, 8, false } },
+};
+
+struct ksym_arch ksym_arch_from_name(const char *name)
+{
+	for (size_t i = 0; i < KSYM_COUNT(architectures); i++)
+		if (fnmatch(architectures[i].pattern, name, FNM_EXTMATCH) == 0)
+			return architectures[i].arch;
+	return (struct ksym_arch){ 0 };
+}
+
+struct ksym_arch ksym_arch_from_release(const char *release)
+{
+	struct ksym_arch arch = { 0 };
+
+	for (; *release && !arch.machine; release++)
+		if (*release == '-' || *release == '.')
+			arch = ksym_arch_from_name(release + 1);
+	return arch;
+}
+
+const char *ksym_arch_name(struct ksym_arch arch)
+{
+	for (size_t i = 0; arch.machine && i < KSYM_COUNT(architectures); i++)
+		if (!ksym_arch_differs(arch, architectures[i].arch))
+			return architectures[i].name;
+	return "unknown";
+}
+
+bool ksym_arch_differs(struct ksym_arch a, struct ksym_arch b)
+{
+	return a.machine && b.machine &&
+	       (a.machine != b.machine || a.word_size != b.word_size ||
+		a.big_endian != b.big_endian);
+}

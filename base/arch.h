@@ -1,0 +1,22 @@
+/* The machine that a kernel was built for. */
+#pragma once
+
+#include "base/macros.h"
+
+struct ksym_arch {
+	uint16_t machine; /* an EM_ value of <elf.h>; 0: not known */
+	uint8_t word_size; /* 4 or 8; 0: not known */
+	bool big_endian;
+};
+
+/* From a name as uname -m or Debian spells it; not known if there is no such name. */
+struct ksym_arch ksym_arch_from_name(const char *name);
+
+/* From the flavour that ends a distribution's release, such as "6.1.0-50-cloud-amd64". */
+struct ksym_arch ksym_arch_from_release(const char *release);
+
+/* As uname -m spells it, or "unknown". */
+const char *ksym_arch_name(struct ksym_arch arch);
+
+/* Both are known, and are not the same. */
+bool ksym_arch_differs(struct ksym_arch a, struct ksym_arch b);

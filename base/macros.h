@@ -1,0 +1,69 @@
+/* Small tools of the language that every file uses. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define KSYM_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define KSYM_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#define KSYM_KIB ((size_t)1 << 10)
+#define KSYM_MIB ((size_t)1 << 20)
+
+/* Negative, zero or positive, as qsort() wants it. */
+#define KSYM_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Lets `KSYM_OWNED(type) name = ...` call type_free() when the pointer leaves its scope. */
+#define KSYM_OWNABLE(type)                                   \
+	static inline void type##_cleanup(struct type **ptr) \
+	{                                                    \
+		type##_free(*ptr);                           \
+	}                                                    \
+	struct type
+#define KSYM_OWNED(type) __attribute__((cleanup(type##_cleanup))) struct type *
+
+/* For a pointer from malloc(), and for a file descriptor. */
+#define KSYM_FREED __attribute__((cleanup(ksym_pointer_cleanup)))
+#define KSYM_CLOSED __attribute__((cleanup(ksym_fd_cleanup)))
+
+/* Moves a pointer out of its owner. */
+#define KSYM_TAKE(ptr)                          \
+	({                                      \
+		__typeof__(ptr) taken_ = (ptr); \
+		(ptr) = NULL;                   \
+		taken_;                         \
+	})
+
+static inline void ksym_pointer_cleanup(void *ptr)
+{
+	free(*(void **)ptr);
+}
+
+static inline void ksym_fd_cleanup(const int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+}
+
+static inline uint64_t ksym_min(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t ksym_max(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* `unit` is a power of two. */
+static inline uint64_t ksym_round_down(uint64_t value, uint64_t unit)
+{
+	return value & ~(unit - 1);
+}
+
+static inline uint64_t ksym_round_up(uint64_t value, uint64_t unit)
+{
+	return ksym_round_down(value + unit - 1, unit);
+}

@@ -1,0 +1,54 @@
+/*
+ * A machine's files: "/" for this one, or folders that stand for another's. Folders merge, the
+ * first that has a file wins, and no link leads out of its folder.
+ */
+#pragma once
+
+#include "base/blob.h"
+#include "base/vector.h"
+
+struct ksym_root;
+
+/* Owned strings. */
+struct ksym_names {
+	char **items;
+	size_t count, capacity;
+};
+
+#define KSYM_NAMES __attribute__((cleanup(ksym_names_release))) struct ksym_names
+
+/* Takes `name` over, even on failure; a NULL name counts as memory that ran out. */
+bool ksym_names_add(struct ksym_names *names, char *name);
+void ksym_names_release(struct ksym_names *names);
+
+/* `paths` ends with NULL; no paths at all means this machine. Errors name the path. */
+int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym_error *err);
+void ksym_root_free(struct ksym_root *root);
+KSYM_OWNABLE(ksym_root);
+
+bool ksym_root_is_host(const struct ksym_root *root);
+size_t ksym_root_folder_count(const struct ksym_root *root);
+
+/*
+ * Where `path`, such as "/proc/kallsyms", is on this machine: a string to free, or NULL if it
+ * does not exist. The second form looks in one folder only.
+ */
+char *ksym_root_locate(const struct ksym_root *root, const char *path);
+char *ksym_root_locate_in(const struct ksym_root *root, size_t folder, const char *path);
+
+/* Errors do not name the path. */
+int ksym_root_read(const struct ksym_root *root, const char *path, struct ksym_blob *blob,
+		   struct ksym_error *err);
+
+/* The trimmed first line of a small file: a string to free, or NULL. */
+char *ksym_root_read_line(const struct ksym_root *root, const char *path);
+
+/* Adds a directory's entries from all folders, then sorts `names` and drops repeats. */
+void ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_names *names);
+
+/* Offers a search one file, by its path on this machine. True ends the search. */
+typedef bool ksym_visit_fn(void *context, const char *path);
+
+/* Offers the file at a path from each folder that has it. True if `visit` ended the search. */
+bool ksym_root_visit(const struct ksym_root *root, ksym_visit_fn *visit, void *context,
+		     const char *format, ...) KSYM_PRINTF(4, 5);

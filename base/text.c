@@ -1,0 +1,112 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+struct ksym_bytes ksym_text_trim(struct ksym_bytes text)
+{
+	if (ksym_bytes_start_with(text, KSYM_LITERAL("\xef\xbb\xbf")))
+		text = ksym_bytes_from(text, 3);
+	while (text.size && ksym_is_blank(text.data[0]))
+		text = ksym_bytes_from(text, 1);
+	while (text.size && ksym_is_blank(text.data[text.size - 1]))
+		text.size--;
+	return text;
+}
+
+bool ksym_text_line(struct ksym_bytes *rest, struct ksym_bytes *line)
+{
+	if (!rest->size)
+		return false;
+
+	const uint8_t *end = memchr(rest->data, '\n', rest->size);
+
+	*line = (struct ksym_bytes){ rest->data, end ? (size_t)(end - rest->data) : rest->size };
+	*rest = ksym_bytes_from(*rest, line->size + 1);
+	return true;
+}
+
+struct ksym_bytes ksym_text_word(struct ksym_bytes *rest)
+{
+	size_t start = 0;
+
+	while (start < rest->size && ksym_is_blank(rest->data[start]))
+		start++;
+
+	size_t end = start;
+
+	while (end < rest->size && !ksym_is_blank(rest->data[end]))
+		end++;
+
+	struct ksym_bytes word = ksym_bytes_slice(*rest, start, end - start);
+
+	*rest = ksym_bytes_from(*rest, end);
+	return word;
+}
+
+static bool has_hex_prefix(struct ksym_bytes text)
+{
+	return text.size > 2 && text.data[0] == '0' && (text.data[1] | 0x20) == 'x';
+}
+
+static inline bool parse_digits(struct ksym_bytes text, unsigned int base, uint64_t *value)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < text.size; i++) {
+		unsigned int digit = (unsigned int)ksym_hex_digit(text.data[i]);
+
+		if (digit >= base || __builtin_mul_overflow(sum, base, &sum) ||
+		    __builtin_add_overflow(sum, digit, &sum))
+			return false;
+	}
+	*value = sum;
+	return text.size > 0;
+}
+
+bool ksym_parse_hex(struct ksym_bytes text, uint64_t *value)
+{
+	return parse_digits(ksym_bytes_from(text, has_hex_prefix(text) ? 2 : 0), 16, value);
+}
+
+bool ksym_parse_number(struct ksym_bytes text, uint64_t *value)
+{
+	return has_hex_prefix(text) ? ksym_parse_hex(text, value) : parse_digits(text, 10, value);
+}
+
+char *ksym_text_copy(struct ksym_bytes text)
+{
+	return strndup(text.size ? (const char *)text.data : "", text.size);
+}
+
+char *ksym_format(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	return text;
+}
+
+/* The search branches at each edit, which is fast for the small limits that spelling needs. */
+unsigned int ksym_text_distance(const char *a, const char *b, unsigned int limit)
+{
+	for (; *a && tolower((unsigned char)*a) == tolower((unsigned char)*b); a++)
+		b++;
+	if (!*a || !*b)
+		return (unsigned int)ksym_min(strlen(a) + strlen(b), limit);
+	if (limit <= 1)
+		return limit;
+
+	unsigned int rest = ksym_text_distance(a + 1, b + 1, limit - 1);
+
+	rest = ksym_text_distance(a + 1, b, rest);
+	rest = ksym_text_distance(a, b + 1, rest);
+	if (a[0] == b[1] && a[1] == b[0])
+		rest = ksym_text_distance(a + 2, b + 2, rest);
+	return rest + 1;
+}

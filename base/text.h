@@ -1,0 +1,48 @@
+/* Scanning text as people save it: any blanks between fields, and either line ending. */
+#pragma once
+
+#include "base/bytes.h"
+
+static inline bool ksym_is_blank(uint8_t c)
+{
+	return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+/* 0 to 15, or -1. */
+static inline int ksym_hex_digit(uint8_t c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	c |= 0x20;
+	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+}
+
+static inline bool ksym_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool ksym_ends_with(const char *text, const char *suffix)
+{
+	return ksym_bytes_end_with(ksym_bytes_of(text), ksym_bytes_of(suffix));
+}
+
+/* Drops blanks from both ends, and a byte-order mark from the start. */
+struct ksym_bytes ksym_text_trim(struct ksym_bytes text);
+
+/* Cuts the next line, untrimmed but without its "\n", off `rest`; false at the end. */
+bool ksym_text_line(struct ksym_bytes *rest, struct ksym_bytes *line);
+
+/* Cuts the next blank-separated word off `rest`; empty at the end. */
+struct ksym_bytes ksym_text_word(struct ksym_bytes *rest);
+
+/* These take the whole of `text` and refuse what does not fit 64 bits. */
+bool ksym_parse_hex(struct ksym_bytes text, uint64_t *value); /* "0x" is optional */
+bool ksym_parse_number(struct ksym_bytes text, uint64_t *value); /* decimal unless "0x" */
+
+/* New strings for the caller to free; NULL if memory ran out. */
+char *ksym_text_copy(struct ksym_bytes text);
+char *ksym_format(const char *format, ...) KSYM_PRINTF(1, 2);
+
+/* Edits (insert, delete, replace, swap) from one word to the other, or `limit` if no fewer. */
+unsigned int ksym_text_distance(const char *a, const char *b, unsigned int limit);

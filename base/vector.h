@@ -1,0 +1,50 @@
+/* Growable arrays of any type. A zeroed vector is empty; free(vector.items) releases one. */
+#pragma once
+
+#include "base/macros.h"
+
+#define KSYM_VECTOR(type)        \
+	struct {                 \
+		type *items;     \
+		size_t count;    \
+		size_t capacity; \
+	}
+
+/* Makes room for `extra` more items; false if memory ran out. */
+#define ksym_reserve(vector, extra)                                                        \
+	((extra) <= (vector)->capacity - (vector)->count ||                                \
+	 ksym_vector_grow(&(vector)->items, &(vector)->capacity, (vector)->count, (extra), \
+			  sizeof(__typeof__(*(vector)->items))))
+
+/* Appends one item; false if memory ran out. Variadic, so that a compound literal fits. */
+#define ksym_push(vector, ...)      \
+	(ksym_reserve(vector, 1) && \
+	 ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
+
+#define ksym_each(item, vector)                                   \
+	for (__typeof__((vector)->items)(item) = (vector)->items; \
+	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
+
+#define ksym_sort(vector, compare)                                                    \
+	((vector)->count > 1 ? qsort((vector)->items, (vector)->count,                \
+				     sizeof(__typeof__(*(vector)->items)), compare) : \
+			       (void)0)
+
+/* For a local vector: frees its items when it leaves its scope. */
+#define KSYM_SCOPED KSYM_FREED
+
+/* How many of `count` items, sorted by `field`, have a field of at most `key`. */
+#define ksym_count_up_to(items, count, field, key)           \
+	({                                                   \
+		size_t low_ = 0, high_ = (count);            \
+		while (low_ < high_) {                       \
+			size_t middle_ = (low_ + high_) / 2; \
+			if ((items)[middle_].field <= (key)) \
+				low_ = middle_ + 1;          \
+			else                                 \
+				high_ = middle_;             \
+		}                                            \
+		low_;                                        \
+	})
+
+bool ksym_vector_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t item_size);

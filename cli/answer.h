@@ -1,0 +1,28 @@
+/* Answers and misses, printed the same way by every command. */
+#pragma once
+
+#include <stdio.h>
+
+#include "lib/kernel.h"
+
+/* "0xffffffff81000000", as wide as the kernel's pointers. */
+void print_address(FILE *out, const struct ksym_kernel *kernel, uint64_t address);
+
+/* "vfs_write+0x28e/0x450 [module]", or "?? (reason)". */
+void print_answer(FILE *out, const struct ksym_answer *answer);
+
+/* The fields of an answer, into the JSON object that is open. */
+void json_answer(const struct ksym_answer *answer);
+
+/* Remembers the first miss of a run, so that advice is given once. Start it zeroed. */
+struct misses {
+	size_t count;
+	struct ksym_answer first;
+	char query[128];
+};
+
+/* `query` is what to pass to `ksym why`; NULL means the answer's address. */
+void misses_add(struct misses *misses, const struct ksym_answer *answer, const char *query);
+
+/* On stderr: the cause, if one file or setting is to blame, and a pointer to `ksym why`. */
+void misses_advise(const struct misses *misses, struct ksym_kernel *kernel);

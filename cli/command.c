@@ -1,0 +1,207 @@
+#include "cli/command.h"
+
+#include <getopt.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+
+#define COMMON_COUNT ((int)KSYM_COUNT(cli_common_options))
+
+/* What getopt_long() returns for option 0; above every letter. */
+#define LONG_OPTION 1000
+
+struct cli_values {
+	const char **items;
+	size_t count, capacity;
+};
+
+const struct cli_option cli_common_options[] = {
+	{ "root", 0, "PATH", "another machine's files; repeatable, the first wins" },
+	{ "kallsyms", 0, "FILE", "a saved kallsyms or a System.map" },
+	{ "release", 0, "NAME", "another installed kernel, or one of several in a root" },
+	{ "vmlinux", 'k', "FILE", "a vmlinux or a boot image, compressed or not" },
+	{ "modules", 0, "DIR", "one more tree of .ko and debug files; repeatable" },
+	{ "kaslr-offset", 0, "HEX", "the kernel's slide, where no input reveals it" },
+	{ "debuginfod", 0, NULL, "download missing files from $DEBUGINFOD_URLS" },
+	{ "no-cache", 0, NULL, "neither read nor write $XDG_CACHE_HOME/ksym" },
+	{ "json", 0, NULL, "print JSON" },
+	{ "help", 'h', NULL, "show this help" },
+};
+
+static const struct cli_option *option_at(const struct cli_command *command, int option)
+{
+	return option < 0 ? &cli_common_options[-option - 1] : &command->options[option];
+}
+
+bool cli_flag(const struct cli *cli, int option)
+{
+	return cli->given[option + COMMON_COUNT].count > 0;
+}
+
+const char *cli_value(const struct cli *cli, int option)
+{
+	const struct cli_values *values = &cli->given[option + COMMON_COUNT];
+
+	return values->count ? values->items[values->count - 1] : NULL;
+}
+
+const char *const *cli_values(const struct cli *cli, int option)
+{
+	static const char *const none[] = { NULL };
+
+	return cli_flag(cli, option) ? cli->given[option + COMMON_COUNT].items : none;
+}
+
+int cli_usage_error(const struct cli *cli, const char *format, ...)
+{
+	char message[1024];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(message, sizeof(message), format, arguments);
+	va_end(arguments);
+	cli_warn("%s", message);
+	fprintf(stderr, "Try 'ksym %s --help'.\n", cli->command->name);
+	return EXIT_UNUSABLE;
+}
+
+bool cli_integer(const struct cli *cli, int option, uint64_t low, uint64_t high, uint64_t *number)
+{
+	const char *text = cli_value(cli, option);
+
+	if (!text ||
+	    (ksym_parse_number(ksym_bytes_of(text), number) && *number >= low && *number <= high))
+		return true;
+	cli_usage_error(cli, "--%s takes a whole number from %" PRIu64 " to %" PRIu64 ", not '%s'",
+			option_at(cli->command, option)->name, low, high, text);
+	return false;
+}
+
+bool cli_real(const struct cli *cli, int option, double low, double high, double *number)
+{
+	const char *text = cli_value(cli, option);
+	char *end;
+
+	if (!text)
+		return true;
+	*number = strtod(text, &end);
+	if (end != text && !*end && *number >= low && *number <= high)
+		return true;
+	cli_usage_error(cli, "--%s takes a number from %g to %g, not '%s'",
+			option_at(cli->command, option)->name, low, high, text);
+	return false;
+}
+
+void cli_guess_offer(struct cli_guess *guess, const char *word)
+{
+	size_t length = strlen(guess->typed);
+	unsigned int limit = guess->best ? guess->distance : length < 5 ? 2 : 3;
+	unsigned int distance = ksym_text_distance(guess->typed, word, limit);
+
+	if (distance < limit) {
+		guess->best = word;
+		guess->distance = distance;
+	}
+}
+
+static void print_options(const char *title, const struct cli_option *options, size_t count)
+{
+	if (count)
+		printf("\n%s:\n", title);
+	for (const struct cli_option *option = options; count--; option++) {
+		int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
+
+		width += printf("--%s %s", option->name, option->value ? option->value : "");
+		printf("%*s %s\n", width < 26 ? 26 - width : 0, "", option->help);
+	}
+}
+
+static int print_help(const struct cli_command *command)
+{
+	printf("Usage: ksym %s [OPTION]... %s\n\n%s", command->name, command->operands,
+	       command->description);
+	print_options("Options", command->options, command->option_count);
+	print_options("Options of every command", cli_common_options, COMMON_COUNT);
+	printf("\nExamples:\n%s", command->examples);
+	return EXIT_DONE;
+}
+
+/* `word` is the argument that getopt_long() last finished with. */
+static int reject_option(const struct cli *cli, int problem, const char *word)
+{
+	if (optopt >= LONG_OPTION - COMMON_COUNT || problem == ':')
+		return cli_usage_error(cli, "%s %s", word,
+				       problem == ':' ? "needs a value" : "takes no value");
+	if (optopt)
+		return cli_usage_error(cli, "unknown option -%c", optopt);
+
+	char typed[64];
+	struct cli_guess guess = { .typed = typed };
+
+	snprintf(typed, sizeof(typed), "%.*s", (int)strcspn(word + 2, "="), word + 2);
+	for (int i = -COMMON_COUNT; i < (int)cli->command->option_count; i++)
+		cli_guess_offer(&guess, option_at(cli->command, i)->name);
+	if (guess.best)
+		return cli_usage_error(cli, "unknown option --%s; did you mean --%s?", typed,
+				       guess.best);
+	return cli_usage_error(cli, "unknown option --%s", typed);
+}
+
+static int parse(struct cli *cli, int argc, char **argv)
+{
+	const int count = (int)cli->command->option_count;
+	KSYM_FREED struct option *longs = calloc((size_t)count + COMMON_COUNT + 1, sizeof(*longs));
+	char letters[2 * UCHAR_MAX] = ":", *letter = letters + 1;
+	int by_letter[UCHAR_MAX + 1] = { 0 };
+
+	if (!longs)
+		return cli_fail("out of memory");
+	for (int i = -COMMON_COUNT; i < count; i++) {
+		const struct cli_option *option = option_at(cli->command, i);
+
+		longs[i + COMMON_COUNT] = (struct option){ option->name, option->value != NULL,
+							   NULL, LONG_OPTION + i };
+		if (!option->letter)
+			continue;
+		by_letter[(unsigned char)option->letter] = i;
+		*letter++ = option->letter;
+		if (option->value)
+			*letter++ = ':';
+	}
+	for (int found; (found = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+		if (found == '?' || found == ':')
+			return reject_option(cli, found, argv[optind - 1]);
+
+		int option = found > UCHAR_MAX ? found - LONG_OPTION : by_letter[found];
+		struct cli_values *values = &cli->given[option + COMMON_COUNT];
+
+		if (!ksym_push(values, optarg) || !ksym_reserve(values, 1))
+			return cli_fail("out of memory");
+		values->items[values->count] = NULL;
+	}
+	cli->operands = argv + optind;
+	cli->operand_count = (size_t)(argc - optind);
+	return EXIT_DONE;
+}
+
+int cli_run(const struct cli_command *command, int argc, char **argv)
+{
+	const size_t count = command->option_count + COMMON_COUNT;
+	KSYM_FREED struct cli_values *given = calloc(count, sizeof(*given));
+	struct cli cli = { .command = command, .given = given };
+
+	if (!given)
+		return cli_fail("out of memory");
+
+	int status = parse(&cli, argc, argv);
+
+	if (status == EXIT_DONE)
+		status = cli_flag(&cli, OPT_HELP) ? print_help(command) : command->run(&cli);
+	for (size_t i = 0; i < count; i++)
+		free(given[i].items);
+	return status;
+}

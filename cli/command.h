@@ -1,0 +1,80 @@
+/* A command: one table drives its parsing, its help and its completion. */
+#pragma once
+
+#include "base/vector.h"
+
+enum {
+	EXIT_DONE,
+	EXIT_UNRESOLVED, /* something was not found, or is wrong */
+	EXIT_UNUSABLE, /* bad usage or input */
+};
+
+struct cli_option {
+	const char *name;
+	char letter; /* 0 for none */
+	const char *value; /* its placeholder in the help; NULL for a flag */
+	const char *help;
+};
+
+/* Every command takes these. A command's own are numbered from 0, so these count down. */
+enum {
+	OPT_ROOT = -1,
+	OPT_KALLSYMS = -2,
+	OPT_RELEASE = -3,
+	OPT_VMLINUX = -4,
+	OPT_MODULES = -5,
+	OPT_KASLR_OFFSET = -6,
+	OPT_DEBUGINFOD = -7,
+	OPT_NO_CACHE = -8,
+	OPT_JSON = -9,
+	OPT_HELP = -10,
+};
+
+/* A parsed command line. */
+struct cli {
+	const struct cli_command *command;
+	char **operands; /* ends with NULL */
+	size_t operand_count;
+	struct cli_values *given;
+};
+
+struct cli_command {
+	const char *name;
+	const char *summary; /* a phrase for the list of commands */
+	const char *operands; /* as the usage line shows them */
+	const char *description; /* wrapped at 80 columns, ending in a newline */
+	const char *examples; /* likewise, indented by two */
+	const struct cli_option *options;
+	size_t option_count;
+	int (*run)(const struct cli *cli);
+};
+
+/* The options that every command takes, in the order of their numbers. */
+extern const struct cli_option cli_common_options[-OPT_HELP];
+
+/* Parses `argv`, which starts at the command's name, and runs it. Returns the exit status. */
+int cli_run(const struct cli_command *command, int argc, char **argv);
+
+bool cli_flag(const struct cli *cli, int option);
+
+/* The last value given, or NULL. */
+const char *cli_value(const struct cli *cli, int option);
+
+/* All of them, ending with NULL. */
+const char *const *cli_values(const struct cli *cli, int option);
+
+/* These keep `*number` if the option is absent. On a bad value they complain and return false. */
+bool cli_integer(const struct cli *cli, int option, uint64_t low, uint64_t high, uint64_t *number);
+bool cli_real(const struct cli *cli, int option, double low, double high, double *number);
+
+/* Complains, points to --help, and returns EXIT_UNUSABLE. */
+int cli_usage_error(const struct cli *cli, const char *format, ...) KSYM_PRINTF(2, 3);
+
+/* Keeps the closest of the words offered to it, for "did you mean". Start with just `typed`. */
+struct cli_guess {
+	const char *typed;
+	const char *best; /* NULL if nothing came close */
+	unsigned int distance;
+};
+
+void cli_guess_offer(struct cli_guess *guess, const char *word);

@@ -1,0 +1,83 @@
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+static void print_overview(FILE *out)
+{
+	fputs("Usage: ksym COMMAND [OPTION]... [ARGUMENT]...\n\n"
+	      "Turns Linux kernel addresses into names and source lines.\n\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < cli_command_count; i++)
+		if (cli_commands[i])
+			fprintf(out, "  %-10s %s\n", cli_commands[i]->name,
+				cli_commands[i]->summary);
+	fputs("\nExamples:\n"
+	      "  sudo ksym lookup 0xffffffff8ec49bae\n"
+	      "  ksym modules --root ./captured-machine\n\n"
+	      "'ksym COMMAND --help' describes a command; 'ksym --version' shows the version.\n",
+	      out);
+}
+
+static const struct cli_command *find_command(const char *name)
+{
+	struct cli_guess guess = { .typed = name };
+
+	for (size_t i = 0; i < cli_command_count; i++) {
+		if (!cli_commands[i])
+			continue;
+		if (strcmp(cli_commands[i]->name, name) == 0)
+			return cli_commands[i];
+		cli_guess_offer(&guess, cli_commands[i]->name);
+	}
+	if (guess.best)
+		cli_warn("unknown command '%s'; did you mean '%s'?", name, guess.best);
+	else if (name[0] == '-')
+		cli_warn("options follow the command: ksym COMMAND %s", name);
+	else
+		cli_warn("unknown command '%s'; 'ksym --help' lists them", name);
+	return NULL;
+}
+
+static int dispatch(int argc, char **argv)
+{
+	static char help_option[] = "--help";
+
+	if (argc < 2) {
+		print_overview(stderr);
+		return EXIT_UNUSABLE;
+	}
+	if (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0) {
+		puts("ksym " KSYM_VERSION);
+		return EXIT_DONE;
+	}
+	if (strcmp(argv[1], "help") == 0 || strcmp(argv[1], "--help") == 0 ||
+	    strcmp(argv[1], "-h") == 0) {
+		if (argc == 2) {
+			print_overview(stdout);
+			return EXIT_DONE;
+		}
+		argv[1] = argv[2];
+		argv[2] = help_option;
+	}
+
+	const struct cli_command *command = find_command(argv[1]);
+
+	return command ? cli_run(command, argc - 1, argv + 1) : EXIT_UNUSABLE;
+}
+
+int main(int argc, char **argv)
+{
+	static char buffer[64 * KSYM_KIB];
+
+	setvbuf(stdout, buffer, isatty(STDOUT_FILENO) ? _IOLBF : _IOFBF, sizeof(buffer));
+	setvbuf(stderr, NULL, _IOLBF, 0);
+
+	int status = dispatch(argc, argv);
+
+	cli_progress_end();
+	if (fflush(stdout) || ferror(stdout))
+		return cli_fail("cannot write the output: %m");
+	return status;
+}

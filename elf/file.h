@@ -1,0 +1,65 @@
+/* An ELF file of any class and byte order, through libelf. */
+#pragma once
+
+#include <gelf.h>
+
+#include "symtab/table.h"
+
+struct ksym_elf {
+	Elf *handle;
+	struct ksym_blob storage; /* private and writable, so relocations can be applied in place */
+	struct ksym_identity identity; /* the release is filled for modules only */
+	bool relocatable; /* a module, not a linked kernel */
+	size_t section_count;
+	size_t section_names; /* the number of the section that holds them */
+};
+
+struct ksym_elf_section {
+	const char *name;
+	size_t number;
+	GElf_Shdr header;
+	Elf_Scn *handle;
+};
+
+bool ksym_elf_has_magic(struct ksym_bytes bytes);
+
+/* Takes `storage` over, even on failure. Errors do not name the file. */
+int ksym_elf_open(struct ksym_blob storage, struct ksym_elf **out, struct ksym_error *err);
+void ksym_elf_free(struct ksym_elf *elf);
+KSYM_OWNABLE(ksym_elf);
+
+/* False if there is no such section. */
+bool ksym_elf_section_at(const struct ksym_elf *elf, size_t number,
+			 struct ksym_elf_section *section);
+bool ksym_elf_section_named(const struct ksym_elf *elf, const char *name,
+			    struct ksym_elf_section *section);
+
+/* The bytes as they are in the file: none for .bss, or for code in a separate debug file. */
+struct ksym_bytes ksym_elf_section_bytes(const struct ksym_elf *elf,
+					 const struct ksym_elf_section *section);
+struct ksym_bytes ksym_elf_bytes_named(const struct ksym_elf *elf, const char *name);
+
+/* In a linked file: the bytes from a link address to the end of its section. */
+struct ksym_bytes ksym_elf_bytes_at(const struct ksym_elf *elf, uint64_t address);
+
+/* The next value of `key` in a module's .modinfo after `previous`; NULL starts and ends. */
+const char *ksym_elf_modinfo(const struct ksym_elf *elf, const char *key, const char *previous);
+
+/* The raw symbol table. */
+struct ksym_elf_symtab {
+	Elf_Data *entries, *extended_sections;
+	struct ksym_bytes names;
+	size_t count;
+};
+
+struct ksym_elf_symbol {
+	const char *name;
+	uint64_t value, size;
+	uint32_t section; /* 0 if it is undefined, KSYM_ABSOLUTE if it is in no section */
+	uint8_t type, binding;
+};
+
+/* False if the file is stripped. */
+bool ksym_elf_symtab(const struct ksym_elf *elf, struct ksym_elf_symtab *symtab);
+bool ksym_elf_symbol_at(const struct ksym_elf_symtab *symtab, size_t index,
+			struct ksym_elf_symbol *symbol);

@@ -1,0 +1,44 @@
+/* What the kernel says of its loaded modules, in /proc/modules and /sys/module. */
+#pragma once
+
+#include "base/root.h"
+#include "symtab/map.h"
+
+#define KSYM_MODULE_NAME_SIZE 64
+#define KSYM_MODULE_LIMIT 65536
+
+/* One line of /proc/modules. */
+struct ksym_module_entry {
+	char name[KSYM_MODULE_NAME_SIZE];
+	uint64_t base; /* of its text; 0 if it is hidden */
+	uint64_t size; /* of all its regions, which need not be adjacent */
+	char state[12]; /* Live, Loading or Unloading */
+	char taints[16];
+};
+
+struct ksym_module_list {
+	struct ksym_module_entry *items;
+	size_t count, capacity;
+};
+
+/* Adds each module. A line that makes no sense is skipped, and the first such is the error. */
+int ksym_module_list_parse(struct ksym_bytes text, struct ksym_module_list *list,
+			   struct ksym_error *err);
+
+/* The name that a module has once loaded, from its name, "[name]" or the path of its file. */
+void ksym_module_name(struct ksym_bytes spelling, char name[static KSYM_MODULE_NAME_SIZE]);
+
+/* The size of the kernel's pages, which shows in where it puts modules. */
+uint64_t ksym_module_page_size(const struct ksym_module_list *list);
+
+struct ksym_module_sysfs {
+	bool was_read;
+	struct ksym_placements sections; /* sorted; none if they are missing or hidden */
+	struct ksym_names names; /* the storage of theirs */
+};
+
+void ksym_module_sysfs_read(const struct ksym_root *root, const struct ksym_module_entry *module,
+			    uint64_t page_size, struct ksym_module_sysfs *sysfs);
+void ksym_module_sysfs_release(struct ksym_module_sysfs *sysfs);
+
+struct ksym_build_id ksym_module_build_id(const struct ksym_root *root, const char *name);

@@ -1,0 +1,78 @@
+/* A map ties runtime addresses to one object's table. All relocation happens here. */
+#pragma once
+
+#include "base/vector.h"
+#include "symtab/table.h"
+
+/* Memory that the object owns. */
+struct ksym_region {
+	uint64_t start, end;
+	bool is_text;
+	bool is_init;
+};
+
+/* A section, at its runtime address. */
+struct ksym_placed {
+	const char *name;
+	uint64_t start;
+	uint64_t size; /* 0 if it is not known */
+	uint32_t number; /* in the table; 0 if it has no such section */
+	bool is_text;
+	bool freed; /* an init section whose memory has gone back to the kernel */
+};
+
+/* Symbols of the table that move together: address = value + bias. */
+struct ksym_run {
+	uint64_t start; /* the address of the first */
+	uint64_t bias;
+	uint32_t first, end;
+};
+
+struct ksym_regions {
+	struct ksym_region *items;
+	size_t count, capacity;
+};
+
+struct ksym_placements {
+	struct ksym_placed *items;
+	size_t count, capacity;
+};
+
+/* Each list is sorted by address. */
+struct ksym_map {
+	struct ksym_table *table; /* borrowed */
+	struct ksym_regions regions;
+	struct ksym_placements sections; /* the live ones */
+	KSYM_VECTOR(struct ksym_run) runs;
+};
+
+/* What is at an address. */
+struct ksym_spot {
+	const struct ksym_region *region;
+	const struct ksym_placed *section;
+	const struct ksym_symbol *symbol; /* NULL if none covers the address */
+	uint64_t start, end; /* of the symbol, or else of the section */
+	bool loose_end; /* the symbol is the last of its section */
+	bool names_section; /* the kernel's own answer here would mislead */
+};
+
+/* Places the table's symbols of one section, or its KSYM_LINKED ones. False if memory ran out. */
+bool ksym_map_place(struct ksym_map *map, uint32_t section, uint64_t bias);
+
+/* Call once everything is placed. */
+void ksym_map_freeze(struct ksym_map *map);
+void ksym_map_release(struct ksym_map *map);
+
+const struct ksym_region *ksym_regions_find(const struct ksym_regions *regions, uint64_t address);
+void ksym_placements_sort(struct ksym_placements *sections);
+
+/* False if the object has nothing at this address. */
+bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spot *spot);
+
+/* False if the symbol's section is not placed. */
+bool ksym_map_address(const struct ksym_map *map, const struct ksym_symbol *symbol,
+		      uint64_t *address);
+
+/* The spot where a symbol starts, naming that symbol rather than its best alias. */
+void ksym_map_spot_of(const struct ksym_map *map, const struct ksym_symbol *symbol,
+		      uint64_t address, struct ksym_spot *spot);

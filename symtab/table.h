@@ -1,0 +1,115 @@
+/*
+ * A table is the immutable symbols of one kernel or module, whatever they were read from. It
+ * holds no pointers and no runtime addresses, so memory and the cache share one layout.
+ */
+#pragma once
+
+#include "base/arch.h"
+#include "base/blob.h"
+#include "base/buildid.h"
+
+#define KSYM_SYMBOL_LIMIT ((size_t)16 << 20)
+#define KSYM_NAME_LIMIT 4096
+#define KSYM_RELEASE_SIZE 72
+
+/* The sections of a symbol that is in none of the file's own. */
+#define KSYM_LINKED ((uint32_t)0) /* its value is a link address, or relative to the lowest */
+#define KSYM_ABSOLUTE UINT32_MAX /* its value is no address, such as a per-cpu offset */
+
+enum ksym_section_flag {
+	KSYM_SECTION_TEXT = 1 << 0,
+	KSYM_SECTION_WRITABLE = 1 << 1,
+};
+
+/* Only sections that take up memory are listed, in the file's order. */
+struct ksym_section {
+	uint64_t address; /* the link address; 0 in a module */
+	uint64_t size;
+	uint32_t name;
+	uint32_t number; /* in the ELF file */
+	uint32_t alignment;
+	uint32_t flags;
+};
+
+/* Sorted by section, then value; of aliases, the one that the kernel prints comes first. */
+struct ksym_symbol {
+	uint64_t value;
+	uint32_t section; /* in a module the section's number, which `value` is relative to */
+	uint32_t name;
+	uint32_t size; /* as the ELF file has it, else 0; not what %pS prints */
+	char type; /* the letter that kallsyms shows */
+	uint8_t rank; /* among aliases, the lowest wins */
+	uint16_t order; /* in a module, the low bits of its position in the file */
+};
+
+/* Linker symbols that bound the parts of the core kernel. */
+enum ksym_landmark {
+	KSYM_AT_TEXT,
+	KSYM_AT_STEXT,
+	KSYM_AT_ETEXT,
+	KSYM_AT_SINITTEXT,
+	KSYM_AT_EINITTEXT,
+	KSYM_AT_INIT_BEGIN,
+	KSYM_AT_INIT_END,
+	KSYM_AT_END,
+	KSYM_LANDMARKS,
+};
+
+/* What a source says of itself; any field may be unknown. */
+struct ksym_identity {
+	struct ksym_build_id build_id;
+	struct ksym_arch arch;
+	char release[KSYM_RELEASE_SIZE];
+	bool relative; /* linked values count from an arbitrary origin, not from link address 0 */
+};
+
+struct ksym_table_header {
+	struct ksym_identity identity;
+	uint32_t section_count, symbol_count, string_size;
+	uint32_t landmark_mask;
+	uint64_t landmarks[KSYM_LANDMARKS];
+};
+
+struct ksym_table {
+	const struct ksym_table_header *header;
+	const struct ksym_section *sections;
+	const struct ksym_symbol *symbols;
+	const char *strings;
+	uint32_t section_count, symbol_count;
+
+	struct ksym_bytes image; /* all of the above, as the cache stores it */
+	struct ksym_blob storage;
+	struct ksym_name_index *names;
+	unsigned int name_searches;
+};
+
+/* Takes `storage` over, even on failure. `image` lies within it, aligned to 8 bytes. */
+int ksym_table_open(struct ksym_blob storage, struct ksym_bytes image, struct ksym_table **out,
+		    struct ksym_error *err);
+void ksym_table_free(struct ksym_table *table);
+KSYM_OWNABLE(ksym_table);
+
+/* The name of a symbol or a section. */
+static inline const char *ksym_table_string(const struct ksym_table *table, uint32_t name)
+{
+	return name < table->header->string_size ? table->strings + name : "";
+}
+
+static inline bool ksym_symbol_is_function(const struct ksym_symbol *symbol)
+{
+	return (symbol->type | 0x20) == 't' || (symbol->type | 0x20) == 'w';
+}
+
+/* The landmark with this name, or KSYM_LANDMARKS. */
+enum ksym_landmark ksym_landmark_named(struct ksym_bytes name);
+bool ksym_table_landmark(const struct ksym_table *table, enum ksym_landmark landmark,
+			 uint64_t *value);
+
+/* The position of the first symbol that is not before this section and value. */
+uint32_t ksym_table_seek(const struct ksym_table *table, uint32_t section, uint64_t value);
+
+const struct ksym_section *ksym_table_section(const struct ksym_table *table, uint32_t number);
+
+/* The next symbol with this name after `previous`, or the first if that is NULL. */
+const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *name,
+					  const struct ksym_symbol *previous);
