@@ -1,0 +1,221 @@
+#include "code/disasm.h"
+
+#include <capstone/capstone.h>
+#include <elf.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/library.h"
+#include "code/x86.h"
+
+/* Capstone's structures change with its major version, so load the one that we were built for. */
+#define SONAME_OF(major) "libcapstone.so." #major
+#define SONAME(major) SONAME_OF(major)
+#define LIBCAPSTONE(X) X(cs_open) X(cs_option) X(cs_malloc) X(cs_disasm_iter) X(cs_free) X(cs_close)
+KSYM_LIBRARY(capstone, SONAME(CS_API_MAJOR), LIBCAPSTONE);
+
+struct dialect {
+	uint16_t machine;
+	cs_arch arch;
+	cs_mode mode;
+	const char *calls, *jumps; /* the mnemonics of relative ones, for fnmatch() */
+};
+
+static const struct dialect dialects[] = {
+	{ EM_X86_64, CS_ARCH_X86, CS_MODE_64, "*call*", "*" },
+	{ EM_386, CS_ARCH_X86, CS_MODE_32, "*call*", "*" },
+	{ EM_AARCH64, CS_ARCH_ARM64, CS_MODE_ARM, "bl", "?([ct])b*" },
+	{ EM_ARM, CS_ARCH_ARM, CS_MODE_ARM, "bl?(x|[a-z][a-z])", "?(c)b*" },
+	{ EM_PPC64, CS_ARCH_PPC, CS_MODE_64, "b?(c)l", "b*" },
+	{ EM_S390, CS_ARCH_SYSZ, CS_MODE_BIG_ENDIAN, "bras?(l)", "@(*j*|br*)" },
+#if CS_API_MAJOR >= 5
+	{ EM_RISCV, CS_ARCH_RISCV, CS_MODE_RISCV64 | CS_MODE_RISCVC, "jal", "?(c.)[bj]*" },
+#endif
+};
+
+struct ksym_disasm {
+	struct ksym_arch arch;
+	bool thumb;
+	const struct dialect *dialect;
+	csh handle;
+	cs_insn *decoded;
+};
+
+bool ksym_code_is_big_endian(struct ksym_arch arch)
+{
+	return arch.big_endian && arch.machine != EM_AARCH64 && arch.machine != EM_ARM;
+}
+
+static const struct dialect *dialect_of(struct ksym_arch arch)
+{
+	for (size_t i = 0; i < KSYM_COUNT(dialects); i++)
+		if (dialects[i].machine == arch.machine)
+			return &dialects[i];
+	return NULL;
+}
+
+static bool start_capstone(struct ksym_disasm *disasm)
+{
+	const struct dialect *dialect = disasm->dialect;
+	cs_mode mode = disasm->thumb ? CS_MODE_THUMB : dialect->mode;
+
+	if (ksym_code_is_big_endian(disasm->arch))
+		mode |= CS_MODE_BIG_ENDIAN;
+	if (capstone.cs_open(dialect->arch, mode, &disasm->handle) != CS_ERR_OK)
+		return false;
+	if (dialect->arch == CS_ARCH_X86)
+		capstone.cs_option(disasm->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	return true;
+}
+
+int ksym_disasm_open(struct ksym_arch arch, bool thumb, struct ksym_disasm **out,
+		     struct ksym_error *err)
+{
+	if (!arch.machine)
+		return ksym_fail(err, KSYM_EUNSUPPORTED, "the architecture is not known");
+
+	int rc = capstone_load(err);
+	if (rc)
+		return rc;
+
+	KSYM_OWNED(ksym_disasm) disasm = calloc(1, sizeof(*disasm));
+	if (!disasm)
+		return ksym_fail_memory(err);
+	disasm->arch = arch;
+	disasm->thumb = thumb && arch.machine == EM_ARM;
+	disasm->dialect = dialect_of(arch);
+	if (!disasm->dialect || !start_capstone(disasm))
+		return ksym_fail(err, KSYM_EUNSUPPORTED, "Capstone %d cannot disassemble %s code",
+				 CS_API_MAJOR, ksym_arch_name(arch));
+	disasm->decoded = capstone.cs_malloc(disasm->handle);
+	if (!disasm->decoded)
+		return ksym_fail_memory(err);
+	*out = KSYM_TAKE(disasm);
+	return 0;
+}
+
+void ksym_disasm_free(struct ksym_disasm *disasm)
+{
+	if (!disasm)
+		return;
+	if (disasm->decoded)
+		capstone.cs_free(disasm->decoded, 1);
+	if (disasm->handle)
+		capstone.cs_close(&disasm->handle);
+	free(disasm);
+}
+
+/* Outside x86, an instruction's first bits give its size. */
+static size_t size_by_first_bits(const struct ksym_disasm *disasm, struct ksym_bytes code)
+{
+	if (disasm->arch.machine == EM_S390)
+		return code.data[0] < 0x40 ? 2 : code.data[0] < 0xc0 ? 4 : 6;
+	if (disasm->arch.machine == EM_RISCV)
+		return (code.data[0] & 3) == 3 ? 4 : 2;
+	if (disasm->thumb)
+		return code.size > 1 && code.data[1] >= 0xe8 ? 4 : 2;
+	return 4;
+}
+
+/* True if Capstone takes all of `code` for one instruction. */
+static bool run_capstone(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address)
+{
+	return capstone.cs_disasm_iter(disasm->handle, &code.data, &code.size, &address,
+				       disasm->decoded) &&
+	       !code.size;
+}
+
+/* The last operand, if it is a bare number; else NULL. */
+static const char *last_number(const char *operands, uint64_t *value)
+{
+	const char *space = strrchr(operands, ' '), *start = space ? space + 1 : operands;
+	const char *digits = start + (*start == '#');
+	char *end;
+
+	*value = strtoull(digits, &end, 0);
+	return end > digits && !*end ? start : NULL;
+}
+
+static enum ksym_reference reference_by(const struct dialect *dialect, const char *mnemonic)
+{
+	if (fnmatch(dialect->calls, mnemonic, FNM_EXTMATCH) == 0)
+		return KSYM_CALLS;
+	if (fnmatch(dialect->jumps, mnemonic, FNM_EXTMATCH) == 0)
+		return KSYM_JUMPS;
+	return strcmp(mnemonic, "adrp") == 0 ? KSYM_REFERS_TO_PAGE : KSYM_REFERS_TO_DATA;
+}
+
+/*
+ * A number is a relative address if it moves when the instruction does. That holds on every
+ * architecture and in every version of Capstone, which its own classes of instruction do not.
+ */
+static void find_target(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
+			struct ksym_instruction *instruction)
+{
+	const uint64_t page = 4096;
+	uint64_t here, moved;
+	const char *number = last_number(instruction->operands, &here);
+
+	if (!number || !run_capstone(disasm, code, address ^ page) ||
+	    !last_number(disasm->decoded->op_str, &moved) || moved == here)
+		return;
+	instruction->reference = reference_by(disasm->dialect, instruction->mnemonic);
+	instruction->target = disasm->arch.word_size == 4 ? (uint32_t)here : here;
+	instruction->target_column = (uint8_t)(number - instruction->operands);
+}
+
+static void set_text(struct ksym_instruction *instruction, const char *mnemonic,
+		     const char *operands)
+{
+	snprintf(instruction->mnemonic, sizeof(instruction->mnemonic), "%s", mnemonic);
+	snprintf(instruction->operands, sizeof(instruction->operands), "%s", operands);
+	instruction->target_column = (uint8_t)strlen(instruction->operands);
+}
+
+static void set_unknown(const struct ksym_disasm *disasm, struct ksym_bytes code,
+			struct ksym_instruction *instruction)
+{
+	struct ksym_cursor cursor = ksym_cursor_at(code, 0, ksym_code_is_big_endian(disasm->arch));
+	bool is_word = code.size == 4 && !disasm->thumb && disasm->dialect->arch != CS_ARCH_X86;
+	char text[sizeof(instruction->operands)] = "";
+	size_t length = 0;
+
+	if (is_word)
+		snprintf(text, sizeof(text), "0x%08" PRIx32, ksym_cursor_u32(&cursor));
+	while (ksym_cursor_left(&cursor) && length + sizeof(", 0x00") < sizeof(text))
+		length += (size_t)snprintf(text + length, sizeof(text) - length, "%s0x%02x",
+					   length ? ", " : "", ksym_cursor_u8(&cursor));
+	set_text(instruction, is_word ? ".inst" : ".byte", text);
+	instruction->known = false;
+}
+
+void ksym_disasm_decode(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
+			struct ksym_instruction *instruction)
+{
+	bool is_x86 = disasm->dialect->arch == CS_ARCH_X86;
+	struct ksym_x86_shape shape = { 0 };
+
+	if (is_x86)
+		shape = ksym_x86_measure(code, disasm->arch.machine == EM_X86_64);
+	else
+		shape.size = size_by_first_bits(disasm, code);
+	code = ksym_bytes_slice(code, 0, shape.size);
+	*instruction = (struct ksym_instruction){ .size = (uint8_t)code.size, .known = true };
+
+	const char *recent = is_x86 ? ksym_x86_recent_name(code) : NULL;
+	bool whole = code.size == shape.size;
+
+	if (recent) {
+		set_text(instruction, recent, "");
+	} else if (whole && run_capstone(disasm, code, address)) {
+		set_text(instruction, disasm->decoded->mnemonic, disasm->decoded->op_str);
+		find_target(disasm, code, address, instruction);
+	} else {
+		set_unknown(disasm, code, instruction);
+	}
+	if (whole && shape.rip_relative) {
+		instruction->reference = KSYM_REFERS_TO_DATA;
+		instruction->target = address + code.size + (uint64_t)shape.displacement;
+	}
+}
