@@ -93,6 +93,11 @@ class Capture:
         """A root with the DWARF of the kernel and its modules."""
         return self._fetch("--debug") / "debug"
 
+    @functools.cached_property
+    def headers_root(self):
+        """A root with the headers package, for its Module.symvers."""
+        return self._fetch("--headers") / "headers"
+
     @property
     def boot_image(self):
         return next(self.image_root.glob("boot/vmlinu?-*"))
