@@ -1,0 +1,56 @@
+/* Source positions in one ELF file: from its DWARF, a unit at a time, or from a cached index. */
+#pragma once
+
+#include "elf/file.h"
+#include "symtab/cache.h"
+
+/* The most frames that one address can have; inlining that is any deeper counts as damage. */
+#define KSYM_FRAME_LIMIT 128
+
+struct ksym_line_table;
+
+/* One level of a position, which ksym_position_outward() turns into the next. */
+struct ksym_position {
+	const char *function; /* NULL if it is not known */
+	const char *file; /* relative to the kernel tree, where it is in one */
+	uint32_t line; /* 0 if the compiler gave the code to no line */
+
+	const struct ksym_unit *unit;
+	uint32_t scope;
+};
+
+/* A place where a function was inlined. */
+struct ksym_inlined_call {
+	const char *holder; /* the function that ended up with the code; NULL if it is not known */
+	const char *caller; /* the one that makes the call, which may itself be inlined */
+	const char *file;
+	uint32_t line;
+};
+
+/* Returns false to stop. */
+typedef bool ksym_inlined_fn(void *context, const struct ksym_inlined_call *call);
+
+/*
+ * Borrows `elf`, `cache` and `path`. Strings in results live as long as the table. Errors here
+ * and below do not name the file.
+ */
+int ksym_line_table_open(const struct ksym_elf *elf, struct ksym_cache *cache, const char *path,
+			 uint64_t stamp, struct ksym_line_table **out, struct ksym_error *err);
+void ksym_line_table_free(struct ksym_line_table *table);
+KSYM_OWNABLE(ksym_line_table);
+
+/*
+ * The innermost position at an offset into a module's section, or with no section at a link
+ * address. KSYM_ENOENT, with no message, if there is none.
+ */
+int ksym_line_table_find(struct ksym_line_table *table, const char *section, uint64_t offset,
+			 struct ksym_position *position, struct ksym_error *err);
+
+/* Moves to the call through which the function was inlined; false if it was not. */
+bool ksym_position_outward(struct ksym_position *position);
+
+/* The folder that the position's code was compiled from; NULL if it is not known. */
+const char *ksym_position_tree(const struct ksym_position *position);
+
+int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksym_inlined_fn *each,
+			    void *context, struct ksym_error *err);
