@@ -1,0 +1,27 @@
+/* Sets of CPUs or of process ids, written as the kernel does: "0,2-5". */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/vector.h"
+
+struct ksym_span {
+	uint64_t first, last;
+};
+
+/* free(numbers.items) releases one. */
+struct ksym_numbers {
+	struct ksym_span *items;
+	size_t count, capacity;
+};
+
+/* Adds to the set. False if the text is no such list, a number passes INT32_MAX, or no memory. */
+bool ksym_numbers_parse(struct ksym_bytes text, struct ksym_numbers *numbers);
+
+/* As a filter: an empty set admits everything. */
+static inline bool ksym_numbers_admit(const struct ksym_numbers *numbers, uint64_t number)
+{
+	ksym_each(span, numbers)
+		if (number >= span->first && number <= span->last)
+			return true;
+	return !numbers->count;
+}
