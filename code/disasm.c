@@ -7,6 +7,7 @@
 #include <stdio.h>
 
 #include "base/library.h"
+#include "code/arm64.h"
 #include "code/x86.h"
 
 /* Capstone's structures change with its major version, so load the one that we were built for. */
@@ -170,7 +171,6 @@ static void set_text(struct ksym_instruction *instruction, const char *mnemonic,
 {
 	snprintf(instruction->mnemonic, sizeof(instruction->mnemonic), "%s", mnemonic);
 	snprintf(instruction->operands, sizeof(instruction->operands), "%s", operands);
-	instruction->target_column = (uint8_t)strlen(instruction->operands);
 }
 
 static void set_unknown(const struct ksym_disasm *disasm, struct ksym_bytes code,
@@ -187,34 +187,56 @@ static void set_unknown(const struct ksym_disasm *disasm, struct ksym_bytes code
 		length += (size_t)snprintf(text + length, sizeof(text) - length, "%s0x%02x",
 					   length ? ", " : "", ksym_cursor_u8(&cursor));
 	set_text(instruction, is_word ? ".inst" : ".byte", text);
-	instruction->known = false;
+}
+
+/* Instructions that are newer than Capstone 4. */
+static bool set_recent(const struct ksym_disasm *disasm, struct ksym_bytes code,
+		       struct ksym_instruction *instruction)
+{
+	struct ksym_cursor cursor = ksym_cursor_at(code, 0, false);
+
+	if (disasm->dialect->arch == CS_ARCH_ARM64)
+		return ksym_arm64_atomic(ksym_cursor_u32(&cursor), instruction);
+
+	const char *name = disasm->dialect->arch == CS_ARCH_X86 ? ksym_x86_recent_name(code) : NULL;
+
+	if (name)
+		set_text(instruction, name, "");
+	return name;
+}
+
+static bool set_known(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
+		      struct ksym_instruction *instruction)
+{
+	if (set_recent(disasm, code, instruction))
+		return true;
+	if (!run_capstone(disasm, code, address))
+		return false;
+	set_text(instruction, disasm->decoded->mnemonic, disasm->decoded->op_str);
+	find_target(disasm, code, address, instruction);
+	return true;
 }
 
 void ksym_disasm_decode(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
 			struct ksym_instruction *instruction)
 {
-	bool is_x86 = disasm->dialect->arch == CS_ARCH_X86;
 	struct ksym_x86_shape shape = { 0 };
 
-	if (is_x86)
+	if (disasm->dialect->arch == CS_ARCH_X86)
 		shape = ksym_x86_measure(code, disasm->arch.machine == EM_X86_64);
 	else
 		shape.size = size_by_first_bits(disasm, code);
+
+	const bool is_whole = shape.size <= code.size;
+
 	code = ksym_bytes_slice(code, 0, shape.size);
-	*instruction = (struct ksym_instruction){ .size = (uint8_t)code.size, .known = true };
-
-	const char *recent = is_x86 ? ksym_x86_recent_name(code) : NULL;
-	bool whole = code.size == shape.size;
-
-	if (recent) {
-		set_text(instruction, recent, "");
-	} else if (whole && run_capstone(disasm, code, address)) {
-		set_text(instruction, disasm->decoded->mnemonic, disasm->decoded->op_str);
-		find_target(disasm, code, address, instruction);
-	} else {
+	*instruction = (struct ksym_instruction){ .size = (uint8_t)code.size };
+	instruction->known = is_whole && set_known(disasm, code, address, instruction);
+	if (!instruction->known)
 		set_unknown(disasm, code, instruction);
-	}
-	if (whole && shape.rip_relative) {
+	if (!instruction->reference)
+		instruction->target_column = (uint8_t)strlen(instruction->operands);
+	if (is_whole && shape.rip_relative) {
 		instruction->reference = KSYM_REFERS_TO_DATA;
 		instruction->target = address + code.size + (uint64_t)shape.displacement;
 	}
