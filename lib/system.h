@@ -1,0 +1,26 @@
+/* The system around a kernel: its distribution, its packages and its configuration. */
+#pragma once
+
+#include "lib/kernel.h"
+
+enum ksym_package {
+	KSYM_PACKAGE_IMAGE, /* the boot image and the modules */
+	KSYM_PACKAGE_DEBUG,
+	KSYM_PACKAGE_HEADERS,
+	KSYM_PACKAGES,
+};
+
+/* What os-release calls the distribution: a string to free, or NULL. */
+char *ksym_distribution_name(const struct ksym_kernel *kernel);
+
+/*
+ * The command that installs one of this kernel's packages: a string to free, or NULL if the
+ * distribution or the release is not known. Without os-release, the release's spelling decides.
+ */
+char *ksym_install_command(const struct ksym_kernel *kernel, enum ksym_package package);
+
+/* The kernel's .config; empty if none is installed. */
+struct ksym_blob ksym_config_read(const struct ksym_kernel *kernel);
+
+/* The value of `key` in lines of KEY=VALUE, without its quotes; empty if it is not set. */
+struct ksym_bytes ksym_setting(struct ksym_bytes text, const char *key);

@@ -1,0 +1,157 @@
+#include "modules/imports.h"
+
+#include <fnmatch.h>
+
+#include "base/text.h"
+
+/* The size of struct modversion_info: a word that holds the CRC, then the name. */
+#define VERSION_SIZE 64
+
+static int compare_imports(const void *a, const void *b)
+{
+	return strcmp(((const struct ksym_import *)a)->name, ((const struct ksym_import *)b)->name);
+}
+
+static void set_crc(struct ksym_imports *imports, const char *name, uint64_t crc)
+{
+	const struct ksym_import key = { .name = name };
+	struct ksym_import *import =
+		bsearch(&key, imports->items, imports->count, sizeof(key), compare_imports);
+
+	if (import) {
+		import->crc = (uint32_t)crc;
+		import->has_crc = true;
+	}
+}
+
+/* Ubuntu's entries vary in length: each is its own size, the CRC and the padded name. */
+static bool read_ubuntu_versions(struct ksym_cursor cursor, struct ksym_imports *imports)
+{
+	for (size_t start = 0;; start = cursor.position) {
+		uint32_t size = ksym_cursor_u32(&cursor), crc = ksym_cursor_u32(&cursor);
+		const char *name = ksym_cursor_string(&cursor);
+
+		if (!*name || size != ksym_round_up(cursor.position - start, 4))
+			return start > 0;
+		set_crc(imports, name, crc);
+		ksym_cursor_take(&cursor, start + size - cursor.position);
+	}
+}
+
+static void read_versions(const struct ksym_elf *module, struct ksym_imports *imports)
+{
+	const struct ksym_arch arch = module->identity.arch;
+	struct ksym_cursor table =
+		ksym_cursor_at(ksym_elf_bytes_named(module, "__versions"), 0, arch.big_endian);
+
+	if (read_ubuntu_versions(table, imports))
+		return;
+	while (ksym_cursor_left(&table) >= VERSION_SIZE) {
+		struct ksym_cursor entry =
+			ksym_cursor_at(ksym_cursor_take(&table, VERSION_SIZE), 0, arch.big_endian);
+		uint64_t crc = ksym_cursor_word(&entry, arch.word_size);
+
+		set_crc(imports, ksym_cursor_string(&entry), crc);
+	}
+}
+
+/* Linux 6.14 added these two arrays for names of any length. */
+static void read_extended_versions(const struct ksym_elf *module, struct ksym_imports *imports)
+{
+	struct ksym_cursor crcs = ksym_cursor_at(ksym_elf_bytes_named(module, "__version_ext_crcs"),
+						 0, module->identity.arch.big_endian);
+	struct ksym_cursor names =
+		ksym_cursor_at(ksym_elf_bytes_named(module, "__version_ext_names"), 0, false);
+
+	while (ksym_cursor_left(&crcs) >= sizeof(uint32_t))
+		set_crc(imports, ksym_cursor_string(&names), ksym_cursor_u32(&crcs));
+}
+
+/* The loader supplies these two itself, on x86 and on ppc64. */
+static bool is_import(const struct ksym_elf_symbol *symbol)
+{
+	return symbol->section == SHN_UNDEF && *symbol->name &&
+	       strcmp(symbol->name, "_GLOBAL_OFFSET_TABLE_") != 0 &&
+	       strcmp(symbol->name, ".TOC.") != 0;
+}
+
+int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
+		      struct ksym_error *err)
+{
+	struct ksym_elf_section section;
+	struct ksym_elf_symtab symtab;
+	struct ksym_elf_symbol symbol;
+	size_t kept = 0;
+
+	if (!ksym_elf_symtab(module, &symtab))
+		return ksym_fail(err, KSYM_EDAMAGED, "has no symbol table");
+	if (!ksym_push(imports, (struct ksym_import){ .name = KSYM_MODULE_LAYOUT }))
+		return ksym_fail_memory(err);
+	for (size_t i = 1; ksym_elf_symbol_at(&symtab, i, &symbol); i++) {
+		/* Big-endian ppc64 calls a function through its name with a dot before it. */
+		bool dotted = module->identity.arch.machine == EM_PPC64 && *symbol.name == '.';
+		struct ksym_import import = { .name = symbol.name + dotted,
+					      .weak = symbol.binding == STB_WEAK };
+
+		if (is_import(&symbol) && !ksym_push(imports, import))
+			return ksym_fail_memory(err);
+	}
+	ksym_sort(imports, compare_imports);
+	read_versions(module, imports);
+	read_extended_versions(module, imports);
+	imports->versioned = ksym_elf_section_named(module, "__versions", &section) ||
+			     ksym_elf_section_named(module, "__version_ext_crcs", &section);
+	ksym_each(import, imports)
+		if (import->has_crc || strcmp(import->name, KSYM_MODULE_LAYOUT) != 0)
+			imports->items[kept++] = *import;
+	imports->count = kept;
+	return 0;
+}
+
+bool ksym_licence_is_gpl(const char *licence)
+{
+	static const char *const compatible[] = {
+		"GPL",		"GPL v2",	"GPL and additional rights",
+		"Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL",
+	};
+
+	for (size_t i = 0; licence && i < KSYM_COUNT(compatible); i++)
+		if (strcmp(licence, compatible[i]) == 0)
+			return true;
+	return false;
+}
+
+/* EXPORT_SYMBOL_FOR_MODULES(), since Linux 6.16. */
+static bool names_module(struct ksym_bytes list, const char *module_name)
+{
+	KSYM_FREED char *patterns = ksym_text_copy(list);
+
+	for (char *dash = patterns; dash && (dash = strchr(dash, '-'));)
+		*dash = '_';
+	for (char *rest = patterns, *pattern; (pattern = strsep(&rest, ","));)
+		if (fnmatch(pattern, module_name, 0) == 0)
+			return true;
+	return false;
+}
+
+bool ksym_namespace_allows(struct ksym_bytes namespace, const struct ksym_elf *module,
+			   const char *module_name)
+{
+	const struct ksym_bytes prefix = KSYM_LITERAL("module:");
+
+	if (!namespace.size)
+		return true;
+	if (ksym_bytes_start_with(namespace, prefix))
+		return names_module(ksym_bytes_from(namespace, prefix.size), module_name);
+	for (const char *name = NULL; (name = ksym_elf_modinfo(module, "import_ns", name));)
+		if (ksym_bytes_equal(namespace, ksym_bytes_of(name)))
+			return true;
+	return false;
+}
+
+bool ksym_vermagic_fits(const char *module, const char *kernel, bool versioned)
+{
+	if (versioned)
+		return strcmp(strchrnul(module, ' '), strchrnul(kernel, ' ')) == 0;
+	return strcmp(module, kernel) == 0;
+}

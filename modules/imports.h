@@ -1,0 +1,35 @@
+/* What a module needs from the kernel, and the loader's rules for granting it. */
+#pragma once
+
+#include "modules/exports.h"
+
+struct ksym_import {
+	const char *name; /* borrowed from the file */
+	uint32_t crc;
+	bool has_crc;
+	bool weak; /* the module can do without it */
+};
+
+/* Sorted by name. */
+struct ksym_imports {
+	struct ksym_import *items;
+	size_t count, capacity;
+	bool versioned; /* the module has a table of CRCs */
+};
+
+/* The CRC of this symbol stands for the layout of struct module. */
+#define KSYM_MODULE_LAYOUT "module_layout"
+
+/* The undefined symbols, and KSYM_MODULE_LAYOUT if it has a CRC. Errors do not name the file. */
+int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
+		      struct ksym_error *err);
+
+/* `licence` may be NULL. */
+bool ksym_licence_is_gpl(const char *licence);
+
+/* Whether the module imports the namespace or, for "module:a,b-*", is one that it names. */
+bool ksym_namespace_allows(struct ksym_bytes namespace, const struct ksym_elf *module,
+			   const char *module_name);
+
+/* A module with CRCs may be for another release, so only the rest must be the same. */
+bool ksym_vermagic_fits(const char *module, const char *kernel, bool versioned);
