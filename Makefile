@@ -1,20 +1,31 @@
-# make                  build build/ksym
+# make                  build the program, the library and the manual pages in build/
+# make install          install them under PREFIX and DESTDIR; `make uninstall` undoes it
+# make dist, make deb   a source archive and the Debian packages, in build/dist
 # make demo             install what the build needs, build, and run a lookup
 # make test             unit and end-to-end tests, under ASan and UBSan
 # make test-kernels     the tests that download kernels, boot them or need root
+# make test-release     install in every way and use the result; needs root
 # make lint             formatting, static analysis and compiler warnings
 # make format           reformat the C files
 # make bench            time ksym beside its peers
 #
-# ONLY='lookup table' narrows test, test-kernels and bench to the names that hold those words.
+# ONLY='lookup table' narrows tests and benchmarks to the files whose names hold those words.
 # FILES='cli/a.c tests/b.py' narrows lint and format. VARIANT=asan builds into build/asan.
 
 VERSION := 1.0.0
+SONAME := libksym.so.1
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
 
 # The system's own, because `make test` gives up root and may lose sight of any other.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: all demo test test-kernels lint lint-files format bench clean
+.PHONY: all clean demo install uninstall dist deb test test-kernels test-release bench \
+	lint lint-files format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -26,9 +37,12 @@ HEADERS := libelf.h:libelf-dev elfutils/libdw.h:libdw-dev elfutils/debuginfod.h:
 	curses.h:libncurses-dev libsmartcols/libsmartcols.h:libsmartcols-dev \
 	libiberty/demangle.h:libiberty-dev
 BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, ,$(pair))))
-TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev python3 xz-utils zstd lz4 kmod strace
-KERNEL_PACKAGES := $(TEST_PACKAGES) binutils-multiarch busybox-static chromium clang cpio \
+TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
+	python3 strace xz-utils zstd
+KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio \
 	debuginfod elfutils linux-perf qemu-system-x86 tmux
+DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
+RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian mandoc pkgconf python3 xz-utils
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang clang-format clang-tidy flake8 shellcheck
 BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils hyperfine linux-perf llvm-22 time
 
@@ -36,27 +50,48 @@ BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils hyperfine linux-perf llvm-2
 
 BUILD := build$(VARIANT:%=/%)
 FLAGS_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FLAGS_tsan := -O1 -fsanitize=thread
 
+OBJCOPY ?= objcopy
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wundef -Wvla -Wwrite-strings \
 	-Wstrict-prototypes -Wmissing-prototypes
 LANGUAGE := -std=gnu11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DKSYM_VERSION='"$(VERSION)"' \
 	$(WARNINGS)
 ALL_CFLAGS = $(LANGUAGE) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
-LINK = $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -o $@
+LINK = @echo LINK $@; $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -o $@
 # Every other library is loaded on first use: see base/library.h.
 LIBS := -lelf -lz -liberty
 
-FOLDERS := base symtab elf kallsyms vmlinux modules code lib samples oops cli
-OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(FOLDERS:=/*.c)))
+LIBRARY_FOLDERS := base symtab elf kallsyms vmlinux modules code lib
+FOLDERS := $(LIBRARY_FOLDERS) samples oops cli
+objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
+LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))
+OBJECTS := $(call objects_of,$(FOLDERS))
 
 # A second make, on every core unless -j was given.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
-all: $(BUILD)/ksym
+all: $(addprefix $(BUILD)/,ksym libksym.so libksym.a man/ksym.1)
 
 $(BUILD)/ksym: $(OBJECTS)
 	$(LINK) $^ $(LIBS)
+
+$(BUILD)/libksym.so: $(LIBRARY_OBJECTS) packaging/libksym.map
+	$(LINK) -shared -Wl,-soname,$(SONAME),--version-script,$(filter %.map,$^) \
+		$(LIBRARY_OBJECTS) $(LIBS)
+
+# One object, so that the internals can be local to it and never clash with a program's names.
+$(BUILD)/libksym.a: $(LIBRARY_OBJECTS) packaging/libksym.map
+	@echo AR $@
+	@$(CC) -r -nostdlib -Wl,--force-group-allocation -o $(@:.a=.o) $(LIBRARY_OBJECTS) -liberty
+	@$(OBJCOPY) $$(sed -n 's/^\t*\(ksym_.*\);/-G \1/p' $(filter %.map,$^)) $(@:.a=.o)
+	@$(AR) rcs $@ $(@:.a=.o)
+
+# With a page for each command beside it.
+$(BUILD)/man/ksym.1: $(BUILD)/ksym packaging/make-manual packaging/manual-end.1
+	@echo MAN $@
+	@packaging/make-manual $< $(@D)
 
 $(BUILD)/%.o: %.c | $(BUILD)/headers-found
 	@mkdir -p $(@D)
@@ -74,6 +109,44 @@ demo:
 	@tools/install-packages $(BUILD_PACKAGES) xz-utils
 	+@$(SUBMAKE)
 	@tools/demo $(BUILD)/ksym
+
+# ---- Installing ----
+
+INSTALLED := $(BINDIR)/ksym $(INCLUDEDIR)/ksym.h $(DATADIR)/bash-completion/completions/ksym \
+	$(addprefix $(LIBDIR)/,libksym.so.$(VERSION) $(SONAME) libksym.so libksym.a pkgconfig/libksym.pc)
+MANDIR := $(DATADIR)/man/man1
+
+# Without it, programs do not find a library that is new in /usr/local/lib.
+LDCONFIG = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
+
+install: all
+	install -D $(BUILD)/ksym '$(DESTDIR)$(BINDIR)/ksym'
+	install -Dm644 -t '$(DESTDIR)$(MANDIR)' $(BUILD)/man/*.1
+	install -Dm644 packaging/completion.bash '$(DESTDIR)$(DATADIR)/bash-completion/completions/ksym'
+	install -Dm644 lib/ksym.h '$(DESTDIR)$(INCLUDEDIR)/ksym.h'
+	install -Dm644 $(BUILD)/libksym.a '$(DESTDIR)$(LIBDIR)/libksym.a'
+	install -Dm644 $(BUILD)/libksym.so '$(DESTDIR)$(LIBDIR)/libksym.so.$(VERSION)'
+	ln -sf libksym.so.$(VERSION) '$(DESTDIR)$(LIBDIR)/$(SONAME)'
+	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libksym.so'
+	sed $(foreach name,VERSION LIBDIR INCLUDEDIR,-e 's|@$(name)@|$($(name))|') packaging/libksym.pc.in | \
+		install -Dm644 /dev/stdin '$(DESTDIR)$(LIBDIR)/pkgconfig/libksym.pc'
+	$(LDCONFIG)
+
+uninstall:
+	$(RM) $(INSTALLED:%='$(DESTDIR)%') '$(DESTDIR)$(MANDIR)'/ksym.1 '$(DESTDIR)$(MANDIR)'/ksym-*.1
+	$(LDCONFIG)
+
+# Both hold the last commit, not the working tree.
+dist:
+	@mkdir -p build/dist
+	git archive --prefix=ksym-$(VERSION)/ -o build/dist/ksym-$(VERSION).tar.gz HEAD
+
+deb:
+	@tools/install-packages $(DEB_PACKAGES)
+	+@$(SUBMAKE) dist
+	$(RM) -r build/dist/ksym-$(VERSION)
+	tar -xf build/dist/ksym-$(VERSION).tar.gz -C build/dist
+	cd build/dist/ksym-$(VERSION) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
 
 # ---- Testing ----
 
@@ -93,7 +166,7 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/internals.a
 
 test:
 	@tools/install-packages $(TEST_PACKAGES)
-	+@$(SUBMAKE) VARIANT=asan all $(UNIT_TESTS)
+	+@$(SUBMAKE) VARIANT=asan build/asan/ksym $(UNIT_TESTS)
 	@$(PYTHON) tests/run --unprivileged build/asan/ksym \
 		$(UNIT_TESTS) $(call chosen,$(wildcard tests/cli/test_*.py))
 
@@ -102,6 +175,15 @@ test-kernels:
 	+@$(SUBMAKE)
 	@$(PYTHON) tests/run $(BUILD)/ksym \
 		$(call chosen,$(wildcard tests/kernels/test_*.py) $(LAB_CHECKS:%=lab-%))
+
+$(BUILD)/threads: $(BUILD)/tests/release/threads.o $(BUILD)/libksym.a
+	$(LINK) $^ $(LIBS)
+
+test-release:
+	@tools/install-packages $(RELEASE_PACKAGES)
+	+@$(SUBMAKE)
+	+@$(SUBMAKE) VARIANT=tsan build/tsan/threads
+	@$(PYTHON) tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/release/test_*.py))
 
 bench:
 	@tools/install-packages $(BENCH_PACKAGES)
@@ -128,6 +210,9 @@ lint-files:
 	@$(if $(PYTHON_FILES),$(PYTHON) -m flake8 $(PYTHON_FILES))
 	@$(if $(SHELL_FILES),shellcheck $(SHELL_FILES))
 
+# The example includes the header as it is installed.
+build/lint/examples/%: LANGUAGE += -Ilib
+
 # gcc finds some faults only while it optimises.
 build/lint/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
@@ -140,4 +225,4 @@ build/lint/%.ok: %.c .clang-tidy
 format:
 	clang-format -i $(C_FILES)
 
--include $(shell find build -name '*.d' 2>/dev/null)
+-include $(wildcard $(foreach top,$(BUILD) build/lint,$(top)/*/*.d $(top)/tests/*/*.d))

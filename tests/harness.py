@@ -36,6 +36,21 @@ def environment(cache, **more):
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
+def shell(*command, **options):
+    """The output of another program, which must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
+    if done.returncode:
+        raise AssertionError(f"{command} exited {done.returncode}\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
+    return done.stdout
+
+
+@functools.cache
+def commands():
+    """Those that `ksym --help` lists."""
+    listing = shell(KSYM, "--help").partition("Commands:\n")[2].partition("\n\n")[0]
+    return [line.split()[0] for line in listing.splitlines()]
+
+
 @functools.cache
 def shared_folder():
     """A folder that lasts as long as this run of the tests."""
