@@ -20,8 +20,8 @@ bool ksym_numbers_parse(struct ksym_bytes text, struct ksym_numbers *numbers);
 /* As a filter: an empty set admits everything. */
 static inline bool ksym_numbers_admit(const struct ksym_numbers *numbers, uint64_t number)
 {
-	ksym_each(span, numbers)
-		if (number >= span->first && number <= span->last)
+	for (size_t i = 0; i < numbers->count; i++)
+		if (number >= numbers->items[i].first && number <= numbers->items[i].last)
 			return true;
 	return !numbers->count;
 }
