@@ -1,0 +1,222 @@
+#include "vmlinux/unpack.h"
+
+#include <ctype.h>
+#include <elf.h>
+
+#include "base/decompress.h"
+#include "symtab/table.h"
+
+#define NESTING_LIMIT 4
+#define DECOMPRESSOR_LIMIT (1 * KSYM_MIB) /* of the code that comes before a payload */
+#define ATTEMPT_LIMIT 32
+
+struct unpacking {
+	struct ksym_bytes file;
+	struct ksym_blob inner; /* stays empty if the file is the kernel itself */
+	struct ksym_arch *arch;
+	struct ksym_error *err;
+};
+
+static bool has_at(struct ksym_bytes file, uint64_t offset, struct ksym_bytes magic)
+{
+	return ksym_bytes_start_with(ksym_bytes_from(file, offset), magic);
+}
+
+static uint32_t u32_at(struct ksym_bytes file, uint64_t offset, bool big_endian)
+{
+	struct ksym_cursor cursor = ksym_cursor_at(file, offset, big_endian);
+
+	return ksym_cursor_u32(&cursor);
+}
+
+struct ksym_bytes ksym_image_release(struct ksym_bytes kernel)
+{
+	const struct ksym_bytes lead = KSYM_LITERAL("Linux version ");
+	const uint8_t *found;
+
+	while (kernel.size && (found = memmem(kernel.data, kernel.size, lead.data, lead.size))) {
+		kernel = ksym_bytes_from(kernel, (size_t)(found - kernel.data) + lead.size);
+
+		struct ksym_bytes release = ksym_bytes_slice(kernel, 0, 0);
+
+		while (release.size < ksym_min(kernel.size, KSYM_RELEASE_SIZE - 1) &&
+		       isgraph(kernel.data[release.size]))
+			release.size++;
+
+		/* A log quotes the banner too, but does not end it as a C string. */
+		struct ksym_bytes line = ksym_bytes_slice(kernel, release.size, 512);
+
+		if (release.size && isdigit(release.data[0]) &&
+		    ksym_bytes_start_with(line, KSYM_LITERAL(" (")) &&
+		    memmem(line.data, line.size, "\n", 2))
+			return release;
+	}
+	return (struct ksym_bytes){ 0 };
+}
+
+static int need_size(const struct unpacking *job, uint64_t size)
+{
+	if (job->file.size >= size)
+		return 0;
+	return ksym_fail(job->err, KSYM_EDAMAGED, "is truncated: it has %zu bytes and needs %llu",
+			 job->file.size, (unsigned long long)size);
+}
+
+static int take_payload(struct unpacking *job, uint64_t offset, uint64_t size)
+{
+	struct ksym_bytes payload = ksym_bytes_slice(job->file, offset, size);
+	int rc = need_size(job, offset + size);
+
+	if (rc)
+		return rc;
+	if (ksym_compressor_name(payload))
+		return ksym_decompress(payload, KSYM_IMAGE_LIMIT, &job->inner, job->err);
+	if (!size)
+		return ksym_fail(job->err, KSYM_EDAMAGED, "is damaged: its payload is empty");
+
+	void *copy = malloc(size);
+
+	if (!copy)
+		return ksym_fail_memory(job->err);
+	job->inner.bytes = (struct ksym_bytes){ memcpy(copy, payload.data, size), size };
+	return 0;
+}
+
+/* No header says where the payload is, and the decompressor before it holds its magic too. */
+static int search_payload(struct unpacking *job)
+{
+	const size_t end = ksym_min(job->file.size, DECOMPRESSOR_LIMIT);
+
+	for (size_t at = 0, attempts = 0; at < end && attempts < ATTEMPT_LIMIT; at++) {
+		struct ksym_bytes rest = ksym_bytes_from(job->file, at);
+
+		if (!ksym_compressor_name(rest))
+			continue;
+
+		int rc = ksym_decompress(rest, KSYM_IMAGE_LIMIT, &job->inner, job->err);
+
+		if (rc ? rc != KSYM_EDAMAGED : ksym_image_release(job->inner.bytes).size > 0)
+			return rc;
+		ksym_blob_release(&job->inner);
+		attempts++;
+	}
+	return ksym_fail(job->err, KSYM_EDAMAGED,
+			 "is truncated or damaged: the kernel in it cannot be unpacked");
+}
+
+static int open_bzimage(struct unpacking *job)
+{
+	const uint64_t setup_sectors = job->file.data[0x1f1] ? job->file.data[0x1f1] : 4;
+
+	return take_payload(job, (setup_sectors + 1) * 512 + u32_at(job->file, 0x248, false),
+			    u32_at(job->file, 0x24c, false));
+}
+
+static int open_zboot(struct unpacking *job)
+{
+	return take_payload(job, u32_at(job->file, 8, false), u32_at(job->file, 12, false));
+}
+
+static int open_uimage(struct unpacking *job)
+{
+	return take_payload(job, 64, u32_at(job->file, 12, true));
+}
+
+/* A unified kernel image holds a boot image as a section; any EFI file tells its own length. */
+static int open_efi(struct unpacking *job)
+{
+	const uint64_t header = u32_at(job->file, 0x3c, false);
+	uint64_t section = header + 24 + (uint16_t)u32_at(job->file, header + 20, false), end = 0;
+
+	if (!has_at(job->file, 0, KSYM_LITERAL("MZ")) ||
+	    !has_at(job->file, header, KSYM_LITERAL("PE\0\0")))
+		return 0;
+	for (uint32_t left = u32_at(job->file, header + 4, false) >> 16; left--; section += 40) {
+		uint64_t size = u32_at(job->file, section + 16, false);
+		uint64_t offset = u32_at(job->file, section + 20, false);
+
+		if (has_at(job->file, section, KSYM_LITERAL(".linux\0")))
+			return take_payload(job, offset, size);
+		end = ksym_max(end, offset + size);
+	}
+	return need_size(job, end);
+}
+
+static int open_arm64(struct unpacking *job)
+{
+	*job->arch = (struct ksym_arch){ EM_AARCH64, 8, job->file.data[24] & 1 };
+	return open_efi(job);
+}
+
+static int open_riscv(struct unpacking *job)
+{
+	/* A 32-bit kernel asks to be loaded at 4 MiB, a 64-bit one at 2 MiB. */
+	bool is_32_bit = u32_at(job->file, 8, false) == 4 * KSYM_MIB;
+
+	*job->arch = (struct ksym_arch){ EM_RISCV, is_32_bit ? 4 : 8, false };
+	return open_efi(job);
+}
+
+static int open_zimage(struct unpacking *job)
+{
+	uint32_t size = u32_at(job->file, 0x2c, false) - u32_at(job->file, 0x28, false);
+	int rc = need_size(job, size);
+
+	*job->arch = (struct ksym_arch){ EM_ARM, 4, u32_at(job->file, 0x30, true) == 0x04030201 };
+	return rc ? rc : search_payload(job);
+}
+
+/* The same header starts a compressed image and a plain one. */
+static int open_s390(struct unpacking *job)
+{
+	int rc = search_payload(job);
+
+	*job->arch = (struct ksym_arch){ EM_S390, 8, true };
+	return rc == KSYM_EDAMAGED && ksym_image_release(job->file).size ? 0 : rc;
+}
+
+#define MAGIC(offset, text)                               \
+	offset,                                           \
+	{                                                 \
+		(const uint8_t *)(text), sizeof(text) - 1 \
+	}
+
+static const struct wrapper {
+	size_t offset;
+	struct ksym_bytes magic;
+	int (*open)(struct unpacking *job);
+} wrappers[] = {
+	{ MAGIC(0x202, "HdrS"), open_bzimage },
+	{ MAGIC(4, "zimg"), open_zboot },
+	{ MAGIC(0, "\x27\x05\x19\x56"), open_uimage },
+	{ MAGIC(0x38, "ARMd"), open_arm64 },
+	{ MAGIC(0x38, "RSC\5"), open_riscv },
+	{ MAGIC(0x30, "RISCV\0\0\0"), open_riscv },
+	{ MAGIC(0x24, "\x18\x28\x6f\x01"), open_zimage },
+	{ MAGIC(0x10008, "S390EP"), open_s390 },
+	{ MAGIC(0, "MZ"), open_efi },
+};
+
+static int open_wrapper(struct unpacking *job)
+{
+	if (has_at(job->file, 0, KSYM_LITERAL(ELFMAG)))
+		return 0;
+	for (size_t i = 0; i < KSYM_COUNT(wrappers); i++)
+		if (has_at(job->file, wrappers[i].offset, wrappers[i].magic))
+			return wrappers[i].open(job);
+	return ksym_compressor_name(job->file) ? take_payload(job, 0, job->file.size) : 0;
+}
+
+int ksym_image_unpack(struct ksym_blob *file, struct ksym_arch *arch, struct ksym_error *err)
+{
+	for (int depth = 0; depth <= NESTING_LIMIT; depth++) {
+		struct unpacking job = { .file = file->bytes, .arch = arch, .err = err };
+		int rc = open_wrapper(&job);
+
+		if (rc || !job.inner.bytes.size)
+			return rc;
+		ksym_blob_release(file);
+		*file = job.inner;
+	}
+	return ksym_fail(err, KSYM_ELIMIT, "is packed more than %d times over", NESTING_LIMIT);
+}
