@@ -1,27 +1,27 @@
 #include "elf/core.h"
 
-#include <gelf.h>
 #include <inttypes.h>
 
-static bool find_segment(Elf *elf, uint64_t address, GElf_Phdr *segment)
+bool ksym_elf_core_segment(int fd, uint64_t address, GElf_Phdr *segment)
 {
-	for (int i = 0; gelf_getphdr(elf, i, segment); i++)
-		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
-			return true;
-	return false;
+	bool found = false;
+
+	elf_version(EV_CURRENT);
+
+	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+
+	for (int i = 0; !found && gelf_getphdr(elf, i, segment); i++)
+		found = segment->p_type == PT_LOAD &&
+			address - segment->p_vaddr < segment->p_filesz;
+	elf_end(elf);
+	return found;
 }
 
 int ksym_elf_core_read(int fd, uint64_t address, void *buffer, size_t *size, struct ksym_error *err)
 {
 	GElf_Phdr segment;
 
-	elf_version(EV_CURRENT);
-
-	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-	bool found = find_segment(elf, address, &segment);
-
-	elf_end(elf);
-	if (!found)
+	if (!ksym_elf_core_segment(fd, address, &segment))
 		return ksym_fail(err, KSYM_ENOENT, "does not hold 0x%" PRIx64, address);
 
 	uint64_t offset = address - segment.p_vaddr;
