@@ -170,10 +170,22 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-void ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_names *names)
+void ksym_names_sort(struct ksym_names *names)
 {
 	size_t kept = 0;
 
+	ksym_sort(names, compare_names);
+	ksym_each(name, names) {
+		if (kept && strcmp(*name, names->items[kept - 1]) == 0)
+			free(*name);
+		else
+			names->items[kept++] = *name;
+	}
+	names->count = kept;
+}
+
+void ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_names *names)
+{
 	for (size_t i = 0; i < root->folders.count; i++) {
 		KSYM_FREED char *found = ksym_root_locate_in(root, i, path);
 		DIR *directory = found ? opendir(found) : NULL;
@@ -185,14 +197,7 @@ void ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_
 				ksym_names_add(names, strdup(entry->d_name));
 		closedir(directory);
 	}
-	ksym_sort(names, compare_names);
-	ksym_each(name, names) {
-		if (kept && strcmp(*name, names->items[kept - 1]) == 0)
-			free(*name);
-		else
-			names->items[kept++] = *name;
-	}
-	names->count = kept;
+	ksym_names_sort(names);
 }
 
 bool ksym_root_visit(const struct ksym_root *root, ksym_visit_fn *visit, void *context,

@@ -21,6 +21,9 @@ struct ksym_names {
 bool ksym_names_add(struct ksym_names *names, char *name);
 void ksym_names_release(struct ksym_names *names);
 
+/* Also drops repeats. */
+void ksym_names_sort(struct ksym_names *names);
+
 /* `paths` ends with NULL; no paths at all means this machine. Errors name the path. */
 int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym_error *err);
 void ksym_root_free(struct ksym_root *root);

@@ -15,6 +15,13 @@ struct ksym_bytes ksym_text_trim(struct ksym_bytes text)
 	return text;
 }
 
+struct ksym_bytes ksym_text_unquote(struct ksym_bytes text)
+{
+	for (text = ksym_text_trim(text); text.size && text.data[0] == '>';)
+		text = ksym_text_trim(ksym_bytes_from(text, 1));
+	return text;
+}
+
 bool ksym_text_line(struct ksym_bytes *rest, struct ksym_bytes *line)
 {
 	if (!rest->size)

@@ -30,6 +30,9 @@ static inline bool ksym_ends_with(const char *text, const char *suffix)
 /* Drops blanks from both ends, and a byte-order mark from the start. */
 struct ksym_bytes ksym_text_trim(struct ksym_bytes text);
 
+/* Trims, and drops the ">" with which mail quotes a line. */
+struct ksym_bytes ksym_text_unquote(struct ksym_bytes text);
+
 /* Cuts the next line, untrimmed but without its "\n", off `rest`; false at the end. */
 bool ksym_text_line(struct ksym_bytes *rest, struct ksym_bytes *line);
 

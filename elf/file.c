@@ -1,7 +1,6 @@
 #include "elf/file.h"
 
 #include <pthread.h>
-#include <stdio.h>
 
 #include "base/text.h"
 
@@ -84,9 +83,11 @@ int ksym_elf_open(struct ksym_blob storage, struct ksym_elf **out, struct ksym_e
 
 	const char *vermagic = elf->relocatable ? ksym_elf_modinfo(elf, "vermagic", NULL) : NULL;
 
-	if (vermagic)
-		snprintf(elf->identity.release, KSYM_RELEASE_SIZE, "%.*s",
-			 (int)strcspn(vermagic, " "), vermagic);
+	if (vermagic) {
+		struct ksym_bytes words = ksym_bytes_of(vermagic);
+
+		ksym_identity_set_release(&elf->identity, ksym_text_word(&words));
+	}
 	*out = KSYM_TAKE(elf);
 	return 0;
 }
@@ -180,6 +181,7 @@ bool ksym_elf_symtab(const struct ksym_elf *elf, struct ksym_elf_symtab *symtab)
 		if (section.header.sh_type == SHT_SYMTAB &&
 		    ksym_elf_section_at(elf, section.header.sh_link, &names)) {
 			symtab->entries = elf_getdata(section.handle, NULL);
+			symtab->first_global = section.header.sh_info;
 			symtab->names = ksym_elf_section_bytes(elf, &names);
 		}
 	}

@@ -49,7 +49,7 @@ const char *ksym_elf_modinfo(const struct ksym_elf *elf, const char *key, const 
 struct ksym_elf_symtab {
 	Elf_Data *entries, *extended_sections;
 	struct ksym_bytes names;
-	size_t count;
+	size_t count, first_global;
 };
 
 struct ksym_elf_symbol {

@@ -31,6 +31,10 @@ void ksym_module_name(struct ksym_bytes spelling, char name[static KSYM_MODULE_N
 /* The size of the kernel's pages, which shows in where it puts modules. */
 uint64_t ksym_module_page_size(const struct ksym_module_list *list);
 
+/* By name: freed after init on most architectures; filled with call stubs at load time. */
+bool ksym_section_is_init(const char *name);
+bool ksym_section_is_stubs(const char *name);
+
 struct ksym_module_sysfs {
 	bool was_read;
 	struct ksym_placements sections; /* sorted; none if they are missing or hidden */

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/blob.h"
-#include "base/buildid.h"
+#include "symtab/table.h"
 
 struct ksym_cache;
 
@@ -30,3 +29,7 @@ bool ksym_cache_read(const struct ksym_cache *cache, const struct ksym_cache_key
 /* Stores the parts end to end. An entry appears whole or not at all. */
 void ksym_cache_write(struct ksym_cache *cache, const struct ksym_cache_key *key,
 		      const struct ksym_bytes *parts, size_t count);
+
+/* An entry that holds a table's image; NULL if there is none. */
+struct ksym_table *ksym_cache_read_table(const struct ksym_cache *cache,
+					 const struct ksym_cache_key *key);

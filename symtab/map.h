@@ -8,7 +8,6 @@
 struct ksym_region {
 	uint64_t start, end;
 	bool is_text;
-	bool is_init;
 };
 
 /* A section, at its runtime address. */
@@ -44,6 +43,16 @@ struct ksym_map {
 	struct ksym_regions regions;
 	struct ksym_placements sections; /* the live ones */
 	KSYM_VECTOR(struct ksym_run) runs;
+	bool is_module;
+	bool is_partial; /* some sections are in memory, but it is not known where */
+};
+
+/* The symbols on either side of an address, whatever lies between. */
+struct ksym_neighbours {
+	const struct ksym_symbol *symbol; /* the best at or below it, or NULL */
+	uint64_t start;
+	uint64_t next; /* the address of the first above it, or UINT64_MAX */
+	uint32_t size; /* the largest ELF size among the aliases at `start` */
 };
 
 /* What is at an address. */
@@ -65,6 +74,12 @@ void ksym_map_release(struct ksym_map *map);
 
 const struct ksym_region *ksym_regions_find(const struct ksym_regions *regions, uint64_t address);
 void ksym_placements_sort(struct ksym_placements *sections);
+
+/* The last section that starts at or below the address, or NULL. */
+const struct ksym_placed *ksym_placements_below(const struct ksym_placements *sections,
+						uint64_t address);
+
+struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t address);
 
 /* False if the object has nothing at this address. */
 bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spot *spot);

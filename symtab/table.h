@@ -39,7 +39,7 @@ struct ksym_symbol {
 	uint32_t size; /* as the ELF file has it, else 0; not what %pS prints */
 	char type; /* the letter that kallsyms shows */
 	uint8_t rank; /* among aliases, the lowest wins */
-	uint16_t order; /* in a module, the low bits of its position in the file */
+	uint16_t order; /* its position in the source, up to UINT16_MAX */
 };
 
 /* Linker symbols that bound the parts of the core kernel. */
@@ -62,6 +62,10 @@ struct ksym_identity {
 	char release[KSYM_RELEASE_SIZE];
 	bool relative; /* linked values count from an arbitrary origin, not from link address 0 */
 };
+
+/* Both leave the release as it is if the text holds none that could name a folder. */
+void ksym_identity_set_release(struct ksym_identity *identity, struct ksym_bytes release);
+void ksym_identity_from_banner(struct ksym_identity *identity, struct ksym_bytes banner);
 
 struct ksym_table_header {
 	struct ksym_identity identity;
@@ -109,6 +113,15 @@ bool ksym_table_landmark(const struct ksym_table *table, enum ksym_landmark land
 uint32_t ksym_table_seek(const struct ksym_table *table, uint32_t section, uint64_t value);
 
 const struct ksym_section *ksym_table_section(const struct ksym_table *table, uint32_t number);
+
+/* Before Linux 6.11, traces dropped the suffix that Clang's LTO gives a static function. */
+static inline bool ksym_name_answers_to(const char *symbol, const char *name)
+{
+	for (; *name; name++, symbol++)
+		if (*symbol != *name)
+			return false;
+	return !*symbol || strncmp(symbol, ".llvm.", strlen(".llvm.")) == 0;
+}
 
 /* The next symbol with this name after `previous`, or the first if that is NULL. */
 const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *name,

@@ -1,0 +1,266 @@
+#include "elf/symbols.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "base/vector.h"
+#include "symtab/builder.h"
+
+/* How far to either side of a place its neighbours are sought. */
+#define FOCUS_REACH ((uint64_t)32 << 10)
+#define FOCUS_LIMIT 64
+
+/* What a symbol inherits from its section. */
+struct section_kind {
+	char letter; /* 0 if it takes no memory */
+	bool holds_offsets; /* x86-64 linked per-cpu variables at 0 until Linux 6.15 */
+};
+
+struct loader {
+	const struct ksym_elf *elf;
+	struct ksym_elf_symtab symtab;
+	struct ksym_identity identity;
+	struct section_kind *kinds;
+	struct ksym_builder *builder;
+};
+
+static void loader_release(struct loader *loader)
+{
+	free(loader->kinds);
+	ksym_builder_free(loader->builder);
+}
+
+static char section_letter(const struct ksym_elf_section *section)
+{
+	const GElf_Shdr *header = &section->header;
+
+	if (header->sh_flags & SHF_EXECINSTR)
+		return 't';
+	if (!(header->sh_flags & SHF_WRITE))
+		return 'r';
+
+	/* In a separate debug file every section is NOBITS. */
+	return header->sh_type == SHT_NOBITS &&
+			       (strstr(section->name, "bss") || strstr(section->name, "brk")) ?
+		       'b' :
+		       'd';
+}
+
+static void add_sections(struct loader *loader)
+{
+	const struct ksym_elf *elf = loader->elf;
+	struct ksym_elf_section section;
+
+	for (size_t i = 1; i < elf->section_count && ksym_elf_section_at(elf, i, &section); i++) {
+		const GElf_Shdr *header = &section.header;
+		const bool holds_offsets =
+			!elf->relocatable && !header->sh_addr && strstr(section.name, "percpu");
+
+		if (!(header->sh_flags & SHF_ALLOC))
+			continue;
+		loader->kinds[i] = (struct section_kind){ section_letter(&section), holds_offsets };
+		if (holds_offsets)
+			continue;
+
+		struct ksym_section entry = {
+			/* The module loader ignores sh_addr, which GNU ld may have set. */
+			.address = elf->relocatable ? 0 : header->sh_addr,
+			.size = header->sh_size,
+			.number = (uint32_t)i,
+			.alignment = (uint32_t)ksym_min(header->sh_addralign, 1U << 30),
+			.flags = (header->sh_flags & SHF_EXECINSTR ? KSYM_SECTION_TEXT : 0) |
+				 (header->sh_flags & SHF_WRITE ? KSYM_SECTION_WRITABLE : 0),
+		};
+
+		ksym_builder_add_section(loader->builder, entry, section.name);
+	}
+}
+
+static int loader_start(struct loader *loader, bool whole, struct ksym_error *err)
+{
+	const struct ksym_elf *elf = loader->elf;
+
+	if (!ksym_elf_symtab(elf, &loader->symtab))
+		return ksym_fail(err, KSYM_ENOENT, "is stripped of its symbols");
+	loader->identity = elf->identity;
+	loader->kinds = calloc(elf->section_count, sizeof(*loader->kinds));
+	loader->builder = ksym_builder_new(elf->relocatable ? KSYM_RANK_MODULE : KSYM_RANK_CORE,
+					   whole ? loader->symtab.count : 0,
+					   whole ? loader->symtab.names.size : 0);
+	if (!loader->kinds || !loader->builder)
+		return ksym_fail_memory(err);
+	add_sections(loader);
+	return 0;
+}
+
+/* Thumb functions have the low bit set. */
+static uint64_t code_address(const struct loader *loader, const struct ksym_elf_symbol *raw)
+{
+	bool may_be_thumb = raw->type == STT_FUNC && loader->identity.arch.machine == EM_ARM;
+
+	return may_be_thumb ? raw->value & ~(uint64_t)1 : raw->value;
+}
+
+static bool is_banner(const struct ksym_elf_symbol *raw)
+{
+	return raw->type == STT_OBJECT && raw->name[0] == 'l' &&
+	       strcmp(raw->name, "linux_banner") == 0;
+}
+
+static void read_banner(struct loader *loader, uint64_t address)
+{
+	struct ksym_bytes text = ksym_bytes_slice(ksym_elf_bytes_at(loader->elf, address), 0, 256);
+
+	ksym_identity_from_banner(&loader->identity, text);
+}
+
+/* Unlike nm, the module loader does not show binding by case. */
+static char module_letter(const struct ksym_elf_symbol *raw, char letter)
+{
+	if (raw->binding == STB_WEAK)
+		return raw->type == STT_OBJECT ? 'v' : 'w';
+	return letter;
+}
+
+static char core_letter(const struct ksym_elf_symbol *raw, char letter)
+{
+	if (raw->binding == STB_WEAK)
+		return raw->type == STT_OBJECT ? 'V' : 'W';
+	return (char)(raw->binding == STB_LOCAL ? letter : toupper(letter));
+}
+
+static void add_symbol(struct loader *loader, const struct ksym_elf_symbol *raw)
+{
+	const bool in_module = loader->elf->relocatable;
+	struct section_kind kind = { 0 };
+
+	if (raw->section < loader->elf->section_count)
+		kind = loader->kinds[raw->section];
+	else if (raw->section == KSYM_ABSOLUTE && !in_module)
+		kind = (struct section_kind){ 'a', true };
+	if (!kind.letter || raw->type == STT_FILE || raw->type == STT_SECTION)
+		return;
+
+	struct ksym_symbol symbol = {
+		.value = code_address(loader, raw),
+		.section = in_module	      ? raw->section :
+			   kind.holds_offsets ? KSYM_ABSOLUTE :
+						KSYM_LINKED,
+		.size = (uint32_t)ksym_min(raw->size, UINT32_MAX),
+		.type = (char)(in_module ? module_letter(raw, kind.letter) :
+					   core_letter(raw, kind.letter)),
+	};
+
+	if (!in_module && is_banner(raw))
+		read_banner(loader, raw->value);
+	ksym_builder_add(loader->builder, symbol, ksym_bytes_of(raw->name));
+}
+
+int ksym_elf_table(const struct ksym_elf *elf, struct ksym_table **out, struct ksym_error *err)
+{
+	__attribute__((cleanup(loader_release))) struct loader loader = { .elf = elf };
+	struct ksym_elf_symbol raw;
+	int rc = loader_start(&loader, true, err);
+
+	if (rc)
+		return rc;
+	for (size_t i = 1; ksym_elf_symbol_at(&loader.symtab, i, &raw); i++)
+		add_symbol(&loader, &raw);
+	return ksym_builder_freeze(loader.builder, &loader.identity, out, err);
+}
+
+struct spots {
+	uint64_t addresses[FOCUS_LIMIT];
+	size_t count;
+};
+
+static bool add_spot(struct spots *spots, uint64_t address)
+{
+	if (spots->count == FOCUS_LIMIT)
+		return false;
+	spots->addresses[spots->count++] = address;
+	return true;
+}
+
+static bool is_landmark(const struct ksym_elf_symbol *raw)
+{
+	return raw->binding != STB_LOCAL && raw->type == STT_NOTYPE &&
+	       ksym_landmark_named(ksym_bytes_of(raw->name)) < KSYM_LANDMARKS;
+}
+
+/* Turns places into addresses. Reading every name is most of the cost, so it is done if needed. */
+static bool locate_places(const struct loader *loader, const struct ksym_focus *places,
+			  size_t count, struct spots *spots)
+{
+	size_t first = loader->symtab.count;
+	struct ksym_elf_symbol raw;
+
+	for (const struct ksym_focus *place = places; place < places + count; place++) {
+		if (!place->name && !add_spot(spots, place->offset))
+			return false;
+		if (place->name)
+			first = ksym_min(first, ksym_landmark_named(ksym_bytes_of(place->name)) <
+								KSYM_LANDMARKS ?
+							loader->symtab.first_global :
+							1);
+	}
+	for (size_t i = first; ksym_elf_symbol_at(&loader->symtab, i, &raw); i++)
+		for (const struct ksym_focus *place = places; place < places + count; place++)
+			if (place->name && ksym_name_answers_to(raw.name, place->name) &&
+			    !add_spot(spots, raw.value + place->offset))
+				return false;
+	return true;
+}
+
+static bool is_near(const struct spots *spots, uint64_t address)
+{
+	for (size_t i = 0; i < spots->count; i++)
+		if (address - spots->addresses[i] + FOCUS_REACH <= 2 * FOCUS_REACH)
+			return true;
+	return false;
+}
+
+/* Within the kernel, each spot needs a symbol on either side that no unseen one comes before. */
+static bool has_neighbours(const struct ksym_table *table, const struct spots *spots)
+{
+	const uint32_t end = ksym_table_seek(table, KSYM_ABSOLUTE, 0);
+	uint64_t low, high;
+
+	if (!ksym_table_landmark(table, KSYM_AT_STEXT, &low) ||
+	    !ksym_table_landmark(table, KSYM_AT_END, &high))
+		return false;
+	for (const uint64_t *spot = spots->addresses; spot < spots->addresses + spots->count;
+	     spot++) {
+		uint32_t at = ksym_table_seek(table, KSYM_LINKED, *spot);
+		uint32_t above = ksym_table_seek(table, KSYM_LINKED, *spot + 1);
+
+		if (*spot < low || *spot >= high)
+			continue;
+		if (above >= end || table->symbols[above].value - *spot > FOCUS_REACH ||
+		    (*spot > low && (!at || *spot - table->symbols[at - 1].value > FOCUS_REACH)))
+			return false;
+	}
+	return true;
+}
+
+struct ksym_table *ksym_elf_table_near(const struct ksym_elf *elf, const struct ksym_focus *places,
+				       size_t count)
+{
+	__attribute__((cleanup(loader_release))) struct loader loader = { .elf = elf };
+	KSYM_OWNED(ksym_table) table = NULL;
+	struct spots spots = { 0 };
+	struct ksym_elf_symbol raw;
+	struct ksym_error ignored;
+
+	if (loader_start(&loader, false, &ignored) ||
+	    !locate_places(&loader, places, count, &spots))
+		return NULL;
+	for (size_t i = 1; ksym_elf_symbol_at(&loader.symtab, i, &raw); i++)
+		if (is_near(&spots, raw.value) || is_landmark(&raw) ||
+		    (raw.binding != STB_LOCAL && is_banner(&raw)))
+			add_symbol(&loader, &raw);
+	if (ksym_builder_freeze(loader.builder, &loader.identity, &table, &ignored))
+		return NULL;
+	return has_neighbours(table, &spots) ? KSYM_TAKE(table) : NULL;
+}

@@ -1,0 +1,318 @@
+#include "kallsyms/kallsyms.h"
+
+#include <errno.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "kallsyms/line.h"
+
+/* Lines of anything else that may come before the first symbol, such as a title or a prompt. */
+#define PREAMBLE_LIMIT 100
+#define DEBIAN_PLACEHOLDER "The real System.map"
+#define OWNER_LIMIT 65536
+#define OWNER_NAME_LIMIT 63
+
+struct ksym_kallsyms_parser {
+	struct ksym_reader *reader;
+	bool from_kernel;
+	struct ksym_index owners;
+
+	size_t symbols, stray_line;
+	bool any_address;
+	bool ends_open; /* the last symbol's line had no ending */
+	bool lost_owner; /* it had no owner, though the one before it did */
+	struct {
+		uint64_t address;
+		uint8_t rank;
+		bool has_owner;
+	} previous;
+};
+
+int ksym_kallsyms_open(int fd, bool from_kernel, struct ksym_kallsyms **out, struct ksym_error *err)
+{
+	KSYM_OWNED(ksym_kallsyms) kallsyms = calloc(1, sizeof(*kallsyms));
+	struct ksym_kallsyms_parser *parser = kallsyms ? calloc(1, sizeof(*parser)) : NULL;
+
+	if (parser) {
+		kallsyms->parser = parser;
+		parser->from_kernel = from_kernel;
+		parser->reader = ksym_reader_new(fd);
+		kallsyms->core.builder = ksym_builder_new(KSYM_RANK_KALLSYMS, 0, 0);
+	}
+	if (!parser || !parser->reader)
+		close(fd);
+	if (!parser || !parser->reader || !kallsyms->core.builder)
+		return ksym_fail_memory(err);
+	*out = KSYM_TAKE(kallsyms);
+	return 0;
+}
+
+static void release_part(struct ksym_kallsyms_part *part)
+{
+	free(part->owner);
+	ksym_builder_free(part->builder);
+	ksym_table_free(part->table);
+}
+
+void ksym_kallsyms_free(struct ksym_kallsyms *kallsyms)
+{
+	if (!kallsyms)
+		return;
+	release_part(&kallsyms->core);
+	ksym_each(part, &kallsyms->modules)
+		release_part(part);
+	ksym_each(jit, &kallsyms->jits)
+		free(jit->name);
+	if (kallsyms->parser) {
+		if (kallsyms->parser->reader)
+			close(kallsyms->parser->reader->fd);
+		free(kallsyms->parser->reader);
+		free(kallsyms->parser->owners.slots);
+	}
+	free(kallsyms->parser);
+	free(kallsyms->modules.items);
+	free(kallsyms->jits.items);
+	free(kallsyms);
+}
+
+static struct ksym_kallsyms_part *find_module(struct ksym_kallsyms *kallsyms,
+					      struct ksym_bytes name)
+{
+	struct ksym_probe probe =
+		ksym_index_probe(&kallsyms->parser->owners, ksym_hash_bytes(name));
+
+	for (size_t at; ksym_probe_next(&probe, &at);)
+		if (ksym_bytes_equal(ksym_bytes_of(kallsyms->modules.items[at].owner), name))
+			return &kallsyms->modules.items[at];
+	return NULL;
+}
+
+struct ksym_kallsyms_part *ksym_kallsyms_module(struct ksym_kallsyms *kallsyms, const char *name)
+{
+	return find_module(kallsyms, ksym_bytes_of(name));
+}
+
+static int add_module(struct ksym_kallsyms *kallsyms, struct ksym_bytes name,
+		      struct ksym_kallsyms_part **out)
+{
+	const size_t at = kallsyms->modules.count;
+
+	if (at == OWNER_LIMIT || name.size > OWNER_NAME_LIMIT || memchr(name.data, '\0', name.size))
+		return ksym_fail(
+			&kallsyms->failure, KSYM_ELIMIT,
+			"line %zu is past the limit of %d modules, or of %d characters in a module's name",
+			kallsyms->parser->reader->number, OWNER_LIMIT, OWNER_NAME_LIMIT);
+
+	struct ksym_kallsyms_part part = { .owner = ksym_text_copy(name),
+					   .builder = ksym_builder_new(KSYM_RANK_MODULE, 0, 0) };
+
+	if (!part.owner || !part.builder || !ksym_push(&kallsyms->modules, part)) {
+		release_part(&part);
+		return ksym_fail_memory(&kallsyms->failure);
+	}
+	*out = &kallsyms->modules.items[at];
+	if (!ksym_index_add(&kallsyms->parser->owners, ksym_hash_bytes(name), at))
+		return ksym_fail_memory(&kallsyms->failure);
+	return 0;
+}
+
+static int add_owned(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_line *line)
+{
+	static const char *const generators[] = { "bpf", "__builtin__ftrace",
+						  "__builtin__kprobes" };
+	struct ksym_kallsyms_part *part = find_module(kallsyms, line->owner);
+
+	for (size_t i = 0; !part && i < KSYM_COUNT(generators); i++) {
+		if (!ksym_bytes_equal(line->owner, ksym_bytes_of(generators[i])))
+			continue;
+
+		struct ksym_kallsyms_jit jit = { line->address, ksym_text_copy(line->name),
+						 generators[i] };
+
+		if (jit.name && ksym_push(&kallsyms->jits, jit))
+			return 0;
+		free(jit.name);
+		return ksym_fail_memory(&kallsyms->failure);
+	}
+
+	int rc = part ? 0 : add_module(kallsyms, line->owner, &part);
+	bool is_absolute = (line->type | 0x20) == 'a' || !line->address;
+
+	if (!rc)
+		ksym_builder_add(part->builder,
+				 (struct ksym_symbol){ .value = line->address,
+						       .type = line->type,
+						       .section = is_absolute ? KSYM_ABSOLUTE :
+										KSYM_LINKED },
+				 line->name);
+	return rc;
+}
+
+/* Per-cpu offsets are typed A in kallsyms, and as data in a System.map and before Linux 3.15. */
+static bool is_absolute(const struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_line *line)
+{
+	const bool is_small = line->address < KSYM_MIB;
+
+	if (!line->address || (line->digits >= 16 && is_small && (line->type | 0x20) != 't'))
+		return true;
+	if ((line->type | 0x20) != 'a')
+		return false;
+
+	/* One that lies in the kernel has slid with it, and must not reach the cache as it is. */
+	return !kallsyms->landmarks[KSYM_AT_STEXT] ||
+	       line->address < kallsyms->landmarks[KSYM_AT_STEXT];
+}
+
+static void add_core(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_line *line)
+{
+	struct ksym_kallsyms_parser *parser = kallsyms->parser;
+	const enum ksym_landmark landmark = ksym_landmark_named(line->name);
+	const uint64_t text = kallsyms->landmarks[KSYM_AT_STEXT];
+
+	if (landmark < KSYM_LANDMARKS)
+		kallsyms->landmarks[landmark] = line->address;
+	if (landmark == KSYM_AT_STEXT && !line->address)
+		kallsyms->hidden = true;
+	if (text && !kallsyms->second && line->address > text)
+		kallsyms->second = line->address;
+	if (!parser->from_kernel) {
+		const uint8_t rank = ksym_ranking_of(line->type, line->name);
+
+		kallsyms->in_link_order |= line->address &&
+					   line->address == parser->previous.address &&
+					   rank < parser->previous.rank;
+		parser->previous.rank = rank;
+	}
+	ksym_builder_add(kallsyms->core.builder,
+			 (struct ksym_symbol){ .value = line->address,
+					       .type = line->type,
+					       .section = is_absolute(kallsyms, line) ?
+								  KSYM_ABSOLUTE :
+								  KSYM_LINKED },
+			 line->name);
+}
+
+static int fail_not_listing(struct ksym_kallsyms *kallsyms, const char *why)
+{
+	return ksym_fail(&kallsyms->failure, KSYM_EKIND, "is not a kallsyms or System.map file: %s",
+			 why);
+}
+
+/* Text around the list is skipped. Inside it, a lost line would give its addresses a wrong name. */
+static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
+{
+	struct ksym_kallsyms_parser *parser = kallsyms->parser;
+	const bool ends_open = !ksym_bytes_end_with(text, KSYM_LITERAL("\n"));
+	struct ksym_kallsyms_line line;
+	enum ksym_line_kind kind =
+		parser->reader->cut ? KSYM_LINE_OTHER : ksym_kallsyms_parse_line(text, &line);
+
+	if (kind == KSYM_LINE_EMPTY)
+		return 0;
+	if (kind == KSYM_LINE_OTHER && !parser->symbols) {
+		if (memchr(text.data, '\0', text.size))
+			return fail_not_listing(kallsyms, "it is binary, or UTF-16 text");
+		if (memmem(text.data, text.size, DEBIAN_PLACEHOLDER, strlen(DEBIAN_PLACEHOLDER)))
+			return ksym_fail(
+				&kallsyms->failure, KSYM_EKIND,
+				"is Debian's placeholder: the real System.map is in the kernel's -dbg package");
+		if (parser->reader->number > PREAMBLE_LIMIT || parser->reader->cut)
+			return fail_not_listing(kallsyms, "its lines are not ADDRESS TYPE NAME");
+		return 0;
+	}
+	if (kind == KSYM_LINE_OTHER) {
+		uint64_t ignored;
+
+		parser->stray_line =
+			parser->stray_line ? parser->stray_line : parser->reader->number;
+		if (ends_open && !parser->reader->cut &&
+		    ksym_parse_hex(ksym_text_word(&text), &ignored))
+			return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
+					 "is truncated in line %zu", parser->reader->number);
+		if (!parser->reader->cut &&
+		    parser->reader->number - parser->stray_line < PREAMBLE_LIMIT)
+			return 0;
+	}
+	if (parser->stray_line)
+		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
+				 "line %zu is not ADDRESS TYPE NAME [MODULE]", parser->stray_line);
+	if (++parser->symbols > KSYM_SYMBOL_LIMIT)
+		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
+				 "is past the limit of %zu symbols", KSYM_SYMBOL_LIMIT);
+
+	int rc = 0;
+
+	if (line.owner.size)
+		rc = add_owned(kallsyms, &line);
+	else if (kallsyms->core.builder)
+		add_core(kallsyms, &line);
+	kallsyms->word_size = line.digits > 10 || kallsyms->word_size == 8 ? 8 : 4;
+	parser->any_address |= line.address != 0;
+	parser->ends_open = ends_open;
+	parser->lost_owner = parser->previous.has_owner && !line.owner.size;
+	parser->previous.address = line.address;
+	parser->previous.has_owner = line.owner.size > 0;
+	return rc;
+}
+
+static int finish(struct ksym_kallsyms *kallsyms)
+{
+	const struct ksym_kallsyms_parser *parser = kallsyms->parser;
+	const uint64_t *landmarks = kallsyms->landmarks;
+	const bool stops_early = landmarks[KSYM_AT_STEXT] && !landmarks[KSYM_AT_ETEXT] &&
+				 parser->symbols > PREAMBLE_LIMIT;
+
+	if (parser->reader->error) {
+		errno = parser->reader->error;
+		return ksym_fail_errno(&kallsyms->failure, NULL);
+	}
+	if (!parser->symbols)
+		return parser->reader->number ?
+			       fail_not_listing(kallsyms, "no line is ADDRESS TYPE NAME") :
+			       ksym_fail(&kallsyms->failure, KSYM_EKIND, "is empty");
+	if (stops_early)
+		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
+				 "is truncated: it ends at line %zu, before _etext",
+				 parser->reader->number);
+	if (parser->ends_open && parser->lost_owner)
+		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED, "is truncated in line %zu",
+				 parser->reader->number);
+	kallsyms->hidden |= !parser->any_address;
+	if (kallsyms->in_link_order && kallsyms->core.builder)
+		ksym_builder_rerank(kallsyms->core.builder);
+	kallsyms->stage = KSYM_KALLSYMS_WHOLE;
+	return 0;
+}
+
+bool ksym_kallsyms_read(struct ksym_kallsyms *kallsyms, enum ksym_kallsyms_stage stage)
+{
+	struct ksym_kallsyms_parser *parser = kallsyms->parser;
+	struct ksym_bytes text;
+
+	while (kallsyms->stage < stage && !kallsyms->failure.status) {
+		if (!ksym_reader_next(parser->reader, &text))
+			finish(kallsyms);
+		else if (add_line(kallsyms, text))
+			break;
+		else if (parser->from_kernel && parser->previous.has_owner)
+			kallsyms->stage = KSYM_KALLSYMS_CORE;
+		else if (kallsyms->stage < KSYM_KALLSYMS_HEAD &&
+			 (kallsyms->second || kallsyms->hidden))
+			kallsyms->stage = KSYM_KALLSYMS_HEAD;
+	}
+	return !kallsyms->failure.status;
+}
+
+struct ksym_table *ksym_kallsyms_table(struct ksym_kallsyms *kallsyms,
+				       struct ksym_kallsyms_part *part)
+{
+	const struct ksym_identity identity = { .arch.word_size = kallsyms->word_size,
+						.relative = true };
+
+	if (part->builder) {
+		part->origin = ksym_builder_rebase(part->builder);
+		ksym_builder_freeze(part->builder, &identity, &part->table, &kallsyms->failure);
+		ksym_builder_free(KSYM_TAKE(part->builder));
+	}
+	return part->table;
+}

@@ -1,0 +1,67 @@
+/*
+ * /proc/kallsyms, a saved copy or a System.map, split by owner. The kernel takes 40 ms to print
+ * it, so it is read once, and only as far as it is needed.
+ */
+#pragma once
+
+#include "base/index.h"
+#include "base/reader.h"
+#include "base/vector.h"
+#include "symtab/builder.h"
+
+enum ksym_kallsyms_stage {
+	KSYM_KALLSYMS_UNREAD,
+	KSYM_KALLSYMS_HEAD, /* far enough to know where the text starts */
+	KSYM_KALLSYMS_CORE,
+	KSYM_KALLSYMS_WHOLE,
+};
+
+/* The symbols of the core kernel, or of one module. */
+struct ksym_kallsyms_part {
+	char *owner; /* NULL for the core */
+	uint64_t origin; /* the address that the table's values count from */
+	struct ksym_builder *builder; /* until ksym_kallsyms_table() makes... */
+	struct ksym_table *table; /* ...this */
+};
+
+/* A BPF program, a trampoline or a page of kprobes: an address, and no size. */
+struct ksym_kallsyms_jit {
+	uint64_t address;
+	char *name;
+	const char *owner; /* "bpf", "__builtin__ftrace" or "__builtin__kprobes" */
+};
+
+struct ksym_kallsyms {
+	enum ksym_kallsyms_stage stage;
+	struct ksym_error failure; /* once set, for good */
+
+	/* From the head on. */
+	bool hidden; /* every address reads as zero */
+	uint8_t word_size;
+	uint64_t landmarks[KSYM_LANDMARKS]; /* addresses; 0 for those not seen */
+	uint64_t second; /* the first address above _stext; 0 if not seen */
+
+	/* Once whole. */
+	bool in_link_order; /* as nm lists symbols, not as the kernel does: a System.map */
+	struct ksym_kallsyms_part core;
+	KSYM_VECTOR(struct ksym_kallsyms_part) modules;
+	KSYM_VECTOR(struct ksym_kallsyms_jit) jits;
+
+	struct ksym_kallsyms_parser *parser;
+};
+
+/* Takes `fd` over, even on failure. `from_kernel`: it is the kernel's own file, not a copy. */
+int ksym_kallsyms_open(int fd, bool from_kernel, struct ksym_kallsyms **out,
+		       struct ksym_error *err);
+void ksym_kallsyms_free(struct ksym_kallsyms *kallsyms);
+KSYM_OWNABLE(ksym_kallsyms);
+
+/* Reads on to a stage. False if it fails or has failed; `failure` does not name the file. */
+bool ksym_kallsyms_read(struct ksym_kallsyms *kallsyms, enum ksym_kallsyms_stage stage);
+
+/* NULL if the module is not listed. */
+struct ksym_kallsyms_part *ksym_kallsyms_module(struct ksym_kallsyms *kallsyms, const char *name);
+
+/* The table of a part that has been read; the listing owns it. NULL sets `failure`. */
+struct ksym_table *ksym_kallsyms_table(struct ksym_kallsyms *kallsyms,
+				       struct ksym_kallsyms_part *part);

@@ -1,0 +1,291 @@
+#include "modules/find.h"
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "modules/list.h"
+
+#define DEPTH_LIMIT 32
+#define ENTRY_LIMIT (4 << 20)
+
+/* A tree on this machine, rather than in one of the root's folders. */
+#define OUTSIDE_ROOT SIZE_MAX
+
+enum priority {
+	IN_GIVEN_TREE,
+	IN_UPDATES,
+	IN_EXTRA,
+	IN_STOCK,
+	IN_DEBUG,
+};
+
+struct candidate {
+	char *module;
+	char *path; /* within its folder */
+	size_t folder;
+	enum priority priority;
+};
+
+struct catalogue {
+	struct candidate *items;
+	size_t count, capacity;
+	bool is_filled;
+};
+
+struct ksym_finder {
+	const struct ksym_root *root;
+	const char *release;
+	const struct ksym_names *trees;
+	struct catalogue given, installed;
+	struct ksym_kmod *kmod;
+	bool kmod_tried;
+	size_t entries_seen;
+};
+
+struct ksym_finder *ksym_finder_new(const struct ksym_root *root, const char *release,
+				    const struct ksym_names *trees)
+{
+	struct ksym_finder *finder = calloc(1, sizeof(*finder));
+
+	if (finder)
+		*finder = (struct ksym_finder){ .root = root, .release = release, .trees = trees };
+	return finder;
+}
+
+static void release_catalogue(struct catalogue *catalogue)
+{
+	ksym_each(candidate, catalogue) {
+		free(candidate->module);
+		free(candidate->path);
+	}
+	free(catalogue->items);
+}
+
+void ksym_finder_free(struct ksym_finder *finder)
+{
+	if (!finder)
+		return;
+	release_catalogue(&finder->given);
+	release_catalogue(&finder->installed);
+	ksym_kmod_free(finder->kmod);
+	free(finder);
+}
+
+bool ksym_is_module_file(const char *name)
+{
+	static const char *const endings[] = { ".ko", ".ko.xz", ".ko.zst", ".ko.gz", ".ko.debug" };
+
+	for (size_t i = 0; i < KSYM_COUNT(endings); i++)
+		if (ksym_ends_with(name, endings[i]))
+			return true;
+	return false;
+}
+
+static char *locate(const struct ksym_finder *finder, size_t folder, const char *path)
+{
+	return folder == OUTSIDE_ROOT ? strdup(path) :
+					ksym_root_locate_in(finder->root, folder, path);
+}
+
+static void add_candidate(struct catalogue *catalogue, struct candidate candidate)
+{
+	char name[KSYM_MODULE_NAME_SIZE];
+
+	ksym_module_name(ksym_bytes_of(candidate.path), name);
+	candidate.module = strdup(name);
+	if (!candidate.module || !ksym_push(catalogue, candidate)) {
+		free(candidate.module);
+		free(candidate.path);
+	}
+}
+
+/* Links to folders are followed only at the top, where they cannot multiply the walk. */
+static bool may_enter(const struct dirent *entry, unsigned int depth)
+{
+	const char *name = entry->d_name;
+
+	if (name[0] == '.' || depth == DEPTH_LIMIT)
+		return false;
+	if (entry->d_type == DT_LNK)
+		return depth == 0 && strcmp(name, "build") != 0 && strcmp(name, "source") != 0;
+	return entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+}
+
+/* `tree` says where to walk, and how to rank what is found there. */
+static void walk(struct ksym_finder *finder, struct catalogue *catalogue,
+		 const struct candidate *tree, unsigned int depth)
+{
+	KSYM_FREED char *found = locate(finder, tree->folder, tree->path);
+	DIR *folder = found ? opendir(found) : NULL;
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry;
+	     (entry = readdir(folder)) && finder->entries_seen++ < ENTRY_LIMIT;) {
+		const bool is_module =
+			entry->d_type != DT_DIR && ksym_is_module_file(entry->d_name);
+		struct candidate inner = *tree;
+
+		if (!is_module && !may_enter(entry, depth))
+			continue;
+		inner.path = ksym_format("%s/%s", tree->path, entry->d_name);
+		if (!inner.path)
+			break;
+		if (depth == 0 && tree->priority == IN_STOCK &&
+		    strcmp(entry->d_name, "updates") == 0)
+			inner.priority = IN_UPDATES;
+		if (depth == 0 && tree->priority == IN_STOCK && strcmp(entry->d_name, "extra") == 0)
+			inner.priority = IN_EXTRA;
+		if (is_module) {
+			add_candidate(catalogue, inner);
+		} else {
+			walk(finder, catalogue, &inner, depth + 1);
+			free(inner.path);
+		}
+	}
+	closedir(folder);
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	const struct candidate *a = left, *b = right;
+	int order = strcmp(a->module, b->module);
+
+	if (!order)
+		order = KSYM_ORDER(a->priority, b->priority);
+	if (!order)
+		order = KSYM_ORDER(a->folder, b->folder);
+	return order ? order : strcmp(a->path, b->path);
+}
+
+static const struct catalogue *given(struct ksym_finder *finder)
+{
+	if (!finder->given.is_filled) {
+		ksym_each(tree, finder->trees)
+			walk(finder, &finder->given,
+			     &(struct candidate){ NULL, *tree, OUTSIDE_ROOT, IN_GIVEN_TREE }, 0);
+		ksym_sort(&finder->given, compare_candidates);
+		finder->given.is_filled = true;
+	}
+	return &finder->given;
+}
+
+static bool is_same_folder(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return a && b && !stat(a, &first) && !stat(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
+}
+
+/* Both /lib and /usr/lib, unless one is a link to the other. */
+static void walk_installed(struct ksym_finder *finder, size_t folder, const char *prefix,
+			   enum priority priority)
+{
+	KSYM_FREED char *split = ksym_format("%s/lib/modules/%s", prefix, finder->release);
+	KSYM_FREED char *merged = ksym_format("%s/usr/lib/modules/%s", prefix, finder->release);
+
+	if (!split || !merged)
+		return;
+
+	KSYM_FREED char *split_found = locate(finder, folder, split);
+	KSYM_FREED char *merged_found = locate(finder, folder, merged);
+
+	walk(finder, &finder->installed, &(struct candidate){ NULL, split, folder, priority }, 0);
+	if (!is_same_folder(split_found, merged_found))
+		walk(finder, &finder->installed,
+		     &(struct candidate){ NULL, merged, folder, priority }, 0);
+}
+
+static const struct catalogue *installed(struct ksym_finder *finder)
+{
+	if (!finder->installed.is_filled && *finder->release) {
+		for (size_t i = 0; i < ksym_root_folder_count(finder->root); i++) {
+			walk_installed(finder, i, "", IN_STOCK);
+			walk_installed(finder, i, "/usr/lib/debug", IN_DEBUG);
+		}
+		ksym_sort(&finder->installed, compare_candidates);
+		finder->installed.is_filled = true;
+	}
+	return &finder->installed;
+}
+
+static size_t first_of(const struct catalogue *catalogue, const char *module)
+{
+	size_t low = 0, high = catalogue->count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (strcmp(catalogue->items[middle].module, module) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool is_at(const struct catalogue *catalogue, size_t at, const char *module)
+{
+	return at < catalogue->count && strcmp(catalogue->items[at].module, module) == 0;
+}
+
+static bool visit_catalogue(const struct ksym_finder *finder, const struct catalogue *catalogue,
+			    const char *module, ksym_visit_fn *visit, void *context)
+{
+	for (size_t at = first_of(catalogue, module); is_at(catalogue, at, module); at++) {
+		KSYM_FREED char *path =
+			locate(finder, catalogue->items[at].folder, catalogue->items[at].path);
+
+		if (path && visit(context, path))
+			return true;
+	}
+	return false;
+}
+
+struct ksym_kmod *ksym_finder_kmod(struct ksym_finder *finder)
+{
+	/* libkmod trusts its indexes, and follows their paths out of a root. */
+	if (!finder->kmod_tried && *finder->release && ksym_root_is_host(finder->root)) {
+		KSYM_FREED char *folder = ksym_format("/lib/modules/%s", finder->release);
+
+		finder->kmod = folder ? ksym_kmod_open(folder) : NULL;
+		finder->kmod_tried = true;
+	}
+	return finder->kmod;
+}
+
+bool ksym_finder_visit(struct ksym_finder *finder, const char *module, ksym_visit_fn *visit,
+		       void *context)
+{
+	if (visit_catalogue(finder, given(finder), module, visit, context))
+		return true;
+
+	struct ksym_kmod *kmod = ksym_finder_kmod(finder);
+	KSYM_FREED char *indexed = kmod ? ksym_kmod_path(kmod, module) : NULL;
+
+	if (indexed && access(indexed, F_OK) == 0 && visit(context, indexed))
+		return true;
+	return visit_catalogue(finder, installed(finder), module, visit, context);
+}
+
+void ksym_finder_list(struct ksym_finder *finder, struct ksym_names *modules)
+{
+	ksym_each(candidate, given(finder))
+		ksym_names_add(modules, strdup(candidate->module));
+	ksym_each(candidate, installed(finder))
+		ksym_names_add(modules, strdup(candidate->module));
+	ksym_names_sort(modules);
+}
+
+bool ksym_finder_has_in_trees(struct ksym_finder *finder, const char *module)
+{
+	return is_at(given(finder), first_of(given(finder), module), module);
+}
+
+bool ksym_finder_has(struct ksym_finder *finder, const char *module)
+{
+	return ksym_finder_has_in_trees(finder, module) ||
+	       is_at(installed(finder), first_of(installed(finder), module), module);
+}

@@ -1,0 +1,203 @@
+#include "modules/list.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+#define SECTION_LIMIT 65536
+
+static void copy_field(char *field, size_t size, struct ksym_bytes text)
+{
+	snprintf(field, size, "%.*s", (int)ksym_min(text.size, size),
+		 text.size ? (const char *)text.data : "");
+}
+
+void ksym_module_name(struct ksym_bytes spelling, char name[static KSYM_MODULE_NAME_SIZE])
+{
+	const uint8_t *slash = spelling.size ? memrchr(spelling.data, '/', spelling.size) : NULL;
+
+	if (slash)
+		spelling = ksym_bytes_from(spelling, (size_t)(slash - spelling.data) + 1);
+	if (ksym_bytes_start_with(spelling, KSYM_LITERAL("[")))
+		spelling = ksym_bytes_from(spelling, 1);
+	copy_field(name, KSYM_MODULE_NAME_SIZE, spelling);
+	name[strcspn(name, ".]")] = '\0';
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+}
+
+static bool parse_entry(struct ksym_bytes line, struct ksym_module_entry *entry)
+{
+	const struct ksym_bytes name = ksym_text_word(&line), size = ksym_text_word(&line);
+
+	ksym_text_word(&line); /* the reference count */
+	ksym_text_word(&line); /* the users */
+	copy_field(entry->state, sizeof(entry->state), ksym_text_word(&line));
+	if (!ksym_parse_number(size, &entry->size) ||
+	    !ksym_parse_hex(ksym_text_word(&line), &entry->base))
+		return false;
+
+	const struct ksym_bytes taints = ksym_text_word(&line);
+
+	if (taints.size > 2)
+		copy_field(entry->taints, sizeof(entry->taints),
+			   ksym_bytes_slice(taints, 1, taints.size - 2));
+	ksym_module_name(name, entry->name);
+	return entry->name[0] != '\0';
+}
+
+int ksym_module_list_parse(struct ksym_bytes text, struct ksym_module_list *list,
+			   struct ksym_error *err)
+{
+	size_t number = 0;
+	int rc = 0;
+
+	for (struct ksym_bytes line; ksym_text_line(&text, &line);) {
+		struct ksym_module_entry entry = { 0 };
+
+		number++;
+		line = ksym_text_unquote(line);
+		if (list->count == KSYM_MODULE_LIMIT)
+			return ksym_fail(err, KSYM_ELIMIT, "is past the limit of %d modules",
+					 KSYM_MODULE_LIMIT);
+		if (parse_entry(line, &entry)) {
+			if (!ksym_push(list, entry))
+				return ksym_fail_memory(err);
+		} else if (line.size && !rc) {
+			rc = ksym_fail(err, KSYM_EDAMAGED,
+				       "line %zu is not NAME SIZE COUNT USERS STATE ADDRESS",
+				       number);
+		}
+	}
+	return rc;
+}
+
+uint64_t ksym_module_page_size(const struct ksym_module_list *list)
+{
+	uint64_t bits = 0;
+
+	ksym_each(module, list)
+		bits |= module->base | module->size;
+	if (list->count && bits % (64 * KSYM_KIB) == 0)
+		return 64 * KSYM_KIB;
+
+	/* With small pages, a few modules can all be multiples of this by chance. */
+	return list->count >= 8 && bits % (16 * KSYM_KIB) == 0 ? 16 * KSYM_KIB : 4 * KSYM_KIB;
+}
+
+bool ksym_section_is_init(const char *name)
+{
+	return ksym_starts_with(name, ".init") ||
+	       (ksym_starts_with(name, ".ARM.") && strstr(name, ".init"));
+}
+
+bool ksym_section_is_stubs(const char *name)
+{
+	return ksym_ends_with(name, ".plt") || strcmp(name, ".stubs") == 0 ||
+	       ksym_ends_with(name, ".text.ftrace_trampoline");
+}
+
+static bool is_text_by_name(const char *name)
+{
+	if (ksym_starts_with(name, ".ARM.") || strcmp(name, ".got.plt") == 0)
+		return false;
+	return ksym_starts_with(name, ".text") || ksym_ends_with(name, ".text") ||
+	       ksym_section_is_stubs(name) || ksym_starts_with(name, ".altinstr_") ||
+	       strcmp(name, ".fixup") == 0;
+}
+
+/*
+ * sysfs goes on showing init sections after their memory is freed, but some architectures keep
+ * them. Each allocation starts on a page, so judge whole runs: one with any other section lives.
+ */
+static void mark_freed(struct ksym_placements *sections, uint64_t page_size)
+{
+	for (size_t first = 0, end; first < sections->count; first = end) {
+		bool any_init = false, any_other = false;
+
+		for (end = first; end < sections->count &&
+				  (end == first || sections->items[end].start % page_size);
+		     end++) {
+			const char *name = sections->items[end].name;
+			bool is_init = ksym_section_is_init(name) || strcmp(name, ".symtab") == 0 ||
+				       strcmp(name, ".strtab") == 0;
+
+			any_init |= is_init;
+			any_other |= !is_init && !ksym_starts_with(name, ".exit");
+		}
+		for (size_t i = first; i < end; i++)
+			sections->items[i].freed = any_init && !any_other;
+	}
+}
+
+/* One read: sysfs refuses to resume a partial one. */
+static uint64_t read_address(int folder, const char *name)
+{
+	KSYM_CLOSED int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	uint8_t text[64];
+	ssize_t size = fd < 0 ? 0 : read(fd, text, sizeof(text));
+	uint64_t address;
+
+	return size > 0 && ksym_parse_hex(ksym_text_trim((struct ksym_bytes){ text, (size_t)size }),
+					  &address) ?
+		       address :
+		       0;
+}
+
+static char *locate_in_sysfs(const struct ksym_root *root, const char *module, const char *file)
+{
+	KSYM_FREED char *path = ksym_format("/sys/module/%s/%s", module, file);
+
+	return path ? ksym_root_locate(root, path) : NULL;
+}
+
+void ksym_module_sysfs_read(const struct ksym_root *root, const struct ksym_module_entry *module,
+			    uint64_t page_size, struct ksym_module_sysfs *sysfs)
+{
+	KSYM_FREED char *path =
+		module->base ? locate_in_sysfs(root, module->name, "sections") : NULL;
+	DIR *folder = path ? opendir(path) : NULL;
+
+	sysfs->was_read = true;
+	if (!folder)
+		return;
+	for (const struct dirent *entry;
+	     sysfs->names.count < SECTION_LIMIT && (entry = readdir(folder));) {
+		const bool may_be_file = entry->d_type == DT_REG || entry->d_type == DT_UNKNOWN;
+		struct ksym_placed section = {
+			.start = may_be_file ? read_address(dirfd(folder), entry->d_name) : 0,
+			.is_text = is_text_by_name(entry->d_name)
+		};
+
+		if (!section.start || !ksym_names_add(&sysfs->names, strdup(entry->d_name)))
+			continue;
+		section.name = sysfs->names.items[sysfs->names.count - 1];
+		if (!ksym_push(&sysfs->sections, section))
+			break;
+	}
+	closedir(folder);
+	ksym_placements_sort(&sysfs->sections);
+	if (strcasecmp(module->state, "Loading") != 0)
+		mark_freed(&sysfs->sections, page_size);
+}
+
+void ksym_module_sysfs_release(struct ksym_module_sysfs *sysfs)
+{
+	free(sysfs->sections.items);
+	ksym_names_release(&sysfs->names);
+	*sysfs = (struct ksym_module_sysfs){ 0 };
+}
+
+struct ksym_build_id ksym_module_build_id(const struct ksym_root *root, const char *name)
+{
+	KSYM_FREED char *path = locate_in_sysfs(root, name, "notes/.note.gnu.build-id");
+	KSYM_RELEASED struct ksym_blob note = { 0 };
+	struct ksym_error ignored;
+
+	if (!path || ksym_blob_read(path, &note, &ignored))
+		return (struct ksym_build_id){ 0 };
+	return ksym_build_id_from_notes(note.bytes);
+}

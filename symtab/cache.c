@@ -1,0 +1,182 @@
+#include "symtab/cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+#define DAY (24L * 60 * 60)
+#define KEEP_UNUSED_FOR (30 * DAY)
+#define MAGIC 0x316568636d79736b
+
+struct ksym_cache {
+	char *folder;
+	bool pruned;
+};
+
+/*
+ * A checksum would cost more than the lookup that the cache serves. Instead an entry is dated in
+ * the past and records that date, so any later write to it shows.
+ */
+struct seal {
+	uint64_t magic, stamp, size;
+	int64_t modified;
+};
+
+struct ksym_cache *ksym_cache_open(void)
+{
+	const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+	KSYM_FREED char *folder = NULL;
+
+	if (base && *base == '/')
+		folder = ksym_format("%s/ksym", base);
+	else if (home && *home == '/')
+		folder = ksym_format("%s/.cache/ksym", home);
+
+	struct ksym_cache *cache = folder ? calloc(1, sizeof(*cache)) : NULL;
+
+	if (cache)
+		cache->folder = KSYM_TAKE(folder);
+	return cache;
+}
+
+void ksym_cache_free(struct ksym_cache *cache)
+{
+	if (cache)
+		free(cache->folder);
+	free(cache);
+}
+
+static char *entry_path(const struct ksym_cache *cache, const struct ksym_cache_key *key)
+{
+	if (key->build_id.size)
+		return ksym_format("%s/%s.%s", cache->folder,
+				   ksym_build_id_hex(&key->build_id).text, key->kind);
+	if (!key->path || !key->stamp)
+		return NULL;
+	return ksym_format("%s/path-%016" PRIx64 ".%s", cache->folder,
+			   ksym_hash_bytes(ksym_bytes_of(key->path)), key->kind);
+}
+
+static bool is_private(const struct stat *status)
+{
+	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+bool ksym_cache_read(const struct ksym_cache *cache, const struct ksym_cache_key *key,
+		     struct ksym_blob *storage, struct ksym_bytes *content)
+{
+	KSYM_FREED char *path = cache ? entry_path(cache, key) : NULL;
+	KSYM_CLOSED int fd = path ? open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) : -1;
+	struct ksym_error ignored;
+	struct stat status;
+	struct seal seal;
+
+	if (fd < 0 || fstat(fd, &status) || !S_ISREG(status.st_mode) || !is_private(&status) ||
+	    pread(fd, &seal, sizeof(seal), 0) != sizeof(seal))
+		return false;
+	if (seal.magic != MAGIC || seal.stamp != key->stamp ||
+	    seal.size != (uint64_t)status.st_size || seal.modified != status.st_mtim.tv_sec ||
+	    status.st_mtim.tv_nsec)
+		return false;
+	if (ksym_blob_read_fd(fd, storage, &ignored))
+		return false;
+	*content = ksym_bytes_from(storage->bytes, sizeof(seal));
+	return true;
+}
+
+/* Never makes a folder inside another user's, which is what $HOME may be under sudo. */
+static bool make_folder(char *path, bool is_last)
+{
+	struct stat status;
+
+	if (stat(path, &status) == 0) {
+		bool is_shared = status.st_uid == 0 && status.st_mode & S_ISVTX;
+
+		return is_last ? is_private(&status) : status.st_uid == geteuid() || is_shared;
+	}
+
+	char *slash = strrchr(path, '/');
+
+	if (!slash || slash == path)
+		return false;
+	*slash = '\0';
+
+	bool has_parent = make_folder(path, false);
+
+	*slash = '/';
+	return has_parent &&
+	       (mkdir(path, 0700) == 0 || (stat(path, &status) == 0 && is_private(&status)));
+}
+
+/* Entries of kernels long gone, and the remains of writes that were killed. */
+static void prune(const struct ksym_cache *cache)
+{
+	DIR *folder = opendir(cache->folder);
+	const time_t now = time(NULL);
+	struct stat status;
+
+	if (!folder)
+		return;
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		time_t allowed = ksym_starts_with(entry->d_name, ".new-") ? DAY : KEEP_UNUSED_FOR;
+
+		if (fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+		    S_ISREG(status.st_mode) && now - status.st_atime > allowed)
+			unlinkat(dirfd(folder), entry->d_name, 0);
+	}
+	closedir(folder);
+}
+
+static bool write_entry(int fd, uint64_t stamp, const struct ksym_bytes *parts, size_t count)
+{
+	/* An even second, which every file system can store. */
+	struct seal seal = { MAGIC, stamp, sizeof(seal), (time(NULL) - 4) / 2 * 2 };
+	const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_sec = seal.modified } };
+
+	for (size_t i = 0; i < count; i++)
+		seal.size += parts[i].size;
+	if (!ksym_write_all(fd, (struct ksym_bytes){ (const uint8_t *)&seal, sizeof(seal) }))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		if (!ksym_write_all(fd, parts[i]))
+			return false;
+	return futimens(fd, times) == 0;
+}
+
+void ksym_cache_write(struct ksym_cache *cache, const struct ksym_cache_key *key,
+		      const struct ksym_bytes *parts, size_t count)
+{
+	KSYM_FREED char *path = cache ? entry_path(cache, key) : NULL;
+
+	if (!path || !make_folder(cache->folder, true))
+		return;
+	if (!cache->pruned)
+		prune(cache);
+	cache->pruned = true;
+
+	KSYM_FREED char *draft = ksym_format("%s/.new-XXXXXX", cache->folder);
+	KSYM_CLOSED int fd = draft ? mkostemp(draft, O_CLOEXEC) : -1;
+
+	if (fd >= 0 && (!write_entry(fd, key->stamp, parts, count) || rename(draft, path)))
+		unlink(draft);
+}
+
+struct ksym_table *ksym_cache_read_table(const struct ksym_cache *cache,
+					 const struct ksym_cache_key *key)
+{
+	struct ksym_table *table = NULL;
+	struct ksym_error ignored;
+	struct ksym_blob storage;
+	struct ksym_bytes image;
+
+	if (ksym_cache_read(cache, key, &storage, &image))
+		ksym_table_open(storage, image, &table, &ignored);
+	return table;
+}

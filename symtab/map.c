@@ -1,0 +1,187 @@
+#include "symtab/map.h"
+
+bool ksym_map_place(struct ksym_map *map, uint32_t section, uint64_t bias)
+{
+	struct ksym_run run = { .bias = bias,
+				.first = ksym_table_seek(map->table, section, 0),
+				.end = ksym_table_seek(map->table, section + 1, 0) };
+
+	if (run.first >= run.end)
+		return true;
+	run.start = map->table->symbols[run.first].value + bias;
+	return ksym_push(&map->runs, run);
+}
+
+static int compare_runs(const void *a, const void *b)
+{
+	return KSYM_ORDER(((const struct ksym_run *)a)->start, ((const struct ksym_run *)b)->start);
+}
+
+static int compare_regions(const void *a, const void *b)
+{
+	return KSYM_ORDER(((const struct ksym_region *)a)->start,
+			  ((const struct ksym_region *)b)->start);
+}
+
+/* Of sections that start together, the one that has the bytes comes last. */
+static int compare_placed(const void *left, const void *right)
+{
+	const struct ksym_placed *a = left, *b = right;
+
+	return a->start != b->start ? KSYM_ORDER(a->start, b->start) : KSYM_ORDER(a->size, b->size);
+}
+
+void ksym_placements_sort(struct ksym_placements *sections)
+{
+	ksym_sort(sections, compare_placed);
+}
+
+void ksym_map_freeze(struct ksym_map *map)
+{
+	ksym_sort(&map->runs, compare_runs);
+	ksym_sort(&map->regions, compare_regions);
+	ksym_placements_sort(&map->sections);
+}
+
+void ksym_map_release(struct ksym_map *map)
+{
+	free(map->regions.items);
+	free(map->sections.items);
+	free(map->runs.items);
+	*map = (struct ksym_map){ 0 };
+}
+
+const struct ksym_region *ksym_regions_find(const struct ksym_regions *regions, uint64_t address)
+{
+	size_t count = ksym_count_up_to(regions->items, regions->count, start, address);
+
+	return count && address < regions->items[count - 1].end ? &regions->items[count - 1] : NULL;
+}
+
+const struct ksym_placed *ksym_placements_below(const struct ksym_placements *sections,
+						uint64_t address)
+{
+	size_t count = ksym_count_up_to(sections->items, sections->count, start, address);
+
+	return count ? &sections->items[count - 1] : NULL;
+}
+
+/* The first alias at or below an address in a run that starts no later, and what follows it. */
+static void search_run(const struct ksym_map *map, const struct ksym_run *run, uint64_t address,
+		       struct ksym_neighbours *found)
+{
+	const struct ksym_symbol *symbols = map->table->symbols + run->first;
+	const size_t count = run->end - run->first;
+	const size_t above = ksym_count_up_to(symbols, count, value, address - run->bias);
+
+	if (above < count)
+		found->next = ksym_min(found->next, symbols[above].value + run->bias);
+	if (!above)
+		return;
+
+	const struct ksym_symbol *best = &symbols[above - 1];
+	const uint64_t start = best->value + run->bias;
+	uint32_t size = best->size;
+
+	for (; best > symbols && best[-1].value == best->value; best--)
+		size = (uint32_t)ksym_max(size, best[-1].size);
+	if (found->symbol && start == found->start)
+		size = found->size = (uint32_t)ksym_max(size, found->size);
+	if (!found->symbol || start > found->start ||
+	    (start == found->start && best->order < found->symbol->order))
+		*found = (struct ksym_neighbours){ best, start, found->next, size };
+}
+
+struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t address)
+{
+	const size_t count = ksym_count_up_to(map->runs.items, map->runs.count, start, address);
+	struct ksym_neighbours found = { .next = UINT64_MAX };
+
+	if (count < map->runs.count)
+		found.next = map->runs.items[count].start;
+
+	/* A symbol that marks the end of one section shares its address with the next. */
+	for (size_t i = count > 2 ? count - 2 : 0; i < count; i++)
+		search_run(map, &map->runs.items[i], address, &found);
+	return found;
+}
+
+/* Where the section ends if its size is known, and else where the next begins. */
+static uint64_t section_end(const struct ksym_map *map, const struct ksym_spot *spot)
+{
+	const struct ksym_placed *section = spot->section;
+
+	if (section->size)
+		return section->start + section->size;
+	if (section + 1 < map->sections.items + map->sections.count)
+		return ksym_min(section[1].start, spot->region->end);
+	return spot->region->end;
+}
+
+static bool kernel_would_mislead(const struct ksym_map *map, const struct ksym_spot *spot,
+				 const struct ksym_neighbours *near, uint64_t address)
+{
+	const struct ksym_placed *section = spot->section;
+
+	if (!section->is_text && spot->symbol && near->size && address - near->start >= near->size)
+		return true;
+	if (!map->is_module || (spot->symbol && near->start >= section->start))
+		return false;
+	return !section->is_text || near->next >= section_end(map, spot);
+}
+
+bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spot *spot)
+{
+	const struct ksym_neighbours near = ksym_map_neighbours(map, address);
+	const struct ksym_region *region = ksym_regions_find(&map->regions, address);
+	const struct ksym_placed *section = ksym_placements_below(&map->sections, address);
+
+	*spot = (struct ksym_spot){ .region = region, .start = address, .end = address };
+	if (!region) {
+		/* A marker such as _end, which has an address and no extent. */
+		spot->symbol = near.start == address && !map->is_module ? near.symbol : NULL;
+		return spot->symbol != NULL;
+	}
+	if (section &&
+	    (section->start >= region->start || address - section->start < section->size))
+		spot->section = section;
+	if (near.symbol && near.start >= region->start) {
+		spot->symbol = near.symbol;
+		spot->start = near.start;
+		spot->end = ksym_min(near.next, region->end);
+		spot->loose_end =
+			map->is_module &&
+			near.next >= (spot->section ? section_end(map, spot) : region->end);
+	}
+	if (!spot->section || !kernel_would_mislead(map, spot, &near, address))
+		return true;
+	spot->symbol = NULL;
+
+	/* Past its end may lie a section that could not be placed. */
+	if (map->is_partial && address >= section_end(map, spot))
+		return true;
+	spot->names_section = true;
+	spot->start = spot->end = spot->section->start;
+	return true;
+}
+
+bool ksym_map_address(const struct ksym_map *map, const struct ksym_symbol *symbol,
+		      uint64_t *address)
+{
+	const size_t position = (size_t)(symbol - map->table->symbols);
+
+	ksym_each(run, &map->runs) {
+		if (position >= run->first && position < run->end) {
+			*address = symbol->value + run->bias;
+			return true;
+		}
+	}
+	return false;
+}
+
+void ksym_map_spot_of(const struct ksym_map *map, const struct ksym_symbol *symbol,
+		      uint64_t address, struct ksym_spot *spot)
+{
+	ksym_map_spot(map, address, spot);
+	spot->symbol = symbol;
+}

@@ -1,0 +1,186 @@
+#include "symtab/table.h"
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "base/vector.h"
+
+/* Indexing the names costs about as much as this many scans of them. */
+#define SEARCHES_WITHOUT_INDEX 4
+
+/* Chains of symbol positions plus one, in table order. */
+struct ksym_name_index {
+	uint32_t mask;
+	uint32_t *next;
+	uint32_t heads[];
+};
+
+void ksym_identity_set_release(struct ksym_identity *identity, struct ksym_bytes release)
+{
+	if (!release.size || release.size >= KSYM_RELEASE_SIZE || release.data[0] == '.' ||
+	    memchr(release.data, '/', release.size))
+		return;
+	memset(identity->release, 0, KSYM_RELEASE_SIZE);
+	memcpy(identity->release, release.data, release.size);
+}
+
+void ksym_identity_from_banner(struct ksym_identity *identity, struct ksym_bytes banner)
+{
+	if (ksym_bytes_equal(ksym_text_word(&banner), KSYM_LITERAL("Linux")) &&
+	    ksym_bytes_equal(ksym_text_word(&banner), KSYM_LITERAL("version")))
+		ksym_identity_set_release(identity, ksym_text_word(&banner));
+}
+
+int ksym_table_open(struct ksym_blob storage, struct ksym_bytes image, struct ksym_table **out,
+		    struct ksym_error *err)
+{
+	KSYM_OWNED(ksym_table) table = calloc(1, sizeof(*table));
+	struct ksym_cursor cursor = ksym_cursor_at(image, 0, KSYM_HOST_BIG_ENDIAN);
+
+	if (!table) {
+		ksym_blob_release(&storage);
+		return ksym_fail_memory(err);
+	}
+	table->storage = storage;
+	table->image = image;
+
+	/* The image is this program's own layout, so it is used in place. */
+	const struct ksym_table_header *header =
+		(const void *)ksym_cursor_take(&cursor, sizeof(*header)).data;
+
+	if (!header)
+		return ksym_fail(err, KSYM_EDAMAGED, "the symbol table is truncated");
+	table->header = header;
+	table->section_count = header->section_count;
+	table->symbol_count = header->symbol_count;
+	table->sections =
+		(const void *)ksym_cursor_take(&cursor, (uint64_t)header->section_count *
+								sizeof(struct ksym_section))
+			.data;
+	table->symbols = (const void *)ksym_cursor_take(&cursor, (uint64_t)header->symbol_count *
+									 sizeof(struct ksym_symbol))
+				 .data;
+
+	struct ksym_bytes strings = ksym_cursor_take(&cursor, header->string_size);
+	const struct ksym_identity *identity = &header->identity;
+
+	if (!ksym_bytes_end_with(strings, KSYM_LITERAL("\0")) || ksym_cursor_left(&cursor) ||
+	    identity->release[KSYM_RELEASE_SIZE - 1] ||
+	    identity->build_id.size > KSYM_BUILD_ID_MAX ||
+	    *(const uint8_t *)&identity->relative > 1 ||
+	    *(const uint8_t *)&identity->arch.big_endian > 1)
+		return ksym_fail(err, KSYM_EDAMAGED, "the symbol table is damaged");
+	table->strings = (const char *)strings.data;
+	*out = KSYM_TAKE(table);
+	return 0;
+}
+
+void ksym_table_free(struct ksym_table *table)
+{
+	if (!table)
+		return;
+	ksym_blob_release(&table->storage);
+	free(table->names);
+	free(table);
+}
+
+enum ksym_landmark ksym_landmark_named(struct ksym_bytes name)
+{
+	static const char *const names[KSYM_LANDMARKS] = {
+		[KSYM_AT_TEXT] = "_text",	    [KSYM_AT_STEXT] = "_stext",
+		[KSYM_AT_ETEXT] = "_etext",	    [KSYM_AT_SINITTEXT] = "_sinittext",
+		[KSYM_AT_EINITTEXT] = "_einittext", [KSYM_AT_INIT_BEGIN] = "__init_begin",
+		[KSYM_AT_INIT_END] = "__init_end",  [KSYM_AT_END] = "_end",
+	};
+
+	if (name.size > strlen("__init_begin") || !ksym_bytes_start_with(name, KSYM_LITERAL("_")))
+		return KSYM_LANDMARKS;
+	for (enum ksym_landmark landmark = 0; landmark < KSYM_LANDMARKS; landmark++)
+		if (ksym_bytes_equal(name, ksym_bytes_of(names[landmark])))
+			return landmark;
+	return KSYM_LANDMARKS;
+}
+
+bool ksym_table_landmark(const struct ksym_table *table, enum ksym_landmark landmark,
+			 uint64_t *value)
+{
+	if (landmark >= KSYM_LANDMARKS || !(table->header->landmark_mask & 1U << landmark))
+		return false;
+	*value = table->header->landmarks[landmark];
+	return true;
+}
+
+uint32_t ksym_table_seek(const struct ksym_table *table, uint32_t section, uint64_t value)
+{
+	uint32_t low = 0, high = table->symbol_count;
+
+	while (low < high) {
+		const uint32_t middle = low + (high - low) / 2;
+		const struct ksym_symbol *symbol = &table->symbols[middle];
+
+		if (symbol->section != section ? symbol->section < section : symbol->value < value)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+const struct ksym_section *ksym_table_section(const struct ksym_table *table, uint32_t number)
+{
+	size_t count = ksym_count_up_to(table->sections, table->section_count, number, number);
+
+	return count && table->sections[count - 1].number == number ? &table->sections[count - 1] :
+								      NULL;
+}
+
+static uint32_t hash_name(const char *name)
+{
+	return (uint32_t)ksym_hash_bytes((struct ksym_bytes){
+		(const uint8_t *)name, (size_t)(strchrnul(name, '.') - name) });
+}
+
+static struct ksym_name_index *index_names(const struct ksym_table *table)
+{
+	size_t buckets = 1;
+
+	while (buckets < table->symbol_count)
+		buckets *= 2;
+
+	struct ksym_name_index *index =
+		calloc(1, sizeof(*index) + (buckets + table->symbol_count) * sizeof(uint32_t));
+
+	if (!index)
+		return NULL;
+	index->mask = (uint32_t)buckets - 1;
+	index->next = index->heads + buckets;
+	for (uint32_t i = table->symbol_count; i > 0; i--) {
+		const char *name = ksym_table_string(table, table->symbols[i - 1].name);
+		uint32_t *head = &index->heads[hash_name(name) & index->mask];
+
+		index->next[i - 1] = *head;
+		*head = i;
+	}
+	return index;
+}
+
+const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *name,
+					  const struct ksym_symbol *previous)
+{
+	if (!previous && !table->names && table->name_searches++ >= SEARCHES_WITHOUT_INDEX)
+		table->names = index_names(table);
+
+	const struct ksym_name_index *index = table->names;
+	uint32_t at = previous ? (uint32_t)(previous - table->symbols) + 1 : 0;
+
+	for (;;) {
+		if (index)
+			at = at ? index->next[at - 1] : index->heads[hash_name(name) & index->mask];
+		else
+			at = at < table->symbol_count ? at + 1 : 0;
+		if (!at)
+			return NULL;
+		if (ksym_name_answers_to(ksym_table_string(table, table->symbols[at - 1].name),
+					 name))
+			return &table->symbols[at - 1];
+	}
+}
