@@ -21,8 +21,8 @@
 	(ksym_reserve(vector, 1) && \
 	 ((vector)->items[(vector)->count] = (__VA_ARGS__), ++(vector)->count))
 
-#define ksym_each(item, vector)                                   \
-	for (__typeof__((vector)->items)(item) = (vector)->items; \
+#define ksym_each(item, vector)                                      \
+	for (__typeof__(*(vector)->items) *(item) = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define ksym_sort(vector, compare)                                                    \
