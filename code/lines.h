@@ -1,15 +1,12 @@
 /* Source positions in one ELF file: from its DWARF, a unit at a time, or from a cached index. */
 #pragma once
 
-#include "elf/file.h"
+#include "code/scopes.h"
 #include "symtab/cache.h"
-
-/* The most frames that one address can have; inlining that is any deeper counts as damage. */
-#define KSYM_FRAME_LIMIT 128
 
 struct ksym_line_table;
 
-/* One level of a position, which ksym_position_outward() turns into the next. */
+/* One level of a position, valid until the table's next search. */
 struct ksym_position {
 	const char *function; /* NULL if it is not known */
 	const char *file; /* relative to the kernel tree, where it is in one */
@@ -17,6 +14,12 @@ struct ksym_position {
 
 	const struct ksym_unit *unit;
 	uint32_t scope;
+};
+
+/* Where code was compiled, on the build machine. Either is NULL if it is not known. */
+struct ksym_build_dirs {
+	const char *source; /* the top of the kernel tree, which may be relative to `output` */
+	const char *output; /* where the compiler ran */
 };
 
 /* A place where a function was inlined. */
@@ -49,8 +52,7 @@ int ksym_line_table_find(struct ksym_line_table *table, const char *section, uin
 /* Moves to the call through which the function was inlined; false if it was not. */
 bool ksym_position_outward(struct ksym_position *position);
 
-/* The folder that the position's code was compiled from; NULL if it is not known. */
-const char *ksym_position_tree(const struct ksym_position *position);
+struct ksym_build_dirs ksym_position_dirs(const struct ksym_position *position);
 
 int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksym_inlined_fn *each,
 			    void *context, struct ksym_error *err);

@@ -11,5 +11,4 @@
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,
 				    const char *name, ksym_inlined_fn *each, void *context);
 
-/* The folder that an answer's code was compiled from, on the build machine; NULL if not known. */
-const char *ksym_build_tree(struct ksym_kernel *kernel, const struct ksym_answer *answer);
+struct ksym_build_dirs ksym_build_dirs(struct ksym_kernel *kernel, const struct ksym_answer *answer);

@@ -1,0 +1,244 @@
+#include "code/debug.h"
+
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/decompress.h"
+#include "base/library.h"
+#include "code/relocate.h"
+
+#define LIBZSTD(X) X(ZSTD_decompress)
+KSYM_LIBRARY(zstd, "libzstd.so.1", LIBZSTD);
+
+#ifndef ELFCOMPRESS_ZSTD
+#define ELFCOMPRESS_ZSTD 2
+#endif
+
+/* Linkers give discarded code the address 0 or 1. */
+#define LOWEST_CODE 2
+
+const char *const ksym_debug_names[KSYM_DEBUG_SECTIONS] = {
+	[KSYM_DEBUG_INFO] = ".debug_info",
+	[KSYM_DEBUG_ABBREV] = ".debug_abbrev",
+	[KSYM_DEBUG_STR] = ".debug_str",
+	[KSYM_DEBUG_LINE_STR] = ".debug_line_str",
+	[KSYM_DEBUG_STR_OFFSETS] = ".debug_str_offsets",
+	[KSYM_DEBUG_ADDR] = ".debug_addr",
+	[KSYM_DEBUG_RANGES] = ".debug_ranges",
+	[KSYM_DEBUG_RNGLISTS] = ".debug_rnglists",
+	[KSYM_DEBUG_LINE] = ".debug_line",
+	[KSYM_DEBUG_ARANGES] = ".debug_aranges",
+};
+
+bool ksym_debug_open(struct ksym_debug *debug, const struct ksym_elf *elf)
+{
+	struct ksym_elf_section section;
+	uint64_t lowest = UINT64_MAX, next = LOWEST_CODE;
+
+	debug->elf = elf;
+	if (elf->relocatable && !(debug->bases = calloc(elf->section_count + 1, sizeof(uint64_t))))
+		return false;
+	for (size_t i = 1; i < elf->section_count && ksym_elf_section_at(elf, i, &section); i++) {
+		if (!(section.header.sh_flags & SHF_EXECINSTR))
+			continue;
+		if (debug->bases) {
+			section.header.sh_addr = debug->bases[i] = next;
+			next += section.header.sh_size + 1;
+		}
+		lowest = ksym_min(lowest, section.header.sh_addr);
+	}
+	debug->origin = ksym_max(lowest, LOWEST_CODE);
+	return true;
+}
+
+void ksym_debug_release(struct ksym_debug *debug)
+{
+	for (size_t i = 0; i < KSYM_DEBUG_SECTIONS; i++)
+		ksym_blob_release(&debug->parts[i].storage);
+	free(debug->bases);
+	free(debug->unit.items);
+}
+
+bool ksym_debug_locate(struct ksym_debug *debug, const char *section, uint64_t offset, uint32_t *at)
+{
+	struct ksym_elf_section *last = &debug->last_section, found;
+
+	if (!debug->bases)
+		return ksym_debug_code_at(debug, offset, at);
+	if (!section)
+		return false;
+	if (!last->name || strcmp(last->name, section) != 0) {
+		if (!ksym_elf_section_named(debug->elf, section, &found))
+			return false;
+		*last = found;
+	}
+	return last->header.sh_flags & SHF_EXECINSTR && offset < last->header.sh_size &&
+	       ksym_debug_code_at(debug, debug->bases[last->number] + offset, at);
+}
+
+bool ksym_spans_add(struct ksym_spans *spans, const struct ksym_debug *debug, uint64_t start,
+		    uint64_t end, size_t owner)
+{
+	struct ksym_span span = { .owner = (uint32_t)owner };
+
+	return start >= end || !ksym_debug_code_at(debug, start, &span.start) ||
+	       !ksym_debug_code_at(debug, end, &span.end) || ksym_push(spans, span);
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct ksym_span *a = left, *b = right;
+
+	return KSYM_ORDER(a->start, b->start) ?: KSYM_ORDER(a->owner, b->owner);
+}
+
+void ksym_spans_sort(struct ksym_spans *spans)
+{
+	ksym_sort(spans, compare_spans);
+}
+
+/* libelf would do this in place, and only its newest releases know zstd. */
+static int unpack(struct ksym_debug *debug, enum ksym_debug_section section, struct ksym_error *err)
+{
+	struct ksym_debug_part *part = &debug->parts[section];
+	struct ksym_cursor header = ksym_debug_cursor(debug, part->bytes, 0);
+	const size_t word = debug->elf->identity.arch.word_size;
+	const uint32_t method = ksym_cursor_u32(&header);
+
+	ksym_cursor_take(&header, word - sizeof(method));
+
+	const uint64_t size = ksym_cursor_word(&header, word);
+	const struct ksym_bytes packed = ksym_bytes_from(part->bytes, 3 * word);
+
+	if (size > KSYM_UNPACKED_LIMIT)
+		return ksym_fail(err, KSYM_ELIMIT,
+				 "has a %s that expands past the limit of %zu MiB",
+				 ksym_debug_names[section], KSYM_UNPACKED_LIMIT / KSYM_MIB);
+	if (method == ELFCOMPRESS_ZSTD && zstd_load(err))
+		return (int)err->status;
+
+	KSYM_FREED uint8_t *data = malloc(size + 1);
+	uLongf got = size;
+
+	if (!data)
+		return ksym_fail_memory(err);
+	if (method == ELFCOMPRESS_ZSTD)
+		got = zstd.ZSTD_decompress(data, size, packed.data, packed.size);
+	else if (method != ELFCOMPRESS_ZLIB || uncompress(data, &got, packed.data, packed.size))
+		got = size + 1;
+	if (got != size)
+		return ksym_fail(err, KSYM_EDAMAGED, "is damaged: cannot unpack %s",
+				 ksym_debug_names[section]);
+	part->bytes = part->storage.bytes = (struct ksym_bytes){ KSYM_TAKE(data), size };
+	return 0;
+}
+
+static int load_part(struct ksym_debug *debug, enum ksym_debug_section section,
+		     struct ksym_error *err)
+{
+	struct ksym_debug_part *part = &debug->parts[section];
+	struct ksym_elf_section found;
+
+	if (!part->loaded &&
+	    ksym_elf_section_named(debug->elf, ksym_debug_names[section], &found)) {
+		part->bytes = ksym_elf_section_bytes(debug->elf, &found);
+		if (found.header.sh_flags & SHF_COMPRESSED && unpack(debug, section, err))
+			return (int)err->status;
+		if (debug->bases)
+			ksym_elf_relocs_open(debug->elf, found.number, &part->pending);
+	}
+	part->loaded = true;
+	return 0;
+}
+
+int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section,
+		       struct ksym_bytes *bytes, struct ksym_error *err)
+{
+	struct ksym_debug_part *part = &debug->parts[section];
+	int rc = load_part(debug, section, err);
+
+	if (rc)
+		return rc;
+	if (part->pending.count && part->bytes.size) {
+		if (!part->storage.bytes.data) {
+			uint8_t *copy = malloc(part->bytes.size);
+
+			if (!copy)
+				return ksym_fail_memory(err);
+			memcpy(copy, part->bytes.data, part->bytes.size);
+			part->bytes.data = copy;
+			part->storage.bytes = part->bytes;
+		}
+		ksym_relocate_section(debug->elf, debug->bases, &part->pending,
+				      (uint8_t *)part->bytes.data, part->bytes.size);
+		part->pending.count = 0;
+	}
+	*bytes = part->bytes;
+	return 0;
+}
+
+struct ksym_cursor ksym_debug_table(struct ksym_cursor *cursor, size_t *offset_size)
+{
+	uint64_t length = ksym_cursor_u32(cursor);
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	if (*offset_size == 8)
+		length = ksym_cursor_u64(cursor);
+
+	struct ksym_cursor table = *cursor;
+
+	ksym_cursor_take(cursor, length);
+	table.bytes.size = cursor->position;
+	table.overrun = cursor->overrun;
+	return table;
+}
+
+int ksym_debug_unit_end(struct ksym_debug *debug, uint64_t offset, uint64_t *end,
+			struct ksym_error *err)
+{
+	struct ksym_bytes *info = &debug->parts[KSYM_DEBUG_INFO].bytes;
+	size_t offset_size;
+
+	/* On RISC-V even the length of a unit may be left to a relocation. */
+	int rc = debug->elf->identity.arch.machine == EM_RISCV ?
+			 ksym_debug_section(debug, KSYM_DEBUG_INFO, info, err) :
+			 load_part(debug, KSYM_DEBUG_INFO, err);
+
+	if (rc || offset == info->size)
+		return rc ?: KSYM_ENOENT;
+
+	struct ksym_cursor cursor = ksym_debug_cursor(debug, *info, offset);
+	struct ksym_cursor unit = ksym_debug_table(&cursor, &offset_size);
+
+	*end = cursor.position;
+	return ksym_cursor_u16(&unit) && !unit.overrun ?
+		       0 :
+		       ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset);
+}
+
+int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes *unit,
+		    struct ksym_error *err)
+{
+	struct ksym_debug_part *part = &debug->parts[KSYM_DEBUG_INFO];
+	uint64_t end = 0;
+	int rc = ksym_debug_unit_end(debug, offset, &end, err);
+
+	if (rc)
+		return rc == KSYM_ENOENT ? ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset) : rc;
+
+	const size_t size = end - offset;
+
+	if (part->pending.count) {
+		if (!ksym_reserve(&debug->unit, size))
+			return ksym_fail_memory(err);
+		*unit = (struct ksym_bytes){ debug->unit.items, size };
+		memcpy(debug->unit.items, part->bytes.data + offset, size);
+		if (ksym_relocate_part(debug->elf, debug->bases, &part->pending, debug->unit.items,
+				       size, offset))
+			return 0;
+	}
+	rc = ksym_debug_section(debug, KSYM_DEBUG_INFO, unit, err);
+	if (!rc)
+		*unit = ksym_bytes_slice(*unit, offset, size);
+	return rc;
+}

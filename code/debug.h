@@ -1,0 +1,100 @@
+/*
+ * The DWARF sections of an ELF file, unpacked and relocated on demand. Code is addressed by its
+ * 32-bit distance from the file's first instruction; a module's sections are laid end to end.
+ */
+#pragma once
+
+#include "base/vector.h"
+#include "elf/reloc.h"
+
+enum ksym_debug_section {
+	KSYM_DEBUG_INFO,
+	KSYM_DEBUG_ABBREV,
+	KSYM_DEBUG_STR,
+	KSYM_DEBUG_LINE_STR,
+	KSYM_DEBUG_STR_OFFSETS,
+	KSYM_DEBUG_ADDR,
+	KSYM_DEBUG_RANGES,
+	KSYM_DEBUG_RNGLISTS,
+	KSYM_DEBUG_LINE,
+	KSYM_DEBUG_ARANGES,
+	KSYM_DEBUG_SECTIONS,
+};
+
+extern const char *const ksym_debug_names[KSYM_DEBUG_SECTIONS];
+
+/* Code, and the number of the unit or scope that it belongs to. */
+struct ksym_span {
+	uint32_t start, end;
+	uint32_t owner;
+};
+
+struct ksym_spans {
+	struct ksym_span *items;
+	size_t count, capacity;
+};
+
+struct ksym_debug_part {
+	bool loaded;
+	struct ksym_bytes bytes;
+	struct ksym_blob storage; /* set unless `bytes` are the file's own */
+	struct ksym_elf_relocs pending;
+};
+
+struct ksym_debug {
+	const struct ksym_elf *elf;
+	uint64_t origin; /* the address of the first instruction */
+	uint64_t *bases; /* in a module, the address given to each section */
+	struct ksym_elf_section last_section; /* the one asked about last */
+	struct ksym_debug_part parts[KSYM_DEBUG_SECTIONS];
+	KSYM_VECTOR(uint8_t) unit;
+};
+
+/* `debug` starts zeroed, and borrows `elf`. False if memory ran out. */
+bool ksym_debug_open(struct ksym_debug *debug, const struct ksym_elf *elf);
+void ksym_debug_release(struct ksym_debug *debug);
+
+/* Where an offset into a module's section is, or with no section a link address. */
+bool ksym_debug_locate(struct ksym_debug *debug, const char *section, uint64_t offset,
+		       uint32_t *at);
+
+/* The same for an address in the DWARF. False for code that the linker discarded. */
+static inline bool ksym_debug_code_at(const struct ksym_debug *debug, uint64_t address,
+				      uint32_t *at)
+{
+	*at = (uint32_t)(address - debug->origin);
+	return address >= debug->origin && address - debug->origin < UINT32_MAX;
+}
+
+/* Adds a range of the DWARF's addresses, unless it holds no code. False if memory ran out. */
+bool ksym_spans_add(struct ksym_spans *spans, const struct ksym_debug *debug, uint64_t start,
+		    uint64_t end, size_t owner);
+void ksym_spans_sort(struct ksym_spans *spans);
+
+/* A whole section; one that is missing has no bytes. */
+int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section,
+		       struct ksym_bytes *bytes, struct ksym_error *err);
+
+/* Where the unit of .debug_info at `offset` ends. KSYM_ENOENT, with no message, past the last. */
+int ksym_debug_unit_end(struct ksym_debug *debug, uint64_t offset, uint64_t *end,
+			struct ksym_error *err);
+
+/* That unit, relocated without the rest if that can be done. Valid until the next call. */
+int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes *unit,
+		    struct ksym_error *err);
+
+/* Moves past a table that starts with its length, and returns a cursor confined to it. */
+struct ksym_cursor ksym_debug_table(struct ksym_cursor *cursor, size_t *offset_size);
+
+static inline struct ksym_cursor ksym_debug_cursor(const struct ksym_debug *debug,
+						   struct ksym_bytes bytes, uint64_t position)
+{
+	return ksym_cursor_at(bytes, position, debug->elf->identity.arch.big_endian);
+}
+
+static inline int ksym_debug_damaged(struct ksym_error *err, enum ksym_debug_section section,
+				     uint64_t offset)
+{
+	return ksym_fail(err, KSYM_EDAMAGED, "is damaged: cannot read %s at offset %#llx",
+			 ksym_debug_names[section], (unsigned long long)offset);
+}

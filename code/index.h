@@ -1,0 +1,30 @@
+/* The line index: the digests of all a file's units, as the cache keeps them. */
+#pragma once
+
+#include "code/units.h"
+#include "symtab/cache.h"
+
+#define KSYM_INDEX_KIND "lines-1"
+
+struct ksym_index {
+	struct ksym_blob storage;
+	const struct ksym_span *spans;
+	const uint32_t *bounds; /* where each digest starts, and where the last one ends */
+	uint32_t span_count, unit_count;
+	struct ksym_bytes digests;
+	struct ksym_unit *units;
+};
+
+/* Takes `storage` over, even on failure. `content` lies within it, aligned to 4 bytes. */
+bool ksym_index_open(struct ksym_index *index, struct ksym_blob storage, struct ksym_bytes content);
+void ksym_index_release(struct ksym_index *index);
+
+/* `units` are complete. */
+void ksym_index_write(const struct ksym_units *units, struct ksym_cache *cache,
+		      const struct ksym_cache_key *key);
+
+/* NULL if the index is damaged. */
+const struct ksym_unit *ksym_index_unit(struct ksym_index *index, uint32_t number);
+
+/* The number of the unit that covers an address; false if none does. */
+bool ksym_index_find(const struct ksym_index *index, uint32_t at, uint32_t *number);

@@ -1,0 +1,190 @@
+#include "code/unit.h"
+
+/* Far above any real unit, and keeps every offset within 32 bits. */
+#define STRINGS_LIMIT (256 * KSYM_MIB)
+
+struct job {
+	struct ksym_digester *d;
+	struct ksym_tree tree;
+	bool out_of_memory;
+};
+
+static uint32_t add_string(struct job *job, const char *text)
+{
+	struct ksym_digester *d = job->d;
+	const size_t length = text ? strnlen(text, KSYM_NAME_LIMIT) : 0, offset = d->strings.count;
+
+	if (!length)
+		return 0;
+	if (offset > STRINGS_LIMIT || !ksym_reserve(&d->strings, length + 1)) {
+		job->out_of_memory = true;
+		return 0;
+	}
+	*(char *)mempcpy(d->strings.items + offset, text, length) = '\0';
+	d->strings.count += length + 1;
+	return (uint32_t)offset;
+}
+
+/* A unit lists hundreds of headers, of which few hold code. */
+static uint32_t file_string(struct job *job, uint32_t file)
+{
+	struct ksym_digester *d = job->d;
+	char buffer[PATH_MAX];
+
+	if (file >= d->program.files.count)
+		return 0;
+	if (!d->file_strings.items[file])
+		d->file_strings.items[file] = add_string(
+			job, ksym_tree_path(&job->tree, d->program.files.items[file], buffer));
+	return d->file_strings.items[file];
+}
+
+static void add_row(struct job *job, struct ksym_unit_row row)
+{
+	struct ksym_digester *d = job->d;
+	const struct ksym_unit_row *last = d->rows.count ? &d->rows.items[d->rows.count - 1] : NULL;
+
+	if (!last || last->file != row.file || last->line != row.line || last->scope != row.scope)
+		d->rows.items[d->rows.count++] = row;
+}
+
+/* Keeps the open spans in the order of their scopes, so that the innermost is on top. */
+static void open_span(struct ksym_spans *open, struct ksym_span span)
+{
+	size_t i = open->count++;
+
+	for (; i && open->items[i - 1].owner > span.owner; i--)
+		open->items[i] = open->items[i - 1];
+	open->items[i] = span;
+}
+
+/* Sweeps the code once, and adds a row wherever the line or the innermost scope changes. */
+static void merge(struct job *job)
+{
+	struct ksym_digester *d = job->d;
+	const struct ksym_program_rows *lines = &d->program.rows;
+	const struct ksym_spans *spans = &d->scopes.spans;
+	struct ksym_spans *open = &d->open;
+	struct ksym_unit_row row = { 0 };
+
+	for (size_t line = 0, span = 0; line < lines->count;) {
+		row.at = lines->items[line].at;
+		if (span < spans->count && spans->items[span].start < row.at)
+			row.at = spans->items[span].start;
+		if (open->count && open->items[open->count - 1].end < row.at)
+			row.at = open->items[open->count - 1].end;
+
+		if (lines->items[line].at == row.at) {
+			row.file = file_string(job, lines->items[line].file);
+			row.line = lines->items[line++].line;
+		}
+		while (open->count && open->items[open->count - 1].end <= row.at)
+			open->count--;
+		while (span < spans->count && spans->items[span].start == row.at)
+			open_span(open, spans->items[span++]);
+		row.scope = open->count ? open->items[open->count - 1].owner : 0;
+		add_row(job, row);
+	}
+}
+
+static bool make_room(struct ksym_digester *d)
+{
+	const size_t files = d->program.files.count, spans = d->scopes.spans.count;
+
+	d->rows.count = d->scope_list.count = d->strings.count = d->open.count = 0;
+	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * spans + 1) ||
+	    !ksym_reserve(&d->scope_list, d->scopes.list.count + 1) ||
+	    !ksym_reserve(&d->open, spans) || !ksym_reserve(&d->file_strings, files + 1) ||
+	    !ksym_push(&d->strings, '\0'))
+		return false;
+	memset(d->file_strings.items, 0, files * sizeof(uint32_t));
+	return true;
+}
+
+static bool pack(const struct ksym_digester *d, struct ksym_unit_header header,
+		 struct ksym_blob *digest)
+{
+	const size_t rows_size = d->rows.count * sizeof(struct ksym_unit_row);
+	const size_t scopes_size = d->scope_list.count * sizeof(struct ksym_unit_scope);
+
+	header.row_count = (uint32_t)d->rows.count;
+	header.scope_count = (uint32_t)d->scope_list.count;
+	header.string_size = (uint32_t)ksym_round_up(d->strings.count, sizeof(uint32_t));
+
+	const size_t size = sizeof(header) + rows_size + scopes_size + header.string_size;
+	uint8_t *data = malloc(size), *end;
+
+	if (!data)
+		return false;
+	end = mempcpy(data, &header, sizeof(header));
+	end = mempcpy(end, d->rows.items, rows_size);
+	end = mempcpy(end, d->scope_list.items, scopes_size);
+	end = mempcpy(end, d->strings.items, d->strings.count);
+	memset(end, 0, header.string_size - d->strings.count);
+	*digest = (struct ksym_blob){ .bytes = { data, size } };
+	return true;
+}
+
+int ksym_unit_digest(struct ksym_digester *digester, struct ksym_debug *debug, uint64_t offset,
+		     struct ksym_blob *digest, struct ksym_error *err)
+{
+	struct ksym_scopes *scopes = &digester->scopes;
+	struct ksym_program *program = &digester->program;
+	struct ksym_unit_header header = { 0 };
+	struct job job = { .d = digester };
+	int rc = ksym_scopes_read(scopes, debug, offset, err);
+
+	program->files.count = program->rows.count = 0;
+	if (!rc && scopes->has_program)
+		rc = ksym_program_run(program, debug, scopes->program, err);
+	if (rc)
+		return rc;
+	if (!make_room(digester))
+		return ksym_fail_memory(err);
+
+	ksym_tree_find(&job.tree, scopes->compiled_in, &program->files);
+	header.source_dir = add_string(&job, job.tree.source);
+	header.output_dir = add_string(&job, job.tree.output);
+	ksym_spans_sort(&scopes->spans);
+	merge(&job);
+	ksym_each(scope, &scopes->list)
+		digester->scope_list.items[digester->scope_list.count++] = (struct ksym_unit_scope){
+			.name = add_string(&job, scope->name),
+			.parent = scope->parent,
+			.call_file = scope->parent ? file_string(&job, scope->call_file) : 0,
+			.call_line = scope->call_line,
+		};
+	return !job.out_of_memory && pack(digester, header, digest) ? 0 : ksym_fail_memory(err);
+}
+
+void ksym_digester_release(struct ksym_digester *digester)
+{
+	ksym_scopes_release(&digester->scopes);
+	ksym_program_release(&digester->program);
+	free(digester->rows.items);
+	free(digester->scope_list.items);
+	free(digester->strings.items);
+	free(digester->file_strings.items);
+	free(digester->open.items);
+}
+
+bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest)
+{
+	struct ksym_cursor cursor = ksym_cursor_at(digest, 0, KSYM_HOST_BIG_ENDIAN);
+	struct ksym_unit_header *header = &unit->header;
+
+	ksym_cursor_copy(&cursor, header, sizeof(*header));
+
+	struct ksym_bytes rows =
+		ksym_cursor_take(&cursor, (uint64_t)header->row_count * sizeof(*unit->rows));
+	struct ksym_bytes scopes =
+		ksym_cursor_take(&cursor, (uint64_t)header->scope_count * sizeof(*unit->scopes));
+	struct ksym_bytes strings = ksym_cursor_take(&cursor, header->string_size);
+
+	if (cursor.overrun || !ksym_bytes_end_with(strings, KSYM_LITERAL("\0")))
+		return false;
+	unit->rows = (const void *)rows.data;
+	unit->scopes = (const void *)scopes.data;
+	unit->strings = (const char *)strings.data;
+	return true;
+}
