@@ -6,7 +6,7 @@
     ko.modinfo(name="demo", license="GPL")
     path.write_bytes(bytes(ko))
 
-A section with an address makes the file an executable, as vmlinux is.
+A section with an address makes the file an executable, as vmlinux is, unless `relocatable` is set.
 """
 import struct
 from dataclasses import dataclass, field
@@ -58,9 +58,13 @@ class Strings(bytearray):
 class Elf:
     def __init__(self, arch="x86_64", build_id=None):
         self.machine, self.bits, self.order = ARCHES[arch]
-        self.sections, self.symbols = {}, []
+        self.sections, self.symbols, self.relocatable = {}, [], False
         if build_id:
             self.section(".note.gnu.build-id", note(build_id, self.order), flags="a", align=4, kind=NOTE)
+
+    @property
+    def linked(self):
+        return not self.relocatable and any(section.address for section in self.sections.values())
 
     def pack(self, layout, *values):
         """struct.pack() in this file's byte order; W is a word of its class."""
@@ -91,10 +95,11 @@ class Elf:
         """.symtab, .strtab and the relocations, which follow the file's other sections."""
         index = {UNDEFINED: 0, ABSOLUTE: 0xfff1} | {name: i for i, name in enumerate(self.sections, 1)}
         symbols = sorted(self.symbols, key=lambda symbol: symbol[-1] != BINDINGS["local"])
+        linked = self.linked
         names, size, symtab = Strings(), 24 if self.bits == 64 else 16, len(self.sections) + 1
         rows = [bytes(size)]
         for name, section, offset, length, kind, binding in symbols:
-            value = offset + (self.sections[section].address if section in self.sections else 0)
+            value = offset + (self.sections[section].address if linked and section in self.sections else 0)
             about = binding << 4 | kind, 0, index[section]
             rows.append(self.pack("IBBHWW", names.add(name), *about, value, length) if self.bits == 64 else
                         self.pack("IWWBBH", names.add(name), value, length, *about))
@@ -123,7 +128,7 @@ class Elf:
         names = Strings()
         name_offsets = [names.add(section.name) for section in sections] + [names.add(".shstrtab")]
         sections.append(Section(".shstrtab", bytes(names), kind=STRTAB))
-        linked = any(section.address for section in sections)
+        linked = self.linked
         mapped = [section for section in sections if linked and (section.address or section.kind == NOTE)]
         header_size, segment_size, section_size = (64, 56, 64) if self.bits == 64 else (52, 32, 40)
 

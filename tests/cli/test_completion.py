@@ -1,0 +1,56 @@
+"""Bash completion, driven as bash drives it."""
+import re
+
+import harness
+import machine
+
+DRIVER = """
+. /usr/share/bash-completion/bash_completion
+. packaging/completion.bash
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)) COMP_LINE=$LINE COMP_POINT=${#LINE}
+_ksym "$1" 2>/dev/null
+printf '%s\\n' "${COMPREPLY[@]}"
+"""
+
+
+class Completion(machine.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.m.load("demo")
+        self.m.load("other")
+
+    def complete(self, *words):
+        line = " ".join(map(str, (harness.KSYM, *words)))
+        split = re.findall(r"[^ =:]+|[=:]", line) + [""] * line.endswith(" ")
+        return sorted(set(harness.shell("bash", "-c", DRIVER, "bash", *split, env=self.environment(LINE=line)).split()))
+
+    def test_commands(self):
+        self.assertEqual(self.complete("lo"), ["lookup"])
+        self.assertEqual(self.complete(""), sorted([*harness.commands(), "--help", "--version"]))
+
+    def test_every_option_of_every_command(self):
+        for command in harness.commands():
+            options = re.findall(r"^  (?:-., |    )(--[\w-]+)", self.ksym(command, "--help").stdout, re.M)
+            self.assertIn("--kaslr-offset", options)
+            self.assertEqual(self.complete(command, "--"), sorted(options))
+
+    def test_files_and_folders(self):
+        file, folder = self.file("a/file", ""), self.file("a/folder/file", "").parent
+        self.assertEqual(self.complete("lookup", "-k", self.tmp / "a/f"), [str(file), str(folder)])
+        self.assertEqual(self.complete("lookup", f"--modules={self.tmp}/a/f"), [str(folder)])
+        self.assertEqual(self.complete("lookup", "--kaslr-offset", self.tmp / "a/f"), [])
+
+    def test_symbols_of_the_chosen_kernel(self):
+        option, root = self.source()
+        self.assertEqual(self.complete("lookup", option, root, "s"), ["second", "start_kernel"])
+        self.assertEqual(self.complete("lookup", f"{option}={root}", "demo_o"), ["demo_open"])
+        self.assertEqual(self.complete("lookup", option, root, "other:"), ["other_count", "other_open", "other_read"])
+
+    def test_modules_of_the_chosen_kernel(self):
+        self.assertEqual(self.complete("modules", *self.source(), "oth"), ["other"])
+        self.assertEqual(self.complete("symbols", *self.source(), "--module", "dem"), ["demo"])
+
+    def test_a_hostile_name_is_quoted_and_never_run(self):
+        self.m.vmlinux.symbol(f"evil$(>{self.tmp}/ran)", ".text", 0x140)
+        self.assertEqual(self.complete("lookup", *self.source(), "evi"), [rf"evil\$\(\>{self.tmp}/ran\)"])
+        self.assertFalse((self.tmp / "ran").exists())
