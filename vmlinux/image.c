@@ -1,0 +1,250 @@
+#include "vmlinux/image.h"
+
+#include "vmlinux/embedded.h"
+#include "vmlinux/linkage.h"
+#include "vmlinux/unpack.h"
+
+/* Between the header of a vDSO, or of any program that a kernel carries, and its notes. */
+#define NOTE_REACH (64 * KSYM_KIB)
+
+struct ksym_image {
+	struct ksym_elf *elf; /* NULL if the kernel is a copy of its memory */
+	struct ksym_blob memory;
+	struct ksym_bytes kernel; /* the bytes of either */
+	struct ksym_identity identity;
+
+	bool sought_origin, has_origin;
+	uint64_t origin; /* of `memory` */
+};
+
+/* Whether a note is listed in the program headers of an ELF file that the kernel carries. */
+static bool is_carried(struct ksym_bytes kernel, size_t note, bool big_endian)
+{
+	for (size_t back = 4; back <= ksym_min(note, NOTE_REACH); back += 4) {
+		struct ksym_bytes file = ksym_bytes_from(kernel, note - back);
+
+		if (!ksym_elf_has_magic(file) || file.size < EI_NIDENT)
+			continue;
+
+		const bool wide = file.data[EI_CLASS] == ELFCLASS64;
+		const size_t word = wide ? 8 : 4;
+		struct ksym_cursor header = ksym_cursor_at(file, 24 + word, big_endian);
+		uint64_t position = ksym_cursor_word(&header, word);
+
+		ksym_cursor_take(&header, word + 8);
+		for (uint64_t left = ksym_min(ksym_cursor_u16(&header), 32); left--;) {
+			struct ksym_cursor segment =
+				ksym_cursor_at(file, position + word, big_endian);
+			uint64_t offset = ksym_cursor_word(&segment, word);
+
+			ksym_cursor_take(&segment, 2 * word);
+			if (back - offset < ksym_cursor_word(&segment, word))
+				return true;
+			position += wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+		}
+		break;
+	}
+	return false;
+}
+
+/* With no section headers to go by, the kernel's own note is the one that is nobody else's. */
+static struct ksym_build_id find_build_id(struct ksym_bytes kernel)
+{
+	const size_t header = sizeof(Elf32_Nhdr);
+	struct ksym_build_id own = { 0 };
+
+	for (size_t at = header, notes = 0; at + 4 <= kernel.size && notes < 4096; at += 4) {
+		if (memcmp(kernel.data + at, "GNU", 4) != 0)
+			continue;
+
+		const bool big_endian = kernel.data[at - 1] != 0;
+		struct ksym_cursor size = ksym_cursor_at(kernel, at - 8, big_endian);
+		struct ksym_build_id id = ksym_build_id_from_notes(ksym_bytes_slice(
+			kernel, at - header, header + 4 + ksym_min(ksym_cursor_u32(&size), 64)));
+
+		notes++;
+		if (!id.size || is_carried(kernel, at - header, big_endian))
+			continue;
+		if (ksym_build_id_differs(&own, &id))
+			return (struct ksym_build_id){ 0 };
+		own = id;
+	}
+	return own;
+}
+
+/* The tables and the banner are read-only data, so the code before them need not be searched. */
+static struct ksym_bytes from_rodata(const struct ksym_image *image)
+{
+	struct ksym_bytes rodata = { 0 };
+
+	if (image->elf)
+		rodata = ksym_elf_bytes_named(image->elf, ".rodata");
+	if (!rodata.size)
+		return image->kernel;
+	return ksym_bytes_from(image->kernel,
+			       ksym_round_down((size_t)(rodata.data - image->kernel.data), 4096));
+}
+
+static int identify(struct ksym_image *image, struct ksym_error *err)
+{
+	struct ksym_identity *identity = &image->identity;
+	struct ksym_bytes release = ksym_image_release(from_rodata(image));
+
+	if (!release.size && !image->elf && identity->arch.machine)
+		return ksym_fail(err, KSYM_EDAMAGED,
+				 "is truncated or damaged: it has no \"Linux version\" banner");
+	if (!release.size || (image->elf && image->elf->relocatable))
+		return ksym_fail(err, KSYM_EKIND, "is %s",
+				 image->elf	    ? "an ELF file, but not a Linux kernel" :
+				 image->kernel.size ? "neither an ELF file nor a boot image" :
+						      "empty");
+	if (image->elf)
+		*identity = image->elf->identity;
+	memcpy(identity->release, release.data, release.size);
+	if (!identity->arch.machine)
+		identity->arch = ksym_arch_from_release(identity->release);
+	if (!identity->build_id.size)
+		identity->build_id = find_build_id(image->kernel);
+	return 0;
+}
+
+int ksym_image_open(struct ksym_blob file, struct ksym_image **out, struct ksym_error *err)
+{
+	KSYM_OWNED(ksym_image) image = calloc(1, sizeof(*image));
+
+	if (!image) {
+		ksym_blob_release(&file);
+		return ksym_fail_memory(err);
+	}
+	image->memory = file;
+
+	int rc = ksym_image_unpack(&image->memory, &image->identity.arch, err);
+
+	image->kernel = image->memory.bytes;
+	if (!rc && ksym_elf_has_magic(image->kernel))
+		rc = ksym_elf_open(ksym_blob_take(&image->memory), &image->elf, err);
+	if (!rc)
+		rc = identify(image, err);
+	if (!rc)
+		*out = KSYM_TAKE(image);
+	return rc;
+}
+
+void ksym_image_free(struct ksym_image *image)
+{
+	if (!image)
+		return;
+	ksym_elf_free(image->elf);
+	ksym_blob_release(&image->memory);
+	free(image);
+}
+
+const struct ksym_identity *ksym_image_identity(const struct ksym_image *image)
+{
+	return &image->identity;
+}
+
+const struct ksym_elf *ksym_image_elf(const struct ksym_image *image)
+{
+	return image->elf;
+}
+
+/* The link address of a byte of the kernel, and that of the first byte that is loaded. */
+static bool link_address(struct ksym_image *image, const uint8_t *byte, uint64_t *address,
+			 uint64_t *first)
+{
+	const size_t position = (size_t)(byte - image->kernel.data);
+	GElf_Phdr segment;
+
+	for (int i = 0; image->elf && gelf_getphdr(image->elf->handle, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD && position - segment.p_offset < segment.p_filesz) {
+			*first = segment.p_vaddr;
+			*address = segment.p_vaddr + position - segment.p_offset;
+			return true;
+		}
+	}
+	if (!image->elf && !image->sought_origin)
+		image->has_origin =
+			ksym_linkage_origin(image->kernel, image->identity.arch, &image->origin);
+	image->sought_origin = true;
+	*first = image->has_origin ? image->origin : 0;
+	*address = *first + position;
+	return image->has_origin;
+}
+
+/* Until it has booted, a relocatable kernel may hold zeros in the place of its pointers. */
+static void relocate(struct ksym_image *image, const struct ksym_embedded *table)
+{
+	const struct ksym_arch arch = image->identity.arch;
+	const uint64_t margin = 8 * (uint64_t)table->count + 2 * table->alignment;
+	const size_t start = table->start - ksym_min(margin, table->start);
+	struct ksym_bytes part =
+		ksym_bytes_slice(table->kernel, start, table->end + margin - start);
+	uint64_t address, text;
+
+	if (link_address(image, table->names.data, &address, &text))
+		ksym_linkage_relocate(ksym_linkage_relocations(image->kernel, arch), arch, part,
+				      address - (size_t)(table->names.data - part.data), text);
+}
+
+static int find_addresses(struct ksym_image *image, struct ksym_embedded *table,
+			  struct ksym_error *err)
+{
+	struct ksym_arch *arch = &image->identity.arch;
+	uint64_t address, text;
+
+	if (!arch->machine) {
+		arch->word_size = table->alignment == 4 || table->alignment == 16 ? 4 : 8;
+		arch->big_endian = table->big_endian;
+	}
+
+	bool found = ksym_embedded_find_addresses(table, arch->word_size);
+
+	if (!found || (table->encoding == KSYM_FROM_BASE && !table->base)) {
+		relocate(image, table);
+		found = ksym_embedded_find_addresses(table, arch->word_size);
+	}
+	if (!found)
+		return ksym_fail(
+			err, KSYM_EDAMAGED,
+			"its kallsyms addresses are damaged, or in an encoding that ksym does not know");
+	if (table->encoding == KSYM_FROM_ENTRY) {
+		image->identity.relative = !link_address(image, table->names.data, &address, &text);
+		table->base = address - (size_t)(table->names.data - table->kernel.data);
+		image->origin = text;
+		image->has_origin = true;
+	} else if (table->encoding != KSYM_POINTERS && !table->base) {
+		/* Only old s390 kernels are really linked at zero. */
+		image->identity.relative = arch->machine != EM_S390;
+	}
+	return 0;
+}
+
+int ksym_image_table(struct ksym_image *image, struct ksym_table **out, struct ksym_error *err)
+{
+	struct ksym_embedded table;
+	int rc = ksym_embedded_find(from_rodata(image), &table, err);
+
+	if (rc || (rc = find_addresses(image, &table, err)))
+		return rc;
+
+	KSYM_OWNED(ksym_builder)
+	builder = ksym_builder_new(KSYM_RANK_KALLSYMS, table.count, 2 * table.names.size);
+
+	if (!builder)
+		return ksym_fail_memory(err);
+	rc = ksym_embedded_read(&table, builder, err);
+	return rc ? rc : ksym_builder_freeze(builder, &image->identity, out, err);
+}
+
+struct ksym_bytes ksym_image_bytes_at(struct ksym_image *image, uint64_t value)
+{
+	uint64_t origin;
+
+	if (image->elf)
+		return ksym_elf_bytes_at(image->elf, value);
+	if (!image->identity.arch.word_size ||
+	    !link_address(image, image->kernel.data, &origin, &origin))
+		return (struct ksym_bytes){ 0 };
+	return ksym_bytes_from(image->kernel, value - origin);
+}
