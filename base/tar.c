@@ -1,0 +1,263 @@
+#include "base/tar.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <time.h>
+#include <zlib.h>
+
+#include "base/library.h"
+#include "base/text.h"
+
+#define LIBARCHIVE(X)                            \
+	X(archive_entry_filetype)                \
+	X(archive_entry_free)                    \
+	X(archive_entry_hardlink)                \
+	X(archive_entry_new)                     \
+	X(archive_entry_pathname)                \
+	X(archive_entry_set_mode)                \
+	X(archive_entry_set_mtime)               \
+	X(archive_entry_set_pathname)            \
+	X(archive_entry_set_size)                \
+	X(archive_entry_size)                    \
+	X(archive_entry_sparse_count)            \
+	X(archive_entry_symlink)                 \
+	X(archive_errno)                         \
+	X(archive_error_string)                  \
+	X(archive_filter_bytes)                  \
+	X(archive_free)                          \
+	X(archive_read_data)                     \
+	X(archive_read_new)                      \
+	X(archive_read_next_header)              \
+	X(archive_read_open)                     \
+	X(archive_read_support_filter_bzip2)     \
+	X(archive_read_support_filter_lz4)       \
+	X(archive_read_support_filter_xz)        \
+	X(archive_read_support_filter_zstd)      \
+	X(archive_read_support_format_tar)       \
+	X(archive_write_add_filter)              \
+	X(archive_write_close)                   \
+	X(archive_write_data)                    \
+	X(archive_write_header)                  \
+	X(archive_write_new)                     \
+	X(archive_write_open_fd)                 \
+	X(archive_write_set_bytes_in_last_block) \
+	X(archive_write_set_format_gnutar)       \
+	X(archive_write_set_options)
+KSYM_LIBRARY(libarchive, "libarchive.so.13", LIBARCHIVE);
+
+struct ksym_tar {
+	struct archive *handle;
+
+	/* libarchive does not check gzip's checksum, so zlib reads; other data passes through it.
+	 */
+	gzFile input;
+	uint64_t limit, delivered;
+	bool has_members;
+	char block[128 * KSYM_KIB];
+};
+
+void ksym_tar_free(struct ksym_tar *tar)
+{
+	if (tar && tar->handle)
+		libarchive.archive_free(tar->handle);
+	if (tar && tar->input)
+		gzclose_r(tar->input);
+	free(tar);
+}
+
+/* Reading */
+
+static bool input_failed(const struct ksym_tar *tar, int *status)
+{
+	gzerror(tar->input, status);
+	return *status != Z_OK || tar->delivered > tar->limit;
+}
+
+static la_ssize_t read_block(struct archive *handle, void *context, const void **block)
+{
+	struct ksym_tar *tar = context;
+	int status, size = gzread(tar->input, tar->block, sizeof(tar->block));
+
+	(void)handle;
+	*block = tar->block;
+	tar->delivered += size > 0 ? (uint64_t)size : 0;
+	return input_failed(tar, &status) ? ARCHIVE_FATAL : size;
+}
+
+static int fail_bomb(const struct ksym_tar *tar, struct ksym_error *err)
+{
+	return ksym_fail(err, KSYM_ELIMIT, "is a decompression bomb: it expands past %llu MiB",
+			 (unsigned long long)tar->limit / KSYM_MIB);
+}
+
+static int fail_reading(const struct ksym_tar *tar, struct ksym_error *err)
+{
+	const char *cause = libarchive.archive_error_string(tar->handle);
+	int status;
+
+	if (tar->delivered > tar->limit)
+		return fail_bomb(tar, err);
+	if (input_failed(tar, &status))
+		return ksym_fail(err, KSYM_EDAMAGED, "the gzip data is %s",
+				 status == Z_BUF_ERROR ? "truncated" : "damaged");
+	if (!tar->has_members && libarchive.archive_errno(tar->handle) == EILSEQ)
+		return ksym_fail(err, KSYM_EKIND, "is neither a directory nor a tar archive");
+	return ksym_fail(err, KSYM_EDAMAGED, "is truncated or damaged: %s",
+			 cause ? cause : "it ends early");
+}
+
+int ksym_tar_open(int fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err)
+{
+	KSYM_OWNED(ksym_tar) tar = calloc(1, sizeof(*tar));
+	int rc = tar ? libarchive_load(err) : ksym_fail_memory(err);
+
+	if (rc)
+		return rc;
+
+	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (copy < 0)
+		return ksym_fail_errno(err, NULL);
+	tar->limit = limit;
+	tar->input = gzdopen(copy, "r");
+	if (!tar->input)
+		close(copy);
+	tar->handle = libarchive.archive_read_new();
+	if (!tar->input || !tar->handle)
+		return ksym_fail_memory(err);
+	gzbuffer(tar->input, sizeof(tar->block) / 2);
+	libarchive.archive_read_support_format_tar(tar->handle);
+	libarchive.archive_read_support_filter_bzip2(tar->handle);
+	libarchive.archive_read_support_filter_lz4(tar->handle);
+	libarchive.archive_read_support_filter_xz(tar->handle);
+	libarchive.archive_read_support_filter_zstd(tar->handle);
+	if (libarchive.archive_read_open(tar->handle, tar, NULL, read_block, NULL))
+		return fail_reading(tar, err);
+	*out = KSYM_TAKE(tar);
+	return 0;
+}
+
+/* The checksum comes after the last member. */
+static int read_to_end(struct ksym_tar *tar, struct ksym_error *err)
+{
+	const void *block;
+	la_ssize_t size;
+
+	do
+		size = read_block(tar->handle, tar, &block);
+	while (size > 0);
+	return size ? fail_reading(tar, err) : 0;
+}
+
+int ksym_tar_next(struct ksym_tar *tar, struct ksym_member *member, struct ksym_error *err)
+{
+	struct archive_entry *entry;
+	int status = libarchive.archive_read_next_header(tar->handle, &entry);
+
+	*member = (struct ksym_member){ 0 };
+	if (status == ARCHIVE_EOF)
+		return read_to_end(tar, err);
+	/* The warning is for a name that is not in this locale's character set. */
+	if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
+		return fail_reading(tar, err);
+	tar->has_members = true;
+	member->path = libarchive.archive_entry_pathname(entry) ?: "";
+	member->size = (uint64_t)libarchive.archive_entry_size(entry);
+	if ((member->target = libarchive.archive_entry_hardlink(entry)))
+		member->kind = KSYM_MEMBER_HARD_LINK;
+	else if ((member->target = libarchive.archive_entry_symlink(entry)))
+		member->kind = KSYM_MEMBER_SYMLINK;
+	else if (libarchive.archive_entry_filetype(entry) == AE_IFREG)
+		member->kind = KSYM_MEMBER_FILE;
+
+	const uint64_t position = (uint64_t)libarchive.archive_filter_bytes(tar->handle, 0);
+	const uint64_t stored = libarchive.archive_entry_sparse_count(entry) ? 0 : member->size;
+
+	return stored > tar->limit || position + stored > tar->limit ? fail_bomb(tar, err) : 0;
+}
+
+int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t size, struct ksym_error *err)
+{
+	la_ssize_t got = size ? libarchive.archive_read_data(tar->handle, buffer, size) : 0;
+
+	return got == (la_ssize_t)size ? 0 : fail_reading(tar, err);
+}
+
+/* Writing */
+
+static int fail_writing(const struct ksym_tar *tar, struct ksym_error *err)
+{
+	errno = libarchive.archive_errno(tar->handle);
+	if (errno > 0)
+		return ksym_fail_errno(err, NULL);
+	return ksym_fail(err, KSYM_EIO, "%s",
+			 libarchive.archive_error_string(tar->handle) ?: "cannot be written");
+}
+
+int ksym_tar_create(int fd, const char *name, struct ksym_tar **out, struct ksym_error *err)
+{
+	/* Low levels: they take a third of the time, and the big files are often packed already. */
+	static const struct {
+		const char *ending, *options;
+		int filter;
+	} kinds[] = {
+		{ ".tar", NULL, ARCHIVE_FILTER_NONE },
+		{ ".xz", "compression-level=1", ARCHIVE_FILTER_XZ },
+		{ ".zst", NULL, ARCHIVE_FILTER_ZSTD },
+		{ "", "compression-level=2", ARCHIVE_FILTER_GZIP },
+	};
+	KSYM_OWNED(ksym_tar) tar = calloc(1, sizeof(*tar));
+	int rc = tar ? libarchive_load(err) : ksym_fail_memory(err);
+	size_t kind = 0;
+
+	if (rc)
+		return rc;
+	while (kind < KSYM_COUNT(kinds) - 1 && !ksym_ends_with(name, kinds[kind].ending))
+		kind++;
+	tar->handle = libarchive.archive_write_new();
+	if (!tar->handle)
+		return ksym_fail_memory(err);
+	if (libarchive.archive_write_set_format_gnutar(tar->handle) ||
+	    libarchive.archive_write_add_filter(tar->handle, kinds[kind].filter) ||
+	    libarchive.archive_write_set_options(tar->handle, kinds[kind].options) ||
+	    libarchive.archive_write_set_bytes_in_last_block(tar->handle, 1) ||
+	    libarchive.archive_write_open_fd(tar->handle, fd))
+		return fail_writing(tar, err);
+	*out = KSYM_TAKE(tar);
+	return 0;
+}
+
+int ksym_tar_add(struct ksym_tar *tar, const char *path, struct ksym_bytes content,
+		 struct ksym_error *err)
+{
+	struct archive_entry *entry = libarchive.archive_entry_new();
+
+	if (!entry)
+		return ksym_fail_memory(err);
+	libarchive.archive_entry_set_pathname(entry, path);
+	libarchive.archive_entry_set_mode(entry, AE_IFREG | 0600);
+	libarchive.archive_entry_set_mtime(entry, time(NULL), 0);
+	libarchive.archive_entry_set_size(entry, (la_int64_t)content.size);
+
+	int status = libarchive.archive_write_header(tar->handle, entry);
+
+	libarchive.archive_entry_free(entry);
+	if (status < ARCHIVE_WARN)
+		return fail_writing(tar, err);
+	while (content.size) {
+		la_ssize_t written =
+			libarchive.archive_write_data(tar->handle, content.data, content.size);
+
+		if (written <= 0)
+			return fail_writing(tar, err);
+		content = ksym_bytes_from(content, (size_t)written);
+	}
+	return 0;
+}
+
+int ksym_tar_finish(struct ksym_tar *tar, struct ksym_error *err)
+{
+	return libarchive.archive_write_close(tar->handle) ? fail_writing(tar, err) : 0;
+}

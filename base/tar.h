@@ -1,0 +1,40 @@
+/* Tar files, compressed or not, read and written as streams through libarchive. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum ksym_member_kind {
+	KSYM_MEMBER_OTHER,
+	KSYM_MEMBER_FILE,
+	KSYM_MEMBER_SYMLINK,
+	KSYM_MEMBER_HARD_LINK,
+};
+
+/* Its strings are valid until the next member is read. */
+struct ksym_member {
+	enum ksym_member_kind kind;
+	const char *path; /* NULL after the last member */
+	const char *target; /* of a link */
+	uint64_t size;
+};
+
+struct ksym_tar;
+
+void ksym_tar_free(struct ksym_tar *tar);
+KSYM_OWNABLE(ksym_tar);
+
+/* Borrows `fd`. Fails with KSYM_ELIMIT rather than expand it past `limit` bytes. */
+int ksym_tar_open(int fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err);
+int ksym_tar_next(struct ksym_tar *tar, struct ksym_member *member, struct ksym_error *err);
+
+/* The next `size` bytes of the current member. */
+int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t size, struct ksym_error *err);
+
+/* Borrows `fd`. The ending of `name` chooses the compressor: gzip, if it names none. */
+int ksym_tar_create(int fd, const char *name, struct ksym_tar **out, struct ksym_error *err);
+
+/* Adds a file that only its owner may read. */
+int ksym_tar_add(struct ksym_tar *tar, const char *path, struct ksym_bytes content,
+		 struct ksym_error *err);
+int ksym_tar_finish(struct ksym_tar *tar, struct ksym_error *err);

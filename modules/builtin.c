@@ -1,0 +1,173 @@
+#include "modules/builtin.h"
+
+#include "base/text.h"
+#include "modules/list.h"
+
+/* Patchable NOPs and type hashes may come before an object file's first function. */
+#define PADDING_LIMIT 16
+
+/* Lines are "SECTION START-END MODULE...", after one "SECTION OFFSET-OFFSET = SYMBOL". */
+struct range_line {
+	struct ksym_bytes section, rest;
+	uint64_t start, end;
+};
+
+struct parser {
+	struct ksym_table *core;
+	struct ksym_builtins *builtins;
+	const char *section; /* NULL while its anchor is not known */
+	uint64_t base;
+};
+
+static bool split_line(struct ksym_bytes text, struct range_line *line)
+{
+	line->section = ksym_text_word(&text);
+
+	const struct ksym_bytes span = ksym_text_word(&text);
+	const uint8_t *dash = span.size ? memchr(span.data, '-', span.size) : NULL;
+	const size_t length = dash ? (size_t)(dash - span.data) : 0;
+
+	line->rest = ksym_text_trim(text);
+	return ksym_parse_hex(ksym_bytes_slice(span, 0, length), &line->start) &&
+	       ksym_parse_hex(ksym_bytes_from(span, length + 1), &line->end) &&
+	       line->start <= line->end && line->rest.size;
+}
+
+static const char *keep_string(struct ksym_builtins *builtins, struct ksym_bytes text)
+{
+	char *copy = ksym_text_copy(text);
+
+	return ksym_names_add(&builtins->strings, copy) ? copy : NULL;
+}
+
+static bool start_section(struct parser *parser, const struct range_line *line)
+{
+	KSYM_FREED char *name = ksym_text_copy(ksym_text_trim(ksym_bytes_from(line->rest, 1)));
+
+	if (!name)
+		return false;
+
+	const struct ksym_symbol *anchor = ksym_table_find(parser->core, name, NULL);
+
+	parser->section = NULL;
+	if (!anchor || anchor->section != KSYM_LINKED ||
+	    ksym_table_find(parser->core, name, anchor))
+		return true;
+	parser->base = anchor->value - line->start;
+	parser->section = keep_string(parser->builtins, line->section);
+	return parser->section != NULL;
+}
+
+static bool add_range(struct parser *parser, const struct range_line *line)
+{
+	if (!parser->section || line->start == line->end ||
+	    !ksym_bytes_equal(line->section, ksym_bytes_of(parser->section)))
+		return true;
+
+	const struct ksym_builtin_range range = { parser->base + line->start,
+						  parser->base + line->end, parser->section,
+						  keep_string(parser->builtins, line->rest) };
+
+	return range.modules && ksym_push(&parser->builtins->ranges, range);
+}
+
+/* The file has no build-id, but in the right build a module's code starts with a function. */
+static bool fits_table(const struct ksym_builtins *builtins, const struct ksym_table *core)
+{
+	size_t total = 0, fitting = 0;
+
+	ksym_each(range, &builtins->ranges) {
+		if (strcmp(range->section, ".text") != 0)
+			continue;
+
+		const uint32_t next = ksym_table_seek(core, KSYM_LINKED, range->start);
+
+		total++;
+		fitting += next < core->symbol_count &&
+			   core->symbols[next].value - range->start <= PADDING_LIMIT;
+	}
+	return 4 * fitting >= 3 * total;
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+	const struct ksym_builtin_range *left = a, *right = b;
+
+	return KSYM_ORDER(left->start, right->start);
+}
+
+static int parse_lines(struct ksym_bytes text, struct parser *parser, struct ksym_error *err)
+{
+	struct ksym_bytes raw;
+	struct range_line line;
+
+	for (size_t number = 1; ksym_text_line(&text, &raw); number++) {
+		raw = ksym_text_trim(raw);
+		if (!raw.size)
+			continue;
+		if (!split_line(raw, &line))
+			return ksym_fail(err, KSYM_EDAMAGED,
+					 "line %zu is not a section, a range and a module", number);
+		if (!(line.rest.data[0] == '=' ? start_section : add_range)(parser, &line))
+			return ksym_fail_memory(err);
+	}
+	if (!fits_table(parser->builtins, parser->core))
+		return ksym_fail(err, KSYM_EMISMATCH,
+				 "is from another build: its ranges do not start at functions");
+	return 0;
+}
+
+int ksym_builtins_parse(struct ksym_bytes text, struct ksym_table *core,
+			struct ksym_builtins *builtins, struct ksym_error *err)
+{
+	int rc = parse_lines(text, &(struct parser){ .core = core, .builtins = builtins }, err);
+
+	if (rc)
+		ksym_builtins_release(builtins);
+	ksym_sort(&builtins->ranges, compare_ranges);
+	return rc;
+}
+
+void ksym_builtins_release(struct ksym_builtins *builtins)
+{
+	free(builtins->ranges.items);
+	ksym_names_release(&builtins->strings);
+	*builtins = (struct ksym_builtins){ 0 };
+}
+
+const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *builtins,
+						    uint64_t value)
+{
+	const struct ksym_builtin_range *ranges = builtins->ranges.items;
+	const size_t count = ksym_count_up_to(ranges, builtins->ranges.count, start, value);
+
+	return count && value < ranges[count - 1].end ? &ranges[count - 1] : NULL;
+}
+
+static bool lists_module(void *wanted, const char *path)
+{
+	KSYM_RELEASED struct ksym_blob file = { 0 };
+	char name[KSYM_MODULE_NAME_SIZE];
+	struct ksym_error ignored;
+	struct ksym_bytes line;
+
+	if (ksym_blob_read(path, &file, &ignored))
+		return false;
+	for (struct ksym_bytes text = file.bytes; ksym_text_line(&text, &line);) {
+		ksym_module_name(ksym_text_trim(line), name);
+		if (*name && strcmp(name, wanted) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool ksym_is_builtin(const struct ksym_root *root, const char *release, const char *name)
+{
+	char wanted[KSYM_MODULE_NAME_SIZE];
+
+	ksym_module_name(ksym_bytes_of(name), wanted);
+	return ksym_root_visit(root, lists_module, wanted, "/lib/modules/%s/modules.builtin",
+			       release) ||
+	       ksym_root_visit(root, lists_module, wanted, "/usr/lib/modules/%s/modules.builtin",
+			       release);
+}

@@ -1,0 +1,32 @@
+/* Modules that are built into the kernel: their names and, since Linux 6.12, their addresses. */
+#pragma once
+
+#include "base/root.h"
+#include "symtab/table.h"
+
+/* Part of the core kernel, in the values of its table. */
+struct ksym_builtin_range {
+	uint64_t start, end;
+	const char *section;
+	const char *modules; /* several, separated by spaces, if they share an object file */
+};
+
+struct ksym_builtins {
+	KSYM_VECTOR(struct ksym_builtin_range) ranges; /* sorted */
+	struct ksym_names strings;
+};
+
+/*
+ * Reads modules.builtin.ranges, whose offsets count from symbols of `core`; a section whose symbol
+ * is missing is left out. On failure there are no ranges; KSYM_EMISMATCH is for another build's.
+ */
+int ksym_builtins_parse(struct ksym_bytes text, struct ksym_table *core,
+			struct ksym_builtins *builtins, struct ksym_error *err);
+void ksym_builtins_release(struct ksym_builtins *builtins);
+
+/* NULL if the value is in no built-in module. */
+const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *builtins,
+						    uint64_t value);
+
+/* Whether modules.builtin lists this module. */
+bool ksym_is_builtin(const struct ksym_root *root, const char *release, const char *name);
