@@ -56,6 +56,7 @@ static bool read_tokens(struct ksym_embedded *table, size_t digits, size_t posit
 			return false;
 		table->tokens[i] = take_token(&text);
 	}
+	table->tokens_start = (size_t)start;
 	table->end = index.position;
 	return !index.overrun && !text.overrun;
 }
@@ -108,7 +109,7 @@ static bool markers_agree(const struct ksym_embedded *table, struct ksym_cursor 
 /* Whether a count of `width` bytes at table->start, and what must follow, end at the tokens. */
 static bool leads_to_tokens(struct ksym_embedded *table, size_t width, uint64_t *steps)
 {
-	const size_t tokens = (size_t)(table->tokens[0].data - table->kernel.data);
+	const size_t tokens = table->tokens_start;
 	const uint64_t first = padded(table, table->start + width);
 	struct ksym_cursor cursor = ksym_cursor_at(ksym_bytes_slice(table->kernel, 0, tokens),
 						   first, table->big_endian);
@@ -135,7 +136,7 @@ static bool leads_to_tokens(struct ksym_embedded *table, size_t width, uint64_t 
 /* Goes back from the tokens to the count, which was a long before 4.20. */
 static bool find_names(struct ksym_embedded *table, uint64_t *steps)
 {
-	const size_t tokens = (size_t)(table->tokens[0].data - table->kernel.data);
+	const size_t tokens = table->tokens_start;
 
 	for (size_t at = ksym_round_down(tokens, 4); at >= 4 && ++*steps < STEP_LIMIT;) {
 		at -= 4;

@@ -31,6 +31,7 @@ struct ksym_embedded {
 
 	uint32_t count;
 	size_t start; /* of the count */
+	size_t tokens_start;
 	size_t end; /* of the index */
 	struct ksym_bytes names;
 	struct ksym_bytes tokens[KSYM_TOKENS];
