@@ -100,7 +100,7 @@ static int identify(struct ksym_image *image, struct ksym_error *err)
 						      "empty");
 	if (image->elf)
 		*identity = image->elf->identity;
-	memcpy(identity->release, release.data, release.size);
+	ksym_identity_set_release(identity, release);
 	if (!identity->arch.machine)
 		identity->arch = ksym_arch_from_release(identity->release);
 	if (!identity->build_id.size)
