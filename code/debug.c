@@ -76,25 +76,25 @@ bool ksym_debug_locate(struct ksym_debug *debug, const char *section, uint64_t o
 	       ksym_debug_code_at(debug, debug->bases[last->number] + offset, at);
 }
 
-bool ksym_spans_add(struct ksym_spans *spans, const struct ksym_debug *debug, uint64_t start,
-		    uint64_t end, size_t owner)
+bool ksym_extents_add(struct ksym_extents *extents, const struct ksym_debug *debug, uint64_t start,
+		      uint64_t end, size_t owner)
 {
-	struct ksym_span span = { .owner = (uint32_t)owner };
+	struct ksym_extent extent = { .owner = (uint32_t)owner };
 
-	return start >= end || !ksym_debug_code_at(debug, start, &span.start) ||
-	       !ksym_debug_code_at(debug, end, &span.end) || ksym_push(spans, span);
+	return start >= end || !ksym_debug_code_at(debug, start, &extent.start) ||
+	       !ksym_debug_code_at(debug, end, &extent.end) || ksym_push(extents, extent);
 }
 
-static int compare_spans(const void *left, const void *right)
+static int compare_extents(const void *left, const void *right)
 {
-	const struct ksym_span *a = left, *b = right;
+	const struct ksym_extent *a = left, *b = right;
 
 	return KSYM_ORDER(a->start, b->start) ?: KSYM_ORDER(a->owner, b->owner);
 }
 
-void ksym_spans_sort(struct ksym_spans *spans)
+void ksym_extents_sort(struct ksym_extents *extents)
 {
-	ksym_sort(spans, compare_spans);
+	ksym_sort(extents, compare_extents);
 }
 
 /* libelf would do this in place, and only its newest releases know zstd. */

@@ -24,13 +24,13 @@ enum ksym_debug_section {
 extern const char *const ksym_debug_names[KSYM_DEBUG_SECTIONS];
 
 /* Code, and the number of the unit or scope that it belongs to. */
-struct ksym_span {
+struct ksym_extent {
 	uint32_t start, end;
 	uint32_t owner;
 };
 
-struct ksym_spans {
-	struct ksym_span *items;
+struct ksym_extents {
+	struct ksym_extent *items;
 	size_t count, capacity;
 };
 
@@ -67,9 +67,9 @@ static inline bool ksym_debug_code_at(const struct ksym_debug *debug, uint64_t a
 }
 
 /* Adds a range of the DWARF's addresses, unless it holds no code. False if memory ran out. */
-bool ksym_spans_add(struct ksym_spans *spans, const struct ksym_debug *debug, uint64_t start,
-		    uint64_t end, size_t owner);
-void ksym_spans_sort(struct ksym_spans *spans);
+bool ksym_extents_add(struct ksym_extents *extents, const struct ksym_debug *debug, uint64_t start,
+		      uint64_t end, size_t owner);
+void ksym_extents_sort(struct ksym_extents *extents);
 
 /* A whole section; one that is missing has no bytes. */
 int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section,

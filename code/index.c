@@ -1,8 +1,8 @@
 #include "code/index.h"
 
-/* Followed by the spans, the bounds and the digests. */
+/* Followed by the extents, the bounds and the digests. */
 struct header {
-	uint32_t span_count, unit_count;
+	uint32_t extent_count, unit_count;
 };
 
 bool ksym_index_open(struct ksym_index *index, struct ksym_blob storage, struct ksym_bytes content)
@@ -12,16 +12,16 @@ bool ksym_index_open(struct ksym_index *index, struct ksym_blob storage, struct 
 
 	ksym_cursor_copy(&cursor, &header, sizeof(header));
 
-	struct ksym_bytes spans =
-		ksym_cursor_take(&cursor, (uint64_t)header.span_count * sizeof(struct ksym_span));
+	struct ksym_bytes extents = ksym_cursor_take(&cursor, (uint64_t)header.extent_count *
+								      sizeof(struct ksym_extent));
 	struct ksym_bytes bounds =
 		ksym_cursor_take(&cursor, (header.unit_count + 1ULL) * sizeof(uint32_t));
 
 	*index = (struct ksym_index){
 		.storage = storage,
-		.spans = (const void *)spans.data,
+		.extents = (const void *)extents.data,
 		.bounds = (const void *)bounds.data,
-		.span_count = header.span_count,
+		.extent_count = header.extent_count,
 		.unit_count = header.unit_count,
 		.digests = ksym_bytes_from(content, cursor.position),
 	};
@@ -43,15 +43,15 @@ void ksym_index_write(const struct ksym_units *units, struct ksym_cache *cache,
 		      const struct ksym_cache_key *key)
 {
 	const size_t count = units->slots.count;
-	const struct header header = { (uint32_t)units->spans.count, (uint32_t)count };
+	const struct header header = { (uint32_t)units->extents.count, (uint32_t)count };
 	KSYM_FREED uint32_t *bounds = calloc(count + 1, sizeof(*bounds));
 	KSYM_FREED struct ksym_bytes *parts = calloc(count + 3, sizeof(*parts));
 
 	if (!bounds || !parts)
 		return;
 	parts[0] = (struct ksym_bytes){ (const uint8_t *)&header, sizeof(header) };
-	parts[1] = (struct ksym_bytes){ (const uint8_t *)units->spans.items,
-					units->spans.count * sizeof(struct ksym_span) };
+	parts[1] = (struct ksym_bytes){ (const uint8_t *)units->extents.items,
+					units->extents.count * sizeof(struct ksym_extent) };
 	parts[2] = (struct ksym_bytes){ (const uint8_t *)bounds, (count + 1) * sizeof(*bounds) };
 	for (size_t i = 0; i < count; i++) {
 		parts[3 + i] = units->slots.items[i].digest.bytes;
@@ -80,10 +80,10 @@ const struct ksym_unit *ksym_index_unit(struct ksym_index *index, uint32_t numbe
 
 bool ksym_index_find(const struct ksym_index *index, uint32_t at, uint32_t *number)
 {
-	const size_t before = ksym_count_up_to(index->spans, index->span_count, start, at);
+	const size_t before = ksym_count_up_to(index->extents, index->extent_count, start, at);
 
-	if (!before || at >= index->spans[before - 1].end)
+	if (!before || at >= index->extents[before - 1].end)
 		return false;
-	*number = index->spans[before - 1].owner;
+	*number = index->extents[before - 1].owner;
 	return true;
 }

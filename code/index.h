@@ -8,9 +8,9 @@
 
 struct ksym_index {
 	struct ksym_blob storage;
-	const struct ksym_span *spans;
+	const struct ksym_extent *extents;
 	const uint32_t *bounds; /* where each digest starts, and where the last one ends */
-	uint32_t span_count, unit_count;
+	uint32_t extent_count, unit_count;
 	struct ksym_bytes digests;
 	struct ksym_unit *units;
 };

@@ -183,11 +183,11 @@ static void close_sequence(struct machine *m)
 
 	if (rows->count > m->first_row) {
 		struct ksym_program_row *last = &rows->items[rows->count - 1];
-		struct ksym_span span = { rows->items[m->first_row].at, last->at,
-					  (uint32_t)m->first_row };
+		struct ksym_extent extent = { rows->items[m->first_row].at, last->at,
+					      (uint32_t)m->first_row };
 
 		last->file = KSYM_NO_POSITION;
-		m->out_of_memory |= !ksym_push(&m->program->sequences, span);
+		m->out_of_memory |= !ksym_push(&m->program->sequences, extent);
 	}
 	m->first_row = rows->count;
 }
@@ -289,7 +289,7 @@ static bool sort_rows(struct ksym_program *program)
 
 	if (!ksym_reserve(rows, program->unsorted.count))
 		return false;
-	ksym_spans_sort(&program->sequences);
+	ksym_extents_sort(&program->sequences);
 	ksym_each(sequence, &program->sequences) {
 		const struct ksym_program_row *row = &program->unsorted.items[sequence->owner];
 

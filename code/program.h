@@ -29,7 +29,7 @@ struct ksym_program {
 
 	KSYM_VECTOR(const char *) directories;
 	struct ksym_program_rows unsorted;
-	struct ksym_spans sequences; /* each is owned by its first row in `unsorted` */
+	struct ksym_extents sequences; /* each is owned by its first row in `unsorted` */
 };
 
 int ksym_program_run(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,

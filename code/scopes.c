@@ -5,10 +5,11 @@
 
 #include "base/library.h"
 
-#define LIBDW(X)                                                                                   \
-	X(dwarf_begin_elf)                                                                         \
-	X(dwarf_end) X(dwarf_next_unit) X(dwarf_offdie) X(dwarf_child) X(dwarf_siblingof)          \
-		X(dwarf_tag) X(dwarf_attr) X(dwarf_hasattr) X(dwarf_formstring) X(dwarf_formudata) \
+#define LIBDW(X)                                                                          \
+	X(dwarf_begin_elf)                                                                \
+	X(dwarf_end)                                                                      \
+	X(dwarf_next_unit) X(dwarf_offdie) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) \
+		X(dwarf_attr) X(dwarf_hasattr) X(dwarf_formstring) X(dwarf_formudata)     \
 			X(dwarf_formref_die) X(dwarf_ranges)
 KSYM_LIBRARY(dw, "libdw.so.1", LIBDW);
 
@@ -196,7 +197,7 @@ static const char *function_name(struct walk *walk, Dwarf_Die die)
 
 /* This and the two below return a status without a message. */
 static int add_ranges(const struct ksym_debug *debug, Dwarf_Die *die, size_t owner,
-		      struct ksym_spans *spans)
+		      struct ksym_extents *extents)
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
@@ -204,7 +205,7 @@ static int add_ranges(const struct ksym_debug *debug, Dwarf_Die *die, size_t own
 	if (!dw.dwarf_hasattr(die, DW_AT_high_pc) && !dw.dwarf_hasattr(die, DW_AT_ranges))
 		return 0;
 	while ((next = dw.dwarf_ranges(die, next, &base, &start, &end)) > 0)
-		if (!ksym_spans_add(spans, debug, start, end, owner))
+		if (!ksym_extents_add(extents, debug, start, end, owner))
 			return KSYM_ENOMEM;
 	return next ? KSYM_EDAMAGED : 0;
 }
@@ -220,11 +221,11 @@ static int walk_children(struct walk *walk, Dwarf_Die *parent, struct level leve
 static int walk_function(struct walk *walk, Dwarf_Die *die, bool inlined, struct level level)
 {
 	struct ksym_scopes *scopes = walk->scopes;
-	const size_t known = scopes->spans.count, number = scopes->list.count + 1;
-	int rc = add_ranges(walk->debug, die, number, &scopes->spans);
+	const size_t known = scopes->extents.count, number = scopes->list.count + 1;
+	int rc = add_ranges(walk->debug, die, number, &scopes->extents);
 
 	/* A declaration holds no code. An inlined copy may have none but in its children. */
-	if (rc || (scopes->spans.count == known && !(inlined && level.scope)))
+	if (rc || (scopes->extents.count == known && !(inlined && level.scope)))
 		return rc;
 
 	struct ksym_scope scope = { .name = function_name(walk, *die) };
@@ -277,7 +278,7 @@ int ksym_scopes_read(struct ksym_scopes *scopes, struct ksym_debug *debug, uint6
 
 	if (rc)
 		return rc;
-	scopes->list.count = scopes->spans.count = 0;
+	scopes->list.count = scopes->extents.count = 0;
 	scopes->compiled_in = string_of(&root, DW_AT_comp_dir) ?: "";
 	scopes->program = number_of(&root, DW_AT_stmt_list, UINT64_MAX);
 	scopes->has_program = scopes->program != UINT64_MAX;
@@ -295,17 +296,17 @@ int ksym_scopes_read(struct ksym_scopes *scopes, struct ksym_debug *debug, uint6
 }
 
 int ksym_scopes_survey(struct ksym_scopes *scopes, struct ksym_debug *debug, uint64_t unit,
-		       size_t owner, struct ksym_spans *spans, struct ksym_error *err)
+		       size_t owner, struct ksym_extents *extents, struct ksym_error *err)
 {
 	Dwarf_Die root;
 
 	return find_root(scopes, debug, unit, &root, err) ?:
-		       explain(add_ranges(debug, &root, owner, spans), unit, err);
+		       explain(add_ranges(debug, &root, owner, extents), unit, err);
 }
 
 void ksym_scopes_release(struct ksym_scopes *scopes)
 {
 	ksym_dwarf_free(scopes->dwarf);
 	free(scopes->list.items);
-	free(scopes->spans.items);
+	free(scopes->extents.items);
 }

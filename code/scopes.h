@@ -19,7 +19,7 @@ struct ksym_scopes {
 	uint64_t program; /* the offset of its line program */
 	bool has_program;
 	KSYM_VECTOR(struct ksym_scope) list;
-	struct ksym_spans spans;
+	struct ksym_extents extents;
 
 	struct ksym_dwarf *dwarf;
 };
@@ -29,6 +29,6 @@ int ksym_scopes_read(struct ksym_scopes *scopes, struct ksym_debug *debug, uint6
 
 /* Adds only the code that the unit as a whole covers, under the number `owner`. */
 int ksym_scopes_survey(struct ksym_scopes *scopes, struct ksym_debug *debug, uint64_t unit,
-		       size_t owner, struct ksym_spans *spans, struct ksym_error *err);
+		       size_t owner, struct ksym_extents *extents, struct ksym_error *err);
 
 void ksym_scopes_release(struct ksym_scopes *scopes);

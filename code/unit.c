@@ -48,14 +48,14 @@ static void add_row(struct job *job, struct ksym_unit_row row)
 		d->rows.items[d->rows.count++] = row;
 }
 
-/* Keeps the open spans in the order of their scopes, so that the innermost is on top. */
-static void open_span(struct ksym_spans *open, struct ksym_span span)
+/* Keeps the open extents in the order of their scopes, so that the innermost is on top. */
+static void open_extent(struct ksym_extents *open, struct ksym_extent extent)
 {
 	size_t i = open->count++;
 
-	for (; i && open->items[i - 1].owner > span.owner; i--)
+	for (; i && open->items[i - 1].owner > extent.owner; i--)
 		open->items[i] = open->items[i - 1];
-	open->items[i] = span;
+	open->items[i] = extent;
 }
 
 /* Sweeps the code once, and adds a row wherever the line or the innermost scope changes. */
@@ -63,14 +63,14 @@ static void merge(struct job *job)
 {
 	struct ksym_digester *d = job->d;
 	const struct ksym_program_rows *lines = &d->program.rows;
-	const struct ksym_spans *spans = &d->scopes.spans;
-	struct ksym_spans *open = &d->open;
+	const struct ksym_extents *extents = &d->scopes.extents;
+	struct ksym_extents *open = &d->open;
 	struct ksym_unit_row row = { 0 };
 
-	for (size_t line = 0, span = 0; line < lines->count;) {
+	for (size_t line = 0, extent = 0; line < lines->count;) {
 		row.at = lines->items[line].at;
-		if (span < spans->count && spans->items[span].start < row.at)
-			row.at = spans->items[span].start;
+		if (extent < extents->count && extents->items[extent].start < row.at)
+			row.at = extents->items[extent].start;
 		if (open->count && open->items[open->count - 1].end < row.at)
 			row.at = open->items[open->count - 1].end;
 
@@ -80,8 +80,8 @@ static void merge(struct job *job)
 		}
 		while (open->count && open->items[open->count - 1].end <= row.at)
 			open->count--;
-		while (span < spans->count && spans->items[span].start == row.at)
-			open_span(open, spans->items[span++]);
+		while (extent < extents->count && extents->items[extent].start == row.at)
+			open_extent(open, extents->items[extent++]);
 		row.scope = open->count ? open->items[open->count - 1].owner : 0;
 		add_row(job, row);
 	}
@@ -89,12 +89,12 @@ static void merge(struct job *job)
 
 static bool make_room(struct ksym_digester *d)
 {
-	const size_t files = d->program.files.count, spans = d->scopes.spans.count;
+	const size_t files = d->program.files.count, extents = d->scopes.extents.count;
 
 	d->rows.count = d->scope_list.count = d->strings.count = d->open.count = 0;
-	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * spans + 1) ||
+	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * extents + 1) ||
 	    !ksym_reserve(&d->scope_list, d->scopes.list.count + 1) ||
-	    !ksym_reserve(&d->open, spans) || !ksym_reserve(&d->file_strings, files + 1) ||
+	    !ksym_reserve(&d->open, extents) || !ksym_reserve(&d->file_strings, files + 1) ||
 	    !ksym_push(&d->strings, '\0'))
 		return false;
 	memset(d->file_strings.items, 0, files * sizeof(uint32_t));
@@ -145,7 +145,7 @@ int ksym_unit_digest(struct ksym_digester *digester, struct ksym_debug *debug, u
 	ksym_tree_find(&job.tree, scopes->compiled_in, &program->files);
 	header.source_dir = add_string(&job, job.tree.source);
 	header.output_dir = add_string(&job, job.tree.output);
-	ksym_spans_sort(&scopes->spans);
+	ksym_extents_sort(&scopes->extents);
 	merge(&job);
 	ksym_each(scope, &scopes->list)
 		digester->scope_list.items[digester->scope_list.count++] = (struct ksym_unit_scope){

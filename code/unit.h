@@ -42,7 +42,7 @@ struct ksym_digester {
 	KSYM_VECTOR(struct ksym_unit_scope) scope_list;
 	KSYM_VECTOR(char) strings;
 	KSYM_VECTOR(uint32_t) file_strings;
-	struct ksym_spans open;
+	struct ksym_extents open;
 };
 
 /* The digest of the unit at this offset of .debug_info. Its size is a multiple of 4. */

@@ -1,6 +1,6 @@
 #include "code/units.h"
 
-/* For so few searches, scanning the spans is quicker than sorting them. */
+/* For so few searches, scanning the extents is quicker than sorting them. */
 #define SCAN_LIMIT 64
 
 static bool add_slot(struct ksym_units *units, uint64_t offset)
@@ -11,7 +11,7 @@ static bool add_slot(struct ksym_units *units, uint64_t offset)
 /* One unit's table in .debug_aranges. If it is damaged, the survey makes up for it. */
 static bool read_arange_table(struct ksym_units *units, struct ksym_cursor *section)
 {
-	const size_t start = section->position, known = units->spans.count;
+	const size_t start = section->position, known = units->extents.count;
 	size_t offset_size;
 	struct ksym_cursor table = ksym_debug_table(section, &offset_size);
 	const uint16_t version = ksym_cursor_u16(&table);
@@ -24,11 +24,11 @@ static bool read_arange_table(struct ksym_units *units, struct ksym_cursor *sect
 	while (ksym_cursor_left(&table) >= 2 * word) {
 		const uint64_t address = ksym_cursor_word(&table, word);
 
-		if (!ksym_spans_add(&units->spans, units->debug, address,
-				    address + ksym_cursor_word(&table, word), units->slots.count))
+		if (!ksym_extents_add(&units->extents, units->debug, address,
+				      address + ksym_cursor_word(&table, word), units->slots.count))
 			return false;
 	}
-	return units->spans.count == known || add_slot(units, offset);
+	return units->extents.count == known || add_slot(units, offset);
 }
 
 static int read_aranges(struct ksym_units *units, struct ksym_error *err)
@@ -41,7 +41,7 @@ static int read_aranges(struct ksym_units *units, struct ksym_error *err)
 	for (struct ksym_cursor section = ksym_debug_cursor(units->debug, bytes, 0);
 	     ksym_cursor_left(&section);)
 		if (!read_arange_table(units, &section)) {
-			units->spans.count = units->slots.count = 0;
+			units->extents.count = units->slots.count = 0;
 			return ksym_fail_memory(err);
 		}
 	return 0;
@@ -49,14 +49,14 @@ static int read_aranges(struct ksym_units *units, struct ksym_error *err)
 
 static int survey_unit(struct ksym_units *units, uint64_t offset, struct ksym_error *err)
 {
-	const size_t known = units->spans.count;
+	const size_t known = units->extents.count;
 	int rc = ksym_scopes_survey(&units->digester.scopes, units->debug, offset,
-				    units->slots.count, &units->spans, err);
+				    units->slots.count, &units->extents, err);
 
-	if (!rc && units->spans.count > known && !add_slot(units, offset))
+	if (!rc && units->extents.count > known && !add_slot(units, offset))
 		rc = ksym_fail_memory(err);
 	if (rc)
-		units->spans.count = known;
+		units->extents.count = known;
 	return rc;
 }
 
@@ -83,29 +83,30 @@ static void survey(struct ksym_units *units)
 		units->damage = err;
 }
 
-static void sort_spans(struct ksym_units *units)
+static void sort_extents(struct ksym_units *units)
 {
 	if (!units->sorted)
-		ksym_spans_sort(&units->spans);
+		ksym_extents_sort(&units->extents);
 	units->sorted = true;
 }
 
-/* Spans should not overlap. If they do, scanning and bisecting still agree: the last start wins. */
-static const struct ksym_span *find_span(struct ksym_units *units, uint32_t at)
+/* Extents should not overlap. If they do, scanning and bisecting still agree: the last start wins.
+ */
+static const struct ksym_extent *find_extent(struct ksym_units *units, uint32_t at)
 {
-	const struct ksym_spans *spans = &units->spans;
-	const struct ksym_span *found = NULL;
+	const struct ksym_extents *extents = &units->extents;
+	const struct ksym_extent *found = NULL;
 
 	if (units->searches++ < SCAN_LIMIT) {
-		ksym_each(span, spans)
-			if (span->start <= at && (!found || span->start >= found->start))
-				found = span;
+		ksym_each(extent, extents)
+			if (extent->start <= at && (!found || extent->start >= found->start))
+				found = extent;
 	} else {
-		sort_spans(units);
+		sort_extents(units);
 
-		const size_t before = ksym_count_up_to(spans->items, spans->count, start, at);
+		const size_t before = ksym_count_up_to(extents->items, extents->count, start, at);
 
-		found = before ? &spans->items[before - 1] : NULL;
+		found = before ? &extents->items[before - 1] : NULL;
 	}
 	return found && at < found->end ? found : NULL;
 }
@@ -135,15 +136,15 @@ int ksym_units_find(struct ksym_units *units, uint32_t at, const struct ksym_uni
 	if (units->known == KSYM_UNITS_UNREAD && read_aranges(units, err))
 		return (int)err->status;
 
-	const struct ksym_span *span = find_span(units, at);
+	const struct ksym_extent *extent = find_extent(units, at);
 
-	if (!span && units->known != KSYM_UNITS_SURVEYED) {
+	if (!extent && units->known != KSYM_UNITS_SURVEYED) {
 		survey(units);
-		span = find_span(units, at);
+		extent = find_extent(units, at);
 	}
-	if (span) {
-		*unit = &units->slots.items[span->owner].unit;
-		return digest_slot(units, &units->slots.items[span->owner], err);
+	if (extent) {
+		*unit = &units->slots.items[extent->owner].unit;
+		return digest_slot(units, &units->slots.items[extent->owner], err);
 	}
 	if (!units->damage.status)
 		return KSYM_ENOENT;
@@ -157,7 +158,7 @@ int ksym_units_complete(struct ksym_units *units, struct ksym_error *err)
 		return (int)err->status;
 	if (units->known != KSYM_UNITS_SURVEYED)
 		survey(units);
-	sort_spans(units);
+	sort_extents(units);
 	ksym_each(slot, &units->slots)
 		digest_slot(units, slot, err);
 	*err = units->damage;
@@ -169,6 +170,6 @@ void ksym_units_release(struct ksym_units *units)
 	ksym_each(slot, &units->slots)
 		ksym_blob_release(&slot->digest);
 	free(units->slots.items);
-	free(units->spans.items);
+	free(units->extents.items);
 	ksym_digester_release(&units->digester);
 }

@@ -14,7 +14,7 @@ struct ksym_unit_slot {
 struct ksym_units {
 	struct ksym_debug *debug;
 	KSYM_VECTOR(struct ksym_unit_slot) slots;
-	struct ksym_spans spans; /* owned by slots */
+	struct ksym_extents extents; /* owned by slots */
 	size_t digested;
 
 	enum {
@@ -32,7 +32,8 @@ struct ksym_units {
 int ksym_units_find(struct ksym_units *units, uint32_t at, const struct ksym_unit **unit,
 		    struct ksym_error *err);
 
-/* Digests every unit that has code, and sorts the spans. Damage is an error, but stops no other. */
+/* Digests every unit that has code, and sorts the extents. Damage is an error, but stops no other.
+ */
 int ksym_units_complete(struct ksym_units *units, struct ksym_error *err);
 
 void ksym_units_release(struct ksym_units *units);
