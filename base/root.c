@@ -7,12 +7,14 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/archive.h"
 #include "base/text.h"
 
 #define LINK_LIMIT 40
 
 struct ksym_root {
 	struct ksym_names folders; /* without a final slash, so this machine's is "" */
+	KSYM_VECTOR(struct ksym_archive *) archives; /* those of the folders that were packed */
 	bool is_host;
 };
 
@@ -32,6 +34,19 @@ void ksym_names_release(struct ksym_names *names)
 	*names = (struct ksym_names){ 0 };
 }
 
+static int add_archive(struct ksym_root *root, const char *path, struct ksym_error *err)
+{
+	KSYM_OWNED(ksym_archive) archive = NULL;
+
+	if (ksym_archive_open(path, &archive, err))
+		return ksym_fail_in(err, path);
+	if (!ksym_names_add(&root->folders, strdup(ksym_archive_folder(archive))) ||
+	    !ksym_reserve(&root->archives, 1))
+		return ksym_fail_memory(err);
+	root->archives.items[root->archives.count++] = KSYM_TAKE(archive);
+	return 0;
+}
+
 static int add_folder(struct ksym_root *root, const char *path, struct ksym_error *err)
 {
 	struct ksym_bytes folder = ksym_bytes_of(path);
@@ -40,7 +55,9 @@ static int add_folder(struct ksym_root *root, const char *path, struct ksym_erro
 	if (stat(path, &status))
 		return ksym_fail_errno(err, path);
 	if (!S_ISDIR(status.st_mode))
-		return ksym_fail(err, KSYM_EKIND, "%s: is not a directory", path);
+		return add_archive(root, path, err);
+	if (!root->is_host && ksym_snapshot_check(path, err))
+		return ksym_fail_in(err, path);
 	while (ksym_bytes_end_with(folder, KSYM_LITERAL("/")))
 		folder.size--;
 	return ksym_names_add(&root->folders, ksym_text_copy(folder)) ? 0 : ksym_fail_memory(err);
@@ -66,8 +83,12 @@ int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym
 
 void ksym_root_free(struct ksym_root *root)
 {
-	if (root)
-		ksym_names_release(&root->folders);
+	if (!root)
+		return;
+	ksym_each(archive, &root->archives)
+		ksym_archive_free(*archive);
+	free(root->archives.items);
+	ksym_names_release(&root->folders);
 	free(root);
 }
 
@@ -128,6 +149,8 @@ static char *resolve_inside(const char *folder, const char *path)
 
 char *ksym_root_locate_in(const struct ksym_root *root, size_t folder, const char *path)
 {
+	ksym_each(archive, &root->archives)
+		ksym_archive_prepare(*archive, path);
 	if (*root->folders.items[folder])
 		return resolve_inside(root->folders.items[folder], path);
 	return access(path, F_OK) == 0 || errno == EACCES ? strdup(path) : NULL;

@@ -183,13 +183,14 @@ static void add_core(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_
 					   rank < parser->previous.rank;
 		parser->previous.rank = rank;
 	}
-	ksym_builder_add(kallsyms->core.builder,
-			 (struct ksym_symbol){ .value = line->address,
-					       .type = line->type,
-					       .section = is_absolute(kallsyms, line) ?
-								  KSYM_ABSOLUTE :
-								  KSYM_LINKED },
-			 line->name);
+	if (kallsyms->core.builder)
+		ksym_builder_add(kallsyms->core.builder,
+				 (struct ksym_symbol){ .value = line->address,
+						       .type = line->type,
+						       .section = is_absolute(kallsyms, line) ?
+									  KSYM_ABSOLUTE :
+									  KSYM_LINKED },
+				 line->name);
 }
 
 static int fail_not_listing(struct ksym_kallsyms *kallsyms, const char *why)
@@ -244,7 +245,7 @@ static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 
 	if (line.owner.size)
 		rc = add_owned(kallsyms, &line);
-	else if (kallsyms->core.builder)
+	else
 		add_core(kallsyms, &line);
 	kallsyms->word_size = line.digits > 10 || kallsyms->word_size == 8 ? 8 : 4;
 	parser->any_address |= line.address != 0;
@@ -307,10 +308,10 @@ struct ksym_table *ksym_kallsyms_table(struct ksym_kallsyms *kallsyms,
 				       struct ksym_kallsyms_part *part)
 {
 	const struct ksym_identity identity = { .arch.word_size = kallsyms->word_size,
-						.relative = true };
+						.relative = !kallsyms->at_link_time };
 
 	if (part->builder) {
-		part->origin = ksym_builder_rebase(part->builder);
+		part->origin = kallsyms->at_link_time ? 0 : ksym_builder_rebase(part->builder);
 		ksym_builder_freeze(part->builder, &identity, &part->table, &kallsyms->failure);
 		ksym_builder_free(KSYM_TAKE(part->builder));
 	}

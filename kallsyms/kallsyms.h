@@ -47,6 +47,7 @@ struct ksym_kallsyms {
 	KSYM_VECTOR(struct ksym_kallsyms_part) modules;
 	KSYM_VECTOR(struct ksym_kallsyms_jit) jits;
 
+	bool at_link_time; /* set by the caller for a System.map, whose values stay as they are */
 	struct ksym_kallsyms_parser *parser;
 };
 

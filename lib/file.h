@@ -15,6 +15,7 @@ enum ksym_need {
 
 struct ksym_file {
 	char *path;
+	bool was_packed;
 	uint64_t stamp; /* for cache keys */
 	struct ksym_identity identity;
 	struct ksym_elf *elf; /* one of these two is set */

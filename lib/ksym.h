@@ -61,6 +61,7 @@ enum ksym_reason {
 	KSYM_NO_SUCH_MODULE,
 	KSYM_OTHER_SIZE, /* the name exists, but not with the size that was given */
 	KSYM_PAST_END, /* the offset that was given is past the symbol's end */
+	KSYM_BAD_QUERY, /* the text is neither an address nor a name */
 	KSYM_NO_DWARF, /* for lines: no file with debug information was found */
 	KSYM_NO_LINE, /* for lines: the debug information does not cover the address */
 };

@@ -36,11 +36,21 @@ struct ksym_object {
 	char *name;
 	struct ksym_build_id build_id; /* of what ran, if known; see ksym_object_build_id() */
 
-	/* Modules only. */
+	bool build_id_in_sysfs; /* and yet to be read */
+	bool record_has_build_id;
+	char *given_path; /* a file that the user named for it */
+
 	bool is_loaded; /* in the boot that the kernel stands for */
-	struct ksym_module_entry entry;
+	bool is_retired; /* it has been unloaded since */
+	struct ksym_module_entry entry; /* for generated code, just its start and size */
+	const char *generator; /* "bpf", "__builtin__ftrace" or "__builtin__kprobes" */
+
+	/* The module as the root's /proc and /sys show it, which may be in a later boot. */
+	bool is_in_proc;
+	struct ksym_module_entry today;
+	uint64_t shift; /* from there to `entry` */
 	struct ksym_module_sysfs sysfs;
-	char *given_path; /* the only file to use */
+	char *recorded_path;
 
 	/* Set by ksym_object_load(). */
 	bool tried;
@@ -51,8 +61,10 @@ struct ksym_object {
 	bool unverified;
 	struct ksym_table *table;
 	struct ksym_map map;
+	struct ksym_map link_map; /* of a loaded module's file, for sections that have no address */
 
-	struct ksym_file *files[KSYM_NEEDS];
+	KSYM_VECTOR(struct ksym_file *) open_files;
+	struct ksym_file *files[KSYM_NEEDS]; /* among those */
 	bool searched[KSYM_NEEDS];
 	struct ksym_evidence evidence[KSYM_NEEDS];
 
@@ -62,6 +74,11 @@ struct ksym_object {
 
 /* Loads the table and builds the map, once. Returns the object's `failure`. */
 enum ksym_reason ksym_object_load(struct ksym_kernel *kernel, struct ksym_object *object);
+
+/* Takes `table` over in place of any other, with an empty map. False if memory ran out. */
+bool ksym_object_adopt(struct ksym_object *object, struct ksym_table *table,
+		       enum ksym_source source, const char *path);
+void ksym_object_disown(struct ksym_object *object);
 
 /* The build-id of what ran, read on demand; else that of the file in use; else unknown. */
 const struct ksym_build_id *ksym_object_build_id(struct ksym_kernel *kernel,

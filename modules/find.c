@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "modules/list.h"
 
+#define FEW_MODULES 200
 #define DEPTH_LIMIT 32
 #define ENTRY_LIMIT (4 << 20)
 
@@ -279,13 +280,16 @@ void ksym_finder_list(struct ksym_finder *finder, struct ksym_names *modules)
 	ksym_names_sort(modules);
 }
 
-bool ksym_finder_has_in_trees(struct ksym_finder *finder, const char *module)
+void ksym_finder_list_given(struct ksym_finder *finder, struct ksym_names *modules)
 {
-	return is_at(given(finder), first_of(given(finder), module), module);
+	if (given(finder)->count <= FEW_MODULES)
+		ksym_each(candidate, given(finder))
+			ksym_names_add(modules, strdup(candidate->module));
+	ksym_names_sort(modules);
 }
 
 bool ksym_finder_has(struct ksym_finder *finder, const char *module)
 {
-	return ksym_finder_has_in_trees(finder, module) ||
+	return is_at(given(finder), first_of(given(finder), module), module) ||
 	       is_at(installed(finder), first_of(installed(finder), module), module);
 }

@@ -21,9 +21,10 @@ bool ksym_finder_visit(struct ksym_finder *finder, const char *module, ksym_visi
 /* Adds the name of every module that has a file, sorted. */
 void ksym_finder_list(struct ksym_finder *finder, struct ksym_names *modules);
 
-/* Whether a module of this name has a file; and one in `trees`. */
+/* The same for `trees` alone, unless they hold so many that opening them all would take long. */
+void ksym_finder_list_given(struct ksym_finder *finder, struct ksym_names *modules);
+
 bool ksym_finder_has(struct ksym_finder *finder, const char *module);
-bool ksym_finder_has_in_trees(struct ksym_finder *finder, const char *module);
 
 /* depmod's indexes for the release, or NULL. */
 struct ksym_kmod *ksym_finder_kmod(struct ksym_finder *finder);

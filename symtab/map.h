@@ -44,7 +44,8 @@ struct ksym_map {
 	struct ksym_placements sections; /* the live ones */
 	KSYM_VECTOR(struct ksym_run) runs;
 	bool is_module;
-	bool is_partial; /* some sections are in memory, but it is not known where */
+	bool is_partial; /* some sections may be in memory, but it is not known where */
+	bool lacks_text; /* code is among those */
 };
 
 /* The symbols on either side of an address, whatever lies between. */

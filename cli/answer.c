@@ -1,0 +1,153 @@
+#include "cli/answer.h"
+
+#include <inttypes.h>
+
+#include "cli/json.h"
+#include "cli/output.h"
+
+void print_address(FILE *out, const struct ksym_kernel *kernel, uint64_t address)
+{
+	fputs_unlocked("0x", out);
+	print_hex(out, address, kernel->identity.arch.word_size == 4 ? 8 : 16);
+}
+
+static void print_module(FILE *out, const char *module)
+{
+	fputs_unlocked(" [", out);
+	print_text(out, module);
+	putc_unlocked(']', out);
+}
+
+void print_answer(FILE *out, const struct ksym_answer *answer)
+{
+	if (!answer->symbol) {
+		const bool is_listed =
+			answer->reason == KSYM_HIDDEN && answer->flags & KSYM_NO_ADDRESS;
+
+		fprintf(out, "?? (%s)",
+			is_listed ? "exists, but its address is hidden" :
+				    ksym_reason_text(answer->reason));
+		if (answer->module)
+			print_module(out, answer->module);
+		return;
+	}
+	print_text(out, readable_name(answer->symbol));
+	fputs_unlocked("+0x", out);
+	print_hex(out, answer->offset, 1);
+	if (answer->size) {
+		fputs_unlocked("/0x", out);
+		print_hex(out, answer->size, 1);
+	}
+
+	/* %pS gives BPF code no tag. */
+	if (answer->module &&
+	    (answer->object->kind == KSYM_MODULE || strcmp(answer->module, "bpf") != 0))
+		print_module(out, answer->module);
+}
+
+static void json_flag(const char *key, const struct ksym_answer *answer, enum ksym_answer_flag flag)
+{
+	if (answer->flags & flag)
+		json_bool(key, true);
+}
+
+void json_answer(const struct ksym_answer *answer)
+{
+	const char *name = answer->symbol ? readable_name(answer->symbol) : NULL;
+
+	if (answer->flags & KSYM_NO_ADDRESS) {
+		json_null("address");
+	} else if (answer->flags & KSYM_LINK_TIME && answer->module && answer->section) {
+		char place[256];
+
+		snprintf(place, sizeof(place), "%.200s+0x%" PRIx64, answer->section,
+			 answer->section_offset);
+		json_string("address", place);
+	} else {
+		json_address("address", answer->address);
+	}
+	json_string("symbol", name);
+	if (name != answer->symbol)
+		json_string("mangled", answer->symbol);
+	if (name)
+		json_number("offset", answer->offset);
+	if (name && answer->size)
+		json_number("size", answer->size);
+	else if (name)
+		json_null("size");
+	json_string("module", answer->module);
+	if (answer->section)
+		json_string("section", answer->section);
+	if (!name) {
+		json_string("reason", ksym_reason_text(answer->reason));
+		json_string("reason_code", ksym_reason_code(answer->reason));
+	}
+	json_flag("link_time", answer, KSYM_LINK_TIME);
+	json_flag("absolute", answer, KSYM_IS_ABSOLUTE);
+	json_flag("init", answer, KSYM_IS_INIT);
+	json_flag("unverified", answer, KSYM_UNVERIFIED);
+}
+
+void misses_add(struct misses *misses, const struct ksym_answer *answer, const char *query)
+{
+	/* A user address or a typing error has less to teach than whatever comes after it. */
+	const bool is_dull =
+		misses->first.reason == KSYM_NOT_KERNEL || misses->first.reason == KSYM_BAD_QUERY;
+
+	if (misses->count++ &&
+	    (!is_dull || answer->reason == KSYM_NOT_KERNEL || answer->reason == KSYM_BAD_QUERY))
+		return;
+	misses->first = *answer;
+	if (query)
+		snprintf(misses->query, sizeof(misses->query), "%s", query);
+	else
+		snprintf(misses->query, sizeof(misses->query), "0x%" PRIx64, answer->address);
+}
+
+static void blame_file(const struct ksym_object *object, enum ksym_need need)
+{
+	const struct ksym_attempt *verdict =
+		object ? ksym_evidence_verdict(&object->evidence[need]) : NULL;
+
+	if (verdict && verdict->path && verdict->detail)
+		cli_warn("%s: %s", verdict->path, verdict->detail);
+}
+
+static void name_cause(const struct ksym_answer *miss, struct ksym_kernel *kernel)
+{
+	switch (miss->reason) {
+	case KSYM_HIDDEN:
+		cli_warn("kernel addresses %s hidden; %s", kernel->is_running ? "are" : "were",
+			 ksym_kernel_hiding_remedy(kernel));
+		break;
+	case KSYM_NO_OFFSET:
+		cli_warn(
+			"give the KASLR offset with --kaslr-offset (a panic prints it as 'Kernel Offset:'), or that boot's kallsyms with --kallsyms");
+		break;
+	case KSYM_NO_DWARF:
+		blame_file(miss->object, KSYM_NEED_DWARF);
+		break;
+	default:
+		if (miss->object && miss->object->failure)
+			blame_file(miss->object, KSYM_NEED_SYMBOLS);
+		else if (kernel->listing.failure.status && kernel->listing.path &&
+			 !kernel->is_recorded)
+			cli_warn("%s: %s", kernel->listing.path, kernel->listing.failure.message);
+	}
+	if (kernel->roster.failure.status)
+		cli_warn("%s", kernel->roster.failure.message);
+}
+
+void misses_advise(const struct misses *misses, struct ksym_kernel *kernel)
+{
+	const struct ksym_options *options = &kernel->options;
+	const bool has_options = !ksym_root_is_host(kernel->root) || options->kallsyms ||
+				 options->release || options->vmlinux || kernel->trees.count;
+
+	if (!misses->count)
+		return;
+	name_cause(&misses->first, kernel);
+	if (misses->first.reason != KSYM_BAD_QUERY)
+		cli_warn("%zu unresolved; for the cause and the fix, run 'ksym why %s'%s",
+			 misses->count, misses->query, has_options ? " with the same options" : "");
+}

@@ -1,0 +1,178 @@
+/* ksym lookup: addresses and names, from the command line or as they arrive on stdin. */
+#include <errno.h>
+
+#include "base/reader.h"
+#include "base/text.h"
+#include "cli/answer.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/output.h"
+#include "cli/source.h"
+
+enum {
+	OPT_LINES,
+	OPT_RETURN
+};
+
+static const struct cli_option options[] = {
+	[OPT_LINES] = { "lines", 'l', NULL, "add file, line and inlined functions" },
+	[OPT_RETURN] = { "return", 0, NULL, "queries are return addresses, as in a trace" },
+};
+
+struct lookup {
+	struct ksym_kernel *kernel;
+	unsigned int flags;
+	bool json;
+	const char *query;
+	struct misses misses;
+};
+
+/* An address from a disassembly of vmlinux, say, which KASLR has since moved. */
+static bool find_hint(struct lookup *lookup, const struct ksym_answer *miss,
+		      struct ksym_answer *hint)
+{
+	return !miss->symbol && !(miss->flags & KSYM_NO_ADDRESS) && !miss->module &&
+	       ksym_lookup_as_linked(lookup->kernel, miss->address, hint);
+}
+
+static void print_where(const struct lookup *lookup, const struct ksym_answer *answer)
+{
+	if (answer->flags & KSYM_NO_ADDRESS) {
+		print_text(stdout, lookup->query);
+	} else if (answer->flags & KSYM_LINK_TIME && answer->module) {
+		print_text(stdout, answer->section ? answer->section : answer->module);
+		fputs("+0x", stdout);
+		print_hex(stdout, answer->address, 1);
+	} else {
+		print_address(stdout, lookup->kernel, answer->address);
+	}
+}
+
+static void show_text(struct lookup *lookup, const struct ksym_answer *answer)
+{
+	struct ksym_answer hint;
+
+	print_where(lookup, answer);
+	putchar_unlocked(' ');
+	print_answer(stdout, answer);
+	if (answer->flags & KSYM_LINK_TIME)
+		fputs_unlocked(" (link time)", stdout);
+	if (answer->flags & KSYM_IS_ABSOLUTE)
+		fputs_unlocked(" (per-cpu offset or constant)", stdout);
+	if (answer->flags & KSYM_UNVERIFIED)
+		fputs_unlocked(" (unverified: no build-id)", stdout);
+	if (find_hint(lookup, answer, &hint)) {
+		fputs("; as a link address this is ", stdout);
+		print_answer(stdout, &hint);
+	}
+	putchar_unlocked('\n');
+}
+
+static void show_json(struct lookup *lookup, const struct ksym_answer *answer)
+{
+	struct ksym_answer hint;
+
+	json_begin_object(NULL);
+	json_string("query", lookup->query);
+	json_answer(answer);
+	if (find_hint(lookup, answer, &hint)) {
+		json_begin_object("as_link_address");
+		json_answer(&hint);
+		json_end_object();
+	}
+	json_end_object();
+}
+
+static bool show(void *context, const struct ksym_answer *answer)
+{
+	struct lookup *lookup = context;
+
+	if (!answer->symbol)
+		misses_add(&lookup->misses, answer,
+			   answer->flags & KSYM_NO_ADDRESS ? lookup->query : NULL);
+	if (lookup->json)
+		show_json(lookup, answer);
+	else
+		show_text(lookup, answer);
+	return true;
+}
+
+static void answer_query(struct lookup *lookup, const char *query)
+{
+	lookup->query = query;
+	ksym_find(lookup->kernel, query, lookup->flags, show, lookup);
+}
+
+static void flush_answers(void)
+{
+	fflush(stdout);
+}
+
+static int answer_stdin(struct lookup *lookup)
+{
+	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(STDIN_FILENO);
+	KSYM_FREED char *query = malloc(KSYM_LINE_LIMIT + 1);
+
+	if (!reader || !query)
+		return cli_fail("out of memory");
+	reader->before_read = flush_answers;
+	for (struct ksym_bytes line; !ferror_unlocked(stdout) && ksym_reader_next(reader, &line);) {
+		if (memchr(line.data, '\0', line.size))
+			return cli_fail("standard input: line %zu is binary, or UTF-16 text",
+					reader->number);
+		if (reader->cut)
+			return cli_fail(
+				"standard input: line %zu is longer than the limit of %zu bytes",
+				reader->number, KSYM_LINE_LIMIT);
+		line = ksym_text_trim(line);
+		if (!line.size || line.data[0] == '#')
+			continue;
+		*(char *)mempcpy(query, line.data, line.size) = '\0';
+		answer_query(lookup, query);
+	}
+	errno = reader->error;
+	return errno ? cli_fail("standard input: %m") : EXIT_DONE;
+}
+
+static int run(const struct cli *cli)
+{
+	struct ksym_setup setup = { 0 };
+
+	/* For the running kernel's names alone, a whole table in the cache pays off next time. */
+	if (cli_flag(cli, OPT_LINES) || cli_flag(cli, OPT_VMLINUX) || cli_flag(cli, OPT_NO_CACHE)) {
+		setup.only_queries = cli->operands;
+		setup.only_query_count = cli->operand_count;
+	}
+
+	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, &setup);
+	struct lookup lookup = { .kernel = kernel,
+				 .json = cli_flag(cli, OPT_JSON),
+				 .flags = cli_flag(cli, OPT_RETURN) ? KSYM_RETURN_ADDRESS : 0 };
+
+	if (!kernel)
+		return EXIT_UNUSABLE;
+	for (size_t i = 0; i < cli->operand_count; i++)
+		answer_query(&lookup, cli->operands[i]);
+	if (!cli->operand_count && answer_stdin(&lookup))
+		return EXIT_UNUSABLE;
+	misses_advise(&lookup.misses, kernel);
+	return lookup.misses.count ? EXIT_UNRESOLVED : EXIT_DONE;
+}
+
+const struct cli_command lookup_command = {
+	.name = "lookup",
+	.summary = "turn addresses into names and source lines, and names into addresses",
+	.operands = "[QUERY]...",
+	.description =
+		"Answers each query as the kernel's %pS would. A query is an address, NAME,\n"
+		"NAME+OFFSET[/SIZE], or a name with its module: xfs:NAME or 'NAME [xfs]'. With\n"
+		"no query, they are read from standard input, one a line, and answered as they\n"
+		"arrive. Exits with 1 if any is unresolved.\n",
+	.examples = "  sudo ksym lookup 0xffffffff8ec49bae\n"
+		    "  ksym lookup -l vfs_write+0x28e/0x450\n"
+		    "  ksym lookup -k vmlinux --kaslr-offset 0x2ee00000 ffffffffb0249bae\n"
+		    "  ksym lookup --kallsyms saved-kallsyms --json < addresses.txt\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run,
+};

@@ -1,0 +1,16 @@
+/* A query as people type or paste it. */
+#pragma once
+
+#include "modules/list.h"
+
+/* A bare word such as "edd" has both a name and an address; text that is neither has none. */
+struct ksym_query {
+	char name[1024];
+	char module[KSYM_MODULE_NAME_SIZE];
+	uint64_t address;
+	uint64_t offset; /* from the name */
+	uint64_t size; /* 0 if none was given */
+	bool has_address;
+};
+
+void ksym_query_parse(const char *text, struct ksym_query *query);

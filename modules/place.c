@@ -1,0 +1,304 @@
+#include "modules/place.h"
+
+#include <elf.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/index.h"
+#include "base/text.h"
+#include "modules/regions.h"
+
+/* The loader takes the sections in these passes, each in the order of the file. */
+enum pass {
+	PASS_TEXT,
+	PASS_READ_ONLY,
+	PASS_READ_ONLY_AFTER_INIT,
+	PASS_DATA,
+	PASS_NEVER,
+};
+
+/* The loader sizes these anew, whatever the file says. */
+static bool is_resized(const char *name)
+{
+	return ksym_section_is_stubs(name) || strcmp(name, ".got") == 0;
+}
+
+static enum pass pass_of(const struct ksym_table *table, const struct ksym_section *section)
+{
+	const char *name = ksym_table_string(table, section->name);
+
+	if (strcmp(name, ".modinfo") == 0 || ksym_starts_with(name, "__version") ||
+	    strcmp(name, ".data..percpu") == 0)
+		return PASS_NEVER;
+	if (section->flags & KSYM_SECTION_TEXT ||
+	    (ksym_section_is_stubs(name) && strcmp(name, ".got.plt") != 0))
+		return PASS_TEXT;
+	if (!(section->flags & KSYM_SECTION_WRITABLE))
+		return PASS_READ_ONLY;
+	if (strcmp(name, ".data..ro_after_init") == 0 || strcmp(name, "__jump_table") == 0)
+		return PASS_READ_ONLY_AFTER_INIT;
+	return PASS_DATA;
+}
+
+static struct ksym_placed placed_at(const struct ksym_table *table,
+				    const struct ksym_section *section, uint64_t address)
+{
+	const char *name = ksym_table_string(table, section->name);
+
+	return (struct ksym_placed){ .name = name,
+				     .start = address,
+				     .size = is_resized(name) ? 0 : section->size,
+				     .number = section->number,
+				     .is_text = pass_of(table, section) == PASS_TEXT };
+}
+
+static const struct ksym_section *section_named(const struct ksym_table *table,
+						const struct ksym_index *names, const char *name)
+{
+	struct ksym_probe probe = ksym_index_probe(names, ksym_hash_bytes(ksym_bytes_of(name)));
+
+	for (size_t at; ksym_probe_next(&probe, &at);)
+		if (strcmp(ksym_table_string(table, table->sections[at].name), name) == 0)
+			return &table->sections[at];
+	return NULL;
+}
+
+bool ksym_place_by_sysfs(struct ksym_map *map, const struct ksym_placements *sysfs)
+{
+	const struct ksym_table *table = map->table;
+	KSYM_SCOPED struct ksym_index names = { 0 };
+
+	for (size_t i = 0; i < table->section_count; i++) {
+		const char *name = ksym_table_string(table, table->sections[i].name);
+
+		if ((table->sections[i].size || is_resized(name)) &&
+		    !section_named(table, &names, name) &&
+		    !ksym_index_add(&names, ksym_hash_bytes(ksym_bytes_of(name)), i))
+			return false;
+	}
+	ksym_each(shown, sysfs) {
+		const struct ksym_section *section = section_named(table, &names, shown->name);
+
+		if (!shown->freed &&
+		    !ksym_push(&map->sections,
+			       section ? placed_at(table, section, shown->start) : *shown))
+			return false;
+	}
+	return true;
+}
+
+static const struct ksym_symbol *find_unique(struct ksym_table *table, const char *name)
+{
+	const struct ksym_symbol *symbol = ksym_table_find(table, name, NULL);
+
+	return symbol && !ksym_table_find(table, name, symbol) ? symbol : NULL;
+}
+
+static bool find_anchor(struct ksym_table *table, uint32_t section, const struct ksym_map *listed,
+			uint64_t *start)
+{
+	for (uint32_t i = ksym_table_seek(table, section, 0);
+	     i < table->symbol_count && table->symbols[i].section == section; i++) {
+		const char *name = ksym_table_string(table, table->symbols[i].name);
+		const struct ksym_symbol *twin = find_unique(listed->table, name);
+
+		if (twin && find_unique(table, name) && ksym_map_address(listed, twin, start)) {
+			*start -= table->symbols[i].value;
+			return true;
+		}
+	}
+	return false;
+}
+
+bool ksym_place_by_anchors(struct ksym_map *map, const struct ksym_map *listed)
+{
+	struct ksym_table *table = map->table;
+	uint64_t start;
+
+	map->is_partial = true;
+	for (const struct ksym_section *section = table->sections;
+	     section < table->sections + table->section_count; section++)
+		if (section->size && pass_of(table, section) != PASS_NEVER &&
+		    find_anchor(table, section->number, listed, &start) &&
+		    !ksym_push(&map->sections, placed_at(table, section, start)))
+			return false;
+	return true;
+}
+
+struct layout {
+	const struct ksym_table *table;
+	struct ksym_placements *sections;
+	uint64_t next;
+	bool init; /* lay out the init sections, not the others */
+	bool exact_only; /* stop where the file no longer tells */
+	bool stopped;
+};
+
+static bool lay_out_pass(struct layout *layout, enum pass pass)
+{
+	const struct ksym_table *table = layout->table;
+
+	/* It keeps init sections among the others. */
+	const bool is_ppc64 = table->header->identity.arch.machine == EM_PPC64;
+
+	for (const struct ksym_section *section = table->sections;
+	     section < table->sections + table->section_count && !layout->stopped; section++) {
+		const char *name = ksym_table_string(table, section->name);
+		const bool is_init = ksym_section_is_init(name) && !is_ppc64;
+
+		if (pass_of(table, section) != pass || is_init != layout->init)
+			continue;
+		layout->stopped = layout->exact_only && is_resized(name);
+		if (layout->stopped)
+			break;
+		layout->next = ksym_round_up(layout->next, ksym_max(section->alignment, 1));
+		if (section->size &&
+		    !ksym_push(layout->sections, placed_at(table, section, layout->next)))
+			return false;
+		layout->next += section->size;
+	}
+	return true;
+}
+
+/* Linux 6.4 gave each pass memory of its own, and RHEL 9 took that change. */
+static bool loads_as_one_block(const struct ksym_identity *identity)
+{
+	return strverscmp(identity->release, "5.0") >= 0 &&
+	       strverscmp(identity->release, "6.4") < 0 && !strstr(identity->release, ".el9");
+}
+
+static bool lay_out_exactly(const struct ksym_table *table, const struct ksym_footprint *footprint,
+			    struct ksym_placements *sections)
+{
+	const struct ksym_identity *identity = &table->header->identity;
+	struct layout layout = { table, sections, footprint->base, .exact_only = true };
+	enum pass last = PASS_TEXT;
+
+	switch (identity->arch.machine) {
+	case EM_X86_64:
+	case EM_386:
+		/* Elsewhere, whether the passes start on new pages depends on the configuration. */
+		last = loads_as_one_block(identity) ? PASS_DATA : PASS_TEXT;
+		break;
+	case EM_S390:
+		/* A GOT and a PLT in no section come first, but perf records where they end. */
+		layout.stopped = footprint->base % footprint->page_size == 0;
+		break;
+	case EM_AARCH64:
+	case EM_ARM:
+	case EM_PPC64:
+	case EM_RISCV:
+		break;
+	default:
+		return true;
+	}
+	for (enum pass pass = PASS_TEXT; pass <= last; pass++) {
+		if (!lay_out_pass(&layout, pass))
+			return false;
+		layout.next = ksym_round_up(layout.next, footprint->page_size);
+	}
+	return true;
+}
+
+bool ksym_place_by_layout(struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	KSYM_SCOPED struct ksym_placements predicted = { 0 };
+	KSYM_SCOPED struct ksym_placements known = { 0 };
+	KSYM_FREED uint64_t *starts = calloc(map->table->section_count + 1, sizeof(*starts));
+
+	map->is_partial = true;
+	if (!starts || (footprint->base && !lay_out_exactly(map->table, footprint, &predicted)))
+		return false;
+	ksym_each(section, &map->sections)
+		starts[ksym_table_section(map->table, section->number) - map->table->sections] =
+			section->start;
+	ksym_each(section, &predicted) {
+		uint64_t start = starts[ksym_table_section(map->table, section->number) -
+					map->table->sections];
+
+		/* One wrong prediction discredits the rest. */
+		if (start && start != section->start)
+			return true;
+		if (!start && !ksym_push(&known, *section))
+			return false;
+	}
+	ksym_each(section, &known)
+		if (!ksym_push(&map->sections, *section))
+			return false;
+	return true;
+}
+
+bool ksym_place_anywhere(struct ksym_map *map)
+{
+	struct layout layout = { .table = map->table, .sections = &map->sections };
+
+	for (int init = 0; init <= 1; init++) {
+		for (enum pass pass = PASS_TEXT; pass < PASS_NEVER; pass++) {
+			layout.init = init;
+			layout.next = ksym_round_up(layout.next, KSYM_MIB) + KSYM_MIB;
+			if (!lay_out_pass(&layout, pass))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* Text stays unknown from the first section of it that has no address. */
+static bool lacks_text(const struct ksym_map *map)
+{
+	const struct ksym_table *table = map->table;
+	size_t wanted = 0, placed = 0;
+
+	for (const struct ksym_section *section = table->sections;
+	     section < table->sections + table->section_count; section++) {
+		const char *name = ksym_table_string(table, section->name);
+
+		wanted += pass_of(table, section) == PASS_TEXT &&
+			  (section->size || is_resized(name)) && !ksym_section_is_init(name);
+	}
+	ksym_each(section, &map->sections)
+		placed += section->is_text && !ksym_section_is_init(section->name);
+	return placed < wanted;
+}
+
+bool ksym_place_finish(struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	map->is_module = true;
+	map->lacks_text = map->is_partial && lacks_text(map);
+	ksym_each(section, &map->sections)
+		if (section->number && !ksym_map_place(map, section->number, section->start))
+			return false;
+	ksym_map_freeze(map);
+	return ksym_regions_from_sections(map, footprint);
+}
+
+bool ksym_place_listed(struct ksym_map *map, uint64_t origin,
+		       const struct ksym_footprint *footprint)
+{
+	map->is_module = true;
+	if (!ksym_map_place(map, KSYM_LINKED, origin))
+		return false;
+	ksym_each(section, footprint->sysfs)
+		if (!section->freed && !ksym_push(&map->sections, *section))
+			return false;
+	return map->sections.count ? ksym_regions_from_sections(map, footprint) :
+				     ksym_regions_from_symbols(map, footprint);
+}
+
+bool ksym_place_is_plausible(const struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	const struct ksym_table *table = map->table;
+	uint64_t needed = 0, end = 0;
+
+	for (const struct ksym_section *section = table->sections;
+	     section < table->sections + table->section_count; section++)
+		if (pass_of(table, section) != PASS_NEVER &&
+		    !ksym_section_is_init(ksym_table_string(table, section->name)))
+			needed += section->size;
+	ksym_each(section, &map->sections) {
+		if (section->start < end || (section->is_text && !section->number))
+			return false;
+		end = section->start + section->size;
+	}
+	return !footprint->size || needed <= footprint->size;
+}

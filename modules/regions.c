@@ -1,0 +1,174 @@
+#include "modules/regions.h"
+
+#include "base/text.h"
+
+/* No function is this long, so text that is further apart is in two regions. */
+#define TEXT_GAP_LIMIT KSYM_MIB
+
+static struct ksym_region *last_region(const struct ksym_map *map)
+{
+	return map->regions.count ? &map->regions.items[map->regions.count - 1] : NULL;
+}
+
+static bool is_within(const struct ksym_footprint *footprint, uint64_t address)
+{
+	return address - footprint->base < footprint->size;
+}
+
+/* Before Linux 6.4: everything between base and size, with read-only data before the rest. */
+static bool is_one_block(const struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	bool seen_data = false;
+
+	ksym_each(section, &map->sections) {
+		if (!is_within(footprint, section->start) ||
+		    (seen_data && ksym_starts_with(section->name, ".note")))
+			return false;
+		seen_data |= strcmp(section->name, ".gnu.linkonce.this_module") == 0;
+	}
+	return seen_data;
+}
+
+/* Where a section of unknown size must at least reach: past the last symbol in it. */
+static uint64_t least_end(const struct ksym_map *map, const struct ksym_footprint *footprint,
+			  struct ksym_placed *section)
+{
+	const struct ksym_placed *shown = ksym_placements_below(footprint->sysfs, section->start);
+	uint64_t limit = section->start + ksym_max(footprint->size, TEXT_GAP_LIMIT);
+
+	/* ftrace may list init functions, which lie in a freed section. */
+	if (shown && shown + 1 < footprint->sysfs->items + footprint->sysfs->count)
+		limit = ksym_min(limit, shown[1].start);
+
+	const struct ksym_neighbours last = ksym_map_neighbours(map, limit - 1);
+
+	if (!last.symbol || last.start < section->start)
+		return section->start + 1;
+	section->is_text |= last.symbol->type == 't' || last.symbol->type == 'T';
+	return last.start + 1;
+}
+
+/*
+ * A last function or variable of unknown size may run on into more pages. The module's next
+ * allocation follows after one guard page if it fits there, and the regions add up to its size.
+ */
+static void extend_to_next_allocation(struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	const uint64_t page = footprint->page_size;
+	uint64_t unclaimed = footprint->size;
+
+	ksym_each(region, &map->regions)
+		unclaimed -= ksym_min(unclaimed, region->end - region->start);
+	ksym_each(region, &map->regions) {
+		const struct ksym_placed *last =
+			ksym_placements_below(&map->sections, region->end - 1);
+		const struct ksym_placed *next =
+			ksym_placements_below(footprint->sysfs, region->end - 1);
+
+		if (!last || last->size || !next ||
+		    ++next == footprint->sysfs->items + footprint->sysfs->count ||
+		    next->start % page || next->start < region->end + 2 * page)
+			continue;
+
+		const uint64_t more = next->start - page - region->end;
+
+		if (more == unclaimed || (more == page && page <= unclaimed)) {
+			region->end += more;
+			unclaimed -= more;
+		}
+	}
+}
+
+/* Memory comes in whole pages, and the kernel names the padding after a section too. */
+static void round_to_pages(struct ksym_map *map, const struct ksym_footprint *footprint,
+			   bool one_block)
+{
+	ksym_each(region, &map->regions) {
+		const bool is_last = region == last_region(map);
+		const uint64_t next = is_last ? footprint->base + footprint->size : region[1].start;
+
+		if (one_block)
+			region->end = ksym_max(region->end, next);
+		else if (!region->is_text || !map->lacks_text)
+			region->end = ksym_min(ksym_round_up(region->end, footprint->page_size),
+					       is_last ? UINT64_MAX : next);
+	}
+
+	/* s390 puts a GOT and a PLT there, and arm64 may put its padding. */
+	ksym_each(region, &map->regions) {
+		if (region->start < footprint->base)
+			continue;
+		if (region->is_text && is_within(footprint, region->start) &&
+		    (region == map->regions.items || region[-1].end <= footprint->base))
+			region->start = footprint->base;
+		break;
+	}
+}
+
+static bool continues_region(const struct ksym_map *map, const struct ksym_footprint *footprint,
+			     const struct ksym_placed *section)
+{
+	const struct ksym_region *region = last_region(map);
+
+	if (!region || region->is_text != section->is_text)
+		return false;
+	if (map->is_partial)
+		return section->start - region->end < (map->lacks_text ? 64 : footprint->page_size);
+
+	/* Every region starts on a page, and one region holds all the text. */
+	return section->start % footprint->page_size ||
+	       section->start <= ksym_round_up(region->end, footprint->page_size) ||
+	       (section->is_text && is_within(footprint, section->start) &&
+		!ksym_section_is_init(section->name));
+}
+
+bool ksym_regions_from_sections(struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	const bool one_block = !map->is_partial && is_one_block(map, footprint);
+
+	ksym_each(section, &map->sections) {
+		const uint64_t end = section->size ? section->start + section->size :
+						     least_end(map, footprint, section);
+
+		if (continues_region(map, footprint, section))
+			last_region(map)->end = ksym_max(last_region(map)->end, end);
+		else if (!ksym_push(&map->regions,
+				    (struct ksym_region){ section->start, end, section->is_text }))
+			return false;
+	}
+	round_to_pages(map, footprint, one_block);
+	if (!one_block)
+		extend_to_next_allocation(map, footprint);
+	return true;
+}
+
+bool ksym_regions_from_symbols(struct ksym_map *map, const struct ksym_footprint *footprint)
+{
+	const uint64_t page = footprint->page_size;
+	char previous = 0;
+
+	ksym_each(run, &map->runs) {
+		for (const struct ksym_symbol *symbol = map->table->symbols + run->first;
+		     symbol < map->table->symbols + run->end; symbol++) {
+			const uint64_t address = symbol->value + run->bias;
+			const bool is_text = ksym_symbol_is_function(symbol);
+			const char letter = (char)(is_text ? 't' : symbol->type | 0x20);
+			struct ksym_region *region = last_region(map);
+
+			/* "d" stands both for data and for what turns read-only after init. */
+			const bool same_kind = letter == previous && letter != 'd';
+
+			previous = letter;
+			if (region && region->is_text == is_text &&
+			    (address < ksym_round_up(region->end, page) +
+					       (letter == 'r' && !same_kind ? 0 : page) ||
+			     (same_kind && address - region->end < TEXT_GAP_LIMIT)))
+				region->end = address + 1;
+			else if (!ksym_push(&map->regions,
+					    (struct ksym_region){ address, address + 1, is_text }))
+				return false;
+		}
+	}
+	round_to_pages(map, footprint, false);
+	return true;
+}
