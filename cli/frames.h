@@ -8,9 +8,14 @@
 #include "lib/sources.h"
 
 /* Entries for a command's table of options. */
-#define CLI_SOURCE_OPTION { "source", 's', NULL, "show the source text around each position" }
-#define CLI_SOURCE_DIR_OPTION \
-	{ "source-dir", 0, "DIR", "a kernel or module source tree; repeatable" }
+#define CLI_SOURCE_OPTION                                                        \
+	{                                                                        \
+		"source", 's', NULL, "show the source text around each position" \
+	}
+#define CLI_SOURCE_DIR_OPTION                                                        \
+	{                                                                            \
+		"source-dir", 0, "DIR", "a kernel or module source tree; repeatable" \
+	}
 
 /* The frames of one answer, innermost first. */
 struct frames {
@@ -27,9 +32,9 @@ bool frames_find(struct frames *frames, struct ksym_kernel *kernel,
 /* "fs/read_write.c:594" */
 void print_position(FILE *out, const struct ksym_frame *frame);
 
-/* The lines around a frame, each after `prefix`. False if its file was not found. */
-bool print_source(struct ksym_sources *sources, const struct ksym_answer *answer,
-		  const struct ksym_frame *frame, struct ksym_bytes prefix, const char *ending);
+/* The lines around a frame, each ended by `ending`. Complains, once, of a file that is missing. */
+void print_source(struct ksym_sources *sources, const struct ksym_answer *answer,
+		  const struct ksym_frame *frame, const char *ending);
 
 /*
  * An indented line for each frame, or one that says why a named answer has none; with
@@ -40,8 +45,14 @@ void print_frames(const struct frames *frames, struct ksym_sources *sources);
 /* "frames", and "frames_reason" if there are none, into the JSON object that is open. */
 void json_frames(const struct frames *frames, struct ksym_sources *sources);
 
+/* Complains unless each value of --source-dir is a folder. */
+bool cli_check_trees(const char *const *trees);
+
 /* For --source, with the values of --source-dir. Complains if it returns NULL. */
 struct ksym_sources *cli_open_sources(struct ksym_kernel *kernel, const char *const *trees);
 
-/* On stderr, in one line: why an object has no lines, and how to get them. */
+/* Why an object has no lines, and how to get them: a string to free, or NULL. */
+char *frames_advice(struct ksym_kernel *kernel, struct ksym_object *object);
+
+/* The same on stderr. */
 void frames_advise(struct ksym_kernel *kernel, struct ksym_object *object);

@@ -11,4 +11,5 @@
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,
 				    const char *name, ksym_inlined_fn *each, void *context);
 
-struct ksym_build_dirs ksym_build_dirs(struct ksym_kernel *kernel, const struct ksym_answer *answer);
+struct ksym_build_dirs ksym_build_dirs(struct ksym_kernel *kernel,
+				       const struct ksym_answer *answer);

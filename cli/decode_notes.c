@@ -1,0 +1,104 @@
+#include "cli/decode_notes.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+
+#define NAMED_MODULES 8
+
+void notes_add(struct notes *notes, enum lack lack, char *text)
+{
+	if (notes->texts[lack])
+		free(text);
+	else
+		notes->texts[lack] = text;
+}
+
+static void tell_of_other_build(struct ksym_witness *witness)
+{
+	const struct ksym_object *object = witness->object;
+
+	if (!witness->was_reported)
+		cli_warn("%s is from another build than the log: %s; %s not decoded",
+			 object->source_path ?: object->name, witness->objection,
+			 *witness->module ? "this module's frames are" : "frames are");
+	witness->was_reported = true;
+}
+
+static void note_no_lines(struct notes *notes, struct ksym_kernel *kernel,
+			  struct ksym_object *object)
+{
+	const enum lack lack = object->kind == KSYM_CORE ? LACKS_KERNEL_LINES : LACKS_MODULE_LINES;
+
+	if (!notes->texts[lack]) {
+		/* The search leaves the evidence that the advice gives. */
+		ksym_object_file(kernel, object, KSYM_NEED_DWARF);
+		notes_add(notes, lack, frames_advice(kernel, object));
+	}
+	if (lack == LACKS_KERNEL_LINES)
+		return;
+	ksym_each(name, &notes->modules)
+		if (strcmp(*name, object->name) == 0)
+			return;
+	if (notes->modules.count < NAMED_MODULES)
+		ksym_names_add(&notes->modules, strdup(object->name));
+	else
+		notes->more_modules = true;
+}
+
+void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym_bytes line,
+		  const struct ksym_mention *mention, const struct ksym_decoded *decoded,
+		  const struct frames *frames)
+{
+	struct ksym_witness *objector = ksym_decoder_objector(decoder, decoded->witness);
+	const enum ksym_reason reason = decoded->reason ?: frames->reason;
+	const struct ksym_bytes words = ksym_stretch_of(line, mention->whole);
+
+	if (!decoded->witness || mention->is_decoded)
+		return;
+	if (objector) {
+		tell_of_other_build(objector);
+	} else if (decoded->witness->object->failure || reason == KSYM_NO_DWARF ||
+		   reason == KSYM_BAD_FILE) {
+		note_no_lines(notes, decoder->kernel, decoded->witness->object);
+	} else if (reason == KSYM_NO_OFFSET) {
+		notes_add(
+			notes, LACKS_OFFSET,
+			strdup("raw addresses have no names because the log does not show the KASLR "
+			       "offset; give it with --kaslr-offset (0 if KASLR was off)"));
+	} else if (decoded->reason && reason != KSYM_NOT_KERNEL && !notes->texts[LACKS_NAME]) {
+		notes_add(notes, LACKS_NAME,
+			  ksym_format("some frames are not decoded, such as %.*s (%s)",
+				      (int)words.size, words.data, ksym_reason_text(reason)));
+	}
+}
+
+static void finish_modules(struct notes *notes, FILE *out)
+{
+	for (size_t i = 1; i < notes->modules.count; i++)
+		fprintf(out, "%s%s", i == 1 ? "; likewise for " : ", ", notes->modules.items[i]);
+	if (notes->more_modules)
+		fputs(" and others", out);
+}
+
+void notes_finish(struct notes *notes)
+{
+	KSYM_FREED char *line = NULL;
+	size_t size = 0;
+	FILE *out = open_memstream(&line, &size);
+
+	/* The kernel's package has its modules too. */
+	if (notes->texts[LACKS_KERNEL_LINES])
+		free(KSYM_TAKE(notes->texts[LACKS_MODULE_LINES]));
+	for (enum lack lack = 0; lack < LACKS; lack++) {
+		KSYM_FREED char *text = KSYM_TAKE(notes->texts[lack]);
+
+		if (!text || !out)
+			continue;
+		fprintf(out, "%s%s", ftell(out) ? "; also, " : "", text);
+		if (lack == LACKS_MODULE_LINES)
+			finish_modules(notes, out);
+	}
+	if (out && !fclose(out) && size)
+		cli_warn("%s", line);
+	ksym_names_release(&notes->modules);
+}

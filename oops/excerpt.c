@@ -1,0 +1,110 @@
+#include "oops/excerpt.h"
+
+#include <elf.h>
+
+#include "oops/words.h"
+
+#define LONGEST_INSTRUCTION 15
+
+bool ksym_code_line_parse(struct ksym_bytes text, struct ksym_code_line *line)
+{
+	size_t digits = 0;
+
+	*line = (struct ksym_code_line){ 0 };
+	for (struct ksym_bytes word; (word = ksym_text_word(&text)).size;) {
+		const char first = (char)word.data[0];
+		const bool marked = (ksym_skip(&word, "<") && ksym_cut(&word, ">")) ||
+				    (ksym_skip(&word, "(") && ksym_cut(&word, ")"));
+		uint64_t value;
+
+		/* Words that the kernel could not read. */
+		if (!line->count && word.size == 8 && (first == '?' || first == 'X'))
+			continue;
+		if (line->count == KSYM_CODE_LIMIT || (digits && word.size != digits) ||
+		    !ksym_parse_hex(word, &value))
+			break;
+		if (marked && !line->mark) {
+			line->mark = first;
+			line->fault = line->count;
+		}
+		digits = word.size;
+		line->words[line->count++] = (uint32_t)value;
+	}
+	line->word_size = (uint8_t)(digits / 2);
+	if (line->mark)
+		return digits == 2 || digits == 4 || digits == 8;
+
+	/* With no mark, only powerpc's fixed width shows where instructions start. */
+	line->fault = line->count;
+	return digits == 8 && line->count >= 8;
+}
+
+struct ksym_arch ksym_code_line_arch(const struct ksym_code_line *line, struct ksym_arch likely)
+{
+	if (line->word_size == 1)
+		return likely.machine == EM_386 ? likely : ksym_arch_from_name("x86_64");
+	if (line->word_size == 4 && line->mark != '(')
+		return likely.machine == EM_PPC64 ? likely : ksym_arch_from_name("ppc64le");
+	if (likely.machine == EM_ARM || likely.machine == EM_RISCV ||
+	    (likely.machine == EM_AARCH64 && line->word_size == 4))
+		return likely;
+	return (struct ksym_arch){ 0 };
+}
+
+/* An instruction before the fault cannot run into it. */
+static void decode_at(const struct ksym_excerpt *excerpt, size_t position,
+		      struct ksym_instruction *instruction)
+{
+	const size_t end = position < excerpt->fault ? excerpt->fault : excerpt->size;
+
+	ksym_disasm_decode(excerpt->disasm,
+			   (struct ksym_bytes){ excerpt->bytes + position, end - position },
+			   KSYM_EXCERPT_ORIGIN + position - excerpt->fault, instruction);
+}
+
+/* The line may start in the middle of an instruction. The right start leads to the fault. */
+static size_t find_start(const struct ksym_excerpt *excerpt, size_t step)
+{
+	struct ksym_instruction instruction;
+
+	for (size_t start = 0; start < ksym_min(excerpt->fault, LONGEST_INSTRUCTION);
+	     start += step) {
+		size_t position = start;
+
+		do
+			decode_at(excerpt, position, &instruction);
+		while (instruction.known && (position += instruction.size) < excerpt->fault);
+		if (position == excerpt->fault)
+			return start;
+	}
+	return 0;
+}
+
+void ksym_excerpt_start(struct ksym_excerpt *excerpt, const struct ksym_code_line *line,
+			struct ksym_arch arch, struct ksym_disasm *disasm)
+{
+	const size_t width = line->word_size;
+	const bool big_endian = ksym_code_is_big_endian(arch);
+
+	*excerpt = (struct ksym_excerpt){ .disasm = disasm,
+					  .size = line->count * width,
+					  .fault = line->fault * width };
+	for (size_t i = 0; i < excerpt->size; i++) {
+		const size_t byte = big_endian ? width - 1 - i % width : i % width;
+
+		excerpt->bytes[i] = (uint8_t)(line->words[i / width] >> 8 * byte);
+	}
+	if (width < 4)
+		excerpt->next = find_start(excerpt, width);
+}
+
+bool ksym_excerpt_next(struct ksym_excerpt *excerpt, size_t *position,
+		       struct ksym_instruction *instruction)
+{
+	*position = excerpt->next;
+	if (*position >= excerpt->size)
+		return false;
+	decode_at(excerpt, *position, instruction);
+	excerpt->next += instruction->size;
+	return instruction->known || *position <= excerpt->fault || excerpt->next < excerpt->size;
+}

@@ -1,0 +1,43 @@
+/* The "Code:" line of an oops: the instructions around the fault. */
+#pragma once
+
+#include "code/disasm.h"
+
+/* Twice the most that any architecture prints. */
+#define KSYM_CODE_LIMIT 128
+
+/* As the log has it: numbers, whose bytes are in no order yet. */
+struct ksym_code_line {
+	uint32_t words[KSYM_CODE_LIMIT];
+	uint8_t count;
+	uint8_t word_size;
+	uint8_t fault; /* the marked word; `count` if the line has none */
+	char mark; /* '<', '(' or 0 */
+};
+
+/* From what follows "Code:". False if that is no code, such as a note that it was unreadable. */
+bool ksym_code_line_parse(struct ksym_bytes text, struct ksym_code_line *line);
+
+/* The machine that the line is from, as far as its shape and `likely` tell. */
+struct ksym_arch ksym_code_line_arch(const struct ksym_code_line *line, struct ksym_arch likely);
+
+/* The address that the faulting instruction is given, which the targets of jumps count from. */
+#define KSYM_EXCERPT_ORIGIN 0x40000000U
+
+/* Follows the offset in each line of an excerpt, which shows that a log has one already. */
+#define KSYM_EXCERPT_RULE " | "
+
+struct ksym_excerpt {
+	struct ksym_disasm *disasm;
+	uint8_t bytes[4 * KSYM_CODE_LIMIT];
+	size_t size, fault;
+	size_t next;
+};
+
+/* Borrows `disasm`, which is for `arch`. */
+void ksym_excerpt_start(struct ksym_excerpt *excerpt, const struct ksym_code_line *line,
+			struct ksym_arch arch, struct ksym_disasm *disasm);
+
+/* `position` is where the instruction is in `bytes`. False after the last whole one. */
+bool ksym_excerpt_next(struct ksym_excerpt *excerpt, size_t *position,
+		       struct ksym_instruction *instruction);

@@ -1,0 +1,313 @@
+#include "oops/log.h"
+
+#include "base/hash.h"
+#include "oops/words.h"
+
+/* How far a log is read ahead. */
+#define TEXT_LIMIT (4 * KSYM_MIB)
+#define ITEM_LIMIT 65536
+#define LARGE_ITEM_LIMIT 4096
+
+/* Before Linux 6.2, powerpc prints its code under a heading, so many words to a line. */
+#define DUMP_LINES 2
+#define DUMP_WORDS 8
+
+#define HEADLINE_REACH 16
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+static bool is_colour_char(uint8_t c)
+{
+	return ksym_is_digit(c) || c == ';';
+}
+
+size_t ksym_colour_length(struct ksym_bytes text)
+{
+	struct ksym_bytes rest = text;
+
+	if (!ksym_skip(&rest, "\033["))
+		return 0;
+	ksym_take_run(&rest, is_colour_char);
+	return ksym_skip(&rest, "m") ? text.size - rest.size : 0;
+}
+
+/* Takes the next byte of what a reader sees: no colours, and a web page's spaces as plain ones. */
+static bool take_plain(struct ksym_bytes *rest, uint8_t *c)
+{
+	for (size_t length; (length = ksym_colour_length(*rest));)
+		*rest = ksym_bytes_from(*rest, length);
+	if (!rest->size)
+		return false;
+	*c = rest->data[0];
+	if (ksym_skip(rest, NO_BREAK_SPACE))
+		*c = ' ';
+	else
+		*rest = ksym_bytes_from(*rest, 1);
+	return true;
+}
+
+static bool make_plain(struct ksym_log *log, struct ksym_bytes line, struct ksym_bytes *plain)
+{
+	*plain = line;
+	if (memchr(line.data, '\033', line.size) || ksym_find_text(line, NO_BREAK_SPACE).data) {
+		if (!ksym_reserve(&log->plain, line.size))
+			return false;
+		*plain = (struct ksym_bytes){ log->plain.items, 0 };
+		while (take_plain(&line, &log->plain.items[plain->size]))
+			plain->size++;
+	}
+	ksym_cut_run(plain, ksym_is_blank);
+	return true;
+}
+
+/* From a stretch of the plain text to the same in the line. */
+static void restore(struct ksym_bytes line, struct ksym_stretch *stretch)
+{
+	const struct ksym_stretch plain = *stretch;
+	struct ksym_bytes rest = line;
+	uint8_t c;
+
+	for (uint32_t i = 0; i < plain.end && take_plain(&rest, &c); i++)
+		if (i == plain.start)
+			stretch->start = (uint32_t)(line.size - rest.size - 1);
+	stretch->end = (uint32_t)(line.size - rest.size);
+}
+
+static struct ksym_log_boot *current_boot(const struct ksym_log *log)
+{
+	return &log->boots.items[log->boots.count - 1];
+}
+
+static bool start_boot(struct ksym_log *log, bool inherits)
+{
+	struct ksym_log_boot boot = { .is_inherited = inherits };
+
+	if (log->boots.count)
+		boot.number = current_boot(log)->number + 1;
+	if (inherits) {
+		boot.facts = current_boot(log)->facts;
+		boot.facts.has_kaslr_offset = boot.facts.says_kaslr_disabled = false;
+	}
+	log->boot_is_over = false;
+	return ksym_push(&log->boots, boot);
+}
+
+/* A report names its kernel only after its headline, which may hold a frame. */
+static void claim_headline(struct ksym_log *log)
+{
+	const size_t boot = current_boot(log)->number;
+
+	for (size_t back = 1; back <= ksym_min(log->lines.count, HEADLINE_REACH); back++) {
+		struct ksym_log_line *line = &log->lines.items[log->lines.count - back];
+		const enum ksym_role role = line->mention_count ?
+						    log->mentions.items[line->first_mention].role :
+						    KSYM_IN_PROSE;
+
+		if (line->boot != boot - 1 || line->has_code ||
+		    (role != KSYM_IN_PROSE && role != KSYM_WARNING_SITE))
+			return;
+		line->boot = boot;
+		if (line->mention_count)
+			return;
+	}
+}
+
+static bool learn(struct ksym_log *log, struct ksym_bytes text)
+{
+	struct ksym_log_facts facts = { 0 };
+	const enum ksym_log_event event = ksym_log_facts_read(text, &facts);
+
+	if (log->boot_is_over && event != KSYM_BOOT_STARTS && !start_boot(log, true))
+		return false;
+
+	struct ksym_log_boot *boot = current_boot(log);
+
+	if (event == KSYM_BOOT_STARTS || ksym_log_facts_differ(&boot->facts, &facts)) {
+		const bool claims_all = boot->is_inherited && event != KSYM_BOOT_STARTS;
+
+		if (claims_all)
+			boot->facts = (struct ksym_log_facts){ 0 };
+		else if (!start_boot(log, false))
+			return false;
+		else if (event != KSYM_BOOT_STARTS)
+			claim_headline(log);
+		boot = current_boot(log);
+	}
+	ksym_log_facts_merge(&boot->facts, &facts);
+	boot->is_inherited &= !*facts.release;
+	log->boot_is_over = event == KSYM_BOOT_ENDS;
+	return true;
+}
+
+/* Finds the frames of a trace that are exact PCs, and do not say so. */
+static void refine_role(struct ksym_log *log, struct ksym_bytes text, struct ksym_mention *mention)
+{
+	const struct ksym_bytes name = ksym_stretch_of(text, mention->name);
+	const uint64_t hash = ksym_hash_word(ksym_hash_bytes(name),
+					     name.size ? mention->offset : mention->address);
+
+	if (mention->role == KSYM_PC) {
+		log->pc = hash;
+		log->pc_leads_trace = true;
+	} else if (mention->role == KSYM_UNRELIABLE && hash == log->pc) {
+		mention->role = KSYM_PC;
+	} else if (mention->role == KSYM_IN_TRACE) {
+		const bool starts_tracer_stack =
+			name.size && !mention->size && !log->in_tracer_stack;
+
+		if (log->next_is_pc || starts_tracer_stack ||
+		    (log->pc_leads_trace && hash == log->pc))
+			mention->role = KSYM_PC;
+		log->pc_leads_trace = false;
+
+		/* After arm64's exception entry comes the instruction that it interrupted. */
+		log->next_is_pc = ksym_bytes_start_with(name, KSYM_LITERAL("el1h_64_")) &&
+				  !ksym_bytes_end_with(name, KSYM_LITERAL("_handler"));
+	}
+}
+
+static bool find_mentions(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text,
+			  struct ksym_log_line *line)
+{
+	if (!ksym_reserve(&log->mentions, KSYM_MENTION_LIMIT))
+		return false;
+
+	struct ksym_mention *mentions = log->mentions.items + log->mentions.count;
+
+	line->mention_count = (uint32_t)ksym_mentions_find(text, mentions);
+	log->mentions.count += line->mention_count;
+	for (size_t i = 0; i < line->mention_count; i++) {
+		refine_role(log, text, &mentions[i]);
+		if (text.data != bytes.data) {
+			restore(bytes, &mentions[i].whole);
+			restore(bytes, &mentions[i].name);
+			restore(bytes, &mentions[i].module);
+		}
+	}
+	log->in_tracer_stack = line->mention_count;
+	if (!line->mention_count)
+		log->next_is_pc = ksym_cut(&text, "Last Breaking-Event-Address:");
+	return true;
+}
+
+static bool is_not_blank(uint8_t c)
+{
+	return !ksym_is_blank(c);
+}
+
+static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text,
+		      struct ksym_log_line *line)
+{
+	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");
+	struct ksym_bytes segment = ksym_find_text(text, "RIP: ");
+	struct ksym_code_line parsed;
+
+	if (segment.data)
+		log->in_32_bit_program = ksym_skip(&segment, "0023:");
+	if (code.data) {
+		prefix.size -= code.size + strlen("Code: ");
+	} else if (log->dump_lines) {
+		log->dump_lines--;
+		for (int i = 0; i < DUMP_WORDS; i++) {
+			ksym_cut_run(&prefix, ksym_is_blank);
+			ksym_cut_run(&prefix, is_not_blank);
+		}
+		code = ksym_bytes_from(text, prefix.size);
+	} else if (ksym_cut(&prefix, "Instruction dump:")) {
+		log->dump_lines = DUMP_LINES;
+	}
+	if (!code.size || !ksym_code_line_parse(code, &parsed) || !ksym_push(&log->codes, parsed))
+		return;
+
+	struct ksym_stretch label = { (uint32_t)prefix.size, (uint32_t)text.size };
+
+	if (text.data != bytes.data)
+		restore(bytes, &label);
+	line->has_code = true;
+	line->arch = log->in_32_bit_program ? ksym_arch_from_name("i386") :
+					      current_boot(log)->facts.arch;
+	line->prefix_size = label.start;
+	log->in_32_bit_program = false;
+}
+
+/* decodecode's heading, or the start of an excerpt of ours. */
+static bool is_listing(struct ksym_bytes text)
+{
+	return ksym_cut(&text, "All code") || ksym_find_text(text, KSYM_EXCERPT_RULE).data;
+}
+
+bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, bool whole)
+{
+	const uint32_t start = (uint32_t)log->text.count;
+	struct ksym_log_line line = { .number = number,
+				      .bytes = { start, start + (uint32_t)bytes.size },
+				      .first_mention = (uint32_t)log->mentions.count,
+				      .code = (uint32_t)log->codes.count };
+	struct ksym_bytes text = { 0 };
+
+	if ((!log->boots.count && !start_boot(log, false)) ||
+	    !ksym_reserve(&log->text, bytes.size + 1) || (whole && !make_plain(log, bytes, &text)))
+		return false;
+	if (whole && ((text.size && !learn(log, text)) || !find_mentions(log, bytes, text, &line)))
+		return false;
+	if (text.size) {
+		struct ksym_log_line *last =
+			log->lines.count ? &log->lines.items[log->lines.count - 1] : NULL;
+
+		if (last && last->has_code && is_listing(text))
+			last->has_code = false;
+		find_code(log, bytes, text, &line);
+	}
+	memcpy(log->text.items + start, bytes.data, bytes.size);
+	log->text.count += bytes.size;
+	line.boot = current_boot(log)->number;
+	return ksym_push(&log->lines, line);
+}
+
+bool ksym_log_is_full(const struct ksym_log *log)
+{
+	return log->text.count >= TEXT_LIMIT || log->lines.count >= ITEM_LIMIT ||
+	       log->mentions.count >= ITEM_LIMIT || log->codes.count >= LARGE_ITEM_LIMIT ||
+	       log->boots.count >= LARGE_ITEM_LIMIT;
+}
+
+#define drop_first(vector, dropped)                                                             \
+	((dropped) ? (void)memmove((vector)->items, (vector)->items + (dropped),                \
+				   ((vector)->count -= (dropped)) * sizeof(*(vector)->items)) : \
+		     (void)0)
+
+void ksym_log_drop(struct ksym_log *log, size_t count)
+{
+	if (!count)
+		return;
+
+	const struct ksym_log_line first =
+		count < log->lines.count ?
+			log->lines.items[count] :
+			(struct ksym_log_line){ .boot = current_boot(log)->number,
+						.bytes.start = (uint32_t)log->text.count,
+						.first_mention = (uint32_t)log->mentions.count,
+						.code = (uint32_t)log->codes.count };
+	const size_t boots = first.boot - log->boots.items[0].number;
+
+	drop_first(&log->lines, count);
+	drop_first(&log->text, first.bytes.start);
+	drop_first(&log->mentions, first.first_mention);
+	drop_first(&log->codes, first.code);
+	drop_first(&log->boots, boots);
+	ksym_each(line, &log->lines) {
+		line->bytes.start -= first.bytes.start;
+		line->bytes.end -= first.bytes.start;
+		line->first_mention -= first.first_mention;
+		line->code -= first.code;
+	}
+}
+
+void ksym_log_release(struct ksym_log *log)
+{
+	free(log->text.items);
+	free(log->lines.items);
+	free(log->mentions.items);
+	free(log->codes.items);
+	free(log->boots.items);
+	free(log->plain.items);
+}
