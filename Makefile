@@ -40,7 +40,7 @@ BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, 
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	python3 strace xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio \
-	debuginfod elfutils linux-perf qemu-system-x86 tmux
+	debuginfod elfutils linux-perf lld qemu-system-x86 tmux
 DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
 RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian mandoc pkgconf python3 xz-utils
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang clang-format clang-tidy flake8 shellcheck

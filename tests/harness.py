@@ -113,6 +113,11 @@ class Capture:
         """A root with the headers package, for its Module.symvers."""
         return self._fetch("--headers") / "headers"
 
+    @functools.cached_property
+    def source_root(self):
+        """A root with the source package: an archive in usr/src."""
+        return self._fetch("--source") / "source"
+
     @property
     def boot_image(self):
         return next(self.image_root.glob("boot/vmlinu?-*"))

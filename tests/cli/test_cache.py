@@ -64,7 +64,7 @@ class Cache(machine.TestCase):
 
     def test_a_damaged_entry_is_rebuilt(self):
         damages = (lambda data: b"", lambda data: data[:len(data) // 2], lambda data: b"\xff" * len(data),
-                   lambda data: data.replace(b"second", b"secund"), lambda data: data[:64] + bytes(len(data) - 64))
+                   lambda data: data.replace(b"second", b"secund"), lambda data: data[:64].ljust(len(data), b"\0"))
         for source in self.sources():
             for damage in damages:
                 for path in self.fill(source):

@@ -59,7 +59,7 @@ class Queries(machine.TestCase):
     def test_nonsense_never_gets_a_name(self):
         for query in ("0x", "0x1ffffffff8ec49bae", CORE[0] + "g", "vfs_write+", "vfs_write+x", "+1", "[<>]", ":",
                       "vfs_write+0xffffffffffffffff", "vfs_write+99999999999999999999999", "a" * 100_000):
-            self.assertNotRegex(self.ksym("lookup", *SOURCE, query, status=(1, 2)).stdout, r"\+0x\w+/0x", query[:40])
+            self.assertIn("??", self.ksym("lookup", *SOURCE, query, status=1).stdout)
 
     def test_a_bare_word_is_a_name_before_it_is_an_address(self):
         self.m.vmlinux.symbol("edd", ".data", 0x100, 8)
@@ -124,9 +124,15 @@ class StandardInput(harness.TestCase):
         self.assertEqual(self.ksym("lookup", *SOURCE).stdout, "")
 
     def test_a_bad_line_gets_one_answer_and_costs_no_other(self):
-        junk = [b"\xff\xfe\x1b[2J", b"a\0b", b"x" * (3 << 20)]
+        junk = [b"\xff\xfe\x1b[2J", b"a b c", b"x" * 50_000]
         output = self.ksym("lookup", "--json", *SOURCE, stdin=b"\n".join([*junk, CORE[0].encode()]), status=1).stdout
         self.assertEqual([json.loads(line)["symbol"] for line in output.splitlines()], [None] * 3 + [parts(CORE)[0]])
+
+    def test_a_line_past_the_limit_is_named(self):
+        self.refuses("lookup", *SOURCE, stdin="vfs_write\n" + "x" * (3 << 20), saying=["line 2", "limit"])
+
+    def test_utf_16_is_named(self):
+        self.assertIn(b"UTF-16", self.ksym("lookup", *SOURCE, stdin=CORE[0].encode("utf-16"), status=2).stderr)
 
     def test_each_line_is_answered_as_it_arrives(self):
         with subprocess.Popen([harness.KSYM, "lookup", *SOURCE], stdin=subprocess.PIPE, stdout=subprocess.PIPE,

@@ -9,6 +9,7 @@ import machine
 from machine import PLACES, SLIDE, Machine, build_id
 from synthetic import ABSOLUTE, Elf
 
+UNVERIFIED = " (unverified: no build-id)"
 OFFSET = "--kaslr-offset", hex(SLIDE)
 
 
@@ -32,8 +33,9 @@ class Sources(Core):
             with self.subTest(arch):
                 self.m = Machine(arch)
                 self.m.vmlinux = self.m.new_vmlinux(build_id(arch))
-                self.check_both({0x4: "_text+0x4/0x1000", 0x1000: "first+0x0/0x100", 0x117e: "second+0x7e/0x80",
-                                 0x3004: "jiffies+0x4/0x8", 0x5fff: "zeroed+0xfff/0x1000", 0x100000: "??", -1: "??"})
+                self.check_both({0x1000: "first+0x0/0x100", 0x117e: "second+0x7e/0x80", 0x3004: "jiffies+0x4/0x8",
+                                 0x4004: "start_kernel+0x4/0x100", 0x5fff: "zeroed+0xfff/0x1000",
+                                 0x100000: "??", -1: "??"})
 
     def test_a_compressed_vmlinux(self):
         for compress in gzip.compress, lzma.compress:
@@ -46,7 +48,7 @@ class Sources(Core):
 
     def test_a_system_map_in_a_root(self):
         source = self.source("kallsyms", "vmlinux", files={f"boot/System.map-{self.m.release}": self.m.kallsyms(0)})
-        self.check((*source, *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80"})
+        self.check((*source, *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80" + UNVERIFIED})
 
     def test_debians_placeholder_is_no_system_map(self):
         text = "ffffffffffffffff B The real System.map is in the linux-image-<version>-dbg package\n"
@@ -64,7 +66,7 @@ class Sources(Core):
         for form, content in forms.items():
             with self.subTest(form):
                 self.check(self.from_kallsyms(content), {
-                    self.m.text + 4: "_text+0x4/0x1000", self.m.text + 0x1004: "first+0x4/0x100",
+                    "_text": "_text+0x0", self.m.text + 0x1004: "first+0x4/0x100",
                     text + 4: "demo_open+0x4/0x80 [demo]"})
 
     def test_kallsyms_from_a_pipe(self):
@@ -127,7 +129,8 @@ class Finding(Core):
     def test_release_chooses_among_installed_kernels(self):
         root = self.root({"usr/lib/debug/boot/vmlinux-6.12.0-test": self.m.vmlinux,
                           "usr/lib/debug/boot/vmlinux-6.1.0-old": Machine(release="6.1.0-old").new_vmlinux(b"1" * 20)})
-        self.check(("--root", root, "--release", "6.12.0-test", *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80"})
+        self.check(("--root", root, "--release", "6.12.0-test", *OFFSET),
+                   {self.m.text + 0x1104: "second+0x4/0x80" + UNVERIFIED})
         self.refuses("lookup", "--root", root, "second", saying=["--release", "6.12.0-test", "6.1.0-old"])
         done = self.ksym("lookup", "--root", root, "--release", "5.0.0-none", "second", status=(1, 2))
         self.assertIn("5.0.0-none", done.stderr)
@@ -176,14 +179,13 @@ class Slide(Core):
         vmlinux = self.from_vmlinux()[:2]
         self.m.vmlinux.sections[".text"].address += 0x100
         self.m.vmlinux.sections[".init.text"].address += 0x200
-        done = self.ksym("lookup", *self.from_kallsyms(), *vmlinux, hex(self.m.text + 0x1204), status=(0, 2))
-        self.assertNotIn("third", done.stdout)
+        self.refuses("lookup", *self.from_kallsyms(), *vmlinux, hex(self.m.text + 0x1204), saying=vmlinux[1])
 
     def test_what_is_no_address_is_not_slid_and_covers_nothing(self):
+        kallsyms = "0000000000000000 A __per_cpu_start\n0000000000000040 A cpu_number\n" + self.m.kallsyms()
         self.m.vmlinux.section(".data..percpu", 0x1000)
         self.m.vmlinux.symbol("cpu_number", ".data..percpu", 0x40, 4)
         self.m.vmlinux.symbol("text_size", ABSOLUTE, 0x2000)
-        kallsyms = "0000000000000000 A __per_cpu_start\n0000000000000040 A cpu_number\n" + self.m.kallsyms()
         for source in self.from_vmlinux(), self.from_kallsyms(kallsyms):
             self.assertEqual(int(self.json("lookup", *source, "cpu_number")["address"], 16), 0x40)
             self.check(source, dict.fromkeys([0x400000, 0x7fff12345678, SLIDE + 0x40, SLIDE + 0x2000], "??")
@@ -271,7 +273,7 @@ class BadFiles(Core):
 
     def test_as_kallsyms(self):
         self.refuse_each("--kallsyms", [
-            ("empty", b""), ("ELF|vmlinux", self.m.vmlinux), ("not|no ", "some text\n" * 99),
+            ("empty", b""), ("not a kallsyms", self.m.vmlinux), ("not|no ", "some text\n" * 99),
             ("not|no ", random.Random(1).randbytes(5000)), ("No such file", None)])
 
     def test_a_folder_for_a_file_and_nothing_for_a_folder(self):
@@ -289,6 +291,7 @@ class BadFiles(Core):
         source = self.from_kallsyms(text[:text.index("third") + 3])
         done = self.ksym("lookup", *source, hex(self.m.text + 0x1f00), hex(self.m.text + 0x3004), status=(1, 2))
         self.assertNotIn("+0x", done.stdout)
+        self.assertRegex(done.stdout + done.stderr, "truncated|cut short")
 
     def test_damage_anywhere_is_survived(self):
         small = Elf("s390x", build_id("small"))
