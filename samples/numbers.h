@@ -4,13 +4,13 @@
 #include "base/bytes.h"
 #include "base/vector.h"
 
-struct ksym_span {
+struct ksym_interval {
 	uint64_t first, last;
 };
 
 /* free(numbers.items) releases one. */
 struct ksym_numbers {
-	struct ksym_span *items;
+	struct ksym_interval *items;
 	size_t count, capacity;
 };
 

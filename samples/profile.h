@@ -84,6 +84,7 @@ struct ksym_profile {
 	struct ksym_totals *totals; /* for each of the feed's events */
 	uint64_t late_changes; /* came too far out of order to reach the samples before them */
 
+	struct ksym_namer *namer;
 	struct ksym_counter *counter;
 };
 
@@ -114,4 +115,13 @@ static inline uint32_t ksym_site_function(const struct ksym_profile *profile, ui
 	const struct ksym_site *at = &profile->sites.items[site];
 
 	return profile->frames.items[at->first_frame + at->frame_count - 1].function;
+}
+
+/* "vmlinux", a module's name, or "bpf" for generated code; NULL for an address that is in none. */
+static inline const char *ksym_function_module(const struct ksym_profile *profile,
+					       uint32_t function)
+{
+	const struct ksym_answer *answer = ksym_function_answer(profile, function);
+
+	return answer->module ?: answer->object ? ksym_object_name(answer->object) : NULL;
 }

@@ -57,16 +57,35 @@ struct ksym_node {
 };
 
 /* The root is at position 0. free(tree.items) releases it. */
-struct ksym_tree {
+struct ksym_call_tree {
 	struct ksym_node *items;
 	size_t count, capacity;
 };
 
 /* These replace what `tree` held. False if memory ran out. */
 
-/* From the outermost function in, under the comm if that is a key. */
-bool ksym_view_calls(const struct ksym_view *view, struct ksym_tree *tree);
+/*
+ * From the outermost function in, under the comm if that is a key. One node stands for all of a
+ * module's addresses that have no name.
+ */
+bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree);
 
 /* From each of the view's first `count` rows out to its callers; row N is at position N + 1. */
 bool ksym_view_callers(const struct ksym_view *view, const struct ksym_row *rows, size_t count,
-		       struct ksym_tree *tree);
+		       struct ksym_call_tree *tree);
+
+/*
+ * The next node under `root`, parents first, or 0 after the last. Skips the children of `node`
+ * unless `enter`. Keeps `depth` up to date.
+ */
+static inline uint32_t ksym_call_tree_next(const struct ksym_call_tree *tree, uint32_t root,
+					   uint32_t node, bool enter, size_t *depth)
+{
+	if (enter && tree->items[node].child) {
+		++*depth;
+		return tree->items[node].child;
+	}
+	for (; node != root && !tree->items[node].sibling; --*depth)
+		node = tree->items[node].parent;
+	return node == root ? 0 : tree->items[node].sibling;
+}

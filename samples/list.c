@@ -1,0 +1,154 @@
+#include "samples/list.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/reader.h"
+#include "base/text.h"
+
+#define TITLE_LIMIT 16
+#define ADDRESS_DIGITS 8
+
+struct address_list {
+	struct ksym_feed feed;
+	struct ksym_reader *reader;
+	struct ksym_record first;
+	bool has_address;
+	size_t titles;
+};
+
+/* Besides blanks: those of CSV, of "[<address>]", and of bpftrace's "@[address]: count". */
+static bool is_separator(uint8_t c)
+{
+	return ksym_is_blank(c) || (c < 'a' && c && strchr(",;:\"[<>]@", c));
+}
+
+static struct ksym_bytes take_field(struct ksym_bytes *rest)
+{
+	size_t start = 0, end;
+
+	while (start < rest->size && is_separator(rest->data[start]))
+		start++;
+	for (end = start; end < rest->size && !is_separator(rest->data[end]);)
+		end++;
+
+	const struct ksym_bytes field = ksym_bytes_slice(*rest, start, end - start);
+
+	*rest = ksym_bytes_from(*rest, end);
+	return field;
+}
+
+/* Too many digits for hex means decimal, as tracers print a pointer that they take for a number. */
+static bool parse_address(struct ksym_bytes text, uint64_t *address)
+{
+	return ksym_parse_hex(text, address) || ksym_parse_number(text, address);
+}
+
+static bool parse_count(struct ksym_bytes text, uint64_t *count)
+{
+	return !(text.size > 1 && (text.data[1] | 0x20) == 'x') && ksym_parse_number(text, count);
+}
+
+static bool parse_line(struct ksym_bytes line, struct ksym_record *record)
+{
+	const struct ksym_bytes first = take_field(&line), second = take_field(&line);
+
+	*record = (struct ksym_record){ KSYM_RECORD_SAMPLE, .samples = 1 };
+	if (take_field(&line).size)
+		return false;
+	/* `uniq -c` puts the count first. */
+	if (first.size < second.size && second.size >= ADDRESS_DIGITS &&
+	    parse_count(first, &record->samples))
+		return parse_address(second, &record->address);
+	return parse_address(first, &record->address) &&
+	       (!second.size || parse_count(second, &record->samples));
+}
+
+static bool is_title(const struct address_list *list, struct ksym_bytes line)
+{
+	const struct ksym_bytes first = take_field(&line);
+	uint64_t address;
+
+	return !list->has_address &&
+	       (first.size < ADDRESS_DIGITS || !parse_address(first, &address));
+}
+
+static int fail_kind(struct ksym_error *err)
+{
+	return ksym_fail(err, KSYM_EKIND,
+			 "is neither a perf.data recording nor a list of addresses");
+}
+
+static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err)
+{
+	struct address_list *list = (struct address_list *)feed;
+
+	if (list->first.kind) {
+		*record = list->first;
+		list->first.kind = KSYM_RECORD_NONE;
+		return 0;
+	}
+	for (struct ksym_bytes line; ksym_reader_next(list->reader, &line);) {
+		struct ksym_bytes rest = ksym_text_trim(line);
+
+		feed->position += line.size;
+		line = rest;
+		if (!take_field(&rest).size || line.data[0] == '#')
+			continue;
+		if (parse_line(line, record)) {
+			record->period = record->samples;
+			list->has_address = true;
+			if (record->samples)
+				return 0;
+		} else if (!is_title(list, line)) {
+			return ksym_fail(err, KSYM_EDAMAGED,
+					 "line %zu is not an address and an optional count: %.*s",
+					 list->reader->number, (int)ksym_min(line.size, 60),
+					 line.data);
+		} else if (++list->titles > TITLE_LIMIT) {
+			return fail_kind(err);
+		}
+	}
+	record->kind = KSYM_RECORD_NONE;
+	feed->ended = true;
+	errno = list->reader->error;
+	return errno ? ksym_fail_errno(err, NULL) : list->has_address ? 0 : fail_kind(err);
+}
+
+static void release(struct ksym_feed *feed)
+{
+	struct ksym_reader *reader = ((struct address_list *)feed)->reader;
+
+	if (reader)
+		ksym_fd_cleanup(&reader->fd);
+	free(reader);
+}
+
+int ksym_address_list_open(int fd, struct ksym_bytes start, struct ksym_feed **out,
+			   struct ksym_error *err)
+{
+	struct address_list *list = calloc(1, sizeof(*list));
+
+	if (!list)
+		return ksym_fail_memory(err);
+	list->feed = (struct ksym_feed){ .next = next, .release = release };
+	list->reader = ksym_reader_new(-1);
+
+	KSYM_OWNED(ksym_feed) feed = &list->feed;
+	struct ksym_record first;
+
+	if (!list->reader ||
+	    !ksym_feed_add_event(feed, (struct ksym_event){ .name = strdup("addresses") }))
+		return ksym_fail_memory(err);
+	list->reader->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	memcpy(list->reader->buffer, start.data, start.size);
+	list->reader->end = start.size;
+
+	int rc = next(feed, &first, err);
+
+	if (rc)
+		return rc;
+	list->first = first;
+	*out = KSYM_TAKE(feed);
+	return 0;
+}

@@ -1,0 +1,84 @@
+/* A hash table from runs of words to one word. A zeroed memo is empty. */
+#pragma once
+
+#include "base/hash.h"
+#include "base/index.h"
+#include "base/vector.h"
+
+struct ksym_memo_entry {
+	uint32_t value; /* 0 in a new entry */
+	uint32_t length;
+	uint64_t key[];
+};
+
+struct ksym_memo {
+	KSYM_VECTOR(uint64_t) words; /* the entries, back to back */
+	struct ksym_index index;
+};
+
+#define KSYM_MEMO __attribute__((cleanup(ksym_memo_release))) struct ksym_memo
+
+/* Leaves it empty. */
+void ksym_memo_release(struct ksym_memo *memo);
+
+/* An entry moves when another is added, but its handle stays. */
+static inline uint32_t ksym_memo_handle(const struct ksym_memo *memo,
+					const struct ksym_memo_entry *entry)
+{
+	return (uint32_t)((const uint64_t *)entry - memo->words.items);
+}
+
+static inline struct ksym_memo_entry *ksym_memo_entry(const struct ksym_memo *memo, size_t handle)
+{
+	return (struct ksym_memo_entry *)(memo->words.items + handle);
+}
+
+static inline uint64_t ksym_memo_hash(const uint64_t *key, size_t length)
+{
+	uint64_t hash = length;
+
+	for (size_t i = 0; i < length; i++)
+		hash = ksym_hash_word(hash, key[i]);
+	return hash;
+}
+
+/* NULL if there is none. */
+static inline struct ksym_memo_entry *ksym_memo_find(const struct ksym_memo *memo,
+						     const uint64_t *key, size_t length)
+{
+	struct ksym_probe probe = ksym_index_probe(&memo->index, ksym_memo_hash(key, length));
+
+	for (size_t handle; ksym_probe_next(&probe, &handle);) {
+		struct ksym_memo_entry *entry = ksym_memo_entry(memo, handle);
+
+		if (entry->length == length && !memcmp(entry->key, key, length * sizeof(*key)))
+			return entry;
+	}
+	return NULL;
+}
+
+struct ksym_memo_entry *ksym_memo_add(struct ksym_memo *memo, const uint64_t *key, size_t length);
+
+/* Finds the entry or adds it. NULL if memory ran out. */
+static inline struct ksym_memo_entry *ksym_memo_get(struct ksym_memo *memo, const uint64_t *key,
+						    size_t length)
+{
+	return ksym_memo_find(memo, key, length) ?: ksym_memo_add(memo, key, length);
+}
+
+/* The same for the words given, and for a string. */
+#define ksym_memo_of(memo, ...)                              \
+	({                                                   \
+		const uint64_t key_[] = { __VA_ARGS__ };     \
+		ksym_memo_get(memo, key_, KSYM_COUNT(key_)); \
+	})
+struct ksym_memo_entry *ksym_memo_of_text(struct ksym_memo *memo, const char *text);
+
+static inline uint64_t ksym_pair(uint32_t high, uint32_t low)
+{
+	return (uint64_t)high << 32 | low;
+}
+
+/* Appends to a vector, and has the entry remember the item's position plus one. */
+#define ksym_memo_push(entry, vector, ...) \
+	(ksym_push(vector, __VA_ARGS__) && ((entry)->value = (uint32_t)(vector)->count))

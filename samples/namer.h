@@ -1,0 +1,30 @@
+/* Fills a profile's sites, frames, functions and stacks, asking the kernel once per address. */
+#pragma once
+
+#include "samples/memo.h"
+#include "samples/profile.h"
+
+/* A zeroed namer is empty. */
+struct ksym_namer {
+	struct ksym_memo sites, functions, stacks, numbers;
+	KSYM_VECTOR(uint8_t) roles; /* for each function, what it implies of its caller */
+	KSYM_VECTOR(const char *) texts;
+
+	/* These two hold only as long as no code comes or goes. */
+	struct ksym_memo site_at, stack_of;
+
+	bool may_refresh; /* the next miss may be a module that has just been loaded */
+	bool is_stale; /* it was, so call ksym_namer_forget() */
+};
+
+/* These two return false if memory ran out. */
+bool ksym_name_address(struct ksym_profile *profile, uint64_t address, uint64_t time,
+		       uint32_t *site);
+
+/* The stack for the callers of a site. `handle` stands for that run of addresses. */
+bool ksym_name_callers(struct ksym_profile *profile, uint32_t site, uint32_t handle,
+		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack);
+
+/* Code came or went. */
+void ksym_namer_forget(struct ksym_namer *namer);
+void ksym_namer_release(struct ksym_namer *namer);
