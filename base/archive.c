@@ -39,8 +39,9 @@ struct waiting_file {
 };
 
 struct ksym_archive {
-	char *name;
 	struct ksym_scratch *scratch;
+	char *folder; /* in the scratch folder, and named after the archive for ksym_shown_path() */
+	int fd; /* of that */
 	KSYM_VECTOR(struct waiting_file) waiting;
 };
 
@@ -96,7 +97,7 @@ static const char *path_in_root(const char *path, enum ksym_member_kind kind)
 /* Makes and opens the folders above `*path`, never through a link, and leaves the last name. */
 static int open_parent(const struct ksym_archive *archive, const char **path)
 {
-	int parent = fcntl(archive->scratch->fd, F_DUPFD_CLOEXEC, 0);
+	int parent = fcntl(archive->fd, F_DUPFD_CLOEXEC, 0);
 
 	for (size_t depth = 0; parent >= 0 && strchr(*path, '/'); depth++) {
 		const size_t length = strcspn(*path, "/");
@@ -273,18 +274,29 @@ static int unpack(struct unpacking *job)
 	return rc;
 }
 
+static int make_folder(struct ksym_archive *archive, const char *path, struct ksym_error *err)
+{
+	int rc = ksym_scratch_new(NULL, &archive->scratch, err);
+
+	if (rc)
+		return rc;
+	archive->folder = ksym_format("%s/%.200s:", archive->scratch->path, basename(path));
+	if (!archive->folder)
+		return ksym_fail_memory(err);
+	if (mkdir(archive->folder, 0700) == 0)
+		archive->fd = open(archive->folder, O_PATH | O_CLOEXEC);
+	return archive->fd < 0 ? ksym_fail_errno(err, archive->scratch->path) : 0;
+}
+
 int ksym_archive_open(const char *path, struct ksym_archive **out, struct ksym_error *err)
 {
 	KSYM_CLOSED int fd = -1;
-	KSYM_OWNED(ksym_archive) archive = calloc(1, sizeof(*archive));
 	KSYM_OWNED(ksym_tar) tar = NULL;
 	struct stat status;
 	int rc = ksym_open_regular(path, &fd, err);
 
 	if (rc)
 		return rc;
-	if (!archive || !(archive->name = strdup(path)))
-		return ksym_fail_memory(err);
 	if (fstat(fd, &status))
 		return ksym_fail_errno(err, NULL);
 	if (!status.st_size)
@@ -295,7 +307,13 @@ int ksym_archive_open(const char *path, struct ksym_archive **out, struct ksym_e
 	rc = ksym_tar_open(fd, LOG_RATIO * limit, &tar, err);
 	if (rc)
 		return rc;
-	if (ksym_scratch_new(NULL, &archive->scratch, err))
+
+	KSYM_OWNED(ksym_archive) archive = malloc(sizeof(*archive));
+
+	if (!archive)
+		return ksym_fail_memory(err);
+	*archive = (struct ksym_archive){ .fd = -1 };
+	if (make_folder(archive, path, err))
 		return ksym_fail_in(err, "cannot make a folder to unpack it in");
 
 	struct unpacking job = { .archive = archive, .tar = tar, .limit = limit, .err = err };
@@ -303,7 +321,7 @@ int ksym_archive_open(const char *path, struct ksym_archive **out, struct ksym_e
 	rc = unpack(&job);
 	free(job.top);
 	if (!rc)
-		rc = ksym_snapshot_check(archive->scratch->path, err);
+		rc = ksym_snapshot_check(archive->folder, err);
 	if (!rc)
 		*out = KSYM_TAKE(archive);
 	return rc;
@@ -317,18 +335,24 @@ void ksym_archive_free(struct ksym_archive *archive)
 	ksym_each(file, &archive->waiting)
 		free(file->path);
 	free(archive->waiting.items);
-	free(archive->name);
+	ksym_fd_cleanup(&archive->fd);
+	free(archive->folder);
 	free(archive);
 }
 
 const char *ksym_archive_folder(const struct ksym_archive *archive)
 {
-	return archive->scratch->path;
+	return archive->folder;
 }
 
-const char *ksym_archive_name(const struct ksym_archive *archive)
+const char *ksym_shown_path(const char *path)
 {
-	return archive->name;
+	const char *scratch = path ? strstr(path, KSYM_SCRATCH_STEM) : NULL;
+	const char *inside = scratch ? strchr(scratch + 1, '/') : NULL;
+
+	if (!inside || (size_t)(inside - scratch) != strlen(KSYM_SCRATCH_NAME))
+		return path;
+	return strchrnul(inside + 1, '/')[-1] == ':' ? inside + 1 : path;
 }
 
 int ksym_snapshot_check(const char *folder, struct ksym_error *err)

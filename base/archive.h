@@ -17,9 +17,13 @@ int ksym_archive_open(const char *path, struct ksym_archive **out, struct ksym_e
 void ksym_archive_free(struct ksym_archive *archive);
 KSYM_OWNABLE(ksym_archive);
 
-/* Where it is unpacked, and the path that it was opened by. */
 const char *ksym_archive_folder(const struct ksym_archive *archive);
-const char *ksym_archive_name(const struct ksym_archive *archive);
+
+/*
+ * A path as users should see it, which is a tail of `path`: a file of an archive shows as
+ * "web1.tar.gz:/proc/kallsyms". Any other path, and NULL, stay as they are.
+ */
+const char *ksym_shown_path(const char *path);
 
 /*
  * Call before looking for `path` in the folder. Creating the thousands of tiny files of

@@ -70,7 +70,7 @@ int ksym_scratch_new(const char *parent, struct ksym_scratch **out, struct ksym_
 
 	if (!absolute)
 		return ksym_fail_errno(err, parent);
-	scratch->path = ksym_format("%s/.ksym-XXXXXX", absolute[1] ? absolute : "");
+	scratch->path = ksym_format("%s" KSYM_SCRATCH_NAME, absolute[1] ? absolute : "");
 	if (!scratch->path)
 		return ksym_fail_memory(err);
 

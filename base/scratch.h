@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+#define KSYM_SCRATCH_STEM "/.ksym-"
+#define KSYM_SCRATCH_NAME KSYM_SCRATCH_STEM "XXXXXX"
+
 struct ksym_scratch {
 	char *path;
 	int fd; /* of the folder */

@@ -132,7 +132,7 @@ void ksym_builtins_release(struct ksym_builtins *builtins)
 {
 	free(builtins->ranges.items);
 	ksym_names_release(&builtins->strings);
-	*builtins = (struct ksym_builtins){ 0 };
+	builtins->ranges = (__typeof__(builtins->ranges)){ 0 };
 }
 
 const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *builtins,
@@ -144,30 +144,30 @@ const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *
 	return count && value < ranges[count - 1].end ? &ranges[count - 1] : NULL;
 }
 
-static bool lists_module(void *wanted, const char *path)
+char *ksym_locate_module_list(const struct ksym_root *root, const char *release, const char *list)
 {
-	KSYM_RELEASED struct ksym_blob file = { 0 };
-	char name[KSYM_MODULE_NAME_SIZE];
-	struct ksym_error ignored;
-	struct ksym_bytes line;
+	KSYM_FREED char *merged = ksym_format("/usr/lib/modules/%s/%s", release, list);
 
-	if (ksym_blob_read(path, &file, &ignored))
-		return false;
-	for (struct ksym_bytes text = file.bytes; ksym_text_line(&text, &line);) {
-		ksym_module_name(ksym_text_trim(line), name);
-		if (*name && strcmp(name, wanted) == 0)
-			return true;
-	}
-	return false;
+	if (!merged || !*release)
+		return NULL;
+	return ksym_root_locate(root, merged + strlen("/usr")) ?: ksym_root_locate(root, merged);
 }
 
 bool ksym_is_builtin(const struct ksym_root *root, const char *release, const char *name)
 {
-	char wanted[KSYM_MODULE_NAME_SIZE];
+	KSYM_FREED char *path = ksym_locate_module_list(root, release, "modules.builtin");
+	KSYM_RELEASED struct ksym_blob file = { 0 };
+	char wanted[KSYM_MODULE_NAME_SIZE], listed[KSYM_MODULE_NAME_SIZE];
+	struct ksym_error ignored;
+	struct ksym_bytes line;
 
+	if (!path || ksym_blob_read(path, &file, &ignored))
+		return false;
 	ksym_module_name(ksym_bytes_of(name), wanted);
-	return ksym_root_visit(root, lists_module, wanted, "/lib/modules/%s/modules.builtin",
-			       release) ||
-	       ksym_root_visit(root, lists_module, wanted, "/usr/lib/modules/%s/modules.builtin",
-			       release);
+	for (struct ksym_bytes text = file.bytes; ksym_text_line(&text, &line);) {
+		ksym_module_name(ksym_text_trim(line), listed);
+		if (*listed && strcmp(listed, wanted) == 0)
+			return true;
+	}
+	return false;
 }

@@ -14,6 +14,8 @@ struct ksym_builtin_range {
 struct ksym_builtins {
 	KSYM_VECTOR(struct ksym_builtin_range) ranges; /* sorted */
 	struct ksym_names strings;
+	bool was_sought;
+	struct ksym_error failure;
 };
 
 /*
@@ -27,6 +29,9 @@ void ksym_builtins_release(struct ksym_builtins *builtins);
 /* NULL if the value is in no built-in module. */
 const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *builtins,
 						    uint64_t value);
+
+/* Where one of a release's lists is, such as "modules.builtin": a string to free, or NULL. */
+char *ksym_locate_module_list(const struct ksym_root *root, const char *release, const char *list);
 
 /* Whether modules.builtin lists this module. */
 bool ksym_is_builtin(const struct ksym_root *root, const char *release, const char *name);

@@ -1,0 +1,192 @@
+/* ksym snapshot: saves a boot, so that its addresses can be resolved elsewhere. */
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "base/archive.h"
+#include "base/scratch.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/output.h"
+#include "cli/source.h"
+#include "lib/snapshot.h"
+
+#define DRAFT "snapshot"
+
+enum {
+	OPT_OUTPUT,
+	OPT_FILES,
+	OPT_FORCE
+};
+
+static const struct cli_option options[] = {
+	[OPT_OUTPUT] = { "output", 'o', "FILE", "the archive to write; - for standard output" },
+	[OPT_FILES] = { "files", 0, "WHICH",
+			"installed files to add: none, loaded (default), all" },
+	[OPT_FORCE] = { "force", 'f', NULL, "replace FILE if it exists" },
+};
+
+static void show_progress(const struct ksym_snapshot *snapshot)
+{
+	cli_progress("saved %zu files, %.1f MiB", snapshot->files,
+		     (double)snapshot->bytes / KSYM_MIB);
+}
+
+static bool choose_files(const struct cli *cli, enum ksym_snapshot_files *chosen)
+{
+	static const char *const names[] = {
+		[KSYM_SAVE_NONE] = "none", [KSYM_SAVE_LOADED] = "loaded", [KSYM_SAVE_ALL] = "all"
+	};
+	const char *name = cli_value(cli, OPT_FILES) ?: names[KSYM_SAVE_LOADED];
+
+	for (*chosen = 0; *chosen < KSYM_COUNT(names); ++*chosen)
+		if (strcmp(name, names[*chosen]) == 0)
+			return true;
+	cli_usage_error(cli, "--files takes none, loaded or all, not '%s'", name);
+	return false;
+}
+
+static int fail_exists(const char *path)
+{
+	return cli_fail("%s: exists already; --force replaces it", path);
+}
+
+/* NFS cannot rename without replacing, and FAT cannot link. */
+static bool publish(const struct ksym_scratch *scratch, const char *path, bool force)
+{
+	return renameat2(scratch->fd, DRAFT, AT_FDCWD, path, force ? 0 : RENAME_NOREPLACE) == 0 ||
+	       (errno == EINVAL && linkat(scratch->fd, DRAFT, AT_FDCWD, path, 0) == 0);
+}
+
+static int write_file(struct ksym_kernel *kernel, const char *path, bool force,
+		      struct ksym_snapshot *snapshot)
+{
+	KSYM_OWNED(ksym_scratch) scratch = NULL;
+	KSYM_FREED char *copy = strdup(path);
+	struct ksym_error err;
+	struct stat status;
+
+	if (!copy)
+		return cli_fail("out of memory");
+	if (lstat(path, &status) == 0) {
+		if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+			return cli_fail("%s: is not a regular file; '-o -' writes to a pipe", path);
+		if (!force)
+			return fail_exists(path);
+	}
+	if (ksym_scratch_new(dirname(copy), &scratch, &err))
+		return cli_fail("%s", err.message);
+
+	KSYM_CLOSED int fd =
+		openat(scratch->fd, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return cli_fail("%s: %m", path);
+	if (ksym_snapshot_write(kernel, fd, path, snapshot, &err))
+		return cli_fail("%s", err.message);
+	if (fsync(fd) || !publish(scratch, path, force))
+		return errno == EEXIST ? fail_exists(path) : cli_fail("%s: %m", path);
+	return EXIT_DONE;
+}
+
+static int write_stdout(struct ksym_kernel *kernel, struct ksym_snapshot *snapshot)
+{
+	struct ksym_error err;
+	struct stat status;
+
+	if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) &&
+	    fchmod(STDOUT_FILENO, 0600))
+		return cli_fail("standard output: cannot make it private: %m");
+	if (ksym_snapshot_write(kernel, STDOUT_FILENO, "standard output", snapshot, &err))
+		return cli_fail("%s", err.message);
+	return EXIT_DONE;
+}
+
+static void print_summary(const struct ksym_kernel *kernel, const char *path,
+			  const struct ksym_snapshot *snapshot, bool json)
+{
+	const char *release = kernel->identity.release;
+
+	if (!json) {
+		print_format(stdout,
+			     "%s: saved Linux%s%s, %zu modules, %zu files, %.1f MiB unpacked", path,
+			     *release ? " " : "", release, snapshot->modules, snapshot->files,
+			     (double)snapshot->bytes / KSYM_MIB);
+		puts("\nIt reveals the kernel's addresses: share it with care.");
+		return;
+	}
+	json_begin_object(NULL);
+	json_string("file", path);
+	json_number("format", KSYM_SNAPSHOT_FORMAT);
+	json_string("release", *release ? release : NULL);
+	json_number("modules", snapshot->modules);
+	json_number("files", snapshot->files);
+	json_number("bytes", snapshot->bytes);
+	json_end_object();
+}
+
+static int check_usage(const struct cli *cli, const char *path)
+{
+	if (cli->operand_count)
+		return cli_usage_error(cli, "name the archive with -o: ksym snapshot -o %s",
+				       cli->operands[0]);
+	if (!path || !*path)
+		return cli_usage_error(cli, "name the archive: ksym snapshot -o FILE.tar.gz");
+	if (cli_flag(cli, OPT_KASLR_OFFSET))
+		return cli_usage_error(
+			cli,
+			"a snapshot cannot hold --kaslr-offset: give it to the commands that read it");
+	if (strcmp(path, "-") == 0 && (isatty(STDOUT_FILENO) || cli_flag(cli, OPT_JSON)))
+		return cli_usage_error(cli, "'-o -' needs a file or a pipe, and no --json");
+	return EXIT_DONE;
+}
+
+static int run(const struct cli *cli)
+{
+	const char *path = cli_value(cli, OPT_OUTPUT);
+	struct ksym_snapshot snapshot = { .progress = show_progress };
+	struct ksym_error err;
+
+	if (check_usage(cli, path) || !choose_files(cli, &snapshot.chosen))
+		return EXIT_UNUSABLE;
+
+	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, NULL);
+
+	if (!kernel)
+		return EXIT_UNUSABLE;
+	if (ksym_snapshot_possible(kernel, &err))
+		return cli_fail("%s", err.message);
+
+	const bool to_stdout = strcmp(path, "-") == 0;
+
+	if (to_stdout ? write_stdout(kernel, &snapshot) :
+			write_file(kernel, path, cli_flag(cli, OPT_FORCE), &snapshot))
+		return EXIT_UNUSABLE;
+	cli_progress_end();
+	if (!to_stdout)
+		print_summary(kernel, path, &snapshot, cli_flag(cli, OPT_JSON));
+	if (snapshot.forbidden)
+		cli_warn("left out %zu files that only root may read, such as section addresses",
+			 snapshot.forbidden);
+	if (snapshot.has_dwarf && snapshot.bytes > 256 * KSYM_MIB)
+		cli_warn("most of it is debug information, which '--files none' leaves out");
+	return EXIT_DONE;
+}
+
+const struct cli_command snapshot_command = {
+	.name = "snapshot",
+	.summary = "save this boot, to resolve its addresses elsewhere",
+	.operands = "-o FILE",
+	.description =
+		"Saves kallsyms, the module list, section addresses, build-ids and the files of\n"
+		"the kernel and its loaded modules as a tar archive, which --root opens. It is\n"
+		"packed with gzip, unless FILE ends in .tar, .xz or .zst.\n\n"
+		"A snapshot reveals what KASLR hides, so only its owner may read it.\n",
+	.examples = "  sudo ksym snapshot -o web1.tar.gz\n"
+		    "  ssh web1 sudo ksym snapshot --files none -o - >web1.tar.gz\n"
+		    "  ksym lookup --root web1.tar.gz 0xffffffffc08ea6f3\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run,
+};
