@@ -139,7 +139,7 @@ static void list_code(struct decode *job, const struct ksym_log_line *line, stru
 		putchar('\n');
 	text->prefix = ksym_bytes_slice(text->bytes, 0, line->prefix_size);
 	ksym_excerpt_start(&excerpt, code, arch, disasm);
-	print_excerpt(text, code, &excerpt);
+	print_excerpt(text, code, &excerpt, line->is_user_code);
 }
 
 /* Stale words on the stack would bury the trace in source. */

@@ -5,6 +5,8 @@
 
 /* Wide enough for the bytes of nearly every x86 instruction. */
 #define X86_BYTES_WIDTH 24
+#define WORDS_WIDTH 10
+#define OFFSET_WIDTH 6
 
 void print_log_bytes(struct ksym_bytes bytes)
 {
@@ -116,35 +118,46 @@ static void print_words(const struct ksym_code_line *code, size_t position, size
 
 	for (size_t i = position / width; i * width < position + size; i++)
 		printed += printf("%0*x ", 2 * (int)width, code->words[i]);
-	printf("%*s", (int)ksym_max(width == 1 ? X86_BYTES_WIDTH : 10, (size_t)printed) - printed,
+	printf("%*s",
+	       (int)ksym_max(width == 1 ? X86_BYTES_WIDTH : WORDS_WIDTH, (size_t)printed) - printed,
 	       "");
 }
 
-void print_excerpt(const struct log_text *line, const struct ksym_code_line *code,
-		   struct ksym_excerpt *excerpt)
+/* A target is shown as the rows are, by its distance from the fault. */
+static void print_instruction(const struct ksym_instruction *instruction, bool has_origin)
 {
-	struct ksym_instruction instruction;
+	printf(" %s%s%.*s", instruction->mnemonic, instruction->operands[0] ? " " : "",
+	       instruction->target_column, instruction->operands);
+	if (!instruction->operands[instruction->target_column])
+		return;
+	if (has_origin && instruction->reference != KSYM_REFERS_TO_PAGE)
+		print_offset((int32_t)(instruction->target - KSYM_EXCERPT_ORIGIN), 0);
+	else
+		fputs("...", stdout);
+}
 
-	for (size_t position; ksym_excerpt_next(excerpt, &position, &instruction);) {
-		const bool is_fault = position == excerpt->fault;
+void print_excerpt(const struct log_text *line, const struct ksym_code_line *code,
+		   struct ksym_excerpt *excerpt, bool is_user_code)
+{
+	for (struct ksym_excerpt_row row; ksym_excerpt_next(excerpt, &row);) {
+		const bool is_marked = row.position == excerpt->fault;
 
 		print_log_bytes(line->prefix);
-		printf("%s%c", is_fault ? style(STYLE_BAD) : "", is_fault ? '>' : ' ');
+		printf("%s%c", is_marked ? style(is_user_code ? STYLE_BOLD : STYLE_BAD) : "",
+		       is_marked ? '>' : ' ');
 		if (code->mark)
-			print_offset((int32_t)position - (int32_t)excerpt->fault, 6);
+			print_offset((int32_t)row.position - (int32_t)excerpt->fault, OFFSET_WIDTH);
 		else
-			printf("%6s", "");
+			printf("%*s", OFFSET_WIDTH, "");
 		fputs(KSYM_EXCERPT_RULE, stdout);
-		print_words(code, position, instruction.size);
-		printf(" %s%s%.*s", instruction.mnemonic, instruction.operands[0] ? " " : "",
-		       instruction.target_column, instruction.operands);
-		if (instruction.operands[instruction.target_column] && code->mark &&
-		    instruction.reference != KSYM_REFERS_TO_PAGE)
-			print_offset((int32_t)(instruction.target - KSYM_EXCERPT_ORIGIN), 0);
-		else if (instruction.operands[instruction.target_column])
-			fputs("...", stdout);
-		if (is_fault)
-			printf("  <-- faulting instruction%s", style(STYLE_PLAIN));
+		print_words(code, row.position, row.instruction.size);
+		print_instruction(&row.instruction, code->mark);
+		if (row.times > 1)
+			printf("  (%zu times)", row.times);
+		if (is_marked)
+			printf("  <-- %s%s",
+			       is_user_code ? "user space stopped here" : "faulting instruction",
+			       style(STYLE_PLAIN));
 		fputs(line->ending, stdout);
 	}
 }

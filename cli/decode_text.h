@@ -23,4 +23,4 @@ void print_decoding(struct ksym_kernel *kernel, const struct ksym_mention *menti
 		    const struct ksym_decoded *decoded, const struct frames *frames);
 
 void print_excerpt(const struct log_text *line, const struct ksym_code_line *code,
-		   struct ksym_excerpt *excerpt);
+		   struct ksym_excerpt *excerpt, bool is_user_code);

@@ -5,6 +5,7 @@
 #include "oops/words.h"
 
 #define LONGEST_INSTRUCTION 15
+#define FEWEST_REPEATS 3
 
 bool ksym_code_line_parse(struct ksym_bytes text, struct ksym_code_line *line)
 {
@@ -98,13 +99,30 @@ void ksym_excerpt_start(struct ksym_excerpt *excerpt, const struct ksym_code_lin
 		excerpt->next = find_start(excerpt, width);
 }
 
-bool ksym_excerpt_next(struct ksym_excerpt *excerpt, size_t *position,
-		       struct ksym_instruction *instruction)
+static size_t count_repeats(const struct ksym_excerpt *excerpt, size_t position, size_t size)
 {
-	*position = excerpt->next;
-	if (*position >= excerpt->size)
+	const size_t end = position < excerpt->fault ? excerpt->fault : excerpt->size;
+	const uint8_t *first = excerpt->bytes + position;
+	size_t times = 1;
+
+	while (position + (times + 1) * size <= end && !memcmp(first, first + times * size, size))
+		times++;
+	return times;
+}
+
+bool ksym_excerpt_next(struct ksym_excerpt *excerpt, struct ksym_excerpt_row *row)
+{
+	const struct ksym_instruction *instruction = &row->instruction;
+
+	row->position = excerpt->next;
+	if (row->position >= excerpt->size)
 		return false;
-	decode_at(excerpt, *position, instruction);
-	excerpt->next += instruction->size;
-	return instruction->known || *position <= excerpt->fault || excerpt->next < excerpt->size;
+	decode_at(excerpt, row->position, &row->instruction);
+	row->times = count_repeats(excerpt, row->position, instruction->size);
+	if (row->times < FEWEST_REPEATS || row->position == excerpt->fault ||
+	    instruction->reference)
+		row->times = 1;
+	excerpt->next += row->times * instruction->size;
+	return instruction->known || row->position <= excerpt->fault ||
+	       excerpt->next < excerpt->size;
 }

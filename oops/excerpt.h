@@ -38,6 +38,11 @@ struct ksym_excerpt {
 void ksym_excerpt_start(struct ksym_excerpt *excerpt, const struct ksym_code_line *line,
 			struct ksym_arch arch, struct ksym_disasm *disasm);
 
-/* `position` is where the instruction is in `bytes`. False after the last whole one. */
-bool ksym_excerpt_next(struct ksym_excerpt *excerpt, size_t *position,
-		       struct ksym_instruction *instruction);
+struct ksym_excerpt_row {
+	size_t position; /* in `bytes` */
+	size_t times; /* padding repeats one instruction */
+	struct ksym_instruction instruction;
+};
+
+/* False after the last whole instruction. */
+bool ksym_excerpt_next(struct ksym_excerpt *excerpt, struct ksym_excerpt_row *row);

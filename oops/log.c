@@ -13,6 +13,7 @@
 #define DUMP_WORDS 8
 
 #define HEADLINE_REACH 16
+#define I386_KERNEL_START 0xc0000000
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 static bool is_colour_char(uint8_t c)
@@ -165,6 +166,18 @@ static void refine_role(struct ksym_log *log, struct ksym_bytes text, struct ksy
 	}
 }
 
+/* An x86 trace ends with the registers of the program that entered the kernel. */
+static bool is_user_pc(struct ksym_log *log, struct ksym_bytes text, const struct ksym_mention *pc)
+{
+	log->pc_mode = KSYM_IN_KERNEL;
+	if (ksym_find_text(text, " 0023:").data)
+		log->pc_mode = KSYM_IN_32_BIT_PROGRAM;
+	else if (ksym_find_text(text, " 0033:").data ||
+		 (ksym_find_text(text, "EIP: 0x").data && pc->address < I386_KERNEL_START))
+		log->pc_mode = KSYM_IN_PROGRAM;
+	return log->pc_mode != KSYM_IN_KERNEL;
+}
+
 static bool find_mentions(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text,
 			  struct ksym_log_line *line)
 {
@@ -174,6 +187,9 @@ static bool find_mentions(struct ksym_log *log, struct ksym_bytes bytes, struct 
 	struct ksym_mention *mentions = log->mentions.items + log->mentions.count;
 
 	line->mention_count = (uint32_t)ksym_mentions_find(text, mentions);
+	if (line->mention_count == 1 && mentions->role == KSYM_PC &&
+	    is_user_pc(log, text, mentions))
+		line->mention_count = 0;
 	log->mentions.count += line->mention_count;
 	for (size_t i = 0; i < line->mention_count; i++) {
 		refine_role(log, text, &mentions[i]);
@@ -198,11 +214,9 @@ static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym
 		      struct ksym_log_line *line)
 {
 	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");
-	struct ksym_bytes segment = ksym_find_text(text, "RIP: ");
+
 	struct ksym_code_line parsed;
 
-	if (segment.data)
-		log->in_32_bit_program = ksym_skip(&segment, "0023:");
 	if (code.data) {
 		prefix.size -= code.size + strlen("Code: ");
 	} else if (log->dump_lines) {
@@ -223,10 +237,11 @@ static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym
 	if (text.data != bytes.data)
 		restore(bytes, &label);
 	line->has_code = true;
-	line->arch = log->in_32_bit_program ? ksym_arch_from_name("i386") :
-					      current_boot(log)->facts.arch;
+	line->is_user_code = log->pc_mode != KSYM_IN_KERNEL;
+	line->arch = log->pc_mode == KSYM_IN_32_BIT_PROGRAM ? ksym_arch_from_name("i386") :
+							      current_boot(log)->facts.arch;
 	line->prefix_size = label.start;
-	log->in_32_bit_program = false;
+	log->pc_mode = KSYM_IN_KERNEL;
 }
 
 /* decodecode's heading, or the start of an excerpt of ours. */

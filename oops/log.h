@@ -23,6 +23,7 @@ struct ksym_log_line {
 	uint32_t first_mention, mention_count;
 
 	bool has_code; /* it is a "Code:" line that is still to be disassembled */
+	bool is_user_code; /* of the program that entered the kernel */
 	struct ksym_arch arch; /* as far as the log had shown it by then */
 	uint32_t prefix_size; /* of that line, before the label */
 	uint32_t code; /* its number in the log's `codes` */
@@ -39,7 +40,12 @@ struct ksym_log {
 
 	/* What the lines so far say about the next. */
 	uint64_t pc; /* a hash of the latest exact PC */
-	bool pc_leads_trace, next_is_pc, in_tracer_stack, in_32_bit_program, boot_is_over;
+	enum {
+		KSYM_IN_KERNEL,
+		KSYM_IN_PROGRAM,
+		KSYM_IN_32_BIT_PROGRAM
+	} pc_mode;
+	bool pc_leads_trace, next_is_pc, in_tracer_stack, boot_is_over;
 	unsigned int dump_lines;
 };
 
