@@ -5,10 +5,18 @@
 #include "cli/json.h"
 #include "cli/output.h"
 
+unsigned int address_digits(const struct ksym_kernel *kernel, const struct ksym_object *object)
+{
+	const uint8_t own =
+		object && object->table ? object->table->header->identity.arch.word_size : 0;
+
+	return (own ? own : kernel->identity.arch.word_size) == 4 ? 8 : 16;
+}
+
 void print_address(FILE *out, const struct ksym_kernel *kernel, uint64_t address)
 {
 	fputs_unlocked("0x", out);
-	print_hex(out, address, kernel->identity.arch.word_size == 4 ? 8 : 16);
+	print_hex(out, address, address_digits(kernel, NULL));
 }
 
 static void print_module(FILE *out, const char *module)
@@ -113,12 +121,17 @@ static void blame_file(const struct ksym_object *object, enum ksym_need need)
 		cli_warn("%s: %s", verdict->path, verdict->detail);
 }
 
+void advise_on_hiding(const struct ksym_kernel *kernel)
+{
+	cli_warn("kernel addresses %s hidden; %s", kernel->is_running ? "are" : "were",
+		 ksym_kernel_hiding_remedy(kernel));
+}
+
 static void name_cause(const struct ksym_answer *miss, struct ksym_kernel *kernel)
 {
 	switch (miss->reason) {
 	case KSYM_HIDDEN:
-		cli_warn("kernel addresses %s hidden; %s", kernel->is_running ? "are" : "were",
-			 ksym_kernel_hiding_remedy(kernel));
+		advise_on_hiding(kernel);
 		break;
 	case KSYM_NO_OFFSET:
 		cli_warn(

@@ -5,6 +5,9 @@
 
 #include "lib/kernel.h"
 
+/* The hex digits of a pointer of the kernel, or of `object` if that is set and tells. */
+unsigned int address_digits(const struct ksym_kernel *kernel, const struct ksym_object *object);
+
 /* "0xffffffff81000000", as wide as the kernel's pointers. */
 void print_address(FILE *out, const struct ksym_kernel *kernel, uint64_t address);
 
@@ -26,3 +29,6 @@ void misses_add(struct misses *misses, const struct ksym_answer *answer, const c
 
 /* On stderr: the cause, if one file or setting is to blame, and a pointer to `ksym why`. */
 void misses_advise(const struct misses *misses, struct ksym_kernel *kernel);
+
+/* Just why addresses are hidden, and what to do about it. */
+void advise_on_hiding(const struct ksym_kernel *kernel);

@@ -57,25 +57,32 @@ void json_end_array(void)
 	end_container(']');
 }
 
+/* Prints the character that starts `text`, and returns its length. */
+static size_t print_unusual(struct ksym_bytes text)
+{
+	uint32_t code;
+	const size_t length = utf8_decode(text, &code);
+
+	if (code == '"' || code == '\\')
+		putchar_unlocked('\\');
+	if (printable_length(text))
+		fwrite_unlocked(text.data, 1, length, stdout);
+	else
+		printf("\\u%04x", length ? code : 0xfffd);
+	return ksym_max(length, 1);
+}
+
 void json_bytes(const char *key, struct ksym_bytes text)
 {
 	begin_value(key);
 	putchar_unlocked('"');
-	for (size_t i = 0; i < text.size; i++) {
+	for (size_t i = 0; i < text.size;) {
 		const uint8_t c = text.data[i];
-		size_t length =
-			c >= ' ' && c < 0x7f ? 1 : printable_length(ksym_bytes_from(text, i));
 
-		if (c == '"' || c == '\\')
-			putchar_unlocked('\\');
-		if (length == 1) {
-			putchar_unlocked(c);
-		} else if (length) {
-			fwrite_unlocked(text.data + i, 1, length, stdout);
-			i += length - 1;
-		} else {
-			printf("\\u%04x", c);
-		}
+		if (c >= ' ' && c < 0x7f && c != '"' && c != '\\')
+			putchar_unlocked(text.data[i++]);
+		else
+			i += print_unusual(ksym_bytes_from(text, i));
 	}
 	putchar_unlocked('"');
 }

@@ -5,26 +5,33 @@
 #include "base/text.h"
 #include "cli/answer.h"
 #include "cli/commands.h"
+#include "cli/frames.h"
 #include "cli/json.h"
 #include "cli/output.h"
 #include "cli/source.h"
 
 enum {
 	OPT_LINES,
-	OPT_RETURN
+	OPT_RETURN,
+	OPT_SOURCE,
+	OPT_SOURCE_DIR
 };
 
 static const struct cli_option options[] = {
 	[OPT_LINES] = { "lines", 'l', NULL, "add file, line and inlined functions" },
 	[OPT_RETURN] = { "return", 0, NULL, "queries are return addresses, as in a trace" },
+	[OPT_SOURCE] = CLI_SOURCE_OPTION,
+	[OPT_SOURCE_DIR] = CLI_SOURCE_DIR_OPTION,
 };
 
 struct lookup {
 	struct ksym_kernel *kernel;
 	unsigned int flags;
-	bool json;
+	bool json, lines;
+	struct ksym_sources *sources;
 	const char *query;
 	struct misses misses;
+	struct ksym_object *lacks_dwarf; /* the first that does */
 };
 
 /* An address from a disassembly of vmlinux, say, which KASLR has since moved. */
@@ -48,7 +55,8 @@ static void print_where(const struct lookup *lookup, const struct ksym_answer *a
 	}
 }
 
-static void show_text(struct lookup *lookup, const struct ksym_answer *answer)
+static void show_text(struct lookup *lookup, const struct ksym_answer *answer,
+		      const struct frames *frames)
 {
 	struct ksym_answer hint;
 
@@ -66,15 +74,20 @@ static void show_text(struct lookup *lookup, const struct ksym_answer *answer)
 		print_answer(stdout, &hint);
 	}
 	putchar_unlocked('\n');
+	if (frames)
+		print_frames(frames, lookup->sources);
 }
 
-static void show_json(struct lookup *lookup, const struct ksym_answer *answer)
+static void show_json(struct lookup *lookup, const struct ksym_answer *answer,
+		      const struct frames *frames)
 {
 	struct ksym_answer hint;
 
 	json_begin_object(NULL);
 	json_string("query", lookup->query);
 	json_answer(answer);
+	if (frames)
+		json_frames(frames, lookup->sources);
 	if (find_hint(lookup, answer, &hint)) {
 		json_begin_object("as_link_address");
 		json_answer(&hint);
@@ -86,14 +99,19 @@ static void show_json(struct lookup *lookup, const struct ksym_answer *answer)
 static bool show(void *context, const struct ksym_answer *answer)
 {
 	struct lookup *lookup = context;
+	struct frames frames;
 
 	if (!answer->symbol)
 		misses_add(&lookup->misses, answer,
 			   answer->flags & KSYM_NO_ADDRESS ? lookup->query : NULL);
+	if (lookup->lines && !frames_find(&frames, lookup->kernel, answer, lookup->flags) &&
+	    answer->symbol && (frames.reason == KSYM_NO_DWARF || frames.reason == KSYM_BAD_FILE) &&
+	    !lookup->lacks_dwarf)
+		lookup->lacks_dwarf = answer->object;
 	if (lookup->json)
-		show_json(lookup, answer);
+		show_json(lookup, answer, lookup->lines ? &frames : NULL);
 	else
-		show_text(lookup, answer);
+		show_text(lookup, answer, lookup->lines ? &frames : NULL);
 	return true;
 }
 
@@ -136,27 +154,36 @@ static int answer_stdin(struct lookup *lookup)
 
 static int run(const struct cli *cli)
 {
+	const bool lines = cli_flag(cli, OPT_LINES) || cli_flag(cli, OPT_SOURCE);
 	struct ksym_setup setup = { 0 };
 
 	/* For the running kernel's names alone, a whole table in the cache pays off next time. */
-	if (cli_flag(cli, OPT_LINES) || cli_flag(cli, OPT_VMLINUX) || cli_flag(cli, OPT_NO_CACHE)) {
+	if (lines || cli_flag(cli, OPT_VMLINUX) || cli_flag(cli, OPT_NO_CACHE)) {
 		setup.only_queries = cli->operands;
 		setup.only_query_count = cli->operand_count;
 	}
 
 	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, &setup);
+	KSYM_OWNED(ksym_sources) sources =
+		kernel && cli_flag(cli, OPT_SOURCE) ?
+			cli_open_sources(kernel, cli_values(cli, OPT_SOURCE_DIR)) :
+			NULL;
 	struct lookup lookup = { .kernel = kernel,
+				 .lines = lines,
+				 .sources = sources,
 				 .json = cli_flag(cli, OPT_JSON),
 				 .flags = cli_flag(cli, OPT_RETURN) ? KSYM_RETURN_ADDRESS : 0 };
 
-	if (!kernel)
+	if (!kernel || (cli_flag(cli, OPT_SOURCE) && !sources))
 		return EXIT_UNUSABLE;
 	for (size_t i = 0; i < cli->operand_count; i++)
 		answer_query(&lookup, cli->operands[i]);
 	if (!cli->operand_count && answer_stdin(&lookup))
 		return EXIT_UNUSABLE;
 	misses_advise(&lookup.misses, kernel);
-	return lookup.misses.count ? EXIT_UNRESOLVED : EXIT_DONE;
+	if (lookup.lacks_dwarf)
+		frames_advise(kernel, lookup.lacks_dwarf);
+	return lookup.misses.count || lookup.lacks_dwarf ? EXIT_UNRESOLVED : EXIT_DONE;
 }
 
 const struct cli_command lookup_command = {

@@ -1,37 +1,43 @@
 #include "cli/output.h"
 
-#include <libiberty/demangle.h>
 #include <stdarg.h>
 
-#include "base/text.h"
+#include "base/demangle.h"
 
 static bool progress_shown;
 
-size_t printable_length(struct ksym_bytes text)
+size_t utf8_decode(struct ksym_bytes text, uint32_t *code)
 {
-	static const uint32_t lowest[] = { [2] = 0xa0, [3] = 0x800, [4] = 0x10000 };
-	const uint8_t first = text.size ? text.data[0] : 0;
+	static const uint32_t lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
 
-	if (first < 0x80)
-		return first >= ' ' && first != 0x7f;
+	*code = text.size ? text.data[0] : 0;
+	if (*code < 0x80)
+		return text.size > 0;
 
-	const size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
-	uint32_t code = first & 0xffU >> (length + 1);
+	const size_t length = *code >= 0xf0 ? 4 : *code >= 0xe0 ? 3 : 2;
 
-	if (first < 0xc2 || first > 0xf4 || length > text.size)
+	if (*code < 0xc0 || *code > 0xf4 || length > text.size)
 		return 0;
+	*code &= 0xffU >> (length + 1);
 	for (size_t i = 1; i < length; i++) {
 		if ((text.data[i] & 0xc0) != 0x80)
 			return 0;
-		code = code << 6 | (text.data[i] & 0x3f);
+		*code = *code << 6 | (text.data[i] & 0x3f);
 	}
+	return *code < lowest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code <= 0xdfff) ?
+		       0 :
+		       length;
+}
 
-	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-	bool reorders_text =
+size_t printable_length(struct ksym_bytes text)
+{
+	uint32_t code;
+	const size_t length = utf8_decode(text, &code);
+	const bool is_control = code < ' ' || (code >= 0x7f && code < 0xa0);
+	const bool reorders_text =
 		(code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 
-	return code < lowest[length] || code > 0x10ffff || is_surrogate || reorders_text ? 0 :
-											   length;
+	return is_control || reorders_text ? 0 : length;
 }
 
 void print_bytes(FILE *out, struct ksym_bytes text)
@@ -163,9 +169,7 @@ const char *readable_name(const char *name)
 {
 	static char *demangled;
 
-	if (name[0] != '_' || !(name[1] == 'R' || ksym_starts_with(name, "_ZN")))
-		return name;
 	free(demangled);
-	demangled = rust_demangle(name, DMGL_NO_OPTS);
+	demangled = ksym_demangle(name);
 	return demangled ? demangled : name;
 }

@@ -1,22 +1,24 @@
 #include "cli/table.h"
 
+#include <ctype.h>
 #include <libsmartcols/libsmartcols.h>
 
 #include "base/library.h"
 #include "cli/json.h"
 #include "cli/output.h"
 
-#define LIBSMARTCOLS(X)                                                                  \
-	X(scols_new_table)                                                               \
-	X(scols_unref_table) X(scols_table_new_column) X(scols_table_new_line)           \
-		X(scols_line_set_data) X(scols_print_table) X(scols_table_set_termforce) \
-			X(scols_table_set_column_separator)
+#define LIBSMARTCOLS(X)                                                     \
+	X(scols_new_table)                                                  \
+	X(scols_unref_table)                                                \
+	X(scols_table_new_column)                                           \
+	X(scols_table_new_line) X(scols_line_set_data) X(scols_print_table) \
+		X(scols_table_set_termforce) X(scols_table_set_column_separator)
 KSYM_LIBRARY(smartcols, "libsmartcols.so.1", LIBSMARTCOLS);
 
 struct table {
 	const struct column *columns;
 	size_t count;
-	struct libscols_table *text; /* NULL for JSON, whose rows are printed as they come */
+	struct libscols_table *text;
 };
 
 static int start_text(struct table *table, struct ksym_error *err)
@@ -40,39 +42,45 @@ static int start_text(struct table *table, struct ksym_error *err)
 	return 0;
 }
 
-struct table *table_new(const struct column *columns, size_t count, bool json)
+struct table *table_new(const struct column *columns, size_t count)
 {
 	KSYM_OWNED(table) table = malloc(sizeof(*table));
 	struct ksym_error err = { KSYM_ENOMEM, "out of memory" };
 
 	if (table)
 		*table = (struct table){ columns, count, NULL };
-	if (table && (json || !start_text(table, &err)))
+	if (table && !start_text(table, &err))
 		return KSYM_TAKE(table);
 	cli_warn("%s", err.message);
 	return NULL;
 }
 
-static void print_json_row(const struct table *table, const char *const *cells)
+void json_cells(const struct column *columns, size_t count, const char *const *cells)
 {
-	json_begin_object(NULL);
-	for (size_t i = 0; i < table->count; i++) {
-		if (cells[i] && table->columns[i].kind == CELL_NUMBER)
-			json_number(table->columns[i].key, strtoull(cells[i], NULL, 10));
+	for (size_t i = 0; i < count; i++) {
+		if (cells[i] && columns[i].kind == CELL_NUMBER)
+			json_number(columns[i].key, strtoull(cells[i], NULL, 10));
 		else
-			json_string(table->columns[i].key, cells[i]);
+			json_string(columns[i].key, cells[i]);
 	}
-	json_end_object();
+}
+
+void print_cells(const struct column *columns, size_t count, const char *const *cells)
+{
+	for (size_t i = 0; i < count; i++) {
+		if (!columns[i].title || !cells[i])
+			continue;
+		fputs("  ", stdout);
+		for (const char *letter = columns[i].title; *letter; letter++)
+			putchar(tolower(*letter));
+		print_format(stdout, ": %s", cells[i]);
+		putchar('\n');
+	}
 }
 
 /* libsmartcols escapes what is not printable. */
 bool table_add(struct table *table, const char *const *cells)
 {
-	if (!table->text) {
-		print_json_row(table, cells);
-		return true;
-	}
-
 	struct libscols_line *line = smartcols.scols_table_new_line(table->text, NULL);
 
 	for (size_t i = 0, shown = 0; line && i < table->count; i++)
@@ -84,8 +92,7 @@ bool table_add(struct table *table, const char *const *cells)
 
 void table_print(struct table *table)
 {
-	if (table->text)
-		smartcols.scols_print_table(table->text);
+	smartcols.scols_print_table(table->text);
 }
 
 void table_free(struct table *table)

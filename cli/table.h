@@ -1,4 +1,4 @@
-/* Small tables, as aligned text or one JSON object a row. Rows are buffered: not for bulk. */
+/* One list of columns drives a table, a record on its own, and JSON. A NULL cell is unknown. */
 #pragma once
 
 #include "base/error.h"
@@ -14,12 +14,17 @@ struct column {
 	enum cell_kind kind;
 };
 
+/* One row as fields of the open JSON object; and as indented lines, one for each known cell. */
+void json_cells(const struct column *columns, size_t count, const char *const *cells);
+void print_cells(const struct column *columns, size_t count, const char *const *cells);
+
+/* Rows are kept until it is printed, so it is not for bulk. */
 struct table;
 
 /* Complains if it returns NULL. */
-struct table *table_new(const struct column *columns, size_t count, bool json);
+struct table *table_new(const struct column *columns, size_t count);
 
-/* One cell for each column; a NULL cell shows as "-", or null. False if memory ran out. */
+/* One cell for each column. False if memory ran out. */
 bool table_add(struct table *table, const char *const *cells);
 void table_print(struct table *table);
 void table_free(struct table *table);

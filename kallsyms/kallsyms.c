@@ -9,6 +9,8 @@
 /* Lines of anything else that may come before the first symbol, such as a title or a prompt. */
 #define PREAMBLE_LIMIT 100
 #define DEBIAN_PLACEHOLDER "The real System.map"
+/* A shorter list without _etext was picked by hand, not cut off. */
+#define EXCERPT_LIMIT 100
 #define OWNER_LIMIT 65536
 #define OWNER_NAME_LIMIT 63
 
@@ -19,6 +21,7 @@ struct ksym_kallsyms_parser {
 
 	size_t symbols, stray_line;
 	bool any_address;
+	bool is_shuffled; /* the core is not in address order, so its aliases are in none */
 	bool ends_open; /* the last symbol's line had no ending */
 	bool lost_owner; /* it had no owner, though the one before it did */
 	struct {
@@ -181,6 +184,8 @@ static void add_core(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_
 		kallsyms->in_link_order |= line->address &&
 					   line->address == parser->previous.address &&
 					   rank < parser->previous.rank;
+		parser->is_shuffled |=
+			line->address < parser->previous.address || parser->previous.has_owner;
 		parser->previous.rank = rank;
 	}
 	if (kallsyms->core.builder)
@@ -261,7 +266,7 @@ static int finish(struct ksym_kallsyms *kallsyms)
 	const struct ksym_kallsyms_parser *parser = kallsyms->parser;
 	const uint64_t *landmarks = kallsyms->landmarks;
 	const bool stops_early = landmarks[KSYM_AT_STEXT] && !landmarks[KSYM_AT_ETEXT] &&
-				 parser->symbols > PREAMBLE_LIMIT;
+				 (parser->ends_open || parser->symbols > EXCERPT_LIMIT);
 
 	if (parser->reader->error) {
 		errno = parser->reader->error;
@@ -279,8 +284,9 @@ static int finish(struct ksym_kallsyms *kallsyms)
 		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED, "is truncated in line %zu",
 				 parser->reader->number);
 	kallsyms->hidden |= !parser->any_address;
-	if (kallsyms->in_link_order && kallsyms->core.builder)
+	if ((kallsyms->in_link_order || parser->is_shuffled) && kallsyms->core.builder)
 		ksym_builder_rerank(kallsyms->core.builder);
+	kallsyms->in_link_order &= !parser->is_shuffled;
 	kallsyms->stage = KSYM_KALLSYMS_WHOLE;
 	return 0;
 }

@@ -1,4 +1,5 @@
 /* From a name to its answers. */
+#include "base/demangle.h"
 #include "lib/internal.h"
 #include "lib/query.h"
 
@@ -14,6 +15,23 @@ struct finding {
 	bool stopped;
 	struct ksym_answer miss;
 };
+
+/* Like ksym_table_find(), but a Rust path finds the symbols that demangle to it. */
+static const struct ksym_symbol *find_symbol(struct ksym_table *table, const char *name,
+					     const struct ksym_symbol *previous)
+{
+	if (!strstr(name, "::"))
+		return ksym_table_find(table, name, previous);
+	for (uint32_t i = previous ? (uint32_t)(previous - table->symbols) + 1 : 0;
+	     i < table->symbol_count; i++) {
+		KSYM_FREED char *path =
+			ksym_demangle(ksym_table_string(table, table->symbols[i].name));
+
+		if (path && strcmp(path, name) == 0)
+			return &table->symbols[i];
+	}
+	return NULL;
+}
 
 size_t ksym_object_find(struct ksym_kernel *kernel, struct ksym_object *object, const char *name,
 			uint64_t offset, ksym_answer_fn *each, void *context)
@@ -31,7 +49,7 @@ size_t ksym_object_find(struct ksym_kernel *kernel, struct ksym_object *object, 
 	}
 	if (ksym_object_load(kernel, object))
 		return 0;
-	while ((symbol = ksym_table_find(object->table, name, symbol))) {
+	while ((symbol = find_symbol(object->table, name, symbol))) {
 		count++;
 		ksym_symbol_answer(object, symbol, offset, &answer);
 		if (!each(context, &answer))
@@ -122,7 +140,7 @@ static bool is_listed(struct ksym_kernel *kernel, const char *module, const char
 						     &listing->core;
 	struct ksym_table *table = part ? ksym_kallsyms_table(listing, part) : NULL;
 
-	return table && ksym_table_find(table, name, NULL);
+	return table && find_symbol(table, name, NULL);
 }
 
 static void search_or_explain(struct finding *finding, struct ksym_object *object)
@@ -147,10 +165,7 @@ static void search_one_module(struct finding *finding)
 {
 	const struct ksym_query *query = finding->query;
 	struct ksym_kernel *kernel = finding->kernel;
-	const bool means_core =
-		strcmp(query->module, "vmlinux") == 0 || strcmp(query->module, "kernel") == 0;
-	struct ksym_object *object = means_core ? ksym_kernel_core(kernel) :
-						  ksym_kernel_module(kernel, query->module, NULL);
+	struct ksym_object *object = ksym_kernel_object(kernel, query->module);
 	struct ksym_answer answer;
 
 	if (!object)

@@ -41,7 +41,6 @@ void ksym_roster_read(struct ksym_kernel *kernel);
 int ksym_roster_from_boot(struct ksym_kernel *kernel, const struct ksym_boot *boot,
 			  struct ksym_error *err);
 void ksym_roster_release(struct ksym_roster *roster);
-struct ksym_object *ksym_roster_find(struct ksym_kernel *kernel, const char *name);
 
 /* The module's sections as they were in the boot in question, freed ones too. */
 const struct ksym_placements *ksym_roster_sections(struct ksym_kernel *kernel,

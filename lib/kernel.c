@@ -139,13 +139,21 @@ static void take_boot(struct ksym_kernel *kernel, const struct ksym_boot *boot)
 	}
 }
 
+static bool root_has(const struct ksym_kernel *kernel, const char *path)
+{
+	KSYM_FREED char *found = ksym_root_locate(kernel->root, path);
+
+	return found != NULL;
+}
+
 static void consider_proc(struct ksym_kernel *kernel, const struct ksym_identity *given_file,
 			  bool is_other_boot)
 {
 	const bool is_host = ksym_root_is_host(kernel->root);
 	struct ksym_listing *listing = &kernel->listing;
 
-	if (is_host && (kernel->options.kallsyms || is_other_boot))
+	if (is_host ? kernel->options.kallsyms || is_other_boot :
+		      !root_has(kernel, "/proc") && !root_has(kernel, "/sys"))
 		return;
 
 	const struct ksym_identity proc = identify_proc(kernel->root);
@@ -169,13 +177,6 @@ static void consider_proc(struct ksym_kernel *kernel, const struct ksym_identity
 	kernel->is_running = is_host;
 	listing->build_id = proc.build_id;
 	fill_gaps(&kernel->identity, &proc);
-}
-
-static bool root_has(const struct ksym_kernel *kernel, const char *path)
-{
-	KSYM_FREED char *found = ksym_root_locate(kernel->root, path);
-
-	return found != NULL;
 }
 
 static int fail_choice(const char *problem, const struct ksym_names *releases,

@@ -135,6 +135,9 @@ const char *ksym_kernel_hiding_remedy(const struct ksym_kernel *kernel);
 struct ksym_object *ksym_kernel_module(struct ksym_kernel *kernel, const char *name,
 				       const struct ksym_build_id *build_id);
 
+/* The same for a name that a user gave, where "vmlinux" and "kernel" mean the core. */
+struct ksym_object *ksym_kernel_object(struct ksym_kernel *kernel, const char *name);
+
 /* A module that is not loaded, from its file. Errors name the path. */
 int ksym_kernel_module_file(struct ksym_kernel *kernel, const char *path, struct ksym_object **out,
 			    struct ksym_error *err);

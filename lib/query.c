@@ -46,7 +46,7 @@ static bool parse_offset(struct ksym_bytes *word, struct ksym_query *query)
 	struct ksym_bytes offset = cut_at_last(word, '+');
 	const struct ksym_bytes size = cut_at_last(&offset, '/');
 
-	return ksym_parse_number(offset, &query->offset) &&
+	return ksym_parse_number(offset, &query->offset) && query->offset <= UINT32_MAX &&
 	       (!size.size || ksym_parse_number(size, &query->size));
 }
 
@@ -60,17 +60,37 @@ static bool could_be_name(struct ksym_bytes hex)
 	return hex.size < 16;
 }
 
+/* A Rust path may hold blanks and brackets, as in "<T as Trait>::name+0x4/0x40 [module]". */
+static struct ksym_bytes cut_word(struct ksym_bytes *text)
+{
+	const uint8_t *end = text->size ? memmem(text->data, text->size, "::", 2) : NULL;
+
+	if (!end)
+		return strip(ksym_text_word(text), "[<(\"'`", ">]):,;.\"'`");
+	for (const uint8_t *next;
+	     (next = memmem(end + 1, text->size - (size_t)(end + 1 - text->data), "::", 2));)
+		end = next;
+
+	struct ksym_bytes path = *text;
+
+	*text = ksym_bytes_from(*text, (size_t)(end - text->data));
+	ksym_text_word(text);
+	path.size -= text->size;
+	return ksym_text_trim(path);
+}
+
 static bool parse(struct ksym_bytes text, struct ksym_query *query)
 {
-	struct ksym_bytes word = ksym_text_word(&text), rest = text, second = ksym_text_word(&rest);
+	struct ksym_bytes rest = text, word = ksym_text_word(&rest), after = rest;
+	const struct ksym_bytes second = ksym_text_word(&after);
 
 	/* A frame may begin with a doubt or with its address; the name after it holds in any boot.
 	 */
 	if (second.size && (ksym_bytes_equal(word, KSYM_LITERAL("?")) ||
 			    (ksym_bytes_end_with(word, KSYM_LITERAL(">]")) &&
 			     memchr(second.data, '+', second.size))))
-		return parse(text, query);
-	word = strip(word, "[<(\"'`", ">]):,;.\"'`");
+		return parse(rest, query);
+	word = cut_word(&text);
 	if (!word.size || !parse_trailer(text, query) || !parse_offset(&word, query) || !word.size)
 		return false;
 	if (!*query->module && ksym_parse_hex(word, &query->address)) {

@@ -48,12 +48,6 @@ static struct ksym_object *find_module(struct ksym_kernel *kernel, const char *n
 	return found;
 }
 
-struct ksym_object *ksym_roster_find(struct ksym_kernel *kernel, const char *name)
-{
-	ksym_roster_read(kernel);
-	return find_module(kernel, name, NULL);
-}
-
 static struct ksym_object *add_loaded(struct ksym_kernel *kernel,
 				      const struct ksym_module_entry *entry)
 {
@@ -276,6 +270,13 @@ struct ksym_object *ksym_kernel_module(struct ksym_kernel *kernel, const char *n
 	if (kernel->is_recorded)
 		link_to_today(kernel, module);
 	return module;
+}
+
+struct ksym_object *ksym_kernel_object(struct ksym_kernel *kernel, const char *name)
+{
+	if (strcmp(name, "vmlinux") == 0 || strcmp(name, "kernel") == 0)
+		return ksym_kernel_core(kernel);
+	return ksym_kernel_module(kernel, name, NULL);
 }
 
 int ksym_kernel_module_file(struct ksym_kernel *kernel, const char *path, struct ksym_object **out,

@@ -106,16 +106,17 @@ struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t 
 	return found;
 }
 
-/* Where the section ends if its size is known, and else where the next begins. */
-static uint64_t section_end(const struct ksym_map *map, const struct ksym_spot *spot)
+uint64_t ksym_map_section_end(const struct ksym_map *map, const struct ksym_placed *section)
 {
-	const struct ksym_placed *section = spot->section;
-
 	if (section->size)
 		return section->start + section->size;
-	if (section + 1 < map->sections.items + map->sections.count)
-		return ksym_min(section[1].start, spot->region->end);
-	return spot->region->end;
+
+	const struct ksym_region *region = ksym_regions_find(&map->regions, section->start);
+	const uint64_t end = region ? region->end : section->start;
+
+	return section + 1 < map->sections.items + map->sections.count ?
+		       ksym_min(section[1].start, end) :
+		       end;
 }
 
 static bool kernel_would_mislead(const struct ksym_map *map, const struct ksym_spot *spot,
@@ -127,7 +128,7 @@ static bool kernel_would_mislead(const struct ksym_map *map, const struct ksym_s
 		return true;
 	if (!map->is_module || (spot->symbol && near->start >= section->start))
 		return false;
-	return !section->is_text || near->next >= section_end(map, spot);
+	return !section->is_text || near->next >= ksym_map_section_end(map, section);
 }
 
 bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spot *spot)
@@ -149,16 +150,16 @@ bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spo
 		spot->symbol = near.symbol;
 		spot->start = near.start;
 		spot->end = ksym_min(near.next, region->end);
-		spot->loose_end =
-			map->is_module &&
-			near.next >= (spot->section ? section_end(map, spot) : region->end);
+		spot->loose_end = map->is_module &&
+				  near.next >= (spot->section ? ksym_map_section_end(map, section) :
+								region->end);
 	}
 	if (!spot->section || !kernel_would_mislead(map, spot, &near, address))
 		return true;
 	spot->symbol = NULL;
 
 	/* Past its end may lie a section that could not be placed. */
-	if (map->is_partial && address >= section_end(map, spot))
+	if (map->is_partial && address >= ksym_map_section_end(map, section))
 		return true;
 	spot->names_section = true;
 	spot->start = spot->end = spot->section->start;

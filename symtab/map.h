@@ -82,6 +82,9 @@ const struct ksym_placed *ksym_placements_below(const struct ksym_placements *se
 
 struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t address);
 
+/* Where a section ends if its size is known, and else the latest that it can. */
+uint64_t ksym_map_section_end(const struct ksym_map *map, const struct ksym_placed *section);
+
 /* False if the object has nothing at this address. */
 bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spot *spot);
 

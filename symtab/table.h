@@ -99,9 +99,14 @@ static inline const char *ksym_table_string(const struct ksym_table *table, uint
 	return name < table->header->string_size ? table->strings + name : "";
 }
 
+static inline bool ksym_type_is_function(char type)
+{
+	return (type | 0x20) == 't' || (type | 0x20) == 'w';
+}
+
 static inline bool ksym_symbol_is_function(const struct ksym_symbol *symbol)
 {
-	return (symbol->type | 0x20) == 't' || (symbol->type | 0x20) == 'w';
+	return ksym_type_is_function(symbol->type);
 }
 
 /* The landmark with this name, or KSYM_LANDMARKS. */

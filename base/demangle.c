@@ -1,0 +1,43 @@
+#include "base/demangle.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+
+#include "base/text.h"
+
+#define DEMANGLED_LIMIT (16 * KSYM_KIB)
+
+struct demangled {
+	char text[DEMANGLED_LIMIT];
+	size_t size;
+	jmp_buf too_long;
+};
+
+static void append(const char *part, size_t size, void *context)
+{
+	struct demangled *name = context;
+
+	/* Back-references let a short name expand without end, and this is the only way to stop. */
+	if (size >= sizeof(name->text) - name->size)
+		longjmp(name->too_long, 1);
+	memcpy(name->text + name->size, part, size);
+	name->size += size;
+}
+
+static bool demangle_into(const char *mangled, struct demangled *name)
+{
+	name->size = 0;
+	if (setjmp(name->too_long))
+		return false;
+	return rust_demangle_callback(mangled, DMGL_NO_OPTS, append, name);
+}
+
+char *ksym_demangle(const char *name)
+{
+	struct demangled result;
+
+	if (name[0] != '_' || (name[1] != 'R' && !ksym_starts_with(name, "_ZN")) ||
+	    !demangle_into(name, &result))
+		return NULL;
+	return strndup(result.text, result.size);
+}

@@ -1,0 +1,196 @@
+/* ksym modules: what is loaded, where, and how well it resolves. */
+#include <inttypes.h>
+
+#include "cli/commands.h"
+#include "cli/dump.h"
+#include "cli/json.h"
+#include "cli/objects.h"
+#include "cli/output.h"
+#include "cli/source.h"
+#include "cli/table.h"
+
+enum {
+	OPT_SECTIONS,
+	OPT_DUMP
+};
+
+static const struct cli_option options[] = {
+	[OPT_SECTIONS] = { "sections", 0, NULL, "add the range of each section" },
+	[OPT_DUMP] = { "dump", 0, NULL, "print each map's functions and variables" },
+};
+
+static const struct column columns[] = {
+	{ "MODULE", "name", CELL_TEXT },       { "ADDRESS", "address", CELL_TEXT },
+	{ "SIZE", "size", CELL_NUMBER },       { "STATE", "state", CELL_TEXT },
+	{ "BUILD-ID", "build_id", CELL_TEXT }, { "RESOLVES", "resolves", CELL_TEXT },
+	{ "FILE", "file", CELL_TEXT },	       { NULL, "kind", CELL_TEXT },
+	{ NULL, "taints", CELL_TEXT },	       { NULL, "source", CELL_TEXT },
+	{ NULL, "placed_by", CELL_TEXT },      { NULL, "reason", CELL_TEXT },
+	{ NULL, "reason_code", CELL_TEXT },
+};
+
+struct row {
+	const char *cells[KSYM_COUNT(columns)];
+	char address[20], size[24], resolves[96];
+	struct ksym_build_id_text build_id;
+};
+
+static const char *placed_by(const struct ksym_object *object)
+{
+	static const char *const ways[] = {
+		[KSYM_NOT_PLACED] = NULL,	 [KSYM_BY_OFFSET] = "offset",
+		[KSYM_BY_KALLSYMS] = "kallsyms", [KSYM_BY_SYSFS] = "sysfs",
+		[KSYM_BY_ANCHORS] = "anchors",	 [KSYM_BY_LAYOUT] = "layout",
+		[KSYM_BY_RECORD] = "record",
+	};
+
+	return ways[object->placement];
+}
+
+static bool has_placed_variables(const struct ksym_map *map)
+{
+	ksym_each(run, &map->runs)
+		for (uint32_t i = run->first; i < run->end; i++)
+			if (!ksym_type_is_function(map->table->symbols[i].type))
+				return true;
+	return false;
+}
+
+static const char *coverage(const struct ksym_object *object)
+{
+	const struct ksym_map *map = &object->map;
+
+	if (!object->placement)
+		return "names only";
+	if (map->lacks_text)
+		return map->regions.count ? "some functions" : "names only";
+	if (object->kind == KSYM_CORE)
+		return map->regions.count && !map->regions.items[0].is_text ? "all" : "functions";
+	return has_placed_variables(map) ? "all" : "functions";
+}
+
+static void describe(struct ksym_kernel *kernel, struct ksym_object *object, struct row *row)
+{
+	static const char *const kinds[] = { "kernel", "module", "bpf", "trampoline" };
+	const enum ksym_reason failure = ksym_object_load(kernel, object);
+	const struct ksym_attempt *verdict =
+		failure ? ksym_evidence_verdict(&object->evidence[KSYM_NEED_SYMBOLS]) : NULL;
+	const struct ksym_regions *regions = &object->map.regions;
+	uint64_t address = object->entry.base, size = object->entry.size;
+
+	if (!address && object->placement && regions->count)
+		address = regions->items[0].start;
+	if (object->kind == KSYM_CORE && regions->count)
+		size = regions->items[regions->count - 1].end - regions->items[0].start;
+	snprintf(row->address, sizeof(row->address), "0x%0*" PRIx64,
+		 (int)address_digits(kernel, object), address);
+	snprintf(row->size, sizeof(row->size), "%" PRIu64, size);
+	snprintf(row->resolves, sizeof(row->resolves), "%s%s%s",
+		 failure ? "nothing: " : coverage(object), failure ? ksym_reason_text(failure) : "",
+		 object->unverified && !failure ? ", unverified" : "");
+	row->build_id = ksym_build_id_hex(ksym_object_build_id(kernel, object));
+
+	const char *const cells[] = {
+		object->name,
+		address ? row->address : NULL,
+		size ? row->size : NULL,
+		*object->entry.state				  ? object->entry.state :
+		object->kind == KSYM_MODULE && !object->is_loaded ? "Unloaded" :
+								    NULL,
+		*row->build_id.text ? row->build_id.text : NULL,
+		row->resolves,
+		verdict ? verdict->path : object->source_path,
+		kinds[object->kind],
+		*object->entry.taints ? object->entry.taints : NULL,
+		failure ? NULL : ksym_source_name(object->source),
+		placed_by(object),
+		failure ? ksym_reason_text(failure) : NULL,
+		failure ? ksym_reason_code(failure) : NULL,
+	};
+
+	memcpy(row->cells, cells, sizeof(row->cells));
+}
+
+static void show_details(const struct cli *cli, struct ksym_kernel *kernel,
+			 struct ksym_object *object, const struct row *row)
+{
+	const bool json = cli_flag(cli, OPT_JSON);
+
+	if (json) {
+		json_begin_object(NULL);
+		json_cells(columns, KSYM_COUNT(columns), row->cells);
+	} else {
+		fputs(style(STYLE_BOLD), stdout);
+		print_text(stdout, object->name);
+		printf("%s\n", style(STYLE_PLAIN));
+		print_cells(columns + 1, KSYM_COUNT(columns) - 1, row->cells + 1);
+	}
+	if (cli_flag(cli, OPT_SECTIONS))
+		dump_sections(kernel, object, json);
+	if (cli_flag(cli, OPT_DUMP))
+		dump_symbols(kernel, object, json);
+	if (json)
+		json_end_object();
+	else
+		putchar('\n');
+}
+
+static int run(const struct cli *cli)
+{
+	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, NULL);
+	KSYM_SCOPED struct objects objects = { 0 };
+
+	if (!kernel || !objects_select(&objects, kernel, (const char *const *)cli->operands))
+		return EXIT_UNUSABLE;
+
+	const bool is_table = !cli_flag(cli, OPT_JSON) && !cli_flag(cli, OPT_SECTIONS) &&
+			      !cli_flag(cli, OPT_DUMP);
+	KSYM_OWNED(table) table = is_table ? table_new(columns, KSYM_COUNT(columns)) : NULL;
+	struct misses misses = { 0 };
+	struct row row;
+
+	if (is_table && !table)
+		return EXIT_UNUSABLE;
+	ksym_each(each, &objects) {
+		struct ksym_object *object = *each;
+
+		if (object->kind != KSYM_MODULE && !cli->operand_count && !cli_flag(cli, OPT_DUMP))
+			continue;
+		describe(kernel, object, &row);
+		if (object->failure)
+			misses_add_object(&misses, object);
+		if (object->failure && object->kind == KSYM_MODULE && object->given_path) {
+			misses_advise(&misses, kernel);
+			return EXIT_UNUSABLE;
+		}
+		if (!table)
+			show_details(cli, kernel, object, &row);
+		else if (!table_add(table, row.cells))
+			return cli_fail("out of memory");
+	}
+	if (table)
+		table_print(table);
+	if (!cli->operand_count && !ksym_object_at(kernel, 1))
+		cli_warn("no modules are loaded%s",
+			 kernel->is_running ? "" : ", as far as these files tell");
+	if (!misses.count && ksym_kernel_hides_addresses(kernel) && !cli->operand_count)
+		advise_on_hiding(kernel);
+	misses_advise(&misses, kernel);
+	return EXIT_DONE;
+}
+
+const struct cli_command modules_command = {
+	.name = "modules",
+	.summary = "list modules, their sections and their symbols",
+	.operands = "[MODULE|FILE.ko]...",
+	.description =
+		"Lists the loaded modules, or those named: address, size, state, build-id, how\n"
+		"well each resolves, and from which file. A module that is not loaded shows\n"
+		"offsets into its sections. 'vmlinux' names the core kernel.\n",
+	.examples = "  sudo ksym modules\n"
+		    "  sudo ksym modules --sections xfs\n"
+		    "  ksym modules --dump ./driver.ko\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run,
+};

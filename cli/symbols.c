@@ -1,0 +1,130 @@
+/* ksym symbols: symbols in the format of /proc/kallsyms. */
+#include <fnmatch.h>
+
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/objects.h"
+#include "cli/output.h"
+#include "cli/source.h"
+
+enum {
+	OPT_MODULE,
+	OPT_KIND,
+	OPT_DEMANGLE
+};
+
+static const struct cli_option options[] = {
+	[OPT_MODULE] = { "module", 'm', "MODULE",
+			 "only this module, .ko file or vmlinux; repeatable" },
+	[OPT_KIND] = { "kind", 0, "KIND", "only functions, or only variables" },
+	[OPT_DEMANGLE] = { "demangle", 'C', NULL, "demangle Rust names even with no GLOB" },
+};
+
+struct listing {
+	const struct ksym_kernel *kernel;
+	char *const *globs;
+	bool functions, variables;
+	bool json, demangle;
+	size_t shown, at_link_time;
+};
+
+static bool matches(char *const *globs, const char *name)
+{
+	const char *readable = readable_name(name);
+
+	for (char *const *glob = globs; *glob; glob++)
+		if (fnmatch(*glob, name, 0) == 0 ||
+		    (readable != name && fnmatch(*glob, readable, 0) == 0))
+			return true;
+	return !*globs;
+}
+
+static void print_line(const struct listing *listing, const struct ksym_answer *symbol)
+{
+	print_hex(stdout, symbol->address, address_digits(listing->kernel, symbol->object));
+	putchar_unlocked(' ');
+	print_bytes(stdout, (struct ksym_bytes){ (const uint8_t *)&symbol->type, 1 });
+	putchar_unlocked(' ');
+	print_text(stdout, listing->demangle ? readable_name(symbol->symbol) : symbol->symbol);
+	if (symbol->module) {
+		fputs_unlocked("\t[", stdout);
+		print_text(stdout, symbol->module);
+		putchar_unlocked(']');
+	}
+	putchar_unlocked('\n');
+}
+
+static bool show(void *context, const struct ksym_answer *symbol)
+{
+	struct listing *listing = context;
+
+	if (!(ksym_type_is_function(symbol->type) ? listing->functions : listing->variables) ||
+	    !matches(listing->globs, symbol->symbol))
+		return true;
+	listing->shown++;
+	listing->at_link_time += (symbol->flags & KSYM_LINK_TIME) != 0;
+	if (listing->json) {
+		json_begin_object(NULL);
+		json_answer(symbol);
+		json_bytes("type", (struct ksym_bytes){ (const uint8_t *)&symbol->type, 1 });
+		json_end_object();
+	} else {
+		print_line(listing, symbol);
+	}
+	return !ferror_unlocked(stdout);
+}
+
+static bool is_kind(const char *kind, const char *plural)
+{
+	return !kind || (*kind && strncasecmp(kind, plural, strlen(kind)) == 0);
+}
+
+static int run(const struct cli *cli)
+{
+	const char *kind = cli_value(cli, OPT_KIND);
+	struct listing listing = { .globs = cli->operands,
+				   .functions = is_kind(kind, "functions"),
+				   .variables = is_kind(kind, "variables"),
+				   .json = cli_flag(cli, OPT_JSON),
+				   .demangle = cli->operand_count || cli_flag(cli, OPT_DEMANGLE) };
+
+	if (!listing.functions && !listing.variables)
+		return cli_usage_error(cli, "--kind is functions or variables, not '%s'", kind);
+
+	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, NULL);
+	KSYM_SCOPED struct objects objects = { 0 };
+	struct misses misses = { 0 };
+
+	if (!kernel || !objects_select(&objects, kernel, cli_values(cli, OPT_MODULE)))
+		return EXIT_UNUSABLE;
+	listing.kernel = kernel;
+	ksym_each(object, &objects)
+		if (ksym_symbols(kernel, *object, show, &listing))
+			misses_add_object(&misses, *object);
+	if (listing.at_link_time && !listing.json)
+		cli_warn("%s addresses are link-time ones (in a module, offsets into a section)",
+			 listing.at_link_time * 2 > listing.shown ? "these" : "some");
+	if (listing.at_link_time && ksym_kernel_hides_addresses(kernel) && !misses.count)
+		advise_on_hiding(kernel);
+	if (!listing.shown && !misses.count)
+		cli_warn("no symbol matches");
+	misses_advise(&misses, kernel);
+	return listing.shown && !misses.count ? EXIT_DONE : EXIT_UNRESOLVED;
+}
+
+const struct cli_command symbols_command = {
+	.name = "symbols",
+	.summary = "list symbols in the format of /proc/kallsyms",
+	.operands = "[GLOB]...",
+	.description =
+		"Prints the symbols that match any GLOB, or all of them: the core kernel's, then\n"
+		"each loaded module's, in address order. A whole listing leaves Rust names\n"
+		"mangled, so that other tools accept it as a System.map. Exits with 1 if nothing\n"
+		"matches, or if an object's symbols could not be read.\n",
+	.examples = "  sudo ksym symbols 'vfs_*'\n"
+		    "  ksym symbols --module xfs --kind variables\n"
+		    "  ksym symbols --vmlinux /boot/vmlinuz-6.12.0 --module vmlinux > System.map\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run,
+};
