@@ -68,6 +68,14 @@ static bool add_range(struct parser *parser, const struct range_line *line)
 						  parser->base + line->end, parser->section,
 						  keep_string(parser->builtins, line->rest) };
 
+	for (struct ksym_bytes rest = line->rest; rest.size;) {
+		const struct ksym_builtin_module part = { keep_string(parser->builtins,
+								      ksym_text_word(&rest)),
+							  range.start, range.end - range.start };
+
+		if (!part.name || !ksym_push(&parser->builtins->modules, part))
+			return false;
+	}
 	return range.modules && ksym_push(&parser->builtins->ranges, range);
 }
 
@@ -94,6 +102,31 @@ static int compare_ranges(const void *a, const void *b)
 	const struct ksym_builtin_range *left = a, *right = b;
 
 	return KSYM_ORDER(left->start, right->start);
+}
+
+static int compare_modules(const void *a, const void *b)
+{
+	const struct ksym_builtin_module *left = a, *right = b;
+
+	return strcmp(left->name, right->name);
+}
+
+/* Each range added an entry for each of its modules. */
+static void merge_modules(struct ksym_builtins *builtins)
+{
+	struct ksym_builtin_module *merged = builtins->modules.items;
+	size_t count = 0;
+
+	ksym_sort(&builtins->modules, compare_modules);
+	ksym_each(part, &builtins->modules) {
+		if (count && compare_modules(part, &merged[count - 1]) == 0) {
+			merged[count - 1].start = ksym_min(merged[count - 1].start, part->start);
+			merged[count - 1].size += part->size;
+		} else {
+			merged[count++] = *part;
+		}
+	}
+	builtins->modules.count = count;
 }
 
 static int parse_lines(struct ksym_bytes text, struct parser *parser, struct ksym_error *err)
@@ -125,14 +158,16 @@ int ksym_builtins_parse(struct ksym_bytes text, struct ksym_table *core,
 	if (rc)
 		ksym_builtins_release(builtins);
 	ksym_sort(&builtins->ranges, compare_ranges);
+	merge_modules(builtins);
 	return rc;
 }
 
 void ksym_builtins_release(struct ksym_builtins *builtins)
 {
 	free(builtins->ranges.items);
+	free(builtins->modules.items);
 	ksym_names_release(&builtins->strings);
-	builtins->ranges = (__typeof__(builtins->ranges)){ 0 };
+	*builtins = (struct ksym_builtins){ 0 };
 }
 
 const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *builtins,
@@ -142,6 +177,18 @@ const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *
 	const size_t count = ksym_count_up_to(ranges, builtins->ranges.count, start, value);
 
 	return count && value < ranges[count - 1].end ? &ranges[count - 1] : NULL;
+}
+
+const struct ksym_builtin_module *ksym_builtins_module(const struct ksym_builtins *builtins,
+						       const char *name)
+{
+	char plain[KSYM_MODULE_NAME_SIZE];
+
+	if (!builtins->modules.count || strpbrk(name, "/."))
+		return NULL;
+	ksym_module_name(ksym_bytes_of(name), plain);
+	return bsearch(&(struct ksym_builtin_module){ .name = plain }, builtins->modules.items,
+		       builtins->modules.count, sizeof(*builtins->modules.items), compare_modules);
 }
 
 char *ksym_locate_module_list(const struct ksym_root *root, const char *release, const char *list)

@@ -11,8 +11,15 @@ struct ksym_builtin_range {
 	const char *modules; /* several, separated by spaces, if they share an object file */
 };
 
+struct ksym_builtin_module {
+	const char *name;
+	uint64_t start; /* of its lowest range */
+	uint64_t size; /* of them all */
+};
+
 struct ksym_builtins {
 	KSYM_VECTOR(struct ksym_builtin_range) ranges; /* sorted */
+	KSYM_VECTOR(struct ksym_builtin_module) modules; /* sorted by name */
 	struct ksym_names strings;
 	bool was_sought;
 	struct ksym_error failure;
@@ -29,6 +36,10 @@ void ksym_builtins_release(struct ksym_builtins *builtins);
 /* NULL if the value is in no built-in module. */
 const struct ksym_builtin_range *ksym_builtins_find(const struct ksym_builtins *builtins,
 						    uint64_t value);
+
+/* NULL if no range is that module's; "-" and "_" are the same, and a file is never built in. */
+const struct ksym_builtin_module *ksym_builtins_module(const struct ksym_builtins *builtins,
+						       const char *name);
 
 /* Where one of a release's lists is, such as "modules.builtin": a string to free, or NULL. */
 char *ksym_locate_module_list(const struct ksym_root *root, const char *release, const char *list);
