@@ -1,0 +1,69 @@
+"""What lookup does with Debian's own packages, and as root, beyond what the lab's checks ask."""
+import os
+import pwd
+import unittest
+
+import harness
+import machine
+
+
+class Packages(harness.TestCase):
+    def test_a_core_lookup_opens_none_of_4000_modules_and_a_module_lookup_one(self):
+        capture = harness.capture("x86_64-6.12-generic")
+        self.assertGreater(len(list(capture.image_root.rglob("*.ko.xz"))), 4000)
+        bare = self.root({"proc/kallsyms": None}, base=capture.root)
+        for root, address, wanted in ((capture.root, capture.address("vfs_write"), set()),
+                                      (bare, capture.address("ext4_file_open", "ext4"), {"ext4.ko.xz"})):
+            opened = self.opened("lookup", "--root", root, "--root", capture.image_root, hex(address))
+            self.assertEqual({os.path.basename(path) for path in opened if ".ko" in path}, wanted)
+
+    def test_anchors_and_the_layout_rule_give_no_address_that_sysfs_denies(self):
+        for name in harness.CAPTURES:
+            capture = harness.capture(name)
+            without_sections = {path.relative_to(capture.root): None
+                                for path in capture.root.glob("sys/module/*/sections")}
+            for files in without_sections, without_sections | {"proc/kallsyms": None}:
+                with self.subTest(name, kallsyms="proc/kallsyms" not in files):
+                    source = "--root", self.root(files, base=capture.root), "--root", capture.image_root
+                    placed = [(module["name"], section["name"], int(section["start"], 16))
+                              for module in self.json_lines("modules", *source, "--sections")
+                              for section in module.get("sections", ()) if section["start"].startswith("0x")]
+                    truth = [(module, section, int((capture.root / "sys/module" / module / "sections" / section)
+                                                   .read_text(), 16)) for module, section, _ in placed]
+                    self.assertEqual([pair for pair in zip(placed, truth) if pair[0] != pair[1]][:3], [])
+                    if "proc/kallsyms" not in files or name.startswith(("x86", "i386")):
+                        self.assertGreater(len(placed), 50)
+
+    def test_another_kernels_vmlinux_is_refused(self):
+        old, new = harness.capture("x86_64-6.1"), harness.capture("x86_64-6.12")
+        identity = harness.shell("readelf", "-n", old.vmlinux).partition("Build ID: ")[2][:40]
+        self.refuses("lookup", "--root", new.root, "-k", old.vmlinux, "vfs_write", saying=[old.vmlinux, identity])
+
+
+@unittest.skipUnless(os.geteuid() == 0, "needs root")
+class AsRoot(machine.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.lookup = "lookup", "-k", self.file("vmlinux", self.m.vmlinux)
+        self.nobody = pwd.getpwnam("nobody")
+
+    def test_under_sudo_nothing_is_left_in_the_users_home(self):
+        home = self.file("home/.profile", "").parent
+        os.chown(home, self.nobody.pw_uid, self.nobody.pw_gid)
+        for cache in None, home / ".cache":
+            self.ksym(*self.lookup, stdin="second", env=dict(HOME=home, XDG_CACHE_HOME=cache, SUDO_USER="nobody",
+                                                             SUDO_UID=self.nobody.pw_uid))
+            self.assertEqual(os.listdir(home), [".profile"])
+
+    def test_another_users_cache_entry_is_not_believed(self):
+        def entries_mapped():
+            log = self.tmp / "strace.log"
+            self.ksym(*self.lookup, stdin="second", under=("strace", "-y", "-e", "trace=mmap,read,pread64", "-o", log))
+            return [entry for entry in entries if f"<{entry}>" in log.read_text()]
+
+        self.ksym(*self.lookup, stdin="second")
+        entries = list(self.cache.glob("ksym/*"))
+        self.assertTrue(entries_mapped())
+        for entry in entries:
+            os.chown(entry, self.nobody.pw_uid, self.nobody.pw_gid)
+        self.assertEqual(entries_mapped(), [])
