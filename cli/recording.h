@@ -2,9 +2,13 @@
 #pragma once
 
 #include "cli/command.h"
+#include "samples/live.h"
 #include "samples/profile.h"
 
+#define KSYM_REASON_COUNT (KSYM_NO_LINE + 1)
+
 struct recording {
+	const char *path;
 	const char *name; /* for messages */
 	struct ksym_feed *feed;
 	struct ksym_kernel *kernel;
@@ -20,10 +24,29 @@ struct recording {
 bool recording_open(struct recording *recording, const struct cli *cli, const char *path,
 		    struct ksym_setup *setup);
 
+/* Opens a feed that is not sampling yet, the running kernel and a profile. Sets the depth. */
+bool recording_open_live(struct recording *recording, const struct cli *cli,
+			 struct ksym_live_options live, const struct ksym_profile_options *options);
+
 /* Counts all of it, showing progress, and warns if it is incomplete. */
 bool recording_count(struct recording *recording, const struct ksym_profile_options *options);
 
 /* Adds each value of an option such as --cpu 0,2-5 to `numbers`. */
 bool cli_numbers(const struct cli *cli, int option, struct ksym_numbers *numbers);
 
+/* On stderr: what no build-id confirms, and why most unresolved samples are. */
+void recording_advise(const struct recording *recording);
+
+/* Adds the objects that no build-id confirms. False if memory ran out. */
+bool recording_unverified(const struct recording *recording, struct ksym_names *names);
+
 void recording_release(struct recording *recording);
+
+/* On a clock that only goes forward. */
+double seconds_now(void);
+
+/* A weight as a whole number. */
+static inline uint64_t count_of(double weight)
+{
+	return weight < 0x1p64 ? (uint64_t)weight : UINT64_MAX;
+}

@@ -206,7 +206,7 @@ static int open_event(struct live *live, const struct ksym_live_options *options
 		.size = sizeof(attr),
 		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 			       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-			       (options->callers ? PERF_SAMPLE_CALLCHAIN : 0),
+			       (options->depth ? PERF_SAMPLE_CALLCHAIN : 0),
 		.disabled = true,
 		.inherit = !live->every_process,
 		.enable_on_exec = options->from_exec,
@@ -217,6 +217,10 @@ static int open_event(struct live *live, const struct ksym_live_options *options
 		.ksymbol = tracks,
 	};
 	int rc = ksym_event_parse(name, &attr, err) ?: choose_rate(options, &attr, err);
+
+	/* Unwinding is most of what a sample costs. */
+	if (options->depth < ksym_host_setting("perf_event_max_stack", 0))
+		attr.sample_max_stack = (uint16_t)(options->depth + 1);
 
 	ksym_each(cpu, &live->cpus)
 		for (size_t i = 0; i < targets->count && !rc; i++)

@@ -15,7 +15,7 @@ struct ksym_live_options {
 	struct ksym_numbers cpus; /* none: all */
 	struct ksym_numbers pids; /* with their threads and later children; none: every process */
 	bool from_exec; /* the process has yet to call exec(), and sampling starts there */
-	bool callers;
+	uint32_t depth; /* how many callers to record */
 };
 
 /* Opens a feed that is not sampling yet. A refusal names the setting or capability needed. */

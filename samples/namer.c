@@ -243,6 +243,76 @@ bool ksym_name_callers(struct ksym_profile *profile, uint32_t site, uint32_t han
 	return true;
 }
 
+/* `numbers` is not 0 for what to keep, and gets the new positions. */
+static void keep_sites(struct ksym_profile *profile, uint32_t *numbers)
+{
+	const size_t count = profile->sites.count;
+
+	profile->sites.count = profile->frames.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct ksym_site site = profile->sites.items[i];
+
+		if (!numbers[i])
+			continue;
+		memmove(profile->frames.items + profile->frames.count,
+			profile->frames.items + site.first_frame,
+			site.frame_count * sizeof(*profile->frames.items));
+		site.first_frame = (uint32_t)profile->frames.count;
+		profile->frames.count += site.frame_count;
+		numbers[i] = (uint32_t)profile->sites.count;
+		profile->sites.items[profile->sites.count++] = site;
+	}
+}
+
+static void keep_stacks(struct ksym_profile *profile, uint32_t *numbers)
+{
+	const size_t count = profile->stacks.count;
+	uint32_t *sites = profile->stack_sites.items;
+
+	profile->stacks.count = profile->stack_sites.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		struct ksym_stack stack = profile->stacks.items[i];
+
+		if (!numbers[i])
+			continue;
+		memmove(sites + profile->stack_sites.count, sites + stack.first,
+			stack.count * sizeof(*sites));
+		stack.first = (uint32_t)profile->stack_sites.count;
+		profile->stack_sites.count += stack.count;
+		numbers[i] = (uint32_t)profile->stacks.count;
+		profile->stacks.items[profile->stacks.count++] = stack;
+	}
+}
+
+void ksym_namer_collect(struct ksym_profile *profile)
+{
+	KSYM_FREED uint32_t *sites = calloc(profile->sites.count + 1, sizeof(*sites));
+	KSYM_FREED uint32_t *stacks = calloc(profile->stacks.count + 1, sizeof(*stacks));
+
+	if (!sites || !stacks)
+		return;
+	ksym_each(tally, &profile->tallies)
+		sites[tally->site] = stacks[tally->stack] = true;
+	keep_stacks(profile, stacks);
+	ksym_each(site, &profile->stack_sites)
+		sites[*site] = true;
+	ksym_each(function, &profile->functions)
+		sites[function->site] = true;
+	keep_sites(profile, sites);
+
+	ksym_each(site, &profile->stack_sites)
+		*site = sites[*site];
+	ksym_each(function, &profile->functions)
+		function->site = sites[function->site];
+	ksym_each(tally, &profile->tallies) {
+		tally->site = sites[tally->site];
+		tally->stack = stacks[tally->stack];
+	}
+	/* What comes again gets a new position, and the old one fades. */
+	ksym_memo_release(&profile->namer->sites);
+	ksym_memo_release(&profile->namer->stacks);
+}
+
 void ksym_namer_forget(struct ksym_namer *namer)
 {
 	ksym_memo_release(&namer->site_at);

@@ -25,6 +25,9 @@ bool ksym_name_address(struct ksym_profile *profile, uint64_t address, uint64_t 
 bool ksym_name_callers(struct ksym_profile *profile, uint32_t site, uint32_t handle,
 		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack);
 
+/* Drops the sites and stacks that nothing refers to, and renumbers the rest. Forget next. */
+void ksym_namer_collect(struct ksym_profile *profile);
+
 /* Code came or went. */
 void ksym_namer_forget(struct ksym_namer *namer);
 void ksym_namer_release(struct ksym_namer *namer);

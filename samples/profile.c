@@ -268,6 +268,31 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 	return 0;
 }
 
+/* Keeps the empty chain, whose handle is 0, and those of the samples in the queue. */
+static bool renew_chains(struct ksym_counter *counter)
+{
+	const uint64_t no_callers = 0;
+	struct ksym_memo kept = { 0 };
+	bool ok = ksym_memo_add(&kept, &no_callers, 0);
+
+	/* The first pass may run out of memory; the second cannot. */
+	for (int renumber = 0; renumber < 2; renumber++) {
+		for (size_t i = 0; ok && i < counter->queue.samples.count; i++) {
+			uint32_t *handle = &counter->queue.samples.items[i].chain;
+			const struct ksym_memo_entry *chain =
+				ksym_memo_entry(&counter->chains, *handle);
+
+			ok = (chain = ksym_memo_get(&kept, chain->key, chain->length));
+			if (ok && renumber)
+				*handle = ksym_memo_handle(&kept, chain);
+		}
+	}
+	ksym_memo_release(ok ? &counter->chains : &kept);
+	if (ok)
+		counter->chains = kept;
+	return ok;
+}
+
 void ksym_profile_decay(struct ksym_profile *profile, double factor)
 {
 	size_t faded = 0;
@@ -279,15 +304,18 @@ void ksym_profile_decay(struct ksym_profile *profile, double factor)
 		tally->weight.period *= kept;
 		faded += tally->weight.samples < FADED;
 	}
-	if (2 * faded > profile->tallies.count)
-		merge_tallies(profile);
+	if (2 * faded <= profile->tallies.count)
+		return;
+	merge_tallies(profile);
+	ksym_namer_collect(profile);
+	ksym_namer_forget(profile->namer);
+	renew_chains(profile->counter);
 }
 
 struct ksym_profile *ksym_profile_new(struct ksym_feed *feed, struct ksym_kernel *kernel,
 				      const struct ksym_profile_options *options)
 {
 	KSYM_OWNED(ksym_profile) profile = calloc(1, sizeof(*profile));
-	const uint64_t no_callers = 0;
 
 	if (!profile)
 		return NULL;
@@ -302,9 +330,7 @@ struct ksym_profile *ksym_profile_new(struct ksym_feed *feed, struct ksym_kernel
 
 	struct ksym_counter *counter = profile->counter;
 
-	/* The empty chain comes first, so that its handle is 0. */
-	if (!profile->totals || !profile->namer || !counter ||
-	    !ksym_memo_add(&counter->chains, &no_callers, 0))
+	if (!profile->totals || !profile->namer || !counter || !renew_chains(counter))
 		return NULL;
 	counter->queue = (struct ksym_queue){ count_sample, apply_change, .context = profile };
 	counter->by_task =

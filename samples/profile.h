@@ -4,8 +4,8 @@
  *
  *	tally -> site (an address) -> frames (one, or its inline chain) -> function
  *
- * These refer to each other by position. A position is for good, except a tally's; a pointer
- * lasts until the next call that changes the profile.
+ * These refer to each other by position. A function's or a comm's is for good; other positions,
+ * and pointers, last until the next call that changes the profile.
  */
 #pragma once
 

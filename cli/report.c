@@ -1,0 +1,306 @@
+#include "cli/report.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "cli/commands.h"
+#include "cli/frames.h"
+#include "cli/json.h"
+#include "cli/output.h"
+
+#define NO_EVENT UINT32_MAX
+
+static const struct cli_option options[] = {
+	[OPT_INPUT] = { "input", 'i', "FILE", "perf.data or a list of addresses; - is stdin" },
+	[OPT_ALL_CPUS] = { "all-cpus", 'a', NULL, "sample the whole system, live" },
+	[OPT_ATTACH] = { "attach", 'p', "PID", "sample these running processes" },
+	[OPT_DURATION] = { "duration", 0, "SECONDS", "sample for this long, not until Ctrl-C" },
+	[OPT_EVENT] = { "event", 'e', "EVENT", "what to sample, or to show; repeatable" },
+	[OPT_FREQUENCY] = { "freq", 'F', "HZ", "samples a second (default: 4000)" },
+	[OPT_PERIOD] = { "count", 0, "N", "one sample every N events instead" },
+	[OPT_SORT] = { "sort", 's', "KEYS", "of comm, pid, tid, cpu, module, symbol, srcline" },
+	[OPT_DSOS] = { "dsos", 'd', "MODULE", "only these modules; vmlinux is the core kernel" },
+	[OPT_SYMBOLS] = { "symbols", 'S', "SYMBOL", "only these functions" },
+	[OPT_COMMS] = { "comms", 'c', "NAME", "only these commands" },
+	[OPT_PID] = { "pid", 0, "PID", "only these processes" },
+	[OPT_TID] = { "tid", 0, "TID", "only these threads" },
+	[OPT_CPU] = { "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5" },
+	[OPT_TIME] = { "time", 0, "RANGE", "only START,END in seconds, or 10%-30%; repeatable" },
+	[OPT_PERCENT_LIMIT] = { "percent-limit", 0, "N", "hide rows and callers under N%" },
+	[OPT_PERCENTAGE] = { "percentage", 0, "HOW",
+			     "absolute, or relative to what the filters keep" },
+	[OPT_SHOW_PERIOD] = { "show-total-period", 0, NULL, "add periods; fold by period" },
+	[OPT_SUMMARY] = { "summary", 0, NULL, "a row for each module, with its hottest functions" },
+	[OPT_CHILDREN] = { "children", 0, NULL, "count callees' samples too" },
+	[OPT_CALLERS] = { "callers", 'g', NULL, "show the tree of callers under each row" },
+	[OPT_MAX_STACK] = { "max-stack", 0, "N", "keep the innermost N frames of each stack" },
+	[OPT_INLINE] = { "inline", 0, NULL, "show inlined functions; needs debug information" },
+	[OPT_FOLDED] = { "folded", 0, NULL, "print each stack as 'outer;inner COUNT'" },
+	[OPT_FLAMEGRAPH] = { "flamegraph", 0, "FILE", "draw an interactive SVG flame graph" },
+	[OPT_DIFF] = { "diff", 0, "FILE", "compare with an earlier recording" },
+	[OPT_SHOW_SAMPLES] = { "show-nr-samples", 'n', NULL, "the default, as perf spells it" },
+	[OPT_NO_CHILDREN] = { "no-children", 0, NULL, "the default, as perf spells it" },
+	[OPT_STDIO] = { "stdio", 0, NULL, "the default, as perf spells it" },
+};
+
+/* What the report needs and no event has, as the option of `perf record` that adds it. */
+static bool check_fields(const struct report *report, const struct recording *recording)
+{
+	const struct ksym_profile_options *wanted = &report->options;
+	struct ksym_event any = { 0 };
+	const char *missing = NULL;
+
+	ksym_each(event, &recording->feed->events) {
+		any.has_callers |= event->has_callers;
+		any.has_task |= event->has_task;
+		any.has_cpu |= event->has_cpu;
+		any.has_time |= event->has_time;
+	}
+	if (!any.has_task && (wanted->by_comm || wanted->by_pid || wanted->by_tid))
+		missing = "which process ran";
+	else if (!any.has_cpu && (wanted->by_cpu || wanted->cpus.count))
+		missing = "which CPU ran; 'perf record --sample-cpu' adds that";
+	else if (!any.has_time && wanted->times.count)
+		missing = "when samples were taken; 'perf record --timestamp' adds that";
+	if (missing)
+		cli_warn("%s: does not say %s", recording->name, missing);
+	else if (!any.has_callers && wanted->depth && !wanted->inlines)
+		cli_warn("%s: has no call stacks; 'perf record -g' adds them", recording->name);
+	return !missing;
+}
+
+static bool read_recording(struct report *report, struct recording *recording, const char *path,
+			   struct ksym_setup *setup)
+{
+	return recording_open(recording, report->cli, path, setup) &&
+	       report_parse_times(report, recording->feed) && check_fields(report, recording) &&
+	       recording_count(recording, &report->options);
+}
+
+/* The first event from `event` on that the report shows, or NO_EVENT. */
+static uint32_t event_from(const struct report *report, const struct ksym_profile *profile,
+			   uint32_t event)
+{
+	for (; event < profile->feed->events.count; event++)
+		if (report_shows_event(report, profile, event))
+			return event;
+	return NO_EVENT;
+}
+
+#define each_event(event, report, profile)                                          \
+	for (uint32_t(event) = event_from(report, profile, 0); (event) != NO_EVENT; \
+	     (event) = event_from(report, profile, (event) + 1))
+
+static int fail_events(const struct recording *recording, const char *problem)
+{
+	cli_warn("%s: %s; its events are:", recording->name, problem);
+	ksym_each(event, &recording->feed->events) {
+		print_format(stderr, "  %s", event->name);
+		fputc('\n', stderr);
+	}
+	return EXIT_UNUSABLE;
+}
+
+/* Stacks of different events do not add up, so these views show the first that has any. */
+static struct ksym_view view_of_stacks(const struct report *report,
+				       const struct recording *recording)
+{
+	const struct ksym_profile *profile = recording->profile;
+	uint32_t chosen = event_from(report, profile, 0), count = 0;
+
+	each_event(event, report, profile)
+	{
+		if (profile->totals[event].samples[KSYM_IN_KERNEL] && !count++)
+			chosen = event;
+	}
+	if (count > 1)
+		cli_warn("%s: showing the stacks of %s; --event chooses another", recording->name,
+			 profile->feed->events.items[chosen].name);
+	if (!count)
+		cli_warn("%s: no kernel samples", recording->name);
+	if (profile->feed->lost)
+		cli_warn("%s: %" PRIu64 " samples were lost", recording->name, profile->feed->lost);
+	return report_view(report, profile, chosen);
+}
+
+/* Before any sampling: the graph can be written, and would replace nothing but another graph. */
+static bool check_graph_path(const char *path)
+{
+	KSYM_FREED char *copy = strdup(path);
+	struct stat status;
+
+	if (!copy || strcmp(path, "-") == 0)
+		return true;
+
+	const bool exists = stat(path, &status) == 0;
+
+	if (access(exists ? path : dirname(copy), W_OK))
+		return !cli_fail("%s: %m", path);
+	if (!exists || !S_ISREG(status.st_mode) || !status.st_size)
+		return true;
+
+	FILE *old = fopen(path, "re");
+	const bool is_markup = old && fgetc(old) == '<';
+
+	if (old)
+		fclose(old);
+	return is_markup ||
+	       !cli_fail(
+		       "%s: exists and is no SVG file; --flamegraph takes the file to write, and -i the recording",
+		       path);
+}
+
+static int draw(const struct ksym_view *view, const char *path)
+{
+	FILE *out = strcmp(path, "-") ? fopen(path, "we") : stdout;
+
+	if (!out)
+		return cli_fail("%s: %m", path);
+
+	const bool drawn = print_flame_graph(out, view);
+
+	if (out != stdout && ferror(out) | fclose(out))
+		return cli_fail("%s: %m", path);
+	return drawn ? EXIT_DONE : cli_fail("out of memory");
+}
+
+/* The event of the same name, or else one that differs only in its modifiers. */
+static uint32_t counterpart(const struct ksym_profile *base, const char *name)
+{
+	uint32_t found = NO_EVENT;
+
+	for (uint32_t event = (uint32_t)base->feed->events.count; event--;) {
+		if (strcmp(base->feed->events.items[event].name, name) == 0)
+			return event;
+		if (events_match(base->feed->events.items[event].name, name))
+			found = event;
+	}
+	return found;
+}
+
+static bool print_event(const struct report *report, struct ksym_view view,
+			const struct ksym_profile *base, uint32_t base_event)
+{
+	RANKING ranking = { 0 };
+
+	if (base)
+		return print_diff(report, report_view(report, base, base_event), view);
+	return ranking_make(&ranking, report, view) &&
+	       (cli_flag(report->cli, OPT_JSON) ? json_ranking(&ranking) : print_ranking(&ranking));
+}
+
+static int print_events(const struct report *report, const struct recording *recording,
+			const struct recording *base)
+{
+	const struct ksym_profile *profile = recording->profile;
+	const bool json = cli_flag(report->cli, OPT_JSON);
+	size_t printed = 0;
+
+	each_event(event, report, profile)
+	{
+		const char *name = profile->feed->events.items[event].name;
+		const uint32_t base_event = base->profile ? counterpart(base->profile, name) : 0;
+
+		if (base_event == NO_EVENT) {
+			cli_warn("%s: has no event %s to compare with", base->name, name);
+			continue;
+		}
+		if (json && !printed) {
+			json_begin_object(NULL);
+			json_begin_array("events");
+		}
+		if (printed++ && !json)
+			putchar('\n');
+		if (!print_event(report, report_view(report, profile, event), base->profile,
+				 base_event))
+			return cli_fail("out of memory");
+	}
+	if (!printed)
+		return fail_events(base, "nothing to compare");
+	if (!json)
+		return EXIT_DONE;
+	json_end_array();
+	if (!json_recording(recording))
+		return cli_fail("out of memory");
+	json_end_object();
+	return EXIT_DONE;
+}
+
+static int print_views(const struct report *report, const struct recording *recording,
+		       const struct recording *base)
+{
+	const struct cli *cli = report->cli;
+	const char *graph = cli_value(cli, OPT_FLAMEGRAPH);
+
+	if (event_from(report, recording->profile, 0) == NO_EVENT)
+		return fail_events(recording, "has no such event");
+	if (!graph && !cli_flag(cli, OPT_FOLDED))
+		return print_events(report, recording, base);
+
+	const struct ksym_view view = view_of_stacks(report, recording);
+
+	if (graph && draw(&view, graph))
+		return EXIT_UNUSABLE;
+	if (cli_flag(cli, OPT_FOLDED))
+		return print_folded(report, &view) ? EXIT_DONE : cli_fail("out of memory");
+	if (cli_flag(cli, OPT_JSON) || cli_flag(cli, OPT_CALLERS) || cli_flag(cli, OPT_SUMMARY))
+		return print_events(report, recording, base);
+	return EXIT_DONE;
+}
+
+static void advise(const struct recording *recording)
+{
+	recording_advise(recording);
+	ksym_each(site, &recording->profile->sites) {
+		if (!site->line_failure || site->line_failure == KSYM_NO_LINE ||
+		    site->answer.object->kind > KSYM_MODULE)
+			continue;
+		frames_advise(recording->kernel, site->answer.object);
+		return;
+	}
+}
+
+static int run(const struct cli *cli)
+{
+	__attribute__((cleanup(report_release))) struct report report = { 0 };
+	RECORDING recording = { 0 };
+	RECORDING base = { 0 };
+	const char *graph = cli_value(cli, OPT_FLAMEGRAPH), *base_path = cli_value(cli, OPT_DIFF);
+
+	/* The base may be from another build than the one that --vmlinux gives. */
+	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)) ||
+	    (base_path && !read_recording(&report, &base, base_path,
+					  &(struct ksym_setup){ .tolerant = true })) ||
+	    !(report.input ? read_recording(&report, &recording, report.input, NULL) :
+			     report_record(&report, &recording)))
+		return EXIT_UNUSABLE;
+
+	const int status = print_views(&report, &recording, &base);
+
+	if (status == EXIT_DONE && base_path)
+		advise(&base);
+	if (status == EXIT_DONE)
+		advise(&recording);
+	return status;
+}
+
+const struct cli_command report_command = {
+	.name = "report",
+	.summary = "show where kernel time went, live or from perf.data",
+	.operands = "[FILE | -- COMMAND...]",
+	.description =
+		"Ranks the kernel's functions by their share of the samples. Reads perf.data, or\n"
+		"a list of addresses with optional counts, or samples the running kernel: the\n"
+		"whole system, a process or a command. Filters take comma-separated lists, and\n"
+		"names may be globs.\n",
+	.examples = "  sudo ksym report -a --duration 5\n"
+		    "  sudo ksym report --flamegraph make.svg -- make -j8\n"
+		    "  ksym report -i perf.data --children -d xfs --percent-limit 1\n"
+		    "  ksym report -i after.data --diff before.data\n"
+		    "  perf record -g -o - -- sync | ksym report -i - --folded\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run,
+};

@@ -1,0 +1,259 @@
+/*
+ * Each frame is an <svg> of its own, placed in percentages: it clips its label, and the graph
+ * fills any window, both without the script. Names reach the script only as text nodes.
+ */
+#include "base/hash.h"
+#include "cli/output.h"
+#include "cli/report_stacks.h"
+
+#define ROW_HEIGHT 17
+#define TOP 78
+#define BOTTOM 34
+#define LEGEND_LIMIT 10
+
+/* Of the whole width: a tenth of a pixel on a wide screen. */
+#define NARROWEST 0.00005
+
+static const char style_sheet[] =
+	"text, input { font: 12px Verdana, 'DejaVu Sans', sans-serif; fill: #1a1a1a }\n"
+	"#frames svg, #reset { cursor: pointer }\n"
+	"#frames text { pointer-events: none }\n"
+	"#frames rect { stroke: #fff; stroke-width: .6 }\n"
+	"#frames svg:hover rect { stroke: #000; stroke-width: 2 }\n"
+	"#frames .outer { opacity: .5 }\n"
+	"#frames .match rect { fill: #f04cf0 }\n"
+	"#heading { font-size: 16px; font-weight: bold }\n"
+	"#reset { fill: #0645ad; text-decoration: underline }\n"
+	"input { box-sizing: border-box; width: 100% }\n";
+
+static const char script[] =
+	"'use strict';\n"
+	"const byId = id => document.getElementById(id);\n"
+	"const frames = Array.from(byId('frames').children, element => {\n"
+	"  const start = parseFloat(element.getAttribute('x'));\n"
+	"  const width = parseFloat(element.getAttribute('width'));\n"
+	"  const tip = element.firstChild;\n"
+	"  return { element, tip, start, width, y: +element.getAttribute('y') };\n"
+	"});\n"
+	"const holds = (outer, inner) =>\n"
+	"  Math.abs(inner.start + inner.width / 2 - outer.start - outer.width / 2) < outer.width / 2;\n"
+	"function zoom(top) {\n"
+	"  for (const frame of frames) {\n"
+	"    const outer = frame.y > top.y, scale = 100 / top.width;\n"
+	"    const shown = outer ? holds(frame, top) : holds(top, frame);\n"
+	"    frame.element.style.display = shown ? '' : 'none';\n"
+	"    if (!shown) continue;\n"
+	"    frame.element.classList.toggle('outer', outer);\n"
+	"    frame.element.setAttribute('x', (outer ? 0 : (frame.start - top.start) * scale) + '%');\n"
+	"    frame.element.setAttribute('width', (outer ? 100 : frame.width * scale) + '%');\n"
+	"  }\n"
+	"  byId('reset').style.display = top === frames[0] ? 'none' : '';\n"
+	"}\n"
+	"function search(text) {\n"
+	"  let matches = name => name.includes(text), share = 0, counted = null;\n"
+	"  try {\n"
+	"    const pattern = new RegExp(text, 'i');\n"
+	"    matches = name => name.includes(text) || pattern.test(name);\n"
+	"  } catch { /* Not a pattern, so plain text. */ }\n"
+	"  for (const frame of frames.slice(1)) {\n"
+	"    const match = text !== '' && matches(frame.tip.textContent.split('\\n')[0]);\n"
+	"    frame.element.classList.toggle('match', match);\n"
+	"    if (match && !(counted && holds(counted, frame))) share += (counted = frame).width;\n"
+	"  }\n"
+	"  byId('matched').textContent = text ? `Matched: ${share.toFixed(2)}%` : '';\n"
+	"}\n"
+	"for (const frame of frames) {\n"
+	"  frame.element.onclick = () => zoom(frame);\n"
+	"  frame.element.onmouseenter = () => byId('details').textContent = frame.tip.textContent;\n"
+	"  frame.element.onmouseleave = () => byId('details').textContent = '';\n"
+	"}\n"
+	"byId('reset').onclick = () => zoom(frames[0]);\n"
+	"byId('search').oninput = event => search(event.target.value);\n"
+	"addEventListener('keydown', event => {\n"
+	"  const finds = event.key === '/' || (event.key === 'f' && (event.ctrlKey || event.metaKey));\n"
+	"  if (event.key === 'Escape') {\n"
+	"    search(byId('search').value = '');\n"
+	"    zoom(frames[0]);\n"
+	"  } else if (finds && event.target !== byId('search')) {\n"
+	"    event.preventDefault();\n"
+	"    byId('search').focus();\n"
+	"  }\n"
+	"});\n";
+
+struct flame {
+	FILE *out;
+	const struct ksym_view *view;
+	struct stacks stacks;
+	struct ksym_rows modules; /* heaviest first */
+	size_t height; /* in frames, without the root */
+};
+
+static void print_xml(FILE *out, struct ksym_bytes text)
+{
+	while (text.size) {
+		size_t length = printable_length(text);
+
+		/* XML has no U+FFFE or U+FFFF. */
+		if (length == 3 && ksym_bytes_start_with(text, KSYM_LITERAL("\xef\xbf")) &&
+		    text.data[2] >= 0xbe)
+			length = 0;
+		if (!length)
+			fprintf(out, "\\x%02x", text.data[0]);
+		else if (strchr("<>&", text.data[0]))
+			fprintf(out, "&#%d;", text.data[0]);
+		else
+			fwrite_unlocked(text.data, 1, length, out);
+		text = ksym_bytes_from(text, length ?: 1);
+	}
+}
+
+/* The core kernel is the flame's orange; each module gets a hue far from those before it. */
+static void print_fill(const struct flame *flame, uint32_t function, unsigned int shade)
+{
+	static const unsigned int hues[] = { 205, 120, 265, 55, 170, 340, 85, 230, 145, 0, 190 };
+	const struct ksym_profile *profile = flame->view->profile;
+	const struct ksym_object *object = ksym_function_answer(profile, function)->object;
+	const char *module = ksym_function_module(profile, function);
+	size_t rank = 0;
+
+	if (!object || object->kind == KSYM_CORE) {
+		fprintf(flame->out, " fill=\"hsl(%u,%d%%,%u%%)\"", 24 + shade, object ? 95 : 0,
+			64 + shade);
+		return;
+	}
+	for (size_t i = 0; i < flame->modules.count; i++) {
+		const uint32_t other = flame->modules.items[i].frame.function;
+
+		if (ksym_function_module(profile, other) == module)
+			break;
+		rank += ksym_function_answer(profile, other)->object !=
+			ksym_kernel_core(profile->kernel);
+	}
+	fprintf(flame->out, " fill=\"hsl(%u,65%%,%u%%)\"", hues[rank % KSYM_COUNT(hues)],
+		66 + shade);
+}
+
+static void print_legend(const struct flame *flame)
+{
+	const struct ksym_profile *profile = flame->view->profile;
+
+	fputs("<text id=\"legend\" x=\"1%\" y=\"56\">", flame->out);
+	for (size_t i = 0; i < ksym_min(flame->modules.count, LEGEND_LIMIT); i++) {
+		const uint32_t function = flame->modules.items[i].frame.function;
+
+		fprintf(flame->out, "<tspan dx=\"%d\"", i ? 16 : 0);
+		print_fill(flame, function, 0);
+		fputs(">&#9608;&#9608;</tspan> ", flame->out);
+		print_xml(flame->out,
+			  ksym_bytes_of(ksym_function_module(profile, function) ?: "unknown"));
+	}
+	fputs("</text>\n", flame->out);
+}
+
+static void print_page_top(const struct flame *flame)
+{
+	const struct ksym_view *view = flame->view;
+	const size_t height = TOP + (flame->height + 1) * ROW_HEIGHT + BOTTOM;
+
+	fprintf(flame->out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n"
+		"<style>\n%s</style>\n"
+		"<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n"
+		"<text id=\"heading\" x=\"1%%\" y=\"28\">Kernel stacks: ",
+		height, style_sheet);
+	print_xml(flame->out, ksym_bytes_of(view->profile->feed->events.items[view->event].name));
+	fprintf(flame->out,
+		", %.0f samples</text>\n"
+		"<text id=\"reset\" x=\"77%%\" y=\"27\" text-anchor=\"end\" style=\"display:none\">Reset zoom</text>\n"
+		"<foreignObject x=\"79%%\" y=\"10\" width=\"20%%\" height=\"28\">"
+		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" placeholder=\"Search functions and modules\"/>"
+		"</foreignObject>\n"
+		"<text id=\"details\" x=\"1%%\" y=\"%zu\"/>\n"
+		"<text id=\"matched\" x=\"99%%\" y=\"56\" text-anchor=\"end\"/>\n",
+		flame->stacks.tree.items[0].total.samples, height - 12);
+	print_legend(flame);
+}
+
+static double share_of(const struct flame *flame, uint32_t node)
+{
+	const struct ksym_node *nodes = flame->stacks.tree.items;
+
+	return !node			 ? 1 :
+	       nodes[0].total.period > 0 ? nodes[node].total.period / nodes[0].total.period :
+					   0;
+}
+
+static uint32_t next_visible(const struct flame *flame, uint32_t node, size_t *depth)
+{
+	node = ksym_call_tree_next(&flame->stacks.tree, 0, node, true, depth);
+	while (node && share_of(flame, node) < NARROWEST)
+		node = ksym_call_tree_next(&flame->stacks.tree, 0, node, false, depth);
+	return node;
+}
+
+static void print_frame(const struct flame *flame, uint32_t at, size_t depth, double start)
+{
+	const struct ksym_node *node = &flame->stacks.tree.items[at];
+	const bool is_code = at && !node->is_comm;
+	const struct ksym_bytes label =
+		at ? stacks_label(&flame->stacks, node) : KSYM_LITERAL("all");
+	const char *module =
+		is_code ? ksym_function_module(flame->view->profile, node->function) : NULL;
+	FILE *out = flame->out;
+
+	fprintf(out, "<svg x=\"%.5f%%\" y=\"%zu\" width=\"%.5f%%\" height=\"%d\"><title>",
+		100 * start, TOP + (flame->height - depth) * ROW_HEIGHT, 100 * share_of(flame, at),
+		ROW_HEIGHT);
+	print_xml(out, label);
+	if (module) {
+		fputs(" [", out);
+		print_xml(out, ksym_bytes_of(module));
+		fputc(']', out);
+	}
+	fprintf(out,
+		"\n%.2f%%, %.0f samples, %.0f of its own</title><rect width=\"100%%\" height=\"100%%\"",
+		100 * share_of(flame, at), node->total.samples, node->self.samples);
+	if (is_code)
+		print_fill(flame, node->function, (unsigned int)(ksym_hash_bytes(label) % 12));
+	else
+		fputs(" fill=\"#d5d9e0\"", out);
+	fputs("/><text x=\"4\" y=\"13\">", out);
+	print_xml(out, label);
+	fputs("</text></svg>\n", out);
+}
+
+static void flame_release(struct flame *flame)
+{
+	stacks_release(&flame->stacks);
+	free(flame->modules.items);
+}
+
+bool print_flame_graph(FILE *out, const struct ksym_view *view)
+{
+	__attribute__((cleanup(flame_release))) struct flame flame = { out, .view = view };
+	const struct ksym_view by_module = { view->profile, view->event, KSYM_KEY_MODULE,
+					     .children = true };
+	size_t depth = 0;
+
+	if (!stacks_make(&flame.stacks, view) || !ksym_view_rows(&by_module, &flame.modules))
+		return false;
+	for (uint32_t at = 0; (at = next_visible(&flame, at, &depth));)
+		flame.height = ksym_max(flame.height, depth);
+
+	/* Where the next frame of each depth starts. */
+	KSYM_FREED double *starts = calloc(flame.height + 2, sizeof(*starts));
+	uint32_t at = 0;
+
+	if (!starts)
+		return false;
+	print_page_top(&flame);
+	fputs("<svg id=\"frames\" x=\"1%\" width=\"98%\">\n", out);
+	do {
+		print_frame(&flame, at, depth, starts[depth]);
+		starts[depth + 1] = starts[depth];
+		starts[depth] += share_of(&flame, at);
+	} while ((at = next_visible(&flame, at, &depth)));
+	fprintf(out, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+	return true;
+}

@@ -1,0 +1,202 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "cli/output.h"
+#include "cli/report.h"
+
+#define TICK_MS 250
+#define DURATION_LIMIT (365 * 24 * 3600)
+
+struct session {
+	const struct report *report;
+	struct recording *recording;
+	struct ksym_live_options options;
+	double duration;
+
+	sigset_t mask_before;
+	int signals;
+
+	pid_t child; /* 0 unless it is alive */
+	int gate; /* a byte lets the child run its command; the errno comes back if it cannot */
+};
+
+static void __attribute__((noreturn)) become_command(const struct session *session, int gate)
+{
+	const struct cli *cli = session->report->cli;
+	char go;
+
+	sigprocmask(SIG_SETMASK, &session->mask_before, NULL);
+	/* What it prints must not end up in the input of another program. */
+	if (cli_flag(cli, OPT_JSON) || cli_flag(cli, OPT_FOLDED) || cli_flag(cli, OPT_FLAMEGRAPH))
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
+		execvp(session->report->command[0], session->report->command);
+		send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
+	}
+	_exit(127);
+}
+
+static bool prepare_command(struct session *session)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
+		return false;
+	session->gate = ends[0];
+
+	const pid_t child = fork();
+
+	if (!child) {
+		close(ends[0]);
+		become_command(session, ends[1]);
+	}
+	close(ends[1]);
+	session->child = child < 0 ? 0 : child;
+	return child > 0;
+}
+
+static bool release_command(const struct session *session)
+{
+	int failure;
+
+	if (send(session->gate, "", 1, MSG_NOSIGNAL) != 1)
+		return false;
+	if (TEMP_FAILURE_RETRY(read(session->gate, &failure, sizeof(failure))) <= 0)
+		return true;
+	errno = failure;
+	return false;
+}
+
+/* Whether a signal, or the end of the command, asks to stop. */
+static bool should_stop(struct session *session)
+{
+	struct signalfd_siginfo signal;
+	int status;
+
+	while (read(session->signals, &signal, sizeof(signal)) > 0)
+		if (signal.ssi_signo != SIGCHLD)
+			return true;
+	if (!session->child || waitpid(session->child, &status, WNOHANG) <= 0)
+		return false;
+	session->child = 0;
+	if (WIFSIGNALED(status))
+		cli_warn("%s: %s", session->report->command[0], strsignal(WTERMSIG(status)));
+	else if (WEXITSTATUS(status))
+		cli_warn("%s exited with status %d", session->report->command[0],
+			 WEXITSTATUS(status));
+	return true;
+}
+
+static void show_progress(const struct ksym_profile *profile, double seconds)
+{
+	uint64_t samples = 0;
+
+	for (size_t i = 0; i < profile->feed->events.count; i++)
+		samples += profile->totals[i].samples[KSYM_IN_KERNEL];
+	cli_progress("sampling: %.0f s, %" PRIu64 " kernel samples; Ctrl-C ends it", seconds,
+		     samples);
+}
+
+static bool sample(struct session *session)
+{
+	struct ksym_profile *profile = session->recording->profile;
+	struct pollfd waits[] = { { ksym_live_fd(profile->feed), POLLIN, 0 },
+				  { session->signals, POLLIN, 0 } };
+	const double start = seconds_now();
+	struct ksym_error err;
+
+	while (!profile->feed->ended) {
+		const double left_ms = 1000 * (start + session->duration - seconds_now());
+
+		poll(waits, KSYM_COUNT(waits),
+		     left_ms > TICK_MS ? TICK_MS :
+		     left_ms > 0       ? (int)left_ms + 1 :
+					 0);
+		if (should_stop(session) || seconds_now() - start >= session->duration)
+			ksym_live_stop(profile->feed);
+		if (ksym_profile_read(profile, &err))
+			return !cli_fail("%s", err.message);
+		/* A command has the terminal to itself. */
+		if (!session->report->command)
+			show_progress(profile, seconds_now() - start);
+	}
+	cli_progress_end();
+	return true;
+}
+
+static bool choose_targets(struct session *session)
+{
+	const struct report *report = session->report;
+	struct ksym_live_options *options = &session->options;
+
+	if (!cli_numbers(report->cli, OPT_ATTACH, &options->pids))
+		return false;
+	if (report->command && !prepare_command(session))
+		return !cli_fail("cannot start %s: %m", report->command[0]);
+	if (options->pids.count || cli_flag(report->cli, OPT_ALL_CPUS))
+		return true;
+	if (!report->command)
+		return cli_numbers(report->cli, OPT_PID, &options->pids);
+	options->from_exec = true;
+	return ksym_push(&options->pids, (struct ksym_interval){ (uint64_t)session->child,
+								 (uint64_t)session->child }) ||
+	       !cli_fail("out of memory");
+}
+
+static bool open_session(struct session *session)
+{
+	const struct report *report = session->report;
+	struct recording *recording = session->recording;
+
+	if (!cli_real(report->cli, OPT_DURATION, 0.001, DURATION_LIMIT, &session->duration) ||
+	    !cli_integer(report->cli, OPT_FREQUENCY, 1, INT32_MAX, &session->options.frequency) ||
+	    !cli_integer(report->cli, OPT_PERIOD, 1, INT64_MAX, &session->options.period) ||
+	    !choose_targets(session) ||
+	    !recording_open_live(recording, report->cli, session->options, &report->options))
+		return false;
+	ksym_live_enable(recording->feed, true);
+	return !report->command || release_command(session) ||
+	       !cli_fail("cannot run %s: %m", report->command[0]);
+}
+
+bool report_record(const struct report *report, struct recording *recording)
+{
+	struct session session = {
+		.report = report,
+		.recording = recording,
+		.options = { .events = cli_values(report->cli, OPT_EVENT),
+			     .cpus = report->options.cpus },
+		.duration = INFINITY,
+		.gate = -1,
+	};
+	sigset_t watched;
+
+	sigemptyset(&watched);
+	sigaddset(&watched, SIGINT);
+	sigaddset(&watched, SIGTERM);
+	sigaddset(&watched, SIGCHLD);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &watched, &session.mask_before);
+	session.signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
+
+	const bool done = session.signals < 0 ? !cli_fail("cannot watch for signals: %m") :
+						open_session(&session) && sample(&session);
+
+	/* Sampling ends as the command's last thread does, which may be just before it is reaped.
+	 */
+	should_stop(&session);
+	if (session.child)
+		kill(session.child, SIGTERM);
+	ksym_fd_cleanup(&session.gate);
+	ksym_fd_cleanup(&session.signals);
+	sigprocmask(SIG_SETMASK, &session.mask_before, NULL);
+	free(session.options.pids.items);
+	return done;
+}

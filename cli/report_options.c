@@ -1,0 +1,261 @@
+#include <ctype.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/report.h"
+
+#define DEFAULT_BRANCH_LIMIT 0.5
+#define NANOSECONDS 1000000000
+
+static const struct sort_key sort_keys[KEY_COUNT] = {
+	{ "comm", "command", "Command", KSYM_KEY_COMM },
+	{ "pid", "tgid", "PID", KSYM_KEY_PID },
+	{ "tid", "thread", "TID", KSYM_KEY_TID },
+	{ "cpu", "cpu", "CPU", KSYM_KEY_CPU },
+	{ "module", "dso", "Module", KSYM_KEY_MODULE },
+	{ "symbol", "sym", "Symbol", KSYM_KEY_SYMBOL },
+	{ "srcline", "line", "Source line", KSYM_KEY_SRCLINE },
+};
+
+#define refuse(cli, ...) (cli_usage_error(cli, __VA_ARGS__), false)
+
+static const char *name_of(const struct cli *cli, int option)
+{
+	return option == OPT_JSON ? "json" : cli->command->options[option].name;
+}
+
+/* Adds each item of each of an option's comma-separated lists. */
+static bool split_values(const struct cli *cli, int option, struct ksym_names *names)
+{
+	for (const char *const *value = cli_values(cli, option); *value; value++) {
+		for (const char *start = *value, *end; start; start = *end ? end + 1 : NULL) {
+			end = strchrnul(start, ',');
+
+			const struct ksym_bytes item = ksym_text_trim((struct ksym_bytes){
+				(const uint8_t *)start, (size_t)(end - start) });
+
+			if (!item.size)
+				return refuse(cli, "--%s has an empty name in '%s'",
+					      name_of(cli, option), *value);
+			if (!ksym_names_add(names, ksym_text_copy(item)))
+				return refuse(cli, "out of memory");
+		}
+	}
+	return true;
+}
+
+static bool add_key(struct report *report, const char *name)
+{
+	for (const struct sort_key *key = sort_keys; key < sort_keys + KEY_COUNT; key++) {
+		if (strcasecmp(name, key->name) && strcasecmp(name, key->alias))
+			continue;
+		if (!(report->keys & key->key))
+			report->order[__builtin_popcount(report->keys)] = key;
+		report->keys |= key->key;
+		return true;
+	}
+	return refuse(
+		report->cli,
+		"cannot sort by '%s'; the keys are comm, pid, tid, cpu, module, symbol and srcline",
+		name);
+}
+
+static bool parse_keys(struct report *report)
+{
+	KSYM_NAMES names = { 0 };
+
+	if (!split_values(report->cli, OPT_SORT, &names))
+		return false;
+	ksym_each(name, &names)
+		if (!add_key(report, *name))
+			return false;
+	return names.count || (add_key(report, "module") &&
+			       (cli_flag(report->cli, OPT_SUMMARY) || add_key(report, "symbol")));
+}
+
+/* perf shows a module as "[xfs]" or "xfs.ko", and the core kernel as "[kernel.kallsyms]". */
+static bool respell_module(char **pattern)
+{
+	char name[KSYM_MODULE_NAME_SIZE] = "vmlinux";
+
+	if (strpbrk(*pattern, "*?"))
+		return true;
+	if (!strstr(*pattern, "kernel.kallsyms") && strcmp(*pattern, "kernel"))
+		ksym_module_name(ksym_bytes_of(*pattern), name);
+	free(*pattern);
+	*pattern = strdup(name);
+	return *pattern;
+}
+
+static bool parse_filter(struct report *report)
+{
+	const struct cli *cli = report->cli;
+	struct ksym_filter *filter = &report->filter;
+	const char *percentage = cli_value(cli, OPT_PERCENTAGE) ?: "absolute";
+
+	if (!split_values(cli, OPT_DSOS, &filter->modules) ||
+	    !split_values(cli, OPT_SYMBOLS, &filter->symbols) ||
+	    !split_values(cli, OPT_COMMS, &filter->comms) ||
+	    !cli_numbers(cli, OPT_PID, &filter->pids) ||
+	    !cli_numbers(cli, OPT_TID, &filter->tids) ||
+	    !cli_numbers(cli, OPT_CPU, &report->options.cpus))
+		return false;
+	ksym_each(pattern, &filter->modules)
+		if (!respell_module(pattern))
+			return refuse(cli, "out of memory");
+	report->is_filtered = filter->modules.count || filter->symbols.count ||
+			      filter->comms.count || filter->pids.count || filter->tids.count;
+	report->is_relative = strcmp(percentage, "relative") == 0;
+	return report->is_relative || strcmp(percentage, "absolute") == 0 ||
+	       refuse(cli, "--percentage is absolute or relative, not '%s'", percentage);
+}
+
+/* The name of the first of these options that was given, or NULL. */
+#define first_given(cli, ...) first_of(cli, (const int[]){ __VA_ARGS__, OPT_HELP })
+
+static const char *first_of(const struct cli *cli, const int *options)
+{
+	for (; *options != OPT_HELP; options++)
+		if (cli_flag(cli, *options))
+			return name_of(cli, *options);
+	return NULL;
+}
+
+static bool excludes(const struct cli *cli, int option, const char *other)
+{
+	return !other || !cli_flag(cli, option) ||
+	       refuse(cli, "--%s does not go with --%s", name_of(cli, option), other);
+}
+
+static bool choose_input(struct report *report)
+{
+	const struct cli *cli = report->cli;
+	const char *live =
+		first_given(cli, OPT_ALL_CPUS, OPT_ATTACH, OPT_DURATION, OPT_FREQUENCY, OPT_PERIOD);
+
+	/* Only what follows "--" is ever run. */
+	if (cli->operand_count && strcmp(cli->operands[-1], "--") == 0)
+		report->command = cli->operands;
+	else if (cli->operand_count + cli_flag(cli, OPT_INPUT) + !!live > 1 && cli->operand_count)
+		return refuse(cli, "unexpected '%s'; a command to sample goes after '--'",
+			      cli->operands[cli->operand_count > 1]);
+	if (report->command && cli_flag(cli, OPT_INPUT))
+		return refuse(cli, "give a recording or a command, not both");
+	if (!live && !report->command)
+		report->input = cli_value(cli, OPT_INPUT) ?: cli->operands[0] ?: "perf.data";
+	else if (cli_flag(cli, OPT_TIME))
+		return refuse(cli, "--time is for recordings; a live report takes --duration");
+	return excludes(cli, OPT_INPUT, live);
+}
+
+bool report_parse(const struct cli *cli, struct report *report)
+{
+	struct ksym_profile_options *options = &report->options;
+	uint64_t depth = KSYM_DEPTH_LIMIT;
+
+	*report = (struct report){ .cli = cli, .children = cli_flag(cli, OPT_CHILDREN) };
+	if (!choose_input(report) || !parse_keys(report) || !parse_filter(report) ||
+	    !cli_real(cli, OPT_PERCENT_LIMIT, 0, 100, &report->row_limit) ||
+	    !cli_integer(cli, OPT_MAX_STACK, 1, KSYM_DEPTH_LIMIT, &depth) ||
+	    !excludes(cli, OPT_FOLDED,
+		      first_given(cli, OPT_JSON, OPT_CALLERS, OPT_SUMMARY, OPT_DIFF)) ||
+	    !excludes(cli, OPT_DIFF, first_given(cli, OPT_CALLERS, OPT_FLAMEGRAPH)) ||
+	    !excludes(cli, OPT_SUMMARY, first_given(cli, OPT_SORT)) ||
+	    !excludes(cli, OPT_CHILDREN, first_given(cli, OPT_NO_CHILDREN)) ||
+	    !excludes(cli, OPT_ATTACH, first_given(cli, OPT_ALL_CPUS)) ||
+	    !excludes(cli, OPT_FREQUENCY, first_given(cli, OPT_PERIOD)))
+		return false;
+	report->branch_limit =
+		cli_flag(cli, OPT_PERCENT_LIMIT) ? report->row_limit : DEFAULT_BRANCH_LIMIT;
+	if (first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH))
+		options->depth = (uint32_t)depth - 1;
+	options->by_comm = report->keys & KSYM_KEY_COMM || report->filter.comms.count;
+	options->by_pid = report->keys & KSYM_KEY_PID || report->filter.pids.count;
+	options->by_tid = report->keys & KSYM_KEY_TID || report->filter.tids.count;
+	options->by_cpu = report->keys & KSYM_KEY_CPU;
+	options->lines = report->keys & KSYM_KEY_SRCLINE;
+	options->inlines = cli_flag(cli, OPT_INLINE);
+	return true;
+}
+
+/* Exactly, which a double cannot do for a machine that has been up for months. */
+static void take_seconds(const char **text, uint64_t *time)
+{
+	uint64_t seconds = 0, unit = NANOSECONDS;
+
+	if (!isdigit((unsigned char)**text))
+		return;
+	for (; isdigit((unsigned char)**text) && seconds < NANOSECONDS; ++*text)
+		seconds = seconds * 10 + (uint64_t)(**text - '0');
+	*time = seconds * NANOSECONDS;
+	if (**text == '.')
+		while (isdigit((unsigned char)*++*text))
+			*time += (unit /= 10) * (uint64_t)(**text - '0');
+}
+
+static bool parse_seconds(const char *text, struct ksym_interval *range)
+{
+	*range = (struct ksym_interval){ 0, UINT64_MAX };
+	take_seconds(&text, &range->first);
+	if (*text++ != ',')
+		return false;
+	take_seconds(&text, &range->last);
+	return !*text && range->first <= range->last;
+}
+
+/* "10%-30%", or "10%/2" for the second tenth. */
+static bool parse_share(const char *text, const struct ksym_feed *feed, struct ksym_interval *range)
+{
+	const double percent = (double)(feed->last_time - feed->first_time) / 100;
+	char *end;
+	double from = strtod(text, &end), to = from;
+
+	if (ksym_starts_with(end, "%-")) {
+		to = strtod(end + 2, &end);
+		end += *end == '%';
+	} else if (ksym_starts_with(end, "%/")) {
+		to *= (double)strtoul(end + 2, &end, 10);
+		from = to - from;
+	}
+	if (*end || !(from >= 0 && from < to && to <= 100))
+		return false;
+	range->first = feed->first_time + count_of(from * percent);
+	range->last = to < 100 ? feed->first_time + count_of(to * percent) - 1 : UINT64_MAX;
+	return true;
+}
+
+bool report_parse_times(struct report *report, const struct ksym_feed *feed)
+{
+	const struct cli *cli = report->cli;
+
+	report->options.times.count = 0;
+	for (const char *const *value = cli_values(cli, OPT_TIME); *value; value++) {
+		const bool is_share = strchr(*value, '%');
+		struct ksym_interval range;
+
+		if (is_share && feed->last_time <= feed->first_time)
+			return refuse(
+				cli,
+				"this recording does not say how long it is; give --time in seconds");
+		if (!(is_share ? parse_share(*value, feed, &range) : parse_seconds(*value, &range)))
+			return refuse(
+				cli,
+				"--time takes START,END in seconds, 10%%-30%% or 10%%/2, not '%s'",
+				*value);
+		if (!ksym_push(&report->options.times, range))
+			return refuse(cli, "out of memory");
+	}
+	return true;
+}
+
+void report_release(struct report *report)
+{
+	ksym_names_release(&report->filter.modules);
+	ksym_names_release(&report->filter.symbols);
+	ksym_names_release(&report->filter.comms);
+	free(report->filter.pids.items);
+	free(report->filter.tids.items);
+	free(report->options.cpus.items);
+	free(report->options.times.items);
+}
