@@ -1,0 +1,243 @@
+#include "cli/annotate.h"
+
+#include "cli/answer.h"
+#include "cli/commands.h"
+#include "cli/frames.h"
+#include "cli/json.h"
+#include "cli/recording.h"
+#include "cli/source.h"
+
+enum {
+	OPT_INPUT,
+	OPT_PERCENT_LIMIT,
+	OPT_CONTEXT,
+	OPT_HOTTEST,
+	OPT_COUNTS,
+	OPT_BYTES,
+	OPT_UNPATCHED,
+	OPT_SOURCE_DIR,
+};
+
+static const struct cli_option options[] = {
+	[OPT_INPUT] = { "input", 'i', "FILE", "a perf.data or a list of addresses; - for stdin" },
+	[OPT_PERCENT_LIMIT] = { "percent-limit", 0, "PERCENT",
+				"hide instructions with a smaller share" },
+	[OPT_CONTEXT] = { "context", 0, "N", "but keep N around each of the others (3)" },
+	[OPT_HOTTEST] = { "hottest", 0, "N", "list the N hottest lines first (5)" },
+	[OPT_COUNTS] = { "show-nr-samples", 'n', NULL, "show sample counts too" },
+	[OPT_BYTES] = { "bytes", 0, NULL, "show each instruction's bytes" },
+	[OPT_UNPATCHED] = CLI_UNPATCHED_OPTION,
+	[OPT_SOURCE_DIR] = CLI_SOURCE_DIR_OPTION,
+};
+
+struct job {
+	const struct cli *cli;
+	struct ksym_kernel *kernel;
+	const struct ksym_profile *profile; /* NULL without a recording */
+	struct listing layout;
+	uint64_t hottest;
+
+	struct misses misses;
+	struct ksym_object *without_dwarf;
+	bool lacked_code;
+	size_t printed;
+};
+
+struct candidate {
+	struct ksym_answer answer;
+	double samples;
+};
+
+/* The functions that one operand names. */
+struct candidates {
+	struct candidate *items;
+	size_t count, capacity;
+	struct ksym_answer other; /* a miss, or a match that is no function */
+	bool out_of_memory;
+};
+
+static bool add_candidate(void *context, const struct ksym_answer *answer)
+{
+	struct candidates *candidates = context;
+
+	if (!answer->symbol ||
+	    !(answer->flags & KSYM_IS_SECTION ||
+	      ksym_symbol_is_function(&(struct ksym_symbol){ .type = answer->type }))) {
+		candidates->other = *answer;
+		return true;
+	}
+	ksym_each(candidate, candidates)
+		if (ksym_same_function(&candidate->answer, answer))
+			return true;
+	candidates->out_of_memory |= !ksym_push(candidates, (struct candidate){ *answer, 0 });
+	return !candidates->out_of_memory;
+}
+
+/* A recording also knows PLTs, and programs that were gone by its end. */
+static void add_sampled(struct candidates *candidates, const struct ksym_profile *profile,
+			const char *name)
+{
+	ksym_each(function, &profile->functions) {
+		if (!function->name || strcmp(function->name, name))
+			continue;
+
+		struct ksym_answer start =
+			ksym_answer_moved(&profile->sites.items[function->site].answer, 0);
+
+		add_candidate(candidates, &start);
+	}
+}
+
+static int compare_candidates(const void *a, const void *b)
+{
+	const struct candidate *left = a, *right = b;
+	int order = KSYM_ORDER(right->samples, left->samples);
+
+	return order ? order : KSYM_ORDER(left->answer.address, right->answer.address);
+}
+
+/* Of functions that share a name, keeps those with samples, if any has. */
+static void keep_hottest(struct candidates *candidates, const struct ksym_profile *profile)
+{
+	ksym_each(candidate, candidates)
+		ksym_each(tally, &profile->tallies)
+			if (ksym_same_function(&profile->sites.items[tally->site].answer,
+					       &candidate->answer))
+				candidate->samples += tally->weight.samples;
+	ksym_sort(candidates, compare_candidates);
+	while (candidates->count && candidates->items[0].samples > 0 &&
+	       candidates->items[candidates->count - 1].samples <= 0)
+		candidates->count--;
+}
+
+static bool annotate_function(struct job *job, const struct ksym_answer *answer)
+{
+	KSYM_OWNED(ksym_annotation)
+	annotation = ksym_annotation_new(job->kernel, answer, cli_flag(job->cli, OPT_UNPATCHED));
+	const bool json = cli_flag(job->cli, OPT_JSON);
+
+	if (!annotation || (job->profile && !ksym_annotation_count(annotation, job->profile)))
+		return false;
+	if (annotation->no_code.status && !annotation->instructions.count) {
+		job->lacked_code = true;
+		cli_warn("no code for %s: %s", answer->symbol, annotation->no_code.message);
+		if (!json)
+			return true;
+	}
+	if (annotation->lacks_dwarf && annotation->decoded && answer->object->kind <= KSYM_MODULE)
+		job->without_dwarf = answer->object;
+	if (job->printed++ && !json)
+		putchar('\n');
+	job->layout.annotation = annotation;
+	job->layout.marked = answer->offset;
+	return listing_lay_out(&job->layout) &&
+	       (json ? annotate_print_json : annotate_print_text)(&job->layout, job->hottest);
+}
+
+static void report_miss(struct job *job, const char *query, const struct ksym_answer *answer)
+{
+	if (answer->symbol) {
+		cli_warn("%s is data, not a function", query);
+		job->lacked_code = true;
+		return;
+	}
+	cli_warn("%s: %s", query, ksym_reason_text(answer->reason));
+	misses_add(&job->misses, answer, query);
+}
+
+static bool annotate_query(struct job *job, const char *query)
+{
+	KSYM_SCOPED struct candidates candidates = { 0 };
+
+	ksym_find(job->kernel, query, 0, add_candidate, &candidates);
+	if (job->profile) {
+		add_sampled(&candidates, job->profile, query);
+		keep_hottest(&candidates, job->profile);
+	}
+	if (candidates.out_of_memory)
+		return false;
+	if (!candidates.count)
+		report_miss(job, query, &candidates.other);
+	ksym_each(candidate, &candidates)
+		if (!annotate_function(job, &candidate->answer))
+			return false;
+	return true;
+}
+
+static bool parse_layout(const struct cli *cli, struct job *job)
+{
+	uint64_t context = 3;
+
+	job->hottest = 5;
+	if (!cli_real(cli, OPT_PERCENT_LIMIT, 0, 100, &job->layout.percent_limit) ||
+	    !cli_integer(cli, OPT_CONTEXT, 0, INT32_MAX, &context) ||
+	    !cli_integer(cli, OPT_HOTTEST, 0, INT32_MAX, &job->hottest))
+		return false;
+	job->layout.context = context;
+	job->layout.counts = cli_flag(cli, OPT_COUNTS);
+	job->layout.bytes = cli_flag(cli, OPT_BYTES);
+	return true;
+}
+
+static int annotate_all(struct job *job)
+{
+	KSYM_OWNED(ksym_sources)
+	sources = cli_open_sources(job->kernel, cli_values(job->cli, OPT_SOURCE_DIR));
+	bool had_memory = true;
+
+	if (!sources)
+		return EXIT_UNUSABLE;
+	job->layout.sources = sources;
+	for (char **query = job->cli->operands; *query && had_memory; query++)
+		had_memory = annotate_query(job, *query);
+	free(job->layout.lines.items);
+	if (!had_memory)
+		return cli_fail("out of memory");
+	if (job->without_dwarf)
+		frames_advise(job->kernel, job->without_dwarf);
+	misses_advise(&job->misses, job->kernel);
+	return job->misses.count || job->lacked_code ? EXIT_UNRESOLVED : EXIT_DONE;
+}
+
+static int run_annotate(const struct cli *cli)
+{
+	const char *input = cli_value(cli, OPT_INPUT);
+	struct job job = { .cli = cli };
+	RECORDING recording = { 0 };
+
+	if (!cli->operand_count)
+		return cli_usage_error(cli, "name a function, or an address in one");
+	if (!input && cli_flag(cli, OPT_PERCENT_LIMIT))
+		return cli_usage_error(cli, "--percent-limit needs samples: give -i FILE");
+	if (!parse_layout(cli, &job))
+		return EXIT_UNUSABLE;
+	if (!input)
+		recording.kernel = cli_open_kernel(cli, NULL);
+	else if (!recording_open(&recording, cli, input, NULL) ||
+		 !recording_count(&recording, &(struct ksym_profile_options){ 0 }))
+		return EXIT_UNUSABLE;
+	job.kernel = recording.kernel;
+	job.profile = recording.profile;
+	job.layout.feed = recording.feed;
+	return job.kernel ? annotate_all(&job) : EXIT_UNUSABLE;
+}
+
+const struct cli_command annotate_command = {
+	.name = "annotate",
+	.summary = "disassemble a function, with each instruction's share of the samples",
+	.operands = "SYMBOL...",
+	.description =
+		"Prints a kernel function's instructions, with its source lines and the names of\n"
+		"what it calls. With -i, each instruction shows its share of the function's\n"
+		"samples. SYMBOL is a name, MODULE:NAME, or an address or NAME+OFFSET, whose\n"
+		"instruction is then marked.\n"
+		"\n"
+		"The code comes from /proc/kcore if the kernel is the running one and that can be\n"
+		"read, else from vmlinux, the boot image or the module's file.\n",
+	.examples = "  ksym annotate vfs_write\n"
+		    "  ksym annotate -i perf.data --percent-limit 1 xfs:xlog_cil_commit\n"
+		    "  ksym annotate -k vmlinux vfs_write+0x28e\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run_annotate,
+};

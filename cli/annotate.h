@@ -1,0 +1,8 @@
+/* The two forms of `ksym annotate`'s output. Each returns false if memory ran out. */
+#pragma once
+
+#include "cli/listing.h"
+
+/* `hottest` is how many lines the summary may have. */
+bool annotate_print_text(const struct listing *listing, size_t hottest);
+bool annotate_print_json(const struct listing *listing, size_t hottest);

@@ -1,0 +1,210 @@
+#include <inttypes.h>
+
+#include "cli/annotate.h"
+#include "cli/answer.h"
+#include "cli/json.h"
+
+static void print_heading(const struct listing *listing)
+{
+	const struct ksym_code *code = &listing->annotation->code;
+
+	fputs(style(STYLE_BOLD), stdout);
+	if (!(code->function.flags & KSYM_LINK_TIME && code->function.module)) {
+		print_address(stdout, code->kernel, code->function.address);
+		putchar(' ');
+	}
+	print_answer(stdout, &code->function);
+	printf("%s%s\n", style(STYLE_PLAIN),
+	       code->function.flags & KSYM_LINK_TIME ? " (link time)" : "");
+	listing_print_origin(stdout, listing);
+	putchar('\n');
+}
+
+static bool print_summary(const struct listing *listing, size_t event, size_t hottest)
+{
+	const struct ksym_annotation *annotation = listing->annotation;
+	const double samples = annotation->totals[event].samples;
+	KSYM_SCOPED struct ksym_hot_lines lines = { 0 };
+
+	if (!ksym_annotation_hottest(annotation, event, &lines))
+		return false;
+	lines.count = ksym_min(lines.count, hottest);
+	printf("\n%.0f sample%s of ", samples, samples > 1 ? "s" : "");
+	print_text(stdout, listing->feed->events.items[event].name);
+	puts(lines.count ? ", the hottest at:" : "");
+	ksym_each(line, &lines) {
+		printf("%8.2f%%  ", ksym_annotation_share(annotation, line->weight, event));
+		if (line->position.file) {
+			listing_print_source(stdout, listing, line->instruction);
+		} else {
+			printf("+0x%-6" PRIx64 " ",
+			       annotation->instructions.items[line->instruction].offset);
+			listing_print_code(stdout, listing, line->instruction);
+		}
+		putchar('\n');
+	}
+	return true;
+}
+
+bool annotate_print_text(const struct listing *listing, size_t hottest)
+{
+	const struct ksym_annotation *annotation = listing->annotation;
+	bool has_samples = false, was_patched = false;
+
+	print_heading(listing);
+	for (size_t event = 0; event < annotation->event_count; event++) {
+		if (annotation->totals[event].samples <= 0)
+			continue;
+		has_samples = true;
+		if (!print_summary(listing, event, hottest))
+			return false;
+	}
+	if (listing->feed && !has_samples)
+		puts("\nNo samples fell in this function.");
+	if (!listing->lines.count)
+		return true;
+	printf("\n%s", style(STYLE_BOLD));
+	listing_print_titles(stdout, listing);
+	printf("%s\n", style(STYLE_PLAIN));
+	ksym_each(line, &listing->lines) {
+		fputs(style(listing_style(listing, line)), stdout);
+		listing_print_line(stdout, listing, line);
+		printf("%s\n", style(STYLE_PLAIN));
+		was_patched |= line->kind == LISTING_INSTRUCTION &&
+			       annotation->instructions.items[line->instruction].hit_inside;
+	}
+	if (was_patched)
+		puts("\n* Samples fell inside this instruction: the kernel ran other code in its place.");
+	return true;
+}
+
+static void json_position(const struct listing *listing, size_t instruction)
+{
+	const struct ksym_frame *position =
+		&listing->annotation->instructions.items[instruction].position;
+	struct ksym_bytes text;
+
+	if (!position->file)
+		return;
+	json_string("function", position->function);
+	json_string("file", position->file);
+	json_number("line", position->line);
+	if (listing_source_text(listing, instruction, &text))
+		json_bytes("source", text);
+}
+
+static void json_weight(struct ksym_weight weight)
+{
+	json_number("samples", (uint64_t)weight.samples);
+	json_number("period", (uint64_t)weight.period);
+}
+
+static bool json_event(const struct listing *listing, size_t event, size_t hottest)
+{
+	const struct ksym_annotation *annotation = listing->annotation;
+	KSYM_SCOPED struct ksym_hot_lines lines = { 0 };
+
+	if (!ksym_annotation_hottest(annotation, event, &lines))
+		return false;
+	lines.count = ksym_min(lines.count, hottest);
+	json_begin_object(NULL);
+	json_string("name", listing->feed->events.items[event].name);
+	json_weight(annotation->totals[event]);
+	json_begin_array("hottest");
+	ksym_each(line, &lines) {
+		json_begin_object(NULL);
+		json_number("offset", annotation->instructions.items[line->instruction].offset);
+		json_position(listing, line->instruction);
+		json_weight(line->weight);
+		json_real("percent", ksym_annotation_share(annotation, line->weight, event));
+		json_end_object();
+	}
+	json_end_array();
+	json_end_object();
+	return true;
+}
+
+static void json_code(const struct ksym_code *code, const struct ksym_annotated *item)
+{
+	const struct ksym_instruction *instruction = &item->instruction;
+	char hex[2 * UINT8_MAX + 1] = "";
+
+	for (size_t i = 0; i < instruction->size; i++)
+		snprintf(hex + 2 * i, 3, "%02x", code->bytes.data[item->offset + i]);
+	json_string("bytes", hex);
+	json_string("mnemonic", instruction->mnemonic);
+	json_string("operands", instruction->operands);
+	if (item->label)
+		json_number("label", item->label);
+	if (!item->target.symbol)
+		return;
+	json_begin_object("target");
+	json_string("symbol", item->target.symbol);
+	json_string("module", item->target.module);
+	if (item->target.offset < 0)
+		json_real("offset", (double)item->target.offset);
+	else
+		json_number("offset", (uint64_t)item->target.offset);
+	if (item->target_label)
+		json_number("label", item->target_label);
+	json_end_object();
+}
+
+static void json_instruction(const struct listing *listing, size_t index)
+{
+	const struct ksym_annotation *annotation = listing->annotation;
+	const struct ksym_annotated *item = &annotation->instructions.items[index];
+
+	json_begin_object(NULL);
+	json_number("offset", item->offset);
+	json_address("address", annotation->code.function.address + item->offset);
+	if (item->instruction.size)
+		json_code(&annotation->code, item);
+	json_position(listing, index);
+	json_begin_array("samples");
+	for (size_t event = 0; event < annotation->event_count; event++)
+		json_number(NULL,
+			    (uint64_t)ksym_annotation_weight(annotation, index, event).samples);
+	json_end_array();
+	json_begin_array("percent");
+	for (size_t event = 0; event < annotation->event_count; event++)
+		json_real(NULL, ksym_annotation_share(
+					annotation,
+					ksym_annotation_weight(annotation, index, event), event));
+	json_end_array();
+	if (item->hit_inside)
+		json_bool("patched", true);
+	json_end_object();
+}
+
+bool annotate_print_json(const struct listing *listing, size_t hottest)
+{
+	const struct ksym_annotation *annotation = listing->annotation;
+	const bool has_code = !annotation->no_code.status;
+	size_t shown = 0;
+
+	json_begin_object(NULL);
+	json_answer(&annotation->code.function);
+	json_string("origin", has_code ? annotation->code.origin : NULL);
+	json_string("path", has_code ? annotation->code.path : NULL);
+	if (!has_code)
+		json_string("no_code", annotation->no_code.message);
+	json_begin_array("events");
+	for (size_t event = 0; event < annotation->event_count; event++)
+		if (!json_event(listing, event, hottest))
+			return false;
+	json_end_array();
+	json_begin_array("instructions");
+	ksym_each(line, &listing->lines) {
+		size_t count = line->kind == LISTING_INSTRUCTION;
+
+		if (line->kind == LISTING_PADDING && listing->percent_limit <= 0)
+			count = line->count;
+		for (size_t i = 0; i < count; i++, shown++)
+			json_instruction(listing, line->instruction + i);
+	}
+	json_end_array();
+	json_number("hidden", annotation->instructions.count - shown);
+	json_end_object();
+	return true;
+}

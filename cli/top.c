@@ -1,0 +1,312 @@
+#include "cli/top.h"
+
+#include <poll.h>
+
+#include "cli/answer.h"
+#include "cli/commands.h"
+#include "cli/frames.h"
+#include "cli/json.h"
+#include "cli/recording.h"
+#include "cli/terminal.h"
+#include "samples/live.h"
+
+#define DECAY (7.0 / 8)
+#define FIRST_DELAY 0.25 /* so that the screen is not empty for long */
+#define LONGEST_SLEEP 0.25 /* samples must be named while their module is still there */
+
+enum {
+	OPT_EVENT,
+	OPT_FREQUENCY,
+	OPT_CPU,
+	OPT_PID,
+	OPT_DELAY,
+	OPT_ZERO,
+	OPT_BY_MODULE,
+	OPT_FILTER,
+	OPT_DEPTH,
+	OPT_STDIO,
+	OPT_ITERATIONS,
+	OPT_ENTRIES,
+	OPT_UNPATCHED,
+	OPT_SOURCE_DIR,
+};
+
+static const struct cli_option options[] = {
+	[OPT_EVENT] = { "event", 'e', "EVENT",
+			"what to sample (cycles, else cpu-clock); repeatable" },
+	[OPT_FREQUENCY] = { "freq", 'F', "HZ", "samples a second on each CPU (4000)" },
+	[OPT_CPU] = { "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5" },
+	[OPT_PID] = { "pid", 'p', "LIST", "only these processes, with their threads and children" },
+	[OPT_DELAY] = { "delay", 'd', "SECONDS", "time between refreshes (2)" },
+	[OPT_ZERO] = { "zero", 'z', NULL, "reset the counts at each refresh" },
+	[OPT_BY_MODULE] = { "by-module", 'm', NULL, "group by module" },
+	[OPT_FILTER] = { "filter", 0, "TEXT", "only functions or modules with TEXT in their name" },
+	[OPT_DEPTH] = { "depth", 0, "N", "levels of callers to keep on the screen (3)" },
+	[OPT_STDIO] = { "stdio", 0, NULL, "print each refresh, as in a pipe" },
+	[OPT_ITERATIONS] = { "iterations", 'n', "N", "stop after N refreshes" },
+	[OPT_ENTRIES] = { "entries", 'E', "N",
+			  "rows to print with --stdio or --json (20; 0: all)" },
+	[OPT_UNPATCHED] = CLI_UNPATCHED_OPTION,
+	[OPT_SOURCE_DIR] = CLI_SOURCE_DIR_OPTION,
+};
+
+struct loop {
+	struct top top;
+	struct top_screen screen; /* without a `top` when printing */
+	bool json;
+	double delay;
+	uint64_t iterations, entries;
+
+	uint64_t refreshes;
+	double since, deadline; /* of the current interval */
+	bool was_shown; /* the counts have yet to decay for the last refresh */
+	struct ksym_error err;
+};
+
+static void start_interval(struct loop *loop, double length)
+{
+	loop->since = seconds_now();
+	loop->deadline = loop->since + length;
+}
+
+/* Decay waits for new samples, so that a key pressed after a refresh sees the same counts. */
+static int read_samples(struct loop *loop)
+{
+	if (loop->was_shown)
+		ksym_profile_decay(loop->top.profile, loop->top.zero ? 0 : DECAY);
+	loop->was_shown = false;
+	return ksym_profile_read(loop->top.profile, &loop->err);
+}
+
+static void measure_rates(struct top *top, double seconds)
+{
+	for (size_t event = 0; event < top->profile->feed->events.count; event++) {
+		const struct ksym_totals *totals = &top->profile->totals[event];
+		struct top_rate *rate = &top->rates[event];
+		uint64_t kernel =
+			totals->samples[KSYM_IN_KERNEL] - rate->seen.samples[KSYM_IN_KERNEL];
+		uint64_t all = 0;
+
+		for (size_t mode = 0; mode < KSYM_MODES; mode++)
+			all += totals->samples[mode] - rate->seen.samples[mode];
+		*rate = (struct top_rate){ (double)all / seconds,
+					   all ? 100 * (double)kernel / (double)all : 0, *totals };
+	}
+}
+
+static void print_table(const struct top *top)
+{
+	for (size_t line = 0; line < TOP_HEADING_LINES; line++) {
+		top_print_heading(stdout, top, line);
+		putchar('\n');
+	}
+	for (size_t line = 0; line < top_line_count(top); line++) {
+		top_print_line(stdout, top, line);
+		putchar('\n');
+	}
+	putchar('\n');
+}
+
+static void print_json(const struct top *top, uint64_t refresh)
+{
+	json_begin_object(NULL);
+	json_number("refresh", refresh);
+	json_string("event", top->profile->feed->events.items[top->event].name);
+	json_real("rate", top->rates[top->event].per_second);
+	json_real("kernel_percent", top->rates[top->event].kernel_percent);
+	json_number("lost", top->profile->feed->lost);
+	json_real("samples", top->rows.all.samples);
+	json_begin_array("rows");
+	ksym_each(row, &top->rows) {
+		const struct ksym_answer *answer =
+			ksym_function_answer(top->profile, row->frame.function);
+
+		json_begin_object(NULL);
+		json_string("module", answer->module);
+		if (top->page == TOP_FUNCTIONS)
+			json_string("symbol", answer->symbol);
+		if (top->page == TOP_FUNCTIONS && !answer->symbol) {
+			json_address("address", answer->address);
+			json_string("reason", ksym_reason_code(answer->reason));
+		}
+		json_real("samples", row->self.samples);
+		json_real("percent", top_percent(row->self, top->rows.all));
+		json_end_object();
+	}
+	json_end_array();
+	json_end_object();
+}
+
+static bool print_refresh(struct loop *loop)
+{
+	struct top *top = &loop->top;
+
+	for (top->event = 0; top->event < top->profile->feed->events.count; top->event++) {
+		if (!top_build(top))
+			return false;
+		if (loop->entries)
+			top->rows.count = ksym_min(top->rows.count, loop->entries);
+		if (loop->json)
+			print_json(top, loop->refreshes);
+		else
+			print_table(top);
+	}
+	return true;
+}
+
+static bool refresh(struct loop *loop)
+{
+	measure_rates(&loop->top, seconds_now() - loop->since);
+	start_interval(loop, loop->delay);
+	loop->refreshes++;
+	loop->was_shown = true;
+	if (!loop->screen.top)
+		return print_refresh(loop);
+	return top_screen_rebuild(&loop->screen) && top_screen_draw(&loop->screen);
+}
+
+static bool is_sampling(const struct loop *loop)
+{
+	return !loop->top.paused && !loop->top.profile->feed->ended;
+}
+
+static bool take_keys(struct loop *loop)
+{
+	const bool was_paused = loop->top.paused;
+	const double running = loop->deadline - loop->since;
+	bool pressed = false;
+
+	for (int key; !loop->screen.quit && (key = terminal_key()) != PRESSED_NOTHING;
+	     pressed = true)
+		if (!top_screen_press(&loop->screen, key))
+			return false;
+	if (loop->top.paused != was_paused)
+		ksym_live_enable(loop->top.profile->feed, was_paused);
+	if (was_paused && !loop->top.paused)
+		start_interval(loop, running);
+	return !pressed || top_screen_draw(&loop->screen);
+}
+
+/* Sleeps until there are samples, keys or a refresh to see to, and sees to them. */
+static int take_turn(struct loop *loop)
+{
+	const struct ksym_feed *feed = loop->top.profile->feed;
+	const bool sampling = is_sampling(loop);
+	const double left = loop->deadline - seconds_now();
+	const double sleep = left < 0 ? 0 : left < LONGEST_SLEEP ? left : LONGEST_SLEEP;
+	struct pollfd waits[] = { { sampling ? ksym_live_fd(feed) : -1, POLLIN, 0 },
+				  { loop->screen.top ? STDIN_FILENO : -1, POLLIN, 0 } };
+
+	poll(waits, KSYM_COUNT(waits), sampling ? (int)(sleep * 1000) + 1 : -1);
+	loop->screen.quit = waits[1].revents & (POLLHUP | POLLERR | POLLNVAL);
+
+	const bool is_due = sampling && seconds_now() >= loop->deadline;
+
+	if (sampling && (is_due || !waits[1].revents) && read_samples(loop))
+		return (int)loop->err.status;
+	if (((is_due || (sampling && feed->ended)) && !refresh(loop)) ||
+	    (loop->screen.top && !take_keys(loop)))
+		return ksym_fail_memory(&loop->err);
+	return 0;
+}
+
+static bool is_over(const struct loop *loop)
+{
+	if (loop->iterations && loop->refreshes >= loop->iterations)
+		return true;
+	if (loop->screen.top)
+		return loop->screen.quit;
+	return fflush(stdout) || loop->top.profile->feed->ended;
+}
+
+static int run_loop(struct loop *loop, bool on_screen)
+{
+	int rc = 0;
+
+	if (on_screen && !terminal_open())
+		return EXIT_UNUSABLE;
+	loop->screen.top = on_screen ? &loop->top : NULL;
+	if (on_screen && !top_screen_draw(&loop->screen))
+		rc = ksym_fail_memory(&loop->err);
+	ksym_live_enable(loop->top.profile->feed, true);
+	start_interval(loop, on_screen && loop->delay > FIRST_DELAY ? FIRST_DELAY : loop->delay);
+	while (!rc && !is_over(loop))
+		rc = take_turn(loop);
+	terminal_close();
+	return rc ? cli_fail("%s", loop->err.message) : EXIT_DONE;
+}
+
+static bool parse_view(const struct cli *cli, struct loop *loop)
+{
+	const char *filter = cli_value(cli, OPT_FILTER);
+	struct top *top = &loop->top;
+
+	top->page = cli_flag(cli, OPT_BY_MODULE) ? TOP_MODULES : TOP_FUNCTIONS;
+	top->zero = cli_flag(cli, OPT_ZERO);
+	top->unpatched = cli_flag(cli, OPT_UNPATCHED);
+	snprintf(top->filter, sizeof(top->filter), "%s", filter ? filter : "");
+	loop->json = cli_flag(cli, OPT_JSON);
+	return cli_real(cli, OPT_DELAY, 0.01, 86400, &loop->delay) &&
+	       cli_integer(cli, OPT_ITERATIONS, 1, UINT64_MAX, &loop->iterations) &&
+	       cli_integer(cli, OPT_ENTRIES, 0, UINT64_MAX, &loop->entries);
+}
+
+static bool open_sampler(const struct cli *cli, bool on_screen, struct recording *recording)
+{
+	struct ksym_live_options live = { .events = cli_values(cli, OPT_EVENT) };
+	uint64_t depth = 3;
+	bool opened = cli_integer(cli, OPT_FREQUENCY, 1, INT32_MAX, &live.frequency) &&
+		      cli_integer(cli, OPT_DEPTH, 0, 126, &depth) &&
+		      cli_numbers(cli, OPT_CPU, &live.cpus) &&
+		      cli_numbers(cli, OPT_PID, &live.pids);
+	const struct ksym_profile_options counting = { .depth = on_screen ? (uint32_t)depth : 0 };
+
+	opened = opened && recording_open_live(recording, cli, live, &counting);
+	free(live.cpus.items);
+	free(live.pids.items);
+	return opened;
+}
+
+static int run_top(const struct cli *cli)
+{
+	const bool on_screen = !cli_flag(cli, OPT_STDIO) && !cli_flag(cli, OPT_JSON) &&
+			       isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+	struct loop loop = { .delay = 2, .entries = 20 };
+	struct top *top = &loop.top;
+	RECORDING recording = { 0 };
+	int status = EXIT_UNUSABLE;
+
+	if (cli->operand_count)
+		return cli_usage_error(cli, "unexpected argument '%s'", cli->operands[0]);
+	if (!parse_view(cli, &loop) || !open_sampler(cli, on_screen, &recording))
+		return EXIT_UNUSABLE;
+	top->profile = recording.profile;
+	top->rates = calloc(recording.feed->events.count, sizeof(*top->rates));
+	top->listing.feed = recording.feed;
+	top->listing.sources = cli_open_sources(recording.kernel, cli_values(cli, OPT_SOURCE_DIR));
+	if (!top->rates)
+		cli_warn("out of memory");
+	else if (top->listing.sources)
+		status = run_loop(&loop, on_screen);
+	if (status == EXIT_DONE)
+		recording_advise(&recording);
+	top_release(top);
+	return status;
+}
+
+const struct cli_command top_command = {
+	.name = "top",
+	.summary = "show the kernel's hottest functions, live",
+	.operands = "",
+	.description =
+		"Samples the running kernel and shows where its time goes. Counts decay by 7/8 at\n"
+		"each refresh. On the screen, Enter annotates a function, c shows its callers, m\n"
+		"groups by module, / filters, ? lists the other keys and q quits. In a pipe, each\n"
+		"refresh is printed instead.\n",
+	.examples = "  sudo ksym top\n"
+		    "  sudo ksym top -C 0-3 -e cycles -e cache-misses\n"
+		    "  sudo ksym top -p 1234 --stdio -n 5 -z\n",
+	.options = options,
+	.option_count = KSYM_COUNT(options),
+	.run = run_top,
+};
