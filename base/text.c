@@ -4,6 +4,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+const uint8_t ksym_hex_digits_plus_one[256] = {
+	['0'] = 1, 2,  3,  4,  5,  6,	       7,  8,  9,  10, ['A'] = 11,
+	12,	   13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+};
+
 struct ksym_bytes ksym_text_trim(struct ksym_bytes text)
 {
 	if (ksym_bytes_start_with(text, KSYM_LITERAL("\xef\xbb\xbf")))
@@ -34,6 +39,17 @@ bool ksym_text_line(struct ksym_bytes *rest, struct ksym_bytes *line)
 	return true;
 }
 
+#define EACH_BYTE(value) (0x0101010101010101U * (value))
+
+/* Whether any of eight bytes is a space or below. */
+static bool may_hold_blank(const uint8_t *text)
+{
+	uint64_t bytes;
+
+	memcpy(&bytes, text, sizeof(bytes));
+	return (bytes - EACH_BYTE(' ' + 1)) & ~bytes & EACH_BYTE(0x80);
+}
+
 struct ksym_bytes ksym_text_word(struct ksym_bytes *rest)
 {
 	size_t start = 0;
@@ -43,6 +59,8 @@ struct ksym_bytes ksym_text_word(struct ksym_bytes *rest)
 
 	size_t end = start;
 
+	while (end + 8 <= rest->size && !may_hold_blank(rest->data + end))
+		end += 8;
 	while (end < rest->size && !ksym_is_blank(rest->data[end]))
 		end++;
 
@@ -57,29 +75,41 @@ static bool has_hex_prefix(struct ksym_bytes text)
 	return text.size > 2 && text.data[0] == '0' && (text.data[1] | 0x20) == 'x';
 }
 
-static inline bool parse_digits(struct ksym_bytes text, unsigned int base, uint64_t *value)
+/* No branch depends on a digit: digits and letters come in an order that none can predict. */
+bool ksym_parse_hex(struct ksym_bytes text, uint64_t *value)
+{
+	uint64_t sum = 0, overflow = 0;
+	bool valid = true;
+
+	text = ksym_bytes_from(text, has_hex_prefix(text) ? 2 : 0);
+	for (size_t i = 0; i < text.size; i++) {
+		const uint8_t digit = ksym_hex_digits_plus_one[text.data[i]];
+
+		valid &= digit != 0;
+		overflow |= sum;
+		sum = sum << 4 | ((digit - 1U) & 0xf);
+	}
+	if (!text.size || !valid || overflow >> 60)
+		return false;
+	*value = sum;
+	return true;
+}
+
+bool ksym_parse_number(struct ksym_bytes text, uint64_t *value)
 {
 	uint64_t sum = 0;
 
+	if (has_hex_prefix(text))
+		return ksym_parse_hex(text, value);
 	for (size_t i = 0; i < text.size; i++) {
-		unsigned int digit = (unsigned int)ksym_hex_digit(text.data[i]);
+		const unsigned int digit = text.data[i] - (unsigned int)'0';
 
-		if (digit >= base || __builtin_mul_overflow(sum, base, &sum) ||
+		if (digit > 9 || __builtin_mul_overflow(sum, 10, &sum) ||
 		    __builtin_add_overflow(sum, digit, &sum))
 			return false;
 	}
 	*value = sum;
 	return text.size > 0;
-}
-
-bool ksym_parse_hex(struct ksym_bytes text, uint64_t *value)
-{
-	return parse_digits(ksym_bytes_from(text, has_hex_prefix(text) ? 2 : 0), 16, value);
-}
-
-bool ksym_parse_number(struct ksym_bytes text, uint64_t *value)
-{
-	return has_hex_prefix(text) ? ksym_parse_hex(text, value) : parse_digits(text, 10, value);
 }
 
 char *ksym_text_copy(struct ksym_bytes text)

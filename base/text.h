@@ -8,13 +8,12 @@ static inline bool ksym_is_blank(uint8_t c)
 	return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
+extern const uint8_t ksym_hex_digits_plus_one[256];
+
 /* 0 to 15, or -1. */
 static inline int ksym_hex_digit(uint8_t c)
 {
-	if (c >= '0' && c <= '9')
-		return c - '0';
-	c |= 0x20;
-	return c >= 'a' && c <= 'f' ? c - 'a' + 10 : -1;
+	return ksym_hex_digits_plus_one[c] - 1;
 }
 
 static inline bool ksym_starts_with(const char *text, const char *prefix)

@@ -187,30 +187,7 @@ bool ksym_elf_symtab(const struct ksym_elf *elf, struct ksym_elf_symtab *symtab)
 	}
 	if (!symtab->entries || !ksym_bytes_end_with(symtab->names, KSYM_LITERAL("\0")))
 		return false;
+	symtab->is_64_bit = gelf_getclass(elf->handle) == ELFCLASS64;
 	symtab->count = symtab->entries->d_size / gelf_fsize(elf->handle, ELF_T_SYM, 1, EV_CURRENT);
 	return symtab->count > 1;
-}
-
-bool ksym_elf_symbol_at(const struct ksym_elf_symtab *symtab, size_t index,
-			struct ksym_elf_symbol *symbol)
-{
-	Elf32_Word extended = 0;
-	GElf_Sym raw;
-
-	if (index >= symtab->count || !gelf_getsymshndx(symtab->entries, symtab->extended_sections,
-							(int)index, &raw, &extended))
-		return false;
-	*symbol = (struct ksym_elf_symbol){
-		.name = raw.st_name < symtab->names.size ?
-				(const char *)symtab->names.data + raw.st_name :
-				"",
-		.value = raw.st_value,
-		.size = raw.st_size,
-		.section = raw.st_shndx < SHN_LORESERVE ? raw.st_shndx : KSYM_ABSOLUTE,
-		.type = GELF_ST_TYPE(raw.st_info),
-		.binding = GELF_ST_BIND(raw.st_info),
-	};
-	if (raw.st_shndx == SHN_XINDEX)
-		symbol->section = extended;
-	return true;
 }

@@ -50,6 +50,7 @@ struct ksym_elf_symtab {
 	Elf_Data *entries, *extended_sections;
 	struct ksym_bytes names;
 	size_t count, first_global;
+	bool is_64_bit;
 };
 
 struct ksym_elf_symbol {
@@ -61,5 +62,35 @@ struct ksym_elf_symbol {
 
 /* False if the file is stripped. */
 bool ksym_elf_symtab(const struct ksym_elf *elf, struct ksym_elf_symtab *symtab);
-bool ksym_elf_symbol_at(const struct ksym_elf_symtab *symtab, size_t index,
-			struct ksym_elf_symbol *symbol);
+
+/* Inline, since a scan of a vmlinux calls it 200,000 times within a millisecond. */
+static inline bool ksym_elf_symbol_at(const struct ksym_elf_symtab *symtab, size_t index,
+				      struct ksym_elf_symbol *symbol)
+{
+	Elf32_Word extended = 0;
+	GElf_Sym raw;
+
+	if (index >= symtab->count)
+		return false;
+
+	/* libelf has converted the entries, and a GElf_Sym is an Elf64_Sym. */
+	if (symtab->is_64_bit && !symtab->extended_sections)
+		memcpy(&raw, (const char *)symtab->entries->d_buf + index * sizeof(raw),
+		       sizeof(raw));
+	else if (!gelf_getsymshndx(symtab->entries, symtab->extended_sections, (int)index, &raw,
+				   &extended))
+		return false;
+	*symbol = (struct ksym_elf_symbol){
+		.name = raw.st_name < symtab->names.size ?
+				(const char *)symtab->names.data + raw.st_name :
+				"",
+		.value = raw.st_value,
+		.size = raw.st_size,
+		.section = raw.st_shndx < SHN_LORESERVE ? raw.st_shndx : KSYM_ABSOLUTE,
+		.type = GELF_ST_TYPE(raw.st_info),
+		.binding = GELF_ST_BIND(raw.st_info),
+	};
+	if (raw.st_shndx == SHN_XINDEX)
+		symbol->section = extended;
+	return true;
+}

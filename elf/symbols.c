@@ -1,15 +1,17 @@
 #include "elf/symbols.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
+#include "base/hash.h"
+#include "base/index.h"
 #include "base/text.h"
-#include "base/vector.h"
 #include "symtab/builder.h"
 
 /* How far to either side of a place its neighbours are sought. */
 #define FOCUS_REACH ((uint64_t)32 << 10)
 #define FOCUS_LIMIT 64
+
+#define EXPORT_PREFIX "__ksymtab_"
 
 /* What a symbol inherits from its section. */
 struct section_kind {
@@ -22,12 +24,14 @@ struct loader {
 	struct ksym_elf_symtab symtab;
 	struct ksym_identity identity;
 	struct section_kind *kinds;
+	struct ksym_index exports; /* of a module: their names, to their entries in __ksymtab */
 	struct ksym_builder *builder;
 };
 
 static void loader_release(struct loader *loader)
 {
 	free(loader->kinds);
+	free(loader->exports.slots);
 	ksym_builder_free(loader->builder);
 }
 
@@ -77,6 +81,22 @@ static void add_sections(struct loader *loader)
 	}
 }
 
+static bool index_exports(struct loader *loader)
+{
+	struct ksym_elf_section exports;
+	struct ksym_elf_symbol raw;
+
+	if (!ksym_elf_section_named(loader->elf, "__ksymtab", &exports))
+		return true;
+	for (size_t i = 1; ksym_elf_symbol_at(&loader->symtab, i, &raw); i++)
+		if (raw.section == exports.number && ksym_starts_with(raw.name, EXPORT_PREFIX) &&
+		    !ksym_index_add(
+			    &loader->exports,
+			    ksym_hash_bytes(ksym_bytes_of(raw.name + strlen(EXPORT_PREFIX))), i))
+			return false;
+	return true;
+}
+
 static int loader_start(struct loader *loader, bool whole, struct ksym_error *err)
 {
 	const struct ksym_elf *elf = loader->elf;
@@ -88,7 +108,7 @@ static int loader_start(struct loader *loader, bool whole, struct ksym_error *er
 	loader->builder = ksym_builder_new(elf->relocatable ? KSYM_RANK_MODULE : KSYM_RANK_CORE,
 					   whole ? loader->symtab.count : 0,
 					   whole ? loader->symtab.names.size : 0);
-	if (!loader->kinds || !loader->builder)
+	if (!loader->kinds || !loader->builder || (elf->relocatable && !index_exports(loader)))
 		return ksym_fail_memory(err);
 	add_sections(loader);
 	return 0;
@@ -115,19 +135,29 @@ static void read_banner(struct loader *loader, uint64_t address)
 	ksym_identity_from_banner(&loader->identity, text);
 }
 
-/* Unlike nm, the module loader does not show binding by case. */
-static char module_letter(const struct ksym_elf_symbol *raw, char letter)
+static bool is_exported(const struct loader *loader, const char *name)
 {
-	if (raw->binding == STB_WEAK)
-		return raw->type == STT_OBJECT ? 'v' : 'w';
-	return letter;
+	struct ksym_probe probe =
+		ksym_index_probe(&loader->exports, ksym_hash_bytes(ksym_bytes_of(name)));
+	struct ksym_elf_symbol entry;
+
+	for (size_t i; ksym_probe_next(&probe, &i);)
+		if (ksym_elf_symbol_at(&loader->symtab, i, &entry) &&
+		    strcmp(entry.name + strlen(EXPORT_PREFIX), name) == 0)
+			return true;
+	return false;
 }
 
-static char core_letter(const struct ksym_elf_symbol *raw, char letter)
+/* Upper case means global in the core, as with nm; in a module, exported to any licence. */
+static char symbol_letter(const struct loader *loader, const struct ksym_elf_symbol *raw,
+			  char letter)
 {
 	if (raw->binding == STB_WEAK)
-		return raw->type == STT_OBJECT ? 'V' : 'W';
-	return (char)(raw->binding == STB_LOCAL ? letter : toupper(letter));
+		letter = raw->type == STT_OBJECT ? 'v' : 'w';
+	if (raw->binding == STB_LOCAL ||
+	    (loader->elf->relocatable && !is_exported(loader, raw->name)))
+		return letter;
+	return (char)toupper(letter);
 }
 
 static void add_symbol(struct loader *loader, const struct ksym_elf_symbol *raw)
@@ -148,8 +178,7 @@ static void add_symbol(struct loader *loader, const struct ksym_elf_symbol *raw)
 			   kind.holds_offsets ? KSYM_ABSOLUTE :
 						KSYM_LINKED,
 		.size = (uint32_t)ksym_min(raw->size, UINT32_MAX),
-		.type = (char)(in_module ? module_letter(raw, kind.letter) :
-					   core_letter(raw, kind.letter)),
+		.type = symbol_letter(loader, raw, kind.letter),
 	};
 
 	if (!in_module && is_banner(raw))
