@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "base/archive.h"
 #include "cli/json.h"
 #include "cli/output.h"
+#include "lib/elsewhere.h"
 
 unsigned int address_digits(const struct ksym_kernel *kernel, const struct ksym_object *object)
 {
@@ -119,6 +121,12 @@ static void blame_file(const struct ksym_object *object, enum ksym_need need)
 
 	if (verdict && verdict->path && verdict->detail)
 		cli_warn("%s: %s", verdict->path, verdict->detail);
+	if (!verdict)
+		return;
+	ksym_each(attempt, &object->evidence[need])
+		if (attempt != verdict && attempt->path &&
+		    strcmp(attempt->path, KSYM_DEBUGINFOD) == 0)
+			cli_warn("%s: %s", attempt->path, attempt->detail);
 }
 
 void advise_on_hiding(const struct ksym_kernel *kernel)
@@ -145,7 +153,8 @@ static void name_cause(const struct ksym_answer *miss, struct ksym_kernel *kerne
 			blame_file(miss->object, KSYM_NEED_SYMBOLS);
 		else if (kernel->listing.failure.status && kernel->listing.path &&
 			 !kernel->is_recorded)
-			cli_warn("%s: %s", kernel->listing.path, kernel->listing.failure.message);
+			cli_warn("%s: %s", ksym_shown_path(kernel->listing.path),
+				 kernel->listing.failure.message);
 	}
 	if (kernel->roster.failure.status)
 		cli_warn("%s", kernel->roster.failure.message);

@@ -4,6 +4,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "cli/answer.h"
+#include "cli/builtin.h"
 #include "cli/commands.h"
 #include "cli/frames.h"
 #include "cli/json.h"
@@ -86,6 +87,7 @@ static void show_json(struct lookup *lookup, const struct ksym_answer *answer,
 	json_begin_object(NULL);
 	json_string("query", lookup->query);
 	json_answer(answer);
+	json_builtin(lookup->kernel, answer);
 	if (frames)
 		json_frames(frames, lookup->sources);
 	if (find_hint(lookup, answer, &hint)) {
@@ -157,8 +159,12 @@ static int run(const struct cli *cli)
 	const bool lines = cli_flag(cli, OPT_LINES) || cli_flag(cli, OPT_SOURCE);
 	struct ksym_setup setup = { 0 };
 
-	/* For the running kernel's names alone, a whole table in the cache pays off next time. */
-	if (lines || cli_flag(cli, OPT_VMLINUX) || cli_flag(cli, OPT_NO_CACHE)) {
+	/*
+	 * For the running kernel's names alone, a whole table in the cache pays off next time. JSON
+	 * needs one to place the built-in modules.
+	 */
+	if (!cli_flag(cli, OPT_JSON) &&
+	    (lines || cli_flag(cli, OPT_VMLINUX) || cli_flag(cli, OPT_NO_CACHE))) {
 		setup.only_queries = cli->operands;
 		setup.only_query_count = cli->operand_count;
 	}

@@ -1,6 +1,7 @@
 /* ksym modules: what is loaded, where, and how well it resolves. */
 #include <inttypes.h>
 
+#include "base/archive.h"
 #include "cli/commands.h"
 #include "cli/dump.h"
 #include "cli/json.h"
@@ -8,6 +9,7 @@
 #include "cli/output.h"
 #include "cli/source.h"
 #include "cli/table.h"
+#include "lib/builtin.h"
 
 enum {
 	OPT_SECTIONS,
@@ -27,6 +29,14 @@ static const struct column columns[] = {
 	{ NULL, "taints", CELL_TEXT },	       { NULL, "source", CELL_TEXT },
 	{ NULL, "placed_by", CELL_TEXT },      { NULL, "reason", CELL_TEXT },
 	{ NULL, "reason_code", CELL_TEXT },
+};
+
+enum {
+	AT_NAME,
+	AT_SIZE = 2,
+	AT_STATE,
+	AT_BUILD_ID,
+	AT_KIND = 7
 };
 
 struct row {
@@ -99,7 +109,7 @@ static void describe(struct ksym_kernel *kernel, struct ksym_object *object, str
 								    NULL,
 		*row->build_id.text ? row->build_id.text : NULL,
 		row->resolves,
-		verdict ? verdict->path : object->source_path,
+		verdict ? verdict->path : ksym_shown_path(object->source_path),
 		kinds[object->kind],
 		*object->entry.taints ? object->entry.taints : NULL,
 		failure ? NULL : ksym_source_name(object->source),
@@ -111,6 +121,23 @@ static void describe(struct ksym_kernel *kernel, struct ksym_object *object, str
 	memcpy(row->cells, cells, sizeof(row->cells));
 }
 
+static void describe_builtin(struct ksym_kernel *kernel, const struct ksym_builtin_module *module,
+			     struct row *row)
+{
+	struct ksym_object *core = ksym_kernel_core(kernel);
+
+	describe(kernel, core, row);
+	snprintf(row->address, sizeof(row->address), "0x%0*" PRIx64,
+		 (int)address_digits(kernel, core), module->start + core->map.runs.items[0].bias);
+	snprintf(row->size, sizeof(row->size), "%" PRIu64, module->size);
+	row->cells[AT_NAME] = module->name;
+	row->cells[AT_SIZE] = row->size;
+	row->cells[AT_STATE] = "Built-in";
+	row->cells[AT_BUILD_ID] = NULL;
+	row->cells[AT_KIND] = "builtin";
+}
+
+/* A built-in module has no object. */
 static void show_details(const struct cli *cli, struct ksym_kernel *kernel,
 			 struct ksym_object *object, const struct row *row)
 {
@@ -121,13 +148,13 @@ static void show_details(const struct cli *cli, struct ksym_kernel *kernel,
 		json_cells(columns, KSYM_COUNT(columns), row->cells);
 	} else {
 		fputs(style(STYLE_BOLD), stdout);
-		print_text(stdout, object->name);
+		print_text(stdout, row->cells[AT_NAME]);
 		printf("%s\n", style(STYLE_PLAIN));
 		print_cells(columns + 1, KSYM_COUNT(columns) - 1, row->cells + 1);
 	}
-	if (cli_flag(cli, OPT_SECTIONS))
+	if (object && cli_flag(cli, OPT_SECTIONS))
 		dump_sections(kernel, object, json);
-	if (cli_flag(cli, OPT_DUMP))
+	if (object && cli_flag(cli, OPT_DUMP))
 		dump_symbols(kernel, object, json);
 	if (json)
 		json_end_object();
@@ -135,12 +162,46 @@ static void show_details(const struct cli *cli, struct ksym_kernel *kernel,
 		putchar('\n');
 }
 
+/* The operands that name no built-in module. */
+static bool select_objects(const struct cli *cli, struct ksym_kernel *kernel,
+			   struct objects *objects)
+{
+	for (char **name = cli->operands; *name; name++)
+		if (!ksym_builtins_module(ksym_kernel_builtins(kernel), *name) &&
+		    !objects_select(objects, kernel, (const char *[]){ *name, NULL }))
+			return false;
+	return cli->operand_count || objects_select(objects, kernel, (const char *[]){ NULL });
+}
+
+static bool show_builtins(const struct cli *cli, struct ksym_kernel *kernel, struct table *table)
+{
+	const struct ksym_builtins *builtins = ksym_kernel_builtins(kernel);
+	struct row row;
+
+	if (builtins->failure.status)
+		cli_warn("%s", builtins->failure.message);
+	ksym_each(module, &builtins->modules) {
+		bool is_wanted = !cli->operand_count && !cli_flag(cli, OPT_DUMP);
+
+		for (char **name = cli->operands; *name; name++)
+			is_wanted |= ksym_builtins_module(builtins, *name) == module;
+		if (!is_wanted)
+			continue;
+		describe_builtin(kernel, module, &row);
+		if (!table)
+			show_details(cli, kernel, NULL, &row);
+		else if (!table_add(table, row.cells))
+			return false;
+	}
+	return true;
+}
+
 static int run(const struct cli *cli)
 {
 	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, NULL);
 	KSYM_SCOPED struct objects objects = { 0 };
 
-	if (!kernel || !objects_select(&objects, kernel, (const char *const *)cli->operands))
+	if (!kernel || !select_objects(cli, kernel, &objects))
 		return EXIT_UNUSABLE;
 
 	const bool is_table = !cli_flag(cli, OPT_JSON) && !cli_flag(cli, OPT_SECTIONS) &&
@@ -168,6 +229,8 @@ static int run(const struct cli *cli)
 		else if (!table_add(table, row.cells))
 			return cli_fail("out of memory");
 	}
+	if (!show_builtins(cli, kernel, table))
+		return cli_fail("out of memory");
 	if (table)
 		table_print(table);
 	if (!cli->operand_count && !ksym_object_at(kernel, 1))

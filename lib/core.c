@@ -2,6 +2,7 @@
 #include <elf.h>
 
 #include "base/text.h"
+#include "lib/elsewhere.h"
 #include "lib/internal.h"
 #include "lib/query.h"
 #include "lib/search.h"
@@ -201,14 +202,17 @@ static bool load_kallsyms(struct ksym_kernel *kernel, struct ksym_object *core)
 	return map_core(&core->map, bias);
 }
 
-static int read_system_map(const char *path, struct ksym_table **out, struct ksym_error *err)
+static int read_symbol_list(const char *path, bool at_link_time, struct ksym_table **out,
+			    struct ksym_error *err)
 {
 	KSYM_OWNED(ksym_kallsyms) listing = NULL;
 	int fd, rc = ksym_open_regular(path, &fd, err);
 
 	if (rc || (rc = ksym_kallsyms_open(fd, false, &listing, err)))
 		return rc;
-	listing->at_link_time = true;
+	listing->at_link_time = at_link_time;
+	if (ksym_kallsyms_read(listing, KSYM_KALLSYMS_HEAD) && listing->hidden)
+		return ksym_fail(err, KSYM_ENOENT, "shows every address as zero");
 	if (ksym_kallsyms_read(listing, KSYM_KALLSYMS_WHOLE) &&
 	    ksym_kallsyms_table(listing, &listing->core)) {
 		*out = KSYM_TAKE(listing->core.table);
@@ -218,27 +222,41 @@ static int read_system_map(const char *path, struct ksym_table **out, struct ksy
 	return KSYM_EDAMAGED;
 }
 
-static bool try_system_map(void *context, const char *path)
+static bool try_symbol_list(struct ksym_search *search, enum ksym_source source, const char *path)
 {
-	struct ksym_search *search = context;
 	struct ksym_object *core = search->object;
 	struct ksym_error why = { KSYM_ENOMEM, "out of memory" };
 	struct ksym_table *table;
 
-	bool serves = !read_system_map(path, &table, &why) &&
-		      ksym_object_adopt(core, table, KSYM_FROM_SYSTEM_MAP, path) &&
-		      adopt_file(search, &why);
+	bool serves = !read_symbol_list(path, source == KSYM_FROM_SYSTEM_MAP, &table, &why) &&
+		      ksym_object_adopt(core, table, source, path) && adopt_file(search, &why);
 
 	/* Debian's placeholder, or a map that only root may read, is as good as none. */
 	enum ksym_reason failure = why.status == KSYM_EMISMATCH ? KSYM_MISMATCH :
 				   why.status == KSYM_EDAMAGED	? KSYM_BAD_FILE :
 								  KSYM_NO_FILE;
 
-	ksym_evidence_add(&core->evidence[KSYM_NEED_SYMBOLS], KSYM_FROM_SYSTEM_MAP,
+	ksym_evidence_add(&core->evidence[KSYM_NEED_SYMBOLS], source,
 			  serves ? KSYM_RESOLVED : failure, path, serves ? NULL : why.message,
 			  NULL);
 	if (!serves)
 		ksym_object_disown(core);
+	return serves;
+}
+
+static bool try_system_map(void *search, const char *path)
+{
+	return try_symbol_list(search, KSYM_FROM_SYSTEM_MAP, path);
+}
+
+/* Its table is relative, so that no address of the boot that perf copied it from survives. */
+static bool try_perf_kallsyms(void *context, const char *path)
+{
+	struct ksym_search *search = context;
+	const bool serves = try_symbol_list(search, KSYM_FROM_KALLSYMS, path);
+
+	search->object->unverified =
+		serves && search->kernel->is_recorded && !search->kernel->record_has_build_id;
 	return serves;
 }
 
@@ -300,9 +318,12 @@ static bool find_table(struct ksym_kernel *kernel, struct ksym_object *core)
 		ksym_object_disown(core);
 		ksym_listing_explain(kernel, core);
 	}
-	return may_use_files && (ksym_search_boot_images(&search) ||
-				 ksym_visit_system_maps(kernel->root, kernel->identity.release,
-							try_system_map, &search));
+	return may_use_files &&
+	       (ksym_search_boot_images(&search) ||
+		ksym_visit_system_maps(kernel->root, kernel->identity.release, try_system_map,
+				       &search) ||
+		ksym_search_elsewhere(&search) ||
+		ksym_visit_perf_kallsyms(&core->build_id, try_perf_kallsyms, &search));
 }
 
 bool ksym_core_load(struct ksym_kernel *kernel, struct ksym_object *core)

@@ -1,5 +1,7 @@
 #include "lib/evidence.h"
 
+#include "base/archive.h"
+
 static const struct {
 	const char *code, *text;
 } reasons[] = {
@@ -57,6 +59,7 @@ void ksym_evidence_add(struct ksym_evidence *evidence, enum ksym_source source,
 		       enum ksym_reason outcome, const char *path, const char *detail,
 		       const struct ksym_build_id *build_id)
 {
+	path = ksym_shown_path(path);
 	ksym_each(attempt, evidence)
 		if (attempt->source == source && attempt->outcome == outcome &&
 		    same_text(attempt->path, path))

@@ -18,7 +18,7 @@ enum ksym_source {
 struct ksym_attempt {
 	enum ksym_source source;
 	enum ksym_reason outcome; /* KSYM_RESOLVED if it served */
-	char *path; /* NULL if nothing was found to try */
+	char *path; /* as users should see it; NULL if nothing was found to try */
 	char *detail; /* a phrase that can follow the path; NULL if there is nothing to add */
 	struct ksym_build_id build_id; /* the file's own */
 };

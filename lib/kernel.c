@@ -338,6 +338,7 @@ void ksym_kernel_free(struct ksym_kernel *kernel)
 	ksym_each(object, &kernel->objects)
 		ksym_object_free(*object);
 	ksym_roster_release(&kernel->roster);
+	ksym_builtins_release(&kernel->builtins);
 	ksym_kallsyms_free(kernel->listing.text);
 	ksym_finder_free(kernel->finder);
 	ksym_cache_free(kernel->cache);

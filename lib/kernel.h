@@ -5,6 +5,7 @@
 #include "kallsyms/kallsyms.h"
 #include "lib/boot.h"
 #include "lib/object.h"
+#include "modules/builtin.h"
 #include "modules/find.h"
 #include "symtab/cache.h"
 
@@ -96,6 +97,7 @@ struct ksym_kernel {
 	uint64_t longest_jit;
 	bool has_listed_jits;
 
+	struct ksym_builtins builtins; /* see lib/builtin.h */
 	int debuginfod_problem; /* the errno that ended downloads, or 0 */
 };
 

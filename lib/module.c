@@ -132,11 +132,11 @@ bool ksym_module_load(struct ksym_kernel *kernel, struct ksym_object *module)
 
 	if (kernel->names_from != KSYM_ONLY_KALLSYMS && ksym_search_elf_files(&search))
 		return true;
-	if (kernel->names_from == KSYM_ONLY_FILES || !module->is_in_proc)
-		return false;
-	if (load_kallsyms(kernel, module))
-		return true;
-	ksym_object_disown(module);
-	ksym_listing_explain(kernel, module);
-	return false;
+	if (kernel->names_from != KSYM_ONLY_FILES && module->is_in_proc) {
+		if (load_kallsyms(kernel, module))
+			return true;
+		ksym_object_disown(module);
+		ksym_listing_explain(kernel, module);
+	}
+	return kernel->names_from != KSYM_ONLY_KALLSYMS && ksym_search_elsewhere(&search);
 }

@@ -1,6 +1,8 @@
 #include "lib/search.h"
 
+#include "base/archive.h"
 #include "base/text.h"
+#include "lib/elsewhere.h"
 #include "vmlinux/find.h"
 
 struct ksym_cache_key ksym_table_key(enum ksym_source source, const struct ksym_build_id *build_id,
@@ -124,7 +126,7 @@ static bool was_found_foreign(const struct ksym_object *object, const struct tri
 {
 	ksym_each(attempt, &object->evidence[KSYM_NEED_SYMBOLS])
 		if (attempt->outcome == KSYM_MISMATCH && attempt->path &&
-		    (strcmp(attempt->path, trial->path) == 0 ||
+		    (strcmp(attempt->path, ksym_shown_path(trial->path)) == 0 ||
 		     ksym_build_id_same(&attempt->build_id, &trial->identity.build_id)))
 			return true;
 	return false;
@@ -331,6 +333,12 @@ bool ksym_search_boot_images(struct ksym_search *search)
 	       note_absence(search, tried, KSYM_FROM_IMAGE);
 }
 
+bool ksym_search_elsewhere(struct ksym_search *search)
+{
+	return ksym_visit_elsewhere(search->kernel, search->object, search->need, ksym_search_try,
+				    search);
+}
+
 struct ksym_file *ksym_object_file(struct ksym_kernel *kernel, struct ksym_object *object,
 				   enum ksym_need need)
 {
@@ -342,7 +350,11 @@ struct ksym_file *ksym_object_file(struct ksym_kernel *kernel, struct ksym_objec
 	/* The table settles which build the other files must be from. */
 	ksym_object_load(kernel, object);
 	object->searched[need] = true;
-	if (!ksym_search_elf_files(&search) && object->kind == KSYM_CORE && need != KSYM_NEED_DWARF)
-		ksym_search_boot_images(&search);
+
+	const bool image_may_serve = object->kind == KSYM_CORE && need != KSYM_NEED_DWARF;
+
+	if (!ksym_search_elf_files(&search) &&
+	    !(image_may_serve && ksym_search_boot_images(&search)))
+		ksym_search_elsewhere(&search);
 	return object->files[need];
 }

@@ -32,6 +32,9 @@ bool ksym_search_try(void *search, const char *path);
 bool ksym_search_elf_files(struct ksym_search *search);
 bool ksym_search_boot_images(struct ksym_search *search);
 
+/* The last resort: perf's cache and, if the user asked for it, debuginfod. */
+bool ksym_search_elsewhere(struct ksym_search *search);
+
 /* What a file is, without unpacking it if its table is in the cache. Errors name the path. */
 int ksym_search_identify(struct ksym_kernel *kernel, struct ksym_object *object, const char *path,
 			 struct ksym_identity *identity, struct ksym_error *err);
