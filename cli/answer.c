@@ -170,6 +170,6 @@ void misses_advise(const struct misses *misses, struct ksym_kernel *kernel)
 		return;
 	name_cause(&misses->first, kernel);
 	if (misses->first.reason != KSYM_BAD_QUERY)
-		cli_warn("%zu unresolved; for the cause and the fix, run 'ksym why %s'%s",
-			 misses->count, misses->query, has_options ? " with the same options" : "");
+		cli_warn("for the cause and the fix, run 'ksym why %s'%s", misses->query,
+			 has_options ? " with the same options" : "");
 }

@@ -84,7 +84,8 @@ static bool dump_symbol(void *context, const struct ksym_answer *symbol)
 	const struct ksym_table *table = symbol->object->table;
 	const bool is_offset = symbol->flags & KSYM_LINK_TIME && symbol->module && symbol->section;
 
-	if (ksym_type_is_function(symbol->type) != dump->functions)
+	if (symbol->flags & KSYM_NO_ADDRESS ||
+	    ksym_type_is_function(symbol->type) != dump->functions)
 		return true;
 
 	/* A function owns its padding, as in %pS; a variable ends where its file says. */

@@ -130,15 +130,23 @@ static void search_object(struct finding *finding, struct ksym_object *object)
 				 finding->query->offset, consider, finding);
 }
 
-/* Whether kallsyms lists the name for a module, or with NULL for the core; even if hidden. */
-static bool is_listed(struct ksym_kernel *kernel, const char *module, const char *name)
+/* The names that kallsyms lists for an object, even if it hides their addresses. */
+static struct ksym_table *listed_names(struct ksym_kernel *kernel, const struct ksym_object *object)
 {
+	const bool is_core = object->kind == KSYM_CORE;
 	struct ksym_kallsyms *listing =
-		ksym_listing(kernel, module ? KSYM_KALLSYMS_WHOLE : KSYM_KALLSYMS_CORE);
+		ksym_listing(kernel, is_core ? KSYM_KALLSYMS_CORE : KSYM_KALLSYMS_WHOLE);
 	struct ksym_kallsyms_part *part = !listing ? NULL :
-					  module   ? ksym_kallsyms_module(listing, module) :
-						     &listing->core;
-	struct ksym_table *table = part ? ksym_kallsyms_table(listing, part) : NULL;
+					  is_core  ? &listing->core :
+						     ksym_kallsyms_module(listing, object->name);
+
+	return part ? ksym_kallsyms_table(listing, part) : NULL;
+}
+
+static bool is_listed(struct ksym_kernel *kernel, const struct ksym_object *object,
+		      const char *name)
+{
+	struct ksym_table *table = listed_names(kernel, object);
 
 	return table && find_symbol(table, name, NULL);
 }
@@ -147,8 +155,7 @@ static void search_or_explain(struct finding *finding, struct ksym_object *objec
 {
 	search_object(finding, object);
 	if (object->failure == KSYM_HIDDEN &&
-	    is_listed(finding->kernel, object->kind == KSYM_CORE ? NULL : object->name,
-		      finding->query->name)) {
+	    is_listed(finding->kernel, object, finding->query->name)) {
 		finding->seen++;
 		reject(finding, object, KSYM_HIDDEN);
 	}
@@ -224,7 +231,7 @@ static void search_everywhere(struct finding *finding)
 
 	/* kallsyms tells which modules have the name, so that no other file is opened. */
 	for (size_t i = 1; (module = ksym_object_at(kernel, i)); i++)
-		if (module->tried || is_listed(kernel, module->name, finding->query->name))
+		if (module->tried || is_listed(kernel, module, finding->query->name))
 			search_or_explain(finding, module);
 	if (finding->seen || finding->query->has_address)
 		return;
@@ -273,6 +280,22 @@ static bool list_range(struct ksym_object *object, uint32_t first, uint32_t end,
 	return true;
 }
 
+static void list_hidden(struct ksym_kernel *kernel, struct ksym_object *object,
+			ksym_answer_fn *each, void *context)
+{
+	const struct ksym_table *table = listed_names(kernel, object);
+	struct ksym_answer answer = { .object = object,
+				      .module = object->kind == KSYM_CORE ? NULL : object->name,
+				      .flags = KSYM_NO_ADDRESS };
+
+	for (; table && answer.symbol_id < table->symbol_count; answer.symbol_id++) {
+		answer.symbol = ksym_table_string(table, table->symbols[answer.symbol_id].name);
+		answer.type = table->symbols[answer.symbol_id].type;
+		if (!each(context, &answer))
+			break;
+	}
+}
+
 enum ksym_reason ksym_symbols(struct ksym_kernel *kernel, struct ksym_object *object,
 			      ksym_answer_fn *each, void *context)
 {
@@ -280,6 +303,8 @@ enum ksym_reason ksym_symbols(struct ksym_kernel *kernel, struct ksym_object *ob
 
 	if (object->kind > KSYM_MODULE)
 		ksym_object_find(kernel, object, object->name, 0, each, context);
+	if (failure == KSYM_HIDDEN)
+		list_hidden(kernel, object, each, context);
 	if (failure || !object->table)
 		return failure;
 

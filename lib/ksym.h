@@ -144,7 +144,10 @@ KSYM_PUBLIC struct ksym_object *ksym_object_at(struct ksym_kernel *kernel, size_
 /* "vmlinux" for the core kernel. */
 KSYM_PUBLIC const char *ksym_object_name(const struct ksym_object *object);
 
-/* Calls `each` for every symbol in address order, aliases too; or says why there are none. */
+/*
+ * Calls `each` for every symbol in address order, aliases too; or says why there are none. With
+ * KSYM_HIDDEN it still gives the names, marked KSYM_NO_ADDRESS.
+ */
 KSYM_PUBLIC enum ksym_reason ksym_symbols(struct ksym_kernel *kernel, struct ksym_object *object,
 					  ksym_answer_fn *each, void *context);
 
