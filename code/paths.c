@@ -1,6 +1,10 @@
 #include "code/paths.h"
 
+#include <fnmatch.h>
 #include <string.h>
+
+#define TOP_FOLDERS \
+	"@(block|certs|crypto|drivers|fs|init|kernel|lib|mm|net|rust|security|sound|usr)"
 
 /* Folders at the top of the tree, the surest first: drivers have their own include/linux. */
 static const char *const landmarks[] = {
@@ -66,6 +70,27 @@ static const char *find_landmark(const char *path, const char *landmark)
 	return found;
 }
 
+/* For a unit without headers, such as lib/crypto/x86/a.S: the last run of top-level names. */
+static void guess_source(struct ksym_tree *tree, char *path)
+{
+	char *top = NULL;
+	bool in_run = false;
+
+	for (char *name = path, *slash; (slash = strchr(name, '/')); name = slash + 1) {
+		*slash = '\0';
+
+		const bool is_top = fnmatch(TOP_FOLDERS, name, FNM_EXTMATCH) == 0;
+
+		*slash = '/';
+		top = is_top && !in_run ? name : top;
+		in_run = is_top;
+	}
+	if (top && (*path == '/' || *path == '.')) {
+		*top = '\0';
+		append(tree->source, 0, path);
+	}
+}
+
 void ksym_tree_find(struct ksym_tree *tree, const char *compiled_in,
 		    const struct ksym_source_files *files)
 {
@@ -86,6 +111,10 @@ void ksym_tree_find(struct ksym_tree *tree, const char *compiled_in,
 			append(tree->source, 0, path);
 			best = rank;
 		}
+	}
+	if (best == KSYM_COUNT(landmarks) && files->count) {
+		join(tree, files->items[files->count - 1], path);
+		guess_source(tree, path);
 	}
 }
 

@@ -5,13 +5,14 @@
 
 #include "base/library.h"
 
-#define LIBDW(X)                                                                      \
-	X(dwarf_begin_elf)                                                            \
-	X(dwarf_end)                                                                  \
-	X(dwarf_next_unit)                                                            \
-	X(dwarf_offdie)                                                               \
-	X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_attr) X(dwarf_hasattr) \
-		X(dwarf_formstring) X(dwarf_formudata) X(dwarf_formref_die) X(dwarf_ranges)
+#define LIBDW(X)                                                                           \
+	X(dwarf_begin_elf)                                                                 \
+	X(dwarf_end)                                                                       \
+	X(dwarf_next_unit)                                                                 \
+	X(dwarf_offdie)                                                                    \
+	X(dwarf_child)                                                                     \
+	X(dwarf_siblingof) X(dwarf_tag) X(dwarf_attr) X(dwarf_hasattr) X(dwarf_formstring) \
+		X(dwarf_formudata) X(dwarf_formref_die) X(dwarf_ranges)
 KSYM_LIBRARY(dw, "libdw.so.1", LIBDW);
 
 /* The sections that libdw is shown. */
@@ -282,7 +283,7 @@ int ksym_scopes_read(struct ksym_scopes *scopes, struct ksym_debug *debug, uint6
 	scopes->list.count = scopes->extents.count = 0;
 	scopes->compiled_in = string_of(&root, DW_AT_comp_dir) ?: "";
 	scopes->program = number_of(&root, DW_AT_stmt_list, UINT64_MAX);
-	scopes->has_program = scopes->program != UINT64_MAX;
+	scopes->has_program = dw.dwarf_hasattr(&root, DW_AT_stmt_list);
 	walk.is_rust = number_of(&root, DW_AT_language, 0) == DW_LANG_Rust;
 	rc = walk_children(&walk, &root, (struct level){ 0 });
 	if (!walk.left_unit)

@@ -156,6 +156,7 @@ static void learn_slide(struct ksym_decoder *decoder, const struct ksym_mention 
 			const struct ksym_answer *answer)
 {
 	const uint64_t slide = mention->address - answer->address;
+	uint64_t stext;
 
 	if (!mention->address || answer->module || !(answer->flags & KSYM_LINK_TIME) ||
 	    slide % SMALLEST_PAGE || mention->address == decoder->slide_seen_at)
@@ -163,6 +164,11 @@ static void learn_slide(struct ksym_decoder *decoder, const struct ksym_mention 
 	decoder->slide_is_sure = decoder->slide_seen_at && slide == decoder->slide;
 	decoder->slide = slide;
 	decoder->slide_seen_at = mention->address;
+
+	/* A table from kallsyms has no link addresses for an offset to apply to. */
+	if (decoder->slide_is_sure &&
+	    ksym_table_landmark(answer->object->table, KSYM_AT_STEXT, &stext))
+		decoder->anchor = stext + slide;
 }
 
 static void weigh(struct ksym_decoder *decoder, struct ksym_bytes line,
@@ -246,7 +252,10 @@ static int open_kernel(struct ksym_decoder *decoder, const struct ksym_log_facts
 	const struct ksym_boot boot = { .release = *facts->release ? facts->release : NULL,
 					.build_id = facts->build_id,
 					.kaslr_offset = facts->kaslr_offset,
-					.has_kaslr_offset = facts->has_kaslr_offset };
+					.has_kaslr_offset =
+						facts->has_kaslr_offset && !decoder->anchor,
+					.anchor = decoder->anchor ? "_stext" : NULL,
+					.anchor_address = decoder->anchor };
 	struct ksym_setup setup = { decoder->options, &boot, .tolerant = true };
 
 	if (is_given_boot(&decoder->options, facts)) {
@@ -317,7 +326,7 @@ int ksym_decoder_study(struct ksym_decoder *decoder, const struct ksym_log *log,
 	if (boot->number != decoder->boot || strcmp(facts.release, decoder->facts.release) != 0) {
 		decoder->boot = boot->number;
 		decoder->witnesses.count = 0;
-		decoder->slide_seen_at = 0;
+		decoder->slide_seen_at = decoder->anchor = 0;
 		decoder->slide_is_sure = decoder->needs_offset = false;
 	}
 	if (decoder->slide_is_sure)
@@ -380,7 +389,6 @@ static void resolve_raw(struct ksym_decoder *decoder, const struct ksym_mention 
 			struct ksym_decoded *decoded)
 {
 	struct ksym_answer *answer = &decoded->candidates[0];
-	uint64_t offset;
 
 	if (!ksym_lookup(decoder->kernel, mention->address, decoded->flags, answer))
 		decoded->reason = answer->reason;
@@ -390,8 +398,7 @@ static void resolve_raw(struct ksym_decoder *decoder, const struct ksym_mention 
 		decoded->reason = KSYM_NOT_KERNEL;
 	else
 		decoded->total = decoded->count = 1;
-	if (decoded->reason == KSYM_NO_MAP && !ksym_kernel_offset(decoder->kernel, &offset))
-		decoded->reason = KSYM_NO_OFFSET;
+
 	if (decoded->count && answer->object->kind == KSYM_MODULE)
 		decoded->witness = witness_for(decoder, answer->module, &mention->build_id);
 }

@@ -31,6 +31,7 @@ struct ksym_decoder {
 
 	/* From frames that show both an address and a name. */
 	uint64_t slide, slide_seen_at;
+	uint64_t anchor; /* where _stext was, once the slide is sure */
 	bool slide_is_sure;
 	bool needs_offset; /* the boot has addresses without names */
 };

@@ -87,22 +87,28 @@ static bool cut_number(struct ksym_bytes *before, uint64_t *address)
 	return true;
 }
 
-/* The prefixes of logs end in one of these, as in "kernel:" or "6,1,2,-;". */
+static bool is_time_char(uint8_t c)
+{
+	return ksym_is_digit(c) || (c && strchr("-:.,+T", c));
+}
+
+/* How the prefixes of logs end, as in "[ 1.0]", "kernel:", "6,1,2,-;" or "<4>". */
 static bool ends_in_prefix(struct ksym_bytes before)
 {
-	static const char *const endings[] = { "]", ">", ";", "|", "kernel:", "]:" };
+	static const char *const endings[] = { "]", ";", "kernel:", "]:" };
+	struct ksym_bytes rest = before;
 
 	for (size_t i = 0; i < KSYM_COUNT(endings); i++)
 		if (ksym_cut(&before, endings[i]))
 			return true;
+	if (ksym_cut(&rest, ">") && ksym_cut_run(&rest, ksym_is_digit).size)
+		return true;
 
-	/* Or in a time, such as "2027-01-02T08:26:36,123456+00:00". */
-	struct ksym_bytes rest = before;
+	/* "2027-01-02T08:26:36,123456+00:00" */
+	const struct ksym_bytes time = ksym_cut_run(&before, is_time_char);
 
-	return !ksym_text_trim(before).size || (ksym_cut_run(&rest, ksym_is_digit).size >= 2 &&
-						(ksym_cut(&rest, ":") || ksym_cut(&rest, "+") ||
-						 ksym_cut(&rest, "-") || ksym_cut(&rest, ".")) &&
-						ksym_cut_run(&rest, ksym_is_digit).size);
+	return !ksym_text_unquote(before).size &&
+	       (!time.size || ksym_is_digit(time.data[time.size - 1]));
 }
 
 static bool ends_in_words(struct ksym_bytes text, const char *words)
@@ -123,8 +129,15 @@ static enum ksym_role role_after(struct ksym_bytes before)
 		return KSYM_PC;
 	if (ksym_find_text(before, "WARNING: ").data)
 		return KSYM_WARNING_SITE;
-	return ends_in_prefix(before) || ends_in_words(before, "from") ? KSYM_IN_TRACE :
-									 KSYM_IN_PROSE;
+
+	/* arm prints "callee from frame", or "(callee) from frame". */
+	if (ksym_cut(&before, " from")) {
+		if (ksym_cut(&before, ")"))
+			return KSYM_IN_TRACE;
+		ksym_cut_run(&before, is_name_char);
+		ksym_cut_run(&before, ksym_is_blank);
+	}
+	return ends_in_prefix(before) ? KSYM_IN_TRACE : KSYM_IN_PROSE;
 }
 
 /* Reads backwards for the address and the role. */

@@ -1,0 +1,59 @@
+"""Addresses to source lines, and decoding logs."""
+import os
+import random
+import subprocess
+
+import benchmark
+import harness
+from benchmark import compare
+
+LINK_ADDRESS = 0xffffffff81000000
+
+
+def lookups(capture):
+    slide = capture.address("_text") - LINK_ADDRESS
+    lookup = ["lookup", "-l", "-k", capture.vmlinux, "--kaslr-offset", "0"]
+    one = hex(capture.address("vfs_write") - slide + 0x28e)
+    yield compare("One address to file:line", [*lookup, one], ["eu-addr2line", "-fi", "-e", capture.vmlinux, one],
+                  peer_name="`eu-addr2line -fi`", first=2, again=2)
+
+    text, dice = range(LINK_ADDRESS, capture.address("__sched_text_start") - slide), random.Random(1)
+    addresses = [hex(dice.choice(text)) for _ in range(100_000)]
+    plain, paired, gsym = (benchmark.inputs() / name for name in ("lines.txt", "lines-gsym.txt", "vmlinux.gsym"))
+    plain.write_text("".join(f"{address}\n" for address in addresses))
+    yield compare("100,000 addresses with inlines", lookup, ["llvm-symbolizer-22", "-e", capture.vmlinux],
+                  peer_name="`llvm-symbolizer-22`", stdin=plain, peer_stdin=plain, first=2, memory=lambda mib: mib / 2)
+
+    paired.write_text("".join(f"{address} {gsym}\n" for address in addresses))
+    if not gsym.exists():
+        subprocess.run(["llvm-gsymutil-22", "--quiet", "--convert", capture.vmlinux, "-o", gsym], check=True,
+                       capture_output=True)
+    yield compare("The same, from an index", lookup, ["llvm-gsymutil-22", "--addresses-from-stdin"],
+                  peer_name="`llvm-gsymutil-22`", stdin=plain, peer_stdin=paired, again=4)
+
+
+def kernel_script(capture):
+    script = benchmark.inputs() / "decode_stacktrace.sh"
+    if not script.exists():
+        (archive,) = capture.source_root.glob("usr/src/linux-source-*.tar.xz")
+        subprocess.run(["tar", "-xf", archive, "-C", script.parent, "--strip-components=2", "--wildcards",
+                        "--no-wildcards-match-slash", "*/scripts/decode_stacktrace.sh", "*/scripts/decodecode"], check=True)
+    return script
+
+
+def logs(capture):
+    log, modules = capture.dir / "console.log", capture.debug_root / "usr/lib/debug/lib/modules" / capture.release
+    decode = ["decode", "--root", capture.debug_root, "--modules", capture.root / "lib"]
+    yield compare("Decode a console log, 800 frames", [*decode, log],
+                  ["bash", kernel_script(capture), capture.vmlinux, "auto", modules], peer_name="`decode_stacktrace.sh`",
+                  peer_stdin=log, first=100)
+
+    large = benchmark.inputs() / "large.log"
+    large.write_bytes(log.read_bytes() * (100 * 2**20 // os.path.getsize(log)))
+    yield compare("Decode 100 MB of such logs", [*decode, large])
+
+
+def rows():
+    capture = harness.capture("x86_64-6.12")
+    yield from lookups(capture)
+    yield from logs(capture)
