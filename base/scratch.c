@@ -27,7 +27,6 @@ static _Noreturn void run_janitor(const char *path, int lifeline)
 {
 	char byte;
 
-	setsid();
 	dup2(lifeline, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
 	if (read(STDIN_FILENO, &byte, 1) == 0)
@@ -51,7 +50,8 @@ static bool start(struct ksym_scratch *scratch)
 	scratch->janitor = scratch->fd < 0 ? -1 : fork();
 	if (!scratch->janitor)
 		run_janitor(scratch->path, far_end);
-	return scratch->janitor > 0;
+	/* In a group of its own, it escapes whatever is sent to the whole job. */
+	return scratch->janitor > 0 && setpgid(scratch->janitor, 0) == 0;
 }
 
 int ksym_scratch_new(const char *parent, struct ksym_scratch **out, struct ksym_error *err)
