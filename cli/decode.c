@@ -7,6 +7,7 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "cli/answer.h"
+#include "cli/builtin.h"
 #include "cli/commands.h"
 #include "cli/decode_notes.h"
 #include "cli/decode_text.h"
@@ -109,6 +110,8 @@ static void json_frame(struct decode *job, const struct ksym_log_line *line,
 	json_number("log_line", line->number);
 	json_bytes("query", ksym_stretch_of(bytes, mention->whole));
 	json_answer(&answer);
+	if (decoded->total == 1)
+		json_builtin(job->decoder.kernel, &answer);
 	json_bool("return_address", decoded->flags);
 	json_bool("reliable", mention->role != KSYM_UNRELIABLE);
 	if (decoded->total > 1)
@@ -336,7 +339,7 @@ const struct cli_command decode_command = {
 	.summary = "add source lines to an oops or any other kernel log",
 	.operands = "[LOG]",
 	.description =
-		"Copies a log, from a file or from standard input, and adds the file, the line and\n"
+		"Copies a log, from a file or standard input, and adds the file, the line and\n"
 		"the inlined calls of each stack frame. Names raw addresses, and disassembles\n"
 		"'Code:' lines. The release, build-ids and KASLR offset come from the log itself,\n"
 		"so it needs only the kernel's debug files, and refuses those of another build.\n",

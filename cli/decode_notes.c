@@ -1,5 +1,6 @@
 #include "cli/decode_notes.h"
 
+#include "base/archive.h"
 #include "base/text.h"
 #include "cli/output.h"
 
@@ -19,7 +20,7 @@ static void tell_of_other_build(struct ksym_witness *witness)
 
 	if (!witness->was_reported)
 		cli_warn("%s is from another build than the log: %s; %s not decoded",
-			 object->source_path ?: object->name, witness->objection,
+			 ksym_shown_path(object->source_path) ?: object->name, witness->objection,
 			 *witness->module ? "this module's frames are" : "frames are");
 	witness->was_reported = true;
 }

@@ -4,7 +4,7 @@
 #include "code/units.h"
 #include "symtab/cache.h"
 
-#define KSYM_INDEX_KIND "lines-1"
+#define KSYM_INDEX_KIND "lines-3"
 
 struct ksym_index {
 	struct ksym_blob storage;

@@ -104,6 +104,11 @@ static void enter(struct ksym_position *position, uint32_t number, uint32_t file
 	position->file = ksym_unit_string(position->unit, file);
 	position->line = line;
 	position->scope = number;
+
+	/* The caller will print these, and in a large batch waiting for them is most of the work.
+	 */
+	__builtin_prefetch(position->function);
+	__builtin_prefetch(position->file);
 }
 
 int ksym_line_table_find(struct ksym_line_table *table, const char *section, uint64_t offset,
@@ -117,13 +122,10 @@ int ksym_line_table_find(struct ksym_line_table *table, const char *section, uin
 	if (rc)
 		return rc;
 
-	const struct ksym_unit *unit = position->unit;
-	const size_t before = ksym_count_up_to(unit->rows, unit->header.row_count, at, at);
+	const struct ksym_unit_row *row = ksym_unit_row_at(position->unit, at);
 
-	if (!before)
+	if (!row)
 		return KSYM_ENOENT;
-
-	const struct ksym_unit_row *row = &unit->rows[before - 1];
 
 	enter(position, row->scope, row->file, row->line);
 	return position->file ? 0 : KSYM_ENOENT;

@@ -5,14 +5,16 @@
 
 #include "base/library.h"
 
-#define LIBDW(X)                                                                           \
-	X(dwarf_begin_elf)                                                                 \
-	X(dwarf_end)                                                                       \
-	X(dwarf_next_unit)                                                                 \
-	X(dwarf_offdie)                                                                    \
-	X(dwarf_child)                                                                     \
-	X(dwarf_siblingof) X(dwarf_tag) X(dwarf_attr) X(dwarf_hasattr) X(dwarf_formstring) \
-		X(dwarf_formudata) X(dwarf_formref_die) X(dwarf_ranges)
+#define LIBDW(X)                                                                                   \
+	X(dwarf_begin_elf)                                                                         \
+	X(dwarf_end)                                                                               \
+	X(dwarf_next_unit)                                                                         \
+	X(dwarf_offdie)                                                                            \
+	X(dwarf_child)                                                                             \
+	X(dwarf_siblingof)                                                                         \
+	X(dwarf_tag)                                                                               \
+	X(dwarf_attr) X(dwarf_hasattr) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_formref_die) \
+		X(dwarf_ranges)
 KSYM_LIBRARY(dw, "libdw.so.1", LIBDW);
 
 /* The sections that libdw is shown. */

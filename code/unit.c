@@ -3,6 +3,13 @@
 /* Far above any real unit, and keeps every offset within 32 bits. */
 #define STRINGS_LIMIT (256 * KSYM_MIB)
 
+#define GROUP 16
+
+static size_t group_count(size_t rows)
+{
+	return rows / GROUP + (rows % GROUP != 0);
+}
+
 struct job {
 	struct ksym_digester *d;
 	struct ksym_tree tree;
@@ -111,12 +118,23 @@ static bool pack(const struct ksym_digester *d, struct ksym_unit_header header,
 	header.scope_count = (uint32_t)d->scope_list.count;
 	header.string_size = (uint32_t)ksym_round_up(d->strings.count, sizeof(uint32_t));
 
-	const size_t size = sizeof(header) + rows_size + scopes_size + header.string_size;
+	const size_t size = sizeof(header) +
+			    group_count(d->rows.count) * sizeof(struct ksym_unit_guide) +
+			    rows_size + scopes_size + header.string_size;
 	uint8_t *data = malloc(size), *end;
 
 	if (!data)
 		return false;
 	end = mempcpy(data, &header, sizeof(header));
+	for (size_t i = 0; i < d->rows.count; i += GROUP) {
+		const uint32_t scope =
+			d->rows.items[ksym_min(i + GROUP / 2, d->rows.count - 1)].scope;
+		const struct ksym_unit_guide guide = { d->rows.items[i].at, scope,
+						       scope ? d->scope_list.items[scope - 1].name :
+							       0 };
+
+		end = mempcpy(end, &guide, sizeof(guide));
+	}
 	end = mempcpy(end, d->rows.items, rows_size);
 	end = mempcpy(end, d->scope_list.items, scopes_size);
 	end = mempcpy(end, d->strings.items, d->strings.count);
@@ -175,6 +193,8 @@ bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest)
 
 	ksym_cursor_copy(&cursor, header, sizeof(*header));
 
+	struct ksym_bytes guide =
+		ksym_cursor_take(&cursor, group_count(header->row_count) * sizeof(*unit->guide));
 	struct ksym_bytes rows =
 		ksym_cursor_take(&cursor, (uint64_t)header->row_count * sizeof(*unit->rows));
 	struct ksym_bytes scopes =
@@ -183,8 +203,30 @@ bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest)
 
 	if (cursor.overrun || !ksym_bytes_end_with(strings, KSYM_LITERAL("\0")))
 		return false;
+	unit->guide = (const void *)guide.data;
 	unit->rows = (const void *)rows.data;
 	unit->scopes = (const void *)scopes.data;
 	unit->strings = (const char *)strings.data;
 	return true;
+}
+
+const struct ksym_unit_row *ksym_unit_row_at(const struct ksym_unit *unit, uint32_t at)
+{
+	const size_t count = unit->header.row_count;
+	const size_t groups = ksym_count_up_to(unit->guide, group_count(count), at, at);
+
+	if (!groups)
+		return NULL;
+
+	const size_t first = (groups - 1) * GROUP;
+	size_t found = first;
+
+	__builtin_prefetch(ksym_unit_scope(unit, unit->guide[groups - 1].scope));
+	__builtin_prefetch(ksym_unit_string(unit, unit->guide[groups - 1].name));
+	__builtin_prefetch(unit->strings);
+
+	/* With no branch on what it reads, the processor fetches the whole group at once. */
+	for (size_t i = first + 1; i < ksym_min(first + GROUP, count); i++)
+		found += unit->rows[i].at <= at;
+	return &unit->rows[found];
 }

@@ -20,6 +20,15 @@ struct ksym_unit_row {
 	uint32_t scope; /* the innermost; they are numbered from 1 */
 };
 
+/*
+ * One for each group of rows. A large batch mostly waits for memory, so this tells where the
+ * group's scopes and names are too, and all three are fetched at once.
+ */
+struct ksym_unit_guide {
+	uint32_t at;
+	uint32_t scope, name;
+};
+
 struct ksym_unit_scope {
 	uint32_t name;
 	uint32_t parent;
@@ -28,6 +37,7 @@ struct ksym_unit_scope {
 
 struct ksym_unit {
 	struct ksym_unit_header header;
+	const struct ksym_unit_guide *guide;
 	const struct ksym_unit_row *rows;
 	const struct ksym_unit_scope *scopes;
 	const char *strings; /* NULL until it is opened */
@@ -52,6 +62,9 @@ void ksym_digester_release(struct ksym_digester *digester);
 
 /* Borrows `digest`, which is aligned to 4 bytes. False if it is damaged. */
 bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest);
+
+/* NULL before the first. */
+const struct ksym_unit_row *ksym_unit_row_at(const struct ksym_unit *unit, uint32_t at);
 
 /* These give NULL for none, and for a number that is out of bounds. */
 static inline const char *ksym_unit_string(const struct ksym_unit *unit, uint32_t offset)
