@@ -54,6 +54,14 @@ struct ksym_blob ksym_config_read(const struct ksym_kernel *kernel)
 	return config;
 }
 
+bool ksym_lists_only_functions(struct ksym_kernel *kernel)
+{
+	struct ksym_object *core = ksym_kernel_core(kernel);
+
+	return !ksym_object_load(kernel, core) && core->map.regions.count &&
+	       core->map.regions.items[0].is_text;
+}
+
 static struct ksym_blob read_os_release(const struct ksym_kernel *kernel)
 {
 	struct ksym_blob file = { 0 };

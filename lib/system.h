@@ -22,5 +22,8 @@ char *ksym_install_command(const struct ksym_kernel *kernel, enum ksym_package p
 /* The kernel's .config; empty if none is installed. */
 struct ksym_blob ksym_config_read(const struct ksym_kernel *kernel);
 
+/* Whether it was built without CONFIG_KALLSYMS_ALL, and no file makes up for that. */
+bool ksym_lists_only_functions(struct ksym_kernel *kernel);
+
 /* The value of `key` in lines of KEY=VALUE, without its quotes; empty if it is not set. */
 struct ksym_bytes ksym_setting(struct ksym_bytes text, const char *key);

@@ -1,0 +1,491 @@
+/* Whether a module will load: the loader's checks, made ahead of time. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/why.h"
+#include "modules/imports.h"
+
+/* In the order in which they are shown. The first fault found is the verdict's cause. */
+enum finding {
+	OTHER_ARCHITECTURE,
+	OTHER_VERMAGIC,
+	UNKNOWN_SYMBOL,
+	OTHER_CRC,
+	GPL_ONLY,
+	NAMESPACE,
+	PROPRIETARY,
+	DUPLICATE,
+	MISSING_MODULE,
+	FAULTS,
+	NO_CRC = FAULTS,
+	WEAK,
+	UNCHECKED,
+	FINDINGS,
+};
+
+static const struct {
+	const char *topic;
+	const char *summary; /* after a number of symbols, if it is about symbols */
+} findings[] = {
+	[OTHER_ARCHITECTURE] = { "architecture", "it is for another architecture" },
+	[OTHER_VERMAGIC] = { "vermagic", "its version magic differs" },
+	[UNKNOWN_SYMBOL] = { "unknown-symbol", "that nothing exports" },
+	[OTHER_CRC] = { "version", "of another version" },
+	[GPL_ONLY] = { "gpl-only", "that its licence may not use" },
+	[NAMESPACE] = { "namespace", "from a namespace that it does not import" },
+	[PROPRIETARY] = { "proprietary", "from a proprietary module, beside GPL-only ones" },
+	[DUPLICATE] = { "duplicate", "that the kernel exports too" },
+	[MISSING_MODULE] = { "missing-module", "from a module that is not installed" },
+	[NO_CRC] = { "no-version", NULL },
+	[WEAK] = { "weak", NULL },
+	[UNCHECKED] = { "unchecked", NULL },
+};
+
+struct link {
+	const struct ksym_import *import;
+	struct ksym_provision provision;
+	bool found;
+};
+
+struct check {
+	struct explanation *why;
+	struct ksym_kernel *kernel;
+	struct ksym_exporters *exporters;
+	const struct ksym_file *file;
+	char name[KSYM_MODULE_NAME_SIZE];
+	const char *licence;
+	const char *target; /* the kernel's release, or a phrase that stands for it */
+
+	bool uses_gpl_only;
+	size_t counts[FINDINGS];
+	size_t unmatched_crcs; /* imports whose CRC had none to be compared with */
+};
+
+struct links {
+	struct link *items;
+	size_t count;
+};
+
+static const char *owner(const struct link *link)
+{
+	return link->provision.module ? link->provision.module->object->name : "vmlinux";
+}
+
+static bool is_missing(const struct check *check, const struct ksym_exporter *module)
+{
+	return module && !module->path && !module->object->is_loaded &&
+	       ksym_modules_installed(check->kernel, check->kernel->identity.release);
+}
+
+static bool shows(const struct check *check, const struct link *link, enum finding finding)
+{
+	const struct ksym_export *export = &link->provision.export;
+	const struct ksym_exporter *module = link->provision.module;
+	const struct ksym_import *import = link->import;
+	const bool certain = check->exporters->knows_core && check->exporters->knows_modules;
+	const bool barred = export->gpl_only && !ksym_licence_is_gpl(check->licence);
+
+	if (import->weak && (!link->found || barred))
+		return finding == WEAK;
+	if (!link->found)
+		return finding == (certain ? UNKNOWN_SYMBOL : UNCHECKED);
+	switch (finding) {
+	case OTHER_CRC:
+		return import->has_crc && export->has_crc && import->crc != export->crc;
+	case NO_CRC:
+		return !import->has_crc && export->has_crc && !check->counts[OTHER_VERMAGIC];
+	case GPL_ONLY:
+		return barred;
+	case NAMESPACE:
+		return !ksym_namespace_allows(export->namespace, check->file->elf, check->name);
+	case PROPRIETARY:
+		return module && module->is_proprietary && check->uses_gpl_only;
+	case MISSING_MODULE:
+		return is_missing(check, module);
+	default:
+		return false;
+	}
+}
+
+static bool allows_missing_namespaces(const struct ksym_kernel *kernel)
+{
+	KSYM_RELEASED struct ksym_blob config = ksym_config_read(kernel);
+
+	return ksym_setting(config.bytes, "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS").size;
+}
+
+static void describe_namespace(struct check *check, const struct link *link, struct fact *fact)
+{
+	KSYM_FREED char *namespace = or_exit(ksym_text_copy(link->provision.export.namespace));
+	const char *release = check->kernel->identity.release;
+
+	/* Linux 6.13 made the macro's argument a string. */
+	const char *quote = strverscmp(release, "6.13") >= 0 ? "\"" : "";
+
+	fact_string(fact, "namespace", namespace);
+	if (ksym_starts_with(namespace, "module:")) {
+		fact_append(fact, "is exported only to %s", namespace + strlen("module:"));
+		explain_fix(check->why, NULL,
+			    "Do without symbols that are kept for other modules.");
+		return;
+	}
+	fact_append(fact, "is in the namespace %s", namespace);
+	explain_fix(check->why, NULL,
+		    "Add MODULE_IMPORT_NS(%s%s%s); to its source, and rebuild it.", quote,
+		    namespace, quote);
+	if (allows_missing_namespaces(check->kernel)) {
+		fact->grade = GRADE_WARNING;
+		fact_append(fact, ", which this kernel only warns about");
+	}
+}
+
+static void describe_unknown(const struct check *check, const char *name, struct fact *fact)
+{
+	struct ksym_object *core = ksym_kernel_core(check->kernel);
+
+	ksym_object_load(check->kernel, core);
+	if (core->table && ksym_table_find(core->table, name, NULL))
+		fact_append(fact, "is in the kernel, but is not exported");
+	else
+		fact_append(fact, "is exported by nothing");
+}
+
+static void report_link(struct check *check, const struct link *link, enum finding finding)
+{
+	const enum grade grade = finding < FAULTS ? GRADE_FAULT :
+				 finding == WEAK  ? GRADE_NOTE :
+						    GRADE_WARNING;
+	const struct ksym_import *import = link->import;
+	struct fact *fact =
+		explain_fact(check->why, grade, findings[finding].topic, "%s ", import->name);
+
+	fact_string(fact, "symbol", import->name);
+	fact_string(fact, "module", link->found ? owner(link) : NULL);
+	if (finding == UNKNOWN_SYMBOL) {
+		describe_unknown(check, import->name, fact);
+	} else if (finding == OTHER_CRC) {
+		fact_append(fact, "has CRC %08x here and %08x in %s", import->crc,
+			    link->provision.export.crc, owner(link));
+		fact_hex(fact, "crc", import->crc);
+		fact_hex(fact, "exported_crc", link->provision.export.crc);
+	} else if (finding == GPL_ONLY) {
+		fact_append(fact, "is exported by %s to GPL modules only", owner(link));
+	} else if (finding == NAMESPACE) {
+		describe_namespace(check, link, fact);
+	} else if (finding == PROPRIETARY || finding == MISSING_MODULE) {
+		fact_append(fact, "comes from %s, which is %s", owner(link),
+			    finding == PROPRIETARY ? "proprietary" : "not installed");
+	} else if (finding == NO_CRC) {
+		fact_append(fact, "has no CRC here, which some kernels refuse");
+	} else {
+		fact_append(fact, finding == WEAK ? "is not available, but is optional" :
+						    "is in none of the sources at hand");
+	}
+	check->counts[finding] += fact->grade == grade;
+}
+
+static void check_duplicates(struct check *check)
+{
+	KSYM_SCOPED struct ksym_exports own = { 0 };
+
+	ksym_exports_of_elf(check->file->elf, &own);
+	ksym_each(export, &own) {
+		const char *name = (const char *)export->name.data;
+		struct ksym_provision provision;
+		bool known;
+
+		if (!ksym_exporters_find_in(check->exporters, ksym_kernel_core(check->kernel), name,
+					    &provision, &known))
+			continue;
+		check->counts[DUPLICATE]++;
+		fact_string(explain_fact(check->why, GRADE_FAULT, findings[DUPLICATE].topic,
+					 "%s is exported by vmlinux already", name),
+			    "symbol", name);
+	}
+}
+
+static void report_dependency(struct check *check, const struct links *links,
+			      const struct ksym_exporter *module)
+{
+	const char *name = module->object->name, *first = NULL;
+	const bool loaded = module->object->is_loaded;
+	size_t count = 0;
+
+	ksym_each(link, links)
+		if (link->found && link->provision.module == module && !count++)
+			first = link->import->name;
+	if (!count || is_missing(check, module))
+		return;
+
+	struct fact *fact = explain_fact(check->why, loaded ? GRADE_OK : GRADE_NOTE, "needs",
+					 "%s%s, for %s", name, loaded ? " (loaded)" : "", first);
+
+	if (count > 1)
+		fact_append(fact, " and %zu more", count - 1);
+	fact_string(fact, "module", name);
+	fact_string(fact, "path", module->path);
+	fact_string(fact, "state", loaded ? "loaded" : "not-loaded");
+	fact_number(fact, "symbols", count);
+}
+
+static bool check_architecture(struct check *check)
+{
+	const struct ksym_arch own = check->file->identity.arch;
+	const struct ksym_arch kernel = ksym_kernel_arch(check->kernel);
+
+	if (!ksym_arch_differs(own, kernel))
+		return true;
+	check->counts[OTHER_ARCHITECTURE]++;
+	explain_fact(check->why, GRADE_FAULT, findings[OTHER_ARCHITECTURE].topic,
+		     "the module is for %s, and the kernel for %s", ksym_arch_name(own),
+		     ksym_arch_name(kernel));
+	return false;
+}
+
+static void check_vermagic(struct check *check, bool versioned)
+{
+	const char *own = ksym_elf_modinfo(check->file->elf, "vermagic", NULL) ?: "";
+	const char *wanted = ksym_exporters_vermagic(check->exporters);
+	const char *release = check->kernel->identity.release;
+	const bool same_release = strcmp(check->file->identity.release, release) == 0;
+	const bool fits = wanted ? ksym_vermagic_fits(own, wanted, versioned) :
+				   *own && (same_release || versioned || !*release);
+	struct fact *fact = explain_fact(check->why, fits ? GRADE_OK : GRADE_FAULT,
+					 findings[OTHER_VERMAGIC].topic, "\"%s\"", own);
+
+	check->counts[OTHER_VERMAGIC] += !fits;
+	fact_string(fact, "vermagic", own);
+	fact_string(fact, "kernel_vermagic", wanted);
+	if (!fits) {
+		fact_append(fact, " should be \"%s%s\"", wanted ?: release, wanted ? "" : " ...");
+	} else if (!wanted) {
+		fact->grade = GRADE_WARNING;
+		fact_append(fact, " could not be compared with the kernel's");
+	} else if (!same_release) {
+		fact->grade = GRADE_NOTE;
+		fact_append(fact, " is of another release, which is allowed if the CRCs agree");
+	}
+}
+
+static void check_links(struct check *check, const struct links *links)
+{
+	size_t found = 0;
+
+	ksym_each(link, links) {
+		const struct ksym_provision *provision = &link->provision;
+
+		link->found =
+			ksym_exporters_find(check->exporters, link->import->name, &link->provision);
+		found += link->found;
+		check->uses_gpl_only |= link->found && provision->export.gpl_only &&
+					ksym_licence_is_gpl(check->licence);
+		check->unmatched_crcs +=
+			link->found && (provision->name_only ||
+					(link->import->has_crc && !provision->export.has_crc));
+	}
+	fact_number(explain_fact(check->why, found == links->count ? GRADE_OK : GRADE_NOTE,
+				 "imports", "%zu of %zu found", found, links->count),
+		    "symbols", links->count);
+	for (enum finding finding = UNKNOWN_SYMBOL; finding < FINDINGS; finding++)
+		ksym_each(link, links)
+			if (shows(check, link, finding))
+				report_link(check, link, finding);
+	check_duplicates(check);
+	if (check->unmatched_crcs)
+		explain_fact(check->why, GRADE_WARNING, findings[UNCHECKED].topic,
+			     "the CRCs, licences and namespaces of %zu import%s, for want of "
+			     "Module.symvers or the exporter's own file",
+			     check->unmatched_crcs, plural(check->unmatched_crcs));
+	ksym_each(module, &check->exporters->modules)
+		report_dependency(check, links, *module);
+}
+
+static void advise(const struct check *check)
+{
+	const size_t *counts = check->counts;
+	struct explanation *why = check->why;
+
+	if (counts[OTHER_ARCHITECTURE] || counts[OTHER_VERMAGIC] || counts[OTHER_CRC] ||
+	    (counts[UNKNOWN_SYMBOL] &&
+	     strcmp(check->file->identity.release, check->kernel->identity.release) != 0)) {
+		KSYM_FREED char *tree = phrase("/lib/modules/%s/build", check->target);
+		KSYM_FREED char *word = shell_word(tree);
+		KSYM_FREED char *command = phrase("make -C %s M=\"$PWD\" clean modules", word);
+
+		if (!check->exporters->symvers_path)
+			explain_install(why, check->kernel, KSYM_PACKAGE_HEADERS,
+					"to build against");
+		explain_fix(why, *check->kernel->identity.release ? command : NULL,
+			    "Rebuild the module for this kernel, in its source folder:");
+	}
+	if (counts[UNKNOWN_SYMBOL])
+		explain_fix(
+			why, NULL,
+			"If another of your modules exports the unknown symbols, name its folder "
+			"with --modules. If not, the source must do without them.");
+	if (counts[GPL_ONLY] || counts[PROPRIETARY])
+		explain_fix(
+			why, NULL,
+			"Do without the GPL-only symbols, or, if the code is under the GPL, say so "
+			"with MODULE_LICENSE(\"GPL\") in %s.",
+			counts[GPL_ONLY] ? "its source" : "the proprietary module");
+	if (counts[DUPLICATE])
+		explain_fix(why, NULL, "Use the kernel's built-in code, or rename the exports.");
+	if (counts[MISSING_MODULE])
+		explain_install(why, check->kernel, KSYM_PACKAGE_IMAGE, "for the missing module");
+	if (counts[NO_CRC])
+		explain_fix(
+			why, NULL,
+			"Rebuild it with the exporter's Module.symvers in KBUILD_EXTRA_SYMBOLS.");
+	if (counts[UNCHECKED] || check->unmatched_crcs)
+		explain_install(why, check->kernel, KSYM_PACKAGE_HEADERS,
+				"for the Module.symvers that checks the rest");
+}
+
+static void append(char **text, const char *separator, const char *more)
+{
+	KSYM_FREED char *start = *text;
+
+	*text = start ? phrase("%s%s%s", start, separator, more) : phrase("%s", more);
+}
+
+static bool judge_faults(const struct check *check)
+{
+	KSYM_FREED char *summary = NULL;
+	const char *cause = NULL;
+
+	for (enum finding i = 0; i < FAULTS; i++) {
+		const size_t count = check->counts[i];
+		KSYM_FREED char *symbols =
+			phrase("%zu symbol%s %s", count, plural(count), findings[i].summary);
+
+		if (count) {
+			cause = cause ?: findings[i].topic;
+			append(&summary, "; ", i < UNKNOWN_SYMBOL ? findings[i].summary : symbols);
+		}
+	}
+	if (cause)
+		explain_verdict(check->why, GRADE_FAULT, cause, "%s will not load into %s: %s.",
+				check->name, check->target, summary);
+	return cause;
+}
+
+/* The modules to load first, or NULL. */
+static char *advise_loading(const struct check *check, const struct links *links)
+{
+	char *names = NULL;
+
+	ksym_each(module, &check->exporters->modules) {
+		const struct ksym_object *object = (*module)->object;
+		bool needed = false;
+
+		ksym_each(link, links)
+			needed |= link->found && link->provision.module == *module;
+		if (!needed || object->is_loaded)
+			continue;
+		append(&names, ", ", object->name);
+		if (!(*module)->is_unindexed) {
+			explain_modprobe(check->why, object->name, " before insmod");
+			continue;
+		}
+
+		KSYM_FREED char *word = shell_word((*module)->path);
+		KSYM_FREED char *command = phrase("sudo insmod %s", word);
+
+		explain_fix(
+			check->why, command,
+			"Load %s first, or install it and run depmod so that modprobe finds it:",
+			object->name);
+	}
+	return names;
+}
+
+static void judge(const struct check *check, const struct links *links)
+{
+	const size_t unchecked = check->counts[UNCHECKED];
+	struct explanation *why = check->why;
+
+	advise(check);
+	if (judge_faults(check))
+		return;
+
+	KSYM_FREED char *first = advise_loading(check, links);
+
+	if (unchecked)
+		explain_verdict(why, GRADE_FAULT, "unchecked",
+				"%s may not load into %s: %zu of its imports could not be checked.",
+				check->name, check->target, unchecked);
+	else if (explanation_count(why, GRADE_WARNING))
+		explain_verdict(why, GRADE_WARNING, "warnings",
+				"%s shows no fault against %s, but see the warnings below.",
+				check->name, check->target);
+	else if (first)
+		explain_verdict(why, GRADE_OK, "needs-modules", "%s fits %s, and needs %s first.",
+				check->name, check->target, first);
+	else
+		explain_verdict(why, GRADE_OK, "fits", "%s fits %s: every import is there.",
+				check->name, check->target);
+}
+
+static void describe_module(const struct check *check)
+{
+	const struct ksym_file *file = check->file;
+	struct fact *fact = explain_fact(check->why, GRADE_NOTE, "module", "%s, licence \"%s\"",
+					 file->path, check->licence ?: "unspecified");
+
+	if (!ksym_bytes_end_with(file->elf->storage.bytes,
+				 KSYM_LITERAL("~Module signature appended~\n")))
+		fact_append(fact, ", unsigned (which Secure Boot refuses)");
+	fact_string(fact, "module", check->name);
+	fact_string(fact, "path", file->path);
+	fact_string(fact, "licence", check->licence);
+	fact_build_id(fact, "build_id", &file->identity.build_id);
+}
+
+static int check_kind(const struct ksym_file *file, struct ksym_error *err)
+{
+	struct ksym_elf_section section;
+
+	if (!file->elf || !file->elf->relocatable ||
+	    !ksym_elf_section_named(file->elf, ".modinfo", &section))
+		return ksym_fail(err, KSYM_EKIND, "is not a kernel module");
+	if (section.header.sh_type == SHT_NOBITS)
+		return ksym_fail(err, KSYM_EKIND, "is a module's debug file, not the module");
+	return 0;
+}
+
+int why_module(struct explanation *why, struct inquiry *inquiry, const char *path,
+	       struct ksym_error *err)
+{
+	KSYM_SCOPED struct ksym_imports imports = { 0 };
+	KSYM_OWNED(ksym_file) file = NULL;
+
+	if (ksym_file_open(path, &file, err) || check_kind(file, err) ||
+	    ksym_imports_read(file->elf, &imports, err))
+		return ksym_fail_in(err, path);
+
+	KSYM_SCOPED struct links links = { or_exit(calloc(imports.count + 1, sizeof(struct link))),
+					   imports.count };
+	struct check check = { .why = why,
+			       .kernel = inquiry->kernel,
+			       .exporters = inquiry_exporters(inquiry),
+			       .file = file,
+			       .licence = ksym_elf_modinfo(file->elf, "license", NULL) };
+	const char *release = inquiry->kernel->identity.release;
+
+	why->kind = "module";
+	check.target = *release ? release : "this kernel";
+	ksym_module_name(ksym_bytes_of(ksym_elf_modinfo(file->elf, "name", NULL) ?: path),
+			 check.name);
+	for (size_t i = 0; i < imports.count; i++)
+		links.items[i].import = &imports.items[i];
+	describe_module(&check);
+	explain_kernel(why, check.kernel);
+	if (check_architecture(&check)) {
+		explain_exporters(why, check.exporters);
+		check_vermagic(&check, imports.versioned);
+		check_links(&check, &links);
+	}
+	judge(&check, &links);
+	return 0;
+}

@@ -1,0 +1,143 @@
+#include "lib/core_exports.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+
+/* A kernel with no ELF symbol table. Its arrays are sections, or else lie between symbols. */
+struct stripped {
+	struct ksym_image *image;
+	const struct ksym_elf *elf;
+	struct ksym_table *table;
+};
+
+static struct ksym_bytes bytes_at(void *context, uint64_t address)
+{
+	const struct stripped *kernel = context;
+
+	return kernel->elf ? ksym_elf_bytes_at(kernel->elf, address) :
+			     ksym_image_bytes_at(kernel->image, address);
+}
+
+static uint64_t bound(struct ksym_table *table, const char *end, const char *section)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "__%s_%s", end, section);
+
+	const struct ksym_symbol *symbol = ksym_table_find(table, name, NULL);
+
+	return symbol ? symbol->value : 0;
+}
+
+static struct ksym_bytes find_array(struct stripped *kernel, const char *name, uint64_t *address)
+{
+	struct ksym_elf_section section;
+
+	if (!kernel->elf) {
+		*address = bound(kernel->table, "start", name);
+		return ksym_bytes_slice(bytes_at(kernel, *address), 0,
+					bound(kernel->table, "stop", name) - *address);
+	}
+	if (!ksym_elf_section_named(kernel->elf, name, &section))
+		return (struct ksym_bytes){ 0 };
+	*address = section.header.sh_addr;
+	return ksym_elf_section_bytes(kernel->elf, &section);
+}
+
+static bool read_arrays(struct stripped *kernel, struct ksym_arch arch, struct ksym_exports *list)
+{
+	for (int gpl = 0; gpl <= 1; gpl++) {
+		struct ksym_export_array array = {
+			.gpl_only = gpl, .arch = arch, .bytes_at = bytes_at, .context = kernel
+		};
+		uint64_t ignored;
+
+		array.entries =
+			find_array(kernel, gpl ? "__ksymtab_gpl" : "__ksymtab", &array.address);
+		array.crcs = find_array(kernel, gpl ? "__kcrctab_gpl" : "__kcrctab", &ignored);
+		array.flags = find_array(kernel, "__kflagstab", &ignored);
+		if (!ksym_exports_of_array(&array, list))
+			return false;
+	}
+	return true;
+}
+
+/* Its symbol is missing without CONFIG_KALLSYMS_ALL, but no other string starts as it does. */
+static const char *find_vermagic(struct ksym_bytes data, const char *release)
+{
+	static const char *const first_words[] = { "SMP", "preempt", "mod_unload", "modversions" };
+	const size_t length = strlen(release);
+
+	for (const uint8_t *at;
+	     length && data.size && (at = memmem(data.data, data.size, release, length));) {
+		struct ksym_cursor cursor = ksym_cursor_at(data, (size_t)(at - data.data), false);
+		const char *text = ksym_cursor_string(&cursor);
+
+		for (size_t i = 0; *text && i < KSYM_COUNT(first_words); i++)
+			if (text[length] == ' ' &&
+			    ksym_starts_with(text + length + 1, first_words[i]))
+				return text;
+		data = ksym_bytes_from(data, cursor.position);
+	}
+	return NULL;
+}
+
+void ksym_core_exports_of_file(struct ksym_kernel *kernel, struct ksym_core_exports *exports)
+{
+	struct ksym_file *file = ksym_object_file(kernel, ksym_kernel_core(kernel), KSYM_NEED_CODE);
+	KSYM_OWNED(ksym_table) table = NULL;
+	struct ksym_error ignored;
+	uint64_t text = 0;
+
+	if (!file)
+		return;
+
+	struct stripped stripped = { .image = file->image,
+				     .elf = file->elf ?: ksym_image_elf(file->image) };
+
+	if (!stripped.elf && ksym_image_table(file->image, &table, &ignored))
+		return;
+	stripped.table = table;
+	if (table)
+		ksym_table_landmark(table, KSYM_AT_STEXT, &text);
+	exports->vermagic = find_vermagic(table ? bytes_at(&stripped, text) :
+						  ksym_elf_bytes_named(stripped.elf, ".rodata"),
+					  file->identity.release);
+
+	bool whole = !file->elf || ksym_exports_of_elf(file->elf, &exports->list);
+
+	if (whole && !exports->list.count)
+		whole = read_arrays(&stripped, file->identity.arch, &exports->list);
+	if (!whole)
+		exports->list.count = 0;
+	exports->path = exports->list.count ? file->path : NULL;
+}
+
+void ksym_core_exports_of_table(struct ksym_kernel *kernel, struct ksym_core_exports *exports)
+{
+	const struct ksym_bytes prefix = KSYM_LITERAL("__ksymtab_");
+	struct ksym_object *core = ksym_kernel_core(kernel);
+
+	ksym_object_load(kernel, core);
+	if (!core->table)
+		return;
+
+	struct ksym_table *table = core->table;
+	const uint64_t gpl_start = bound(table, "start", "__ksymtab_gpl");
+	const uint64_t gpl_size = bound(table, "stop", "__ksymtab_gpl") - gpl_start;
+
+	for (uint32_t i = 0; i < table->symbol_count; i++) {
+		const struct ksym_symbol *symbol = &table->symbols[i];
+		struct ksym_bytes name = ksym_bytes_of(ksym_table_string(table, symbol->name));
+		struct ksym_export export = { .name = ksym_bytes_from(name, prefix.size),
+					      .gpl_only = symbol->value - gpl_start < gpl_size };
+
+		if (ksym_bytes_start_with(name, prefix) && !ksym_push(&exports->list, export)) {
+			exports->list.count = 0;
+			return;
+		}
+	}
+	ksym_exports_sort(&exports->list);
+	exports->path = exports->list.count ? core->source_path : NULL;
+}
