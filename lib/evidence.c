@@ -18,7 +18,7 @@ static const struct {
 	[KSYM_NO_OFFSET] = { "no-offset", "KASLR offset unknown" },
 	[KSYM_NO_DATA_SYMBOLS] = { "no-data-symbols",
 				   "kernel data, and kallsyms lists only functions" },
-	[KSYM_UNPLACED] = { "unplaced", "the address of this section is unknown" },
+	[KSYM_UNPLACED] = { "unplaced", "in a module section whose address is unknown" },
 	[KSYM_NO_SUCH_NAME] = { "no-such-name", "no such symbol" },
 	[KSYM_NO_SUCH_MODULE] = { "no-such-module", "no such module" },
 	[KSYM_OTHER_SIZE] = { "other-size", "the symbol has another size in this build" },

@@ -28,12 +28,12 @@ static bool has_code(const struct ksym_elf *elf)
 	return ksym_elf_bytes_named(elf, ".modinfo").size > 0;
 }
 
+/* Not by .interp, which a relocatable ppc64 kernel has too. */
 static bool is_user_program(const struct ksym_elf *elf)
 {
 	struct ksym_elf_section section;
 
-	return ksym_elf_section_named(elf, ".interp", &section) ||
-	       ksym_elf_section_named(elf, ".gnu.version_r", &section) ||
+	return ksym_elf_section_named(elf, ".gnu.version_r", &section) ||
 	       ksym_elf_section_named(elf, ".note.ABI-tag", &section);
 }
 

@@ -200,6 +200,19 @@ static enum ksym_reason explain_core(struct ksym_kernel *kernel, uint64_t addres
 		       KSYM_NO_MAP;
 }
 
+/* Of a module with unplaced sections: the page in which its known text ends is its own. */
+static bool is_surely_within(const struct ksym_object *module, uint64_t address)
+{
+	const struct ksym_regions *regions = &module->map.regions;
+	uint64_t end = module->entry.base + (regions->count ? 0 : module->entry.size);
+
+	ksym_each(region, regions)
+		if (region->is_text)
+			end = ksym_round_up(region->end, 4 * KSYM_KIB);
+	return ksym_regions_find(regions, address) ||
+	       (address >= module->entry.base && address < end);
+}
+
 static void explain_miss(struct ksym_kernel *kernel, struct ksym_object *nearest, uint64_t address,
 			 struct ksym_answer *answer)
 {
@@ -212,9 +225,9 @@ static void explain_miss(struct ksym_kernel *kernel, struct ksym_object *nearest
 		*answer = blank_answer(former, address, KSYM_FREED_INIT);
 		answer->section = section->name;
 		answer->section_offset = address - section->start;
-	} else if (nearest && nearest->map.is_partial &&
-		   address - nearest->entry.base < nearest->entry.size) {
-		*answer = blank_answer(nearest, address, KSYM_UNPLACED);
+	} else if (nearest && nearest->map.is_partial) {
+		*answer = blank_answer(is_surely_within(nearest, address) ? nearest : NULL, address,
+				       KSYM_UNPLACED);
 	} else {
 		enum ksym_reason reason = explain_core(kernel, address);
 

@@ -1,12 +1,14 @@
 #include "modules/place.h"
 
 #include <elf.h>
-#include <stdio.h>
 
 #include "base/hash.h"
 #include "base/index.h"
 #include "base/text.h"
 #include "modules/regions.h"
+
+/* A name that more symbols share is no use as an anchor. */
+#define NAMESAKE_LIMIT 8
 
 /* The loader takes the sections in these passes, each in the order of the file. */
 enum pass {
@@ -87,11 +89,35 @@ bool ksym_place_by_sysfs(struct ksym_map *map, const struct ksym_placements *sys
 	return true;
 }
 
-static const struct ksym_symbol *find_unique(struct ksym_table *table, const char *name)
+/* How many symbols share the name, and how many of those precede `symbol` in the source. */
+static size_t count_namesakes(struct ksym_table *table, const char *name,
+			      const struct ksym_symbol *symbol, size_t *before)
 {
-	const struct ksym_symbol *symbol = ksym_table_find(table, name, NULL);
+	size_t count = 0;
 
-	return symbol && !ksym_table_find(table, name, symbol) ? symbol : NULL;
+	*before = 0;
+	for (const struct ksym_symbol *other = NULL;
+	     count <= NAMESAKE_LIMIT && (other = ksym_table_find(table, name, other)); count++)
+		*before += other->order < symbol->order;
+	return count;
+}
+
+/* kallsyms keeps the order of the file, so the nth symbol of a name is the nth there too. */
+static const struct ksym_symbol *
+find_twin(struct ksym_table *table, const struct ksym_symbol *symbol, struct ksym_table *listed)
+{
+	const char *name = ksym_table_string(table, symbol->name);
+	size_t position, twin_position;
+	const size_t count = count_namesakes(table, name, symbol, &position);
+
+	for (const struct ksym_symbol *twin = NULL;
+	     count <= NAMESAKE_LIMIT && (twin = ksym_table_find(listed, name, twin));) {
+		if (count_namesakes(listed, name, twin, &twin_position) != count)
+			break;
+		if (twin_position == position)
+			return twin;
+	}
+	return NULL;
 }
 
 static bool find_anchor(struct ksym_table *table, uint32_t section, const struct ksym_map *listed,
@@ -99,10 +125,10 @@ static bool find_anchor(struct ksym_table *table, uint32_t section, const struct
 {
 	for (uint32_t i = ksym_table_seek(table, section, 0);
 	     i < table->symbol_count && table->symbols[i].section == section; i++) {
-		const char *name = ksym_table_string(table, table->symbols[i].name);
-		const struct ksym_symbol *twin = find_unique(listed->table, name);
+		const struct ksym_symbol *twin =
+			find_twin(table, &table->symbols[i], listed->table);
 
-		if (twin && find_unique(table, name) && ksym_map_address(listed, twin, start)) {
+		if (twin && ksym_map_address(listed, twin, start)) {
 			*start -= table->symbols[i].value;
 			return true;
 		}

@@ -13,7 +13,7 @@ struct ksym_footprint {
 /* For the table of a .ko file. All return false if memory ran out. */
 bool ksym_place_by_sysfs(struct ksym_map *map, const struct ksym_placements *sysfs);
 
-/* By the symbols whose names are unique both there and in `listed`, the map from kallsyms. */
+/* By the addresses that its symbols have in `listed`, the map from kallsyms. */
 bool ksym_place_by_anchors(struct ksym_map *map, const struct ksym_map *listed);
 
 /* By the loader's rule, as far as that is exact; sections that have an address keep it. */

@@ -154,13 +154,15 @@ bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spo
 				  near.next >= (spot->section ? ksym_map_section_end(map, section) :
 								region->end);
 	}
-	if (!spot->section || !kernel_would_mislead(map, spot, &near, address))
+	if (!spot->section)
 		return true;
-	spot->symbol = NULL;
 
 	/* Past its end may lie a section that could not be placed. */
-	if (map->is_partial && address >= ksym_map_section_end(map, section))
+	if (map->is_partial && !section->is_text && address >= ksym_map_section_end(map, section))
+		return false;
+	if (!kernel_would_mislead(map, spot, &near, address))
 		return true;
+	spot->symbol = NULL;
 	spot->names_section = true;
 	spot->start = spot->end = spot->section->start;
 	return true;
