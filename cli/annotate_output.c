@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/annotate.h"
 #include "cli/answer.h"
 #include "cli/json.h"
@@ -78,6 +79,12 @@ bool annotate_print_text(const struct listing *listing, size_t hottest)
 	return true;
 }
 
+/* perf adds such an event only to hear of new processes. */
+static bool is_dummy(const struct listing *listing, size_t event)
+{
+	return ksym_starts_with(listing->feed->events.items[event].name, "dummy");
+}
+
 static void json_position(const struct listing *listing, size_t instruction)
 {
 	const struct ksym_frame *position =
@@ -150,6 +157,25 @@ static void json_code(const struct ksym_code *code, const struct ksym_annotated 
 	json_end_object();
 }
 
+static void json_by_event(const char *key, const struct listing *listing, size_t index,
+			  bool as_share)
+{
+	const struct ksym_annotation *annotation = listing->annotation;
+
+	json_begin_array(key);
+	for (size_t event = 0; event < annotation->event_count; event++) {
+		struct ksym_weight weight = ksym_annotation_weight(annotation, index, event);
+
+		if (is_dummy(listing, event))
+			continue;
+		if (as_share)
+			json_real(NULL, ksym_annotation_share(annotation, weight, event));
+		else
+			json_number(NULL, (uint64_t)weight.samples);
+	}
+	json_end_array();
+}
+
 static void json_instruction(const struct listing *listing, size_t index)
 {
 	const struct ksym_annotation *annotation = listing->annotation;
@@ -161,17 +187,8 @@ static void json_instruction(const struct listing *listing, size_t index)
 	if (item->instruction.size)
 		json_code(&annotation->code, item);
 	json_position(listing, index);
-	json_begin_array("samples");
-	for (size_t event = 0; event < annotation->event_count; event++)
-		json_number(NULL,
-			    (uint64_t)ksym_annotation_weight(annotation, index, event).samples);
-	json_end_array();
-	json_begin_array("percent");
-	for (size_t event = 0; event < annotation->event_count; event++)
-		json_real(NULL, ksym_annotation_share(
-					annotation,
-					ksym_annotation_weight(annotation, index, event), event));
-	json_end_array();
+	json_by_event("samples", listing, index, false);
+	json_by_event("percent", listing, index, true);
 	if (item->hit_inside)
 		json_bool("patched", true);
 	json_end_object();
@@ -191,7 +208,7 @@ bool annotate_print_json(const struct listing *listing, size_t hottest)
 		json_string("no_code", annotation->no_code.message);
 	json_begin_array("events");
 	for (size_t event = 0; event < annotation->event_count; event++)
-		if (!json_event(listing, event, hottest))
+		if (!is_dummy(listing, event) && !json_event(listing, event, hottest))
 			return false;
 	json_end_array();
 	json_begin_array("instructions");

@@ -283,6 +283,7 @@ static int run_top(const struct cli *cli)
 	top->profile = recording.profile;
 	top->rates = calloc(recording.feed->events.count, sizeof(*top->rates));
 	top->listing.feed = recording.feed;
+	top->listing.counts = true;
 	top->listing.sources = cli_open_sources(recording.kernel, cli_values(cli, OPT_SOURCE_DIR));
 	if (!top->rates)
 		cli_warn("out of memory");

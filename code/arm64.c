@@ -19,7 +19,7 @@ static struct register_name register_name(char width, uint32_t number, const cha
 	return name;
 }
 
-bool ksym_arm64_atomic(uint32_t word, struct ksym_instruction *instruction)
+static bool name_atomic(uint32_t word, struct ksym_instruction *instruction)
 {
 	static const char *const operations[] = { "add",  "clr",  "eor",  "set",
 						  "smax", "smin", "umax", "umin" };
@@ -45,4 +45,33 @@ bool ksym_arm64_atomic(uint32_t word, struct ksym_instruction *instruction)
 		 only_stores ? "" : register_name(zero[0], word, zero).text,
 		 register_name('x', word >> 5, "sp").text);
 	return true;
+}
+
+/* Capstone 4 shows these as "hint" and a number. */
+static bool name_hint(uint32_t word, struct ksym_instruction *instruction)
+{
+	static const struct {
+		uint32_t number;
+		const char *mnemonic, *operands;
+	} hints[] = {
+		{ 0x07, "xpaclri", "" }, { 0x14, "csdb", "" }, { 0x19, "paciasp", "" },
+		{ 0x1d, "autiasp", "" }, { 0x22, "bti", "c" }, { 0x24, "bti", "j" },
+		{ 0x26, "bti", "jc" },
+	};
+
+	for (size_t i = 0; i < KSYM_COUNT(hints); i++) {
+		if (word != (0xd503201f | hints[i].number << 5))
+			continue;
+		snprintf(instruction->mnemonic, sizeof(instruction->mnemonic), "%s",
+			 hints[i].mnemonic);
+		snprintf(instruction->operands, sizeof(instruction->operands), "%s",
+			 hints[i].operands);
+		return true;
+	}
+	return false;
+}
+
+bool ksym_arm64_recent(uint32_t word, struct ksym_instruction *instruction)
+{
+	return name_atomic(word, instruction) || name_hint(word, instruction);
 }

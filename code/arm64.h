@@ -3,5 +3,5 @@
 
 #include "code/disasm.h"
 
-/* Fills in the text of an atomic instruction of Armv8.1; false if `word` is none. */
-bool ksym_arm64_atomic(uint32_t word, struct ksym_instruction *instruction);
+/* Fills in the text of an atomic, or of a hint that guards branches; false if `word` is neither. */
+bool ksym_arm64_recent(uint32_t word, struct ksym_instruction *instruction);

@@ -196,13 +196,30 @@ static bool set_recent(const struct ksym_disasm *disasm, struct ksym_bytes code,
 	struct ksym_cursor cursor = ksym_cursor_at(code, 0, false);
 
 	if (disasm->dialect->arch == CS_ARCH_ARM64)
-		return ksym_arm64_atomic(ksym_cursor_u32(&cursor), instruction);
+		return ksym_arm64_recent(ksym_cursor_u32(&cursor), instruction);
 
 	const char *name = disasm->dialect->arch == CS_ARCH_X86 ? ksym_x86_recent_name(code) : NULL;
 
 	if (name)
 		set_text(instruction, name, "");
 	return name;
+}
+
+/* Capstone leaves out the target of a PowerPC branch to itself, as a module's calls are. */
+static void add_own_address(const struct ksym_disasm *disasm, struct ksym_bytes code,
+			    uint64_t address, struct ksym_instruction *instruction)
+{
+	struct ksym_cursor cursor = ksym_cursor_at(code, 0, disasm->arch.big_endian);
+	const uint32_t word = ksym_cursor_u32(&cursor);
+	const size_t length = strlen(instruction->operands);
+
+	if ((word & 0xfffffffe) != 0x48000000 && (word & 0xfc00fffe) != 0x40000000)
+		return;
+	snprintf(instruction->operands + length, sizeof(instruction->operands) - length,
+		 "%s0x%" PRIx64, length ? ", " : "", address);
+	instruction->reference = word & 1 ? KSYM_CALLS : KSYM_JUMPS;
+	instruction->target = address;
+	instruction->target_column = (uint8_t)(length ? length + 2 : 0);
 }
 
 static bool set_known(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
@@ -214,6 +231,8 @@ static bool set_known(struct ksym_disasm *disasm, struct ksym_bytes code, uint64
 		return false;
 	set_text(instruction, disasm->decoded->mnemonic, disasm->decoded->op_str);
 	find_target(disasm, code, address, instruction);
+	if (disasm->dialect->arch == CS_ARCH_PPC && !instruction->reference)
+		add_own_address(disasm, code, address, instruction);
 	return true;
 }
 

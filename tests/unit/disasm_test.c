@@ -94,6 +94,7 @@ static void test_recent_instructions_have_names(void **state)
 	assert_string_equal(swap.operands, "w1, w2, [x3]");
 	assert_string_equal(add.mnemonic, "stadd");
 	assert_string_equal(add.operands, "x1, [sp]");
+	assert_string_equal(decode("arm64", KSYM_LITERAL("\x3f\x23\x03\xd5")).mnemonic, "paciasp");
 	assert_string_equal(decode("x86_64", KSYM_LITERAL("\x0f\x01\xef")).mnemonic, "wrpkru");
 }
 
