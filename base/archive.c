@@ -15,6 +15,7 @@
 #define MEMBER_LIMIT 250000 /* of those that are kept */
 #define DEPTH_LIMIT 32
 #define LOG_RATIO 4 /* what is skipped is mostly logs, which pack this much better than code */
+#define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 #define SYSFS_MODULES "sys/module/"
 #define SYSFS_FILE_LIMIT (4 * KSYM_KIB)
 
@@ -34,15 +35,16 @@ static const char *const wanted_paths[] = {
 };
 
 struct waiting_file {
-	char *path; /* NULL once it is written; its content follows it in memory */
-	size_t size;
+	char *path; /* its content follows it in memory */
+	size_t size, number;
+	bool is_written;
 };
 
 struct ksym_archive {
 	struct ksym_scratch *scratch;
 	char *folder; /* in the scratch folder, and named after the archive for ksym_shown_path() */
 	int fd; /* of that */
-	KSYM_VECTOR(struct waiting_file) waiting;
+	KSYM_VECTOR(struct waiting_file) waiting; /* sorted, once all is read */
 };
 
 struct unpacking {
@@ -110,8 +112,9 @@ static int open_parent(const struct ksym_archive *archive, const char **path)
 		}
 		memcpy(name, *path, length);
 		*path += length + 1;
-		mkdirat(above, name, 0700);
-		parent = openat(above, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		parent = openat(above, name, FOLDER_FLAGS);
+		if (parent < 0 && errno == ENOENT && mkdirat(above, name, 0700) == 0)
+			parent = openat(above, name, FOLDER_FLAGS);
 	}
 	return parent;
 }
@@ -127,27 +130,55 @@ static int create_file(const struct ksym_archive *archive, const char *path)
 	return openat(parent, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
+static void write_waiting(const struct ksym_archive *archive, struct waiting_file *file)
+{
+	if (file->is_written)
+		return;
+
+	const struct ksym_bytes content = { (uint8_t *)strchr(file->path, '\0') + 1, file->size };
+	KSYM_CLOSED int fd = create_file(archive, file->path);
+
+	/* An empty file tells nothing, but half of an address would mislead. */
+	file->is_written = fd >= 0 && (ksym_write_all(fd, content) || ftruncate(fd, 0) == 0);
+}
+
+static void stop_waiting(struct ksym_archive *archive)
+{
+	ksym_each(file, &archive->waiting) {
+		write_waiting(archive, file);
+		free(file->path);
+	}
+	archive->waiting.count = 0;
+}
+
+static int compare_waiting(const void *a, const void *b)
+{
+	const struct waiting_file *left = a, *right = b;
+
+	return strcmp(left->path, right->path) ?: KSYM_ORDER(left->number, right->number);
+}
+
 void ksym_archive_prepare(struct ksym_archive *archive, const char *path)
 {
+	struct waiting_file *files = archive->waiting.items;
+	size_t low = 0;
+
 	path += strspn(path, "/");
 	if (!ksym_starts_with(path, "sys/module"))
 		return;
 
-	size_t length = ksym_min(strlen(path), strlen(SYSFS_MODULES));
+	const size_t length = strlen(path);
 
-	length += strcspn(path + length, "/");
-	ksym_each(file, &archive->waiting) {
-		if (!file->path || strncmp(file->path, path, length) != 0)
-			continue;
+	for (size_t high = archive->waiting.count; low < high;) {
+		const size_t middle = (low + high) / 2;
 
-		KSYM_FREED char *name = KSYM_TAKE(file->path);
-		KSYM_CLOSED int fd = create_file(archive, name);
-		struct ksym_bytes content = { (uint8_t *)name + strlen(name) + 1, file->size };
-
-		/* An empty file tells nothing, but half of an address would mislead. */
-		if (fd >= 0 && !ksym_write_all(fd, content) && ftruncate(fd, 0))
-			break;
+		if (strcmp(files[middle].path, path) < 0)
+			low = middle + 1;
+		else
+			high = middle;
 	}
+	for (; low < archive->waiting.count && strncmp(files[low].path, path, length) == 0; low++)
+		write_waiting(archive, &files[low]);
 }
 
 static int fail_member(struct unpacking *job, const char *path)
@@ -165,7 +196,8 @@ static int keep_waiting(struct unpacking *job, const char *path, size_t size)
 {
 	char *file = malloc(strlen(path) + 1 + size);
 
-	if (!file || !ksym_push(&job->archive->waiting, (struct waiting_file){ file, size })) {
+	if (!file || !ksym_push(&job->archive->waiting,
+				(struct waiting_file){ file, size, job->members, false })) {
 		free(file);
 		return ksym_fail_memory(job->err);
 	}
@@ -219,7 +251,8 @@ static int unpack_link(struct unpacking *job, const char *path, const struct ksy
 
 	if (!target)
 		return 0;
-	ksym_archive_prepare(job->archive, target);
+	if (ksym_starts_with(target, SYSFS_MODULES))
+		stop_waiting(job->archive);
 
 	KSYM_CLOSED int source = open_parent(job->archive, &target);
 
@@ -267,6 +300,7 @@ static int unpack(struct unpacking *job)
 	while (!(rc = ksym_tar_next(job->tar, &member, job->err)) && member.path)
 		if ((rc = unpack_member(job, &member)))
 			return rc;
+	ksym_sort(&job->archive->waiting, compare_waiting);
 	if (!rc && !job->members)
 		return ksym_fail(
 			job->err, KSYM_EKIND,

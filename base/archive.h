@@ -27,7 +27,7 @@ const char *ksym_shown_path(const char *path);
 
 /*
  * Call before looking for `path` in the folder. Creating the thousands of tiny files of
- * /sys/module would take longer than all the rest, so each module's wait until they are wanted.
+ * /sys/module would take longer than all the rest, so they wait until they are wanted.
  */
 void ksym_archive_prepare(struct ksym_archive *archive, const char *path);
 

@@ -110,8 +110,9 @@ static void print_summary(const struct ksym_kernel *kernel, const char *path,
 
 	if (!json) {
 		print_format(stdout,
-			     "%s: saved Linux%s%s, %zu modules, %zu files, %.1f MiB unpacked", path,
-			     *release ? " " : "", release, snapshot->modules, snapshot->files,
+			     "%s: saved Linux%s%s with %zu module%s: %zu files, %.1f MiB unpacked",
+			     path, *release ? " " : "", release, snapshot->modules,
+			     snapshot->modules == 1 ? "" : "s", snapshot->files,
 			     (double)snapshot->bytes / KSYM_MIB);
 		puts("\nIt reveals the kernel's addresses: share it with care.");
 		return;

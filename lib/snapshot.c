@@ -150,34 +150,43 @@ static struct member_name module_member(const struct saver *saver, const char *m
 	return named("%s%sextra/%s.ko", top, tree.text, module);
 }
 
-static struct member_name core_member(const struct saver *saver, const struct ksym_file *file,
-				      bool is_debug)
+static bool is_in_debug_tree(const char *path)
 {
-	return named("%sboot/vmlinu%c-%s", is_debug ? "usr/lib/debug/" : "",
-		     !is_debug && (file->image || file->was_packed) ? 'z' : 'x', saver->release);
+	return strstr(path, "/usr/lib/debug/") != NULL;
 }
 
+/* `file` is NULL for a debug file. */
+static void save_object_file(struct saver *saver, const struct ksym_object *object,
+			     const char *path, const struct ksym_file *file)
+{
+	struct member_name member;
+
+	if (object->kind == KSYM_MODULE)
+		member = module_member(saver, object->name, path, !file);
+	else if (!file)
+		member = named("usr/lib/debug/boot/vmlinux-%s", saver->release);
+	else if (file->was_packed || (file->image && !strstr(path, "/vmlinux-")))
+		member = named("boot/vmlinuz-%s", saver->release);
+	else
+		member = named("boot/vmlinux-%s", saver->release);
+	save_file(saver, member.text, path);
+}
+
+/* At most two files serve an object: one with its code, and one with its DWARF or symbols. */
 static void save_object(struct saver *saver, struct ksym_object *object)
 {
 	const struct ksym_file *dwarf = ksym_object_file(saver->kernel, object, KSYM_NEED_DWARF);
 	const struct ksym_file *code = ksym_object_file(saver->kernel, object, KSYM_NEED_CODE);
-	const bool is_core = object->kind == KSYM_CORE;
-	const struct ksym_file *files[] = { code, dwarf == code ? NULL : dwarf };
+	const bool has_elf = object->source == KSYM_FROM_VMLINUX || object->source == KSYM_FROM_KO;
+	const char *debug = dwarf ? dwarf->path : has_elf ? object->source_path : NULL;
+	const bool is_one_file = code && debug && strcmp(code->path, debug) == 0;
 
 	saver->snapshot->has_dwarf |= dwarf != NULL;
-	for (size_t i = 0; i < KSYM_COUNT(files); i++) {
-		if (!files[i])
-			continue;
-
-		const bool is_debug = files[i] != code || strstr(code->path, "/usr/lib/debug/");
-		const bool is_apart = is_debug && (files[i] == dwarf || !dwarf);
-
-		save_file(saver,
-			  (is_core ? core_member(saver, files[i], is_apart) :
-				     module_member(saver, object->name, files[i]->path, is_apart))
-				  .text,
-			  files[i]->path);
-	}
+	if (code)
+		save_object_file(saver, object, code->path,
+				 is_one_file && is_in_debug_tree(debug) ? NULL : code);
+	if (debug && !is_one_file)
+		save_object_file(saver, object, debug, NULL);
 	if (object->source == KSYM_FROM_SYSTEM_MAP)
 		save_file(saver, named("boot/System.map-%s", saver->release).text,
 			  object->source_path);
@@ -193,8 +202,7 @@ static bool save_idle_file(void *context, const char *path)
 	const struct idle_module *module = context;
 
 	save_file(module->saver,
-		  module_member(module->saver, module->name, path, strstr(path, "/usr/lib/debug/"))
-			  .text,
+		  module_member(module->saver, module->name, path, is_in_debug_tree(path)).text,
 		  path);
 	return true;
 }

@@ -188,7 +188,6 @@ int ksym_embedded_find(struct ksym_bytes kernel, struct ksym_embedded *table,
 
 /* Addresses */
 
-/* Reads the next entry. A KSYM_FROM_ENTRY one gives a position until the base is set. */
 static inline uint64_t take_address(const struct ksym_embedded *table, struct ksym_cursor *cursor,
 				    bool *absolute)
 {
@@ -264,13 +263,15 @@ bool ksym_embedded_find_addresses(struct ksym_embedded *table, size_t word_size)
 	const uint64_t after = padded(table, table->end);
 
 	table->word_size = word_size;
-	table->base = 0;
 	if (!table->early_name_order) {
 		if (is_name_order(table, after + with_base))
 			return try_base(table, after);
 		if (is_name_order(table, after + pointers) &&
 		    try_encoding(table, KSYM_POINTERS, after))
 			return true;
+		/* Until the caller knows better, a base that keeps what lies before from wrapping.
+		 */
+		table->base = INT32_MAX;
 		if (is_name_order(table, after + offsets))
 			return try_encoding(table, KSYM_FROM_ENTRY, after);
 	}

@@ -15,6 +15,7 @@ struct ksym_image {
 
 	bool sought_origin, has_origin;
 	uint64_t origin; /* of `memory` */
+	bool values_are_positions; /* since the origin is not known */
 };
 
 /* Whether a note is listed in the program headers of an ELF file that the kernel carries. */
@@ -85,6 +86,20 @@ static struct ksym_bytes from_rodata(const struct ksym_image *image)
 			       ksym_round_down((size_t)(rodata.data - image->kernel.data), 4096));
 }
 
+/* A dump of memory holds a kernel too, but one that KASLR has moved. */
+static int check_kind(const struct ksym_image *image, struct ksym_error *err)
+{
+	GElf_Ehdr header;
+
+	if (image->elf && gelf_getehdr(image->elf->handle, &header) && header.e_type == ET_CORE)
+		return ksym_fail(err, KSYM_EKIND, "is a dump of memory, not a kernel's file");
+	if (image->kernel.size > KSYM_IMAGE_LIMIT)
+		return ksym_fail(err, KSYM_ELIMIT,
+				 "is larger than the limit of %zu MiB for a boot image",
+				 KSYM_IMAGE_LIMIT / KSYM_MIB);
+	return 0;
+}
+
 static int identify(struct ksym_image *image, struct ksym_error *err)
 {
 	struct ksym_identity *identity = &image->identity;
@@ -123,6 +138,8 @@ int ksym_image_open(struct ksym_blob file, struct ksym_image **out, struct ksym_
 	image->kernel = image->memory.bytes;
 	if (!rc && ksym_elf_has_magic(image->kernel))
 		rc = ksym_elf_open(ksym_blob_take(&image->memory), &image->elf, err);
+	if (!rc)
+		rc = check_kind(image, err);
 	if (!rc)
 		rc = identify(image, err);
 	if (!rc)
@@ -211,8 +228,7 @@ static int find_addresses(struct ksym_image *image, struct ksym_embedded *table,
 	if (table->encoding == KSYM_FROM_ENTRY) {
 		image->identity.relative = !link_address(image, table->names.data, &address, &text);
 		table->base = address - (size_t)(table->names.data - table->kernel.data);
-		image->origin = text;
-		image->has_origin = true;
+		image->values_are_positions = image->identity.relative;
 	} else if (table->encoding != KSYM_POINTERS && !table->base) {
 		/* Only old s390 kernels are really linked at zero. */
 		image->identity.relative = arch->machine != EM_S390;
@@ -243,6 +259,8 @@ struct ksym_bytes ksym_image_bytes_at(struct ksym_image *image, uint64_t value)
 
 	if (image->elf)
 		return ksym_elf_bytes_at(image->elf, value);
+	if (image->values_are_positions)
+		return ksym_bytes_from(image->kernel, value);
 	if (!image->identity.arch.word_size ||
 	    !link_address(image, image->kernel.data, &origin, &origin))
 		return (struct ksym_bytes){ 0 };

@@ -1,0 +1,232 @@
+"""ksym snapshot, and archives as roots."""
+import gzip
+import io
+import os
+import random
+import signal
+import stat
+import subprocess
+import tarfile
+import time
+from pathlib import Path
+
+import harness
+import machine
+
+FORMAT_1 = Path(__file__).parent / "snapshot-1.tar.gz"
+
+
+class ArchiveCase(machine.TestCase):
+    def setUp(self):
+        super().setUp()
+        self.module = self.m.load("demo")
+        self.scratch = self.tmp / "scratch"
+        self.scratch.mkdir()
+
+    def tearDown(self):
+        self.assertEqual(list(self.scratch.iterdir()), [])
+
+    def environment(self, **more):
+        return super().environment(**{"TMPDIR": self.scratch, **more})
+
+    def tar(self, name, files, top="", mode="w:gz"):
+        """A content of (kind, target) makes a link or a device."""
+        with tarfile.open(self.tmp / name, mode) as archive:
+            for path, content in files.items():
+                member = tarfile.TarInfo(top + path)
+                if isinstance(content, tuple):
+                    (member.type, member.linkname), content = content, b""
+                content = content.encode() if isinstance(content, str) else bytes(content)
+                member.size = len(content)
+                archive.addfile(member, io.BytesIO(content))
+        return self.tmp / name
+
+    def snapshot(self, *options, name="snap.tar.gz"):
+        self.ksym("snapshot", "-o", self.tmp / name, *options)
+        return self.tmp / name
+
+    def resolves(self, root):
+        self.check(("--root", root), {self.m.text + 0x1104: "second+0x4/0x80",
+                                      self.module[".text"] + 4: "demo_open+0x4/0x80 [demo]"})
+
+
+class Saving(ArchiveCase):
+    def test_it_is_an_ordinary_private_tar_with_a_version(self):
+        root = self.root(self.m.files())
+        path = self.snapshot("--root", root)
+        self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o600)
+        self.assertEqual({member.mode for member in tarfile.open(path, "r:gz")}, {0o600})
+        unpacked = self.root()
+        harness.shell("tar", "-xf", path, "-C", unpacked)
+        self.assertEqual((unpacked / "ksym-snapshot").read_text().splitlines()[0], "format=1")
+        for name in self.m.files():
+            self.assertEqual((unpacked / name).read_bytes(), (root / name).read_bytes(), name)
+        self.resolves(unpacked)
+
+    def test_the_name_chooses_the_compressor(self):
+        source = self.source()
+        for name, magic in ("a.tar", b"ksym"), ("a.tar.xz", b"\xfd7zXZ"), ("a.tar.zst", b"\x28\xb5"), ("a", b"\x1f"):
+            path = self.snapshot(*source, name=name)
+            self.assertTrue(path.read_bytes().startswith(magic), name)
+            self.resolves(path)
+
+    def test_every_command_answers_as_from_the_root(self):
+        capture = harness.capture("x86_64-6.12")
+        path = self.snapshot("--root", capture.root)
+        addresses = "".join(row[0] + "\n" for row in capture.rows("oracle.tsv"))
+        spin, data = hex(capture.address("lab_spin", "lab_mod")), capture.dir / "perf/callgraph.data"
+        runs = {"lookup": ["-l"], "modules": ["--sections"], "symbols": ["xfs_*"], "report": ["-i", data],
+                "decode": [capture.dir / "console.log"], "why": [spin], "doctor": [],
+                "annotate": ["lab_spin", "-i", data]}
+        self.assertEqual(set(harness.commands()) - {"snapshot", "top"}, set(runs))
+        for command, arguments in runs.items():
+            for form in [], ["--json"]:
+                with self.subTest(command, form=form):
+                    words = command, *arguments, *form, "--root"
+                    wanted = self.ksym(*words, capture.root, stdin=addresses, status=(0, 1))
+                    got = self.ksym(*words, path, stdin=addresses, status=wanted.returncode)
+                    self.assertNotIn(str(self.scratch), got.stdout + got.stderr)
+                    self.assertEqual(got.stdout.replace(f"{path.name}:", str(capture.root)).split(), wanted.stdout.split())
+
+    def test_files_from_anywhere_are_saved_where_they_will_be_found(self):
+        tree = self.root({"odd/demo.ko": self.m.loaded["demo"][0], "built": self.m.vmlinux})
+        path = self.snapshot(*self.source("ko", "vmlinux"), "--modules", tree, "--vmlinux", tree / "built")
+        unpacked = self.root()
+        harness.shell("tar", "-xf", path, "-C", unpacked, "--exclude", "proc/kallsyms")
+        self.check(("--root", unpacked, "--kaslr-offset", hex(machine.SLIDE)),
+                   {self.m.text + 0x1104: "second+0x4/0x80", self.module[".text"] + 4: "demo_open+0x4/0x80 [demo]"})
+
+    def test_which_files_go_in(self):
+        source = self.source(files={self.m.module_path("idle"): self.m.new_module("idle"), "etc/shadow": "secret"})
+        for files, wanted in ("none", []), ("loaded", ["demo.ko"]), ("all", ["demo.ko", "idle.ko"]):
+            path = self.snapshot(*source, "--files", files, name=files)
+            names = [Path(name).name for name in tarfile.open(path).getnames()]
+            self.assertEqual(sorted(name for name in names if name.endswith((".ko", "shadow"))), wanted)
+            self.resolves(path)
+
+    def test_it_never_overwrites_unasked(self):
+        source, kept = self.source(), self.file("out/kept", "precious")
+        (self.tmp / "out/link").symlink_to("missing")
+        for name in "kept", "link":
+            self.refuses("snapshot", "-o", kept.parent / name, *source, saying=[name, "exists", "--force"])
+        self.assertEqual(kept.read_text(), "precious")
+        self.ksym("snapshot", "-o", kept, "--force", *source)
+        self.assertEqual(stat.S_IMODE(kept.stat().st_mode), 0o600)
+        self.assertEqual(sorted(os.listdir(kept.parent)), ["kept", "link"])
+        self.resolves(kept)
+
+    def test_a_failed_write_leaves_nothing(self):
+        source = self.source()
+        small_disk = "sh", "-c", 'trap "" XFSZ; ulimit -f 4; exec "$@"', "sh"
+        self.refuses("snapshot", "-o", self.scratch / "snap.tar", *source, under=small_disk,
+                     saying=["snap.tar", "File too large"])
+        self.refuses("snapshot", "-o", self.tmp / "no/such.tar", *source, saying="No such file")
+
+    def test_hidden_addresses_are_refused(self):
+        capture = harness.capture("x86_64-6.12")
+        hidden = {f"proc/{name}": capture.dir / "unprivileged" / name for name in ("kallsyms", "modules")}
+        for files in hidden, hidden | {"proc/kallsyms": None}:
+            self.refuses("snapshot", "-o", self.scratch / "snap.tar.gz", "--root", self.root(files), saying="hid")
+
+    def test_a_root_of_no_boot_is_refused(self):
+        root = self.root({f"boot/vmlinux-{self.m.release}": self.m.vmlinux})
+        self.refuses("snapshot", "-o", self.scratch / "snap.tar.gz", "--root", root, saying="no addresses")
+
+    def test_standard_output(self):
+        self.resolves(self.file("piped", self.ksym("snapshot", "-o", "-", *self.source(), stdin=b"").stdout))
+        with open(self.file("redirected", ""), "wb") as output:
+            self.ksym("snapshot", "-o", "-", *self.source(), stdout=output)
+        self.assertEqual(stat.S_IMODE((self.tmp / "redirected").stat().st_mode), 0o600)
+
+
+class Opening(ArchiveCase):
+    def test_format_1_stays_readable(self):
+        """The file is a snapshot of the made-up machine with the module demo. Never make it again."""
+        self.check(("--root", FORMAT_1), {0xffffffff83401104: "second+0x4/0x80",
+                                          0xffffffffc0010004: "demo_open+0x4/0x80 [demo]"})
+        self.assertIn("ffffffffc0018000", self.ksym("modules", "--sections", "--root", FORMAT_1).stdout)
+
+    def test_a_later_format_is_refused(self):
+        files = self.m.files() | {"ksym-snapshot": "format=2\n"}
+        for root in self.tar("new.tar.gz", files), self.root(files):
+            self.refuses("lookup", "--root", root, "first", saying=[root, "format 2", "upgrade"])
+
+    def test_a_sosreport_packed_or_not(self):
+        files = self.m.files("ko", "vmlinux", "sections") | {"sos_commands/kernel/uname_-a": "Linux", "var/log/é": "x"}
+        self.resolves(self.root(files))
+        files |= {"uname": (tarfile.SYMTYPE, "sos_commands/kernel/uname_-a"), "dev/null": (tarfile.CHRTYPE, "")}
+        for mode in "w:xz", "w:bz2", "w":
+            self.resolves(self.tar("sosreport.tar", files, "sosreport-web1-2026-01-02-abcdefg/", mode))
+
+    def test_links_within_the_root_work(self):
+        files = {name.replace("lib/modules", "usr/lib/modules"): content
+                 for name, content in self.m.files("kallsyms", "vmlinux").items()}
+        files |= {"lib": (tarfile.SYMTYPE, "usr/lib"), "boot/vmlinux-real": self.m.vmlinux,
+                  "boot/vmlinux-hard": (tarfile.LNKTYPE, "./boot/vmlinux-real"),
+                  f"boot/vmlinux-{self.m.release}": (tarfile.SYMTYPE, "/boot/vmlinux-hard")}
+        self.check(("--root", self.tar("links.tar", files, "./"), "--kaslr-offset", hex(machine.SLIDE)),
+                   {self.m.text + 0x1104: "second+0x4/0x80", self.module[".text"] + 4: "demo_open+0x4/0x80 [demo]"})
+
+    def test_files_are_named_by_the_archive(self):
+        path = self.tar("root.tar.gz", self.m.files("kallsyms"))
+        self.assertIn(f"{path.name}:/{self.m.module_path('demo')}", self.ksym("modules", "--root", path).stdout)
+        path = self.tar("bad.tar.gz", {"proc/kallsyms": "no symbols here\n"})
+        self.assertIn(f"{path.name}:/proc/kallsyms", self.ksym("lookup", "--root", path, "first", status=(1, 2)).stderr)
+
+    def test_nothing_is_written_outside(self):
+        outside = self.root()
+        ways = [{"../escaped": "x"}, {f"lib/modules/../../../../{outside.name}/escaped": "x"},
+                {"lib/modules/a": (tarfile.SYMTYPE, str(outside)), "lib/modules/a/escaped": "x"},
+                {"lib/modules/a": (tarfile.LNKTYPE, "../../elsewhere")}]
+        for files in ways:
+            path = self.tar("evil.tar.gz", self.m.files() | files)
+            self.refuses("lookup", "--root", path, "first", saying=[path, "unsafe"])
+        target = self.file("target", "precious")
+        path = self.tar("evil.tar", {"proc/modules": (tarfile.SYMTYPE, str(target))}, mode="w")
+        with tarfile.open(path, "a") as more:
+            more.add(self.root(self.m.files()), ".")
+        self.resolves(path)
+        self.assertEqual((target.read_text(), list(outside.iterdir())), ("precious", []))
+
+    def test_bombs(self):
+        for name in "proc/kallsyms", "var/log/messages":
+            member = tarfile.TarInfo(name)
+            member.size = 100 << 30
+            path = self.file("bomb.tar.gz", gzip.compress(member.tobuf() + bytes(1 << 20)))
+            self.refuses("lookup", "--root", path, "first", saying="decompression bomb")
+        endless = self.tar("a.tar.gz", self.m.files()).read_bytes() + gzip.compress(bytes(16 << 20)) * 40
+        self.refuses("lookup", "--root", self.file("bomb.tar.gz", endless), "first", saying="decompression bomb")
+
+    def test_damage_and_wrong_kinds(self):
+        files = {"lib/modules/noise": random.Random(1).randbytes(300000)} | self.m.files()
+        whole = self.tar("a.tar.gz", files).read_bytes()
+        flipped = whole[:99999] + bytes([whole[99999] ^ 1]) + whole[100000:]
+        two = {f"{host}/proc/kallsyms": self.m.kallsyms() for host in ("web1", "web2")}
+        for content, saying in [(whole[:-500], "truncated"), (flipped, "damaged"), (b"", "empty"),
+                                (self.tar("a.tar.xz", files, mode="w:xz").read_bytes()[:-500], "truncated"),
+                                (self.m.kallsyms(), "neither a directory nor a tar archive"),
+                                (self.tar("b.tar", {"notes.txt": "x"}), "no kernel files"),
+                                (self.tar("c.tar", two), "more than one root")]:
+            with self.subTest(saying):
+                self.refuses("lookup", "--root", self.file("bad", content), "first", saying=["bad: ", saying])
+
+    def test_the_scratch_folder_is_private_and_goes_however_ksym_ends(self):
+        path = self.tar("root.tar.gz", self.m.files())
+        for ending in signal.SIGINT, signal.SIGKILL, signal.SIGPIPE:
+            with subprocess.Popen([harness.KSYM, "lookup", "--root", path], env=self.environment(), bufsize=0,
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True,
+                                  preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
+                process.stdin.write(b"first\n")
+                self.assertIn(b"first+0x0", process.stdout.readline())
+                (folder,) = self.scratch.iterdir()
+                self.assertEqual(stat.S_IMODE(folder.stat().st_mode), 0o700)
+                if ending == signal.SIGPIPE:
+                    process.stdout.close()
+                    process.stdin.write(b"first\n")
+                else:
+                    os.killpg(process.pid, ending)
+                self.assertEqual(process.wait(), -ending)
+            deadline = time.monotonic() + 20
+            while folder.exists() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            self.assertFalse(folder.exists(), ending)
