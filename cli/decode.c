@@ -121,6 +121,14 @@ static void json_frame(struct decode *job, const struct ksym_log_line *line,
 	json_end_object();
 }
 
+/* The last line of a log may have no ending. */
+static void end_line(struct log_text *text)
+{
+	if (!text->was_ended && !ksym_bytes_end_with(text->bytes, ksym_bytes_of(text->ending)))
+		fputs(text->ending, stdout);
+	text->was_ended = true;
+}
+
 static void list_code(struct decode *job, const struct ksym_log_line *line, struct log_text *text)
 {
 	const struct ksym_code_line *code = &job->log.codes.items[line->code];
@@ -138,8 +146,7 @@ static void list_code(struct decode *job, const struct ksym_log_line *line, stru
 			  ksym_format("the code is not disassembled: %s", err.message));
 		return;
 	}
-	if (!ksym_bytes_end_with(text->bytes, KSYM_LITERAL("\n")))
-		putchar('\n');
+	end_line(text);
 	text->prefix = ksym_bytes_slice(text->bytes, 0, line->prefix_size);
 	ksym_excerpt_start(&excerpt, code, arch, disasm);
 	print_excerpt(text, code, &excerpt, line->is_user_code);
@@ -158,7 +165,9 @@ static void print_line(struct decode *job, const struct ksym_log_line *line,
 	struct log_text text = {
 		.bytes = bytes,
 		.prefix = ksym_bytes_slice(bytes, 0, count ? frames[0].mention->whole.start : 0),
-		.ending = ksym_bytes_end_with(bytes, KSYM_LITERAL("\r\n")) ? "\r\n" : "\n",
+		.ending = ksym_bytes_end_with(bytes, KSYM_LITERAL("\r\n")) ? "\r\n" :
+			  ksym_bytes_end_with(bytes, KSYM_LITERAL("\r"))   ? "\r" :
+									     "\n",
 	};
 	size_t printed = 0;
 
@@ -177,8 +186,7 @@ static void print_line(struct decode *job, const struct ksym_log_line *line,
 
 		if (!found->count || !sources_for(job, frame))
 			continue;
-		if (!ksym_bytes_end_with(bytes, KSYM_LITERAL("\n")))
-			putchar('\n');
+		end_line(&text);
 		print_source(job->sources, found->answer, &found->items[found->count - 1],
 			     text.ending);
 	}
@@ -216,7 +224,8 @@ static void study(struct decode *job, size_t first, size_t end)
 	job->can_decode = !ksym_decoder_study(&job->decoder, &job->log, first, end, &err);
 	if (!job->can_decode && job->status == EXIT_DONE)
 		job->status = cli_fail("%s", err.message);
-	if (job->can_decode && cli_flag(job->cli, OPT_SOURCE))
+	if (job->can_decode &&
+	    (cli_flag(job->cli, OPT_SOURCE) || cli_value(job->cli, OPT_SOURCE_DIR)))
 		job->sources =
 			ksym_sources_new(job->decoder.kernel, cli_values(job->cli, OPT_SOURCE_DIR));
 }
@@ -282,16 +291,13 @@ static int read_log(struct decode *job, const char *name)
 	running_job = job;
 	if (reader)
 		reader->before_read = flush_if_input_pauses;
-	for (bool was_cut = false;
-	     enough_memory && !ferror(stdout) && ksym_reader_next(reader, &line);
-	     was_cut = reader->cut) {
-		if (reader->number == 1 && !was_cut)
+	while (enough_memory && !ferror(stdout) && ksym_reader_next(reader, &line)) {
+		if (reader->number == 1 && !packing)
 			packing = ksym_bytes_start_with(line, KSYM_LITERAL("\xff\xfe")) ?
 					  "UTF-16" :
 					  ksym_compressor_name(line);
-		enough_memory =
-			ksym_log_add(&job->log, line, reader->number, !was_cut && !reader->cut);
-		if (ksym_log_is_full(&job->log))
+		enough_memory = ksym_log_add(&job->log, line, reader->number, reader->cut);
+		while (ksym_log_is_full(&job->log))
 			flush_lines(job, (job->log.lines.count + 1) / 2);
 	}
 	flush_lines(job, job->log.lines.count);

@@ -11,7 +11,8 @@ void print_log_bytes(struct ksym_bytes bytes);
 struct log_text {
 	struct ksym_bytes bytes;
 	struct ksym_bytes prefix; /* what comes before its first frame, or before "Code:" */
-	const char *ending; /* "\n" or "\r\n" */
+	const char *ending;
+	bool was_ended;
 };
 
 /* A line for each of the frames that are inlined. */

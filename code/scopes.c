@@ -5,16 +5,13 @@
 
 #include "base/library.h"
 
-#define LIBDW(X)                                                                                   \
-	X(dwarf_begin_elf)                                                                         \
-	X(dwarf_end)                                                                               \
-	X(dwarf_next_unit)                                                                         \
-	X(dwarf_offdie)                                                                            \
-	X(dwarf_child)                                                                             \
-	X(dwarf_siblingof)                                                                         \
-	X(dwarf_tag)                                                                               \
-	X(dwarf_attr) X(dwarf_hasattr) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_formref_die) \
-		X(dwarf_ranges)
+/* clang-format off */
+#define LIBDW(X) \
+	X(dwarf_begin_elf) X(dwarf_end) X(dwarf_next_unit) X(dwarf_offdie) \
+	X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_attr) \
+	X(dwarf_hasattr) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_formref_die) \
+	X(dwarf_ranges)
+/* clang-format on */
 KSYM_LIBRARY(dw, "libdw.so.1", LIBDW);
 
 /* The sections that libdw is shown. */
@@ -105,8 +102,10 @@ static void point_at(Elf_Data *data, struct ksym_bytes bytes)
 
 static int open_dwarf(struct ksym_debug *debug, struct ksym_dwarf **out, struct ksym_error *err)
 {
-	if (dw_load(err))
-		return (int)err->status;
+	int rc = dw_load(err);
+
+	if (rc)
+		return rc;
 
 	KSYM_OWNED(ksym_dwarf) dwarf = calloc(1, sizeof(*dwarf));
 
@@ -122,8 +121,8 @@ static int open_dwarf(struct ksym_debug *debug, struct ksym_dwarf **out, struct 
 			return ksym_fail_memory(err);
 		if (section == KSYM_DEBUG_INFO)
 			dwarf->info = data;
-		else if (ksym_debug_section(debug, section, &bytes, err))
-			return (int)err->status;
+		else if ((rc = ksym_debug_section(debug, section, &bytes, err)))
+			return rc;
 		else
 			point_at(data, bytes);
 	}

@@ -250,7 +250,7 @@ static bool is_listing(struct ksym_bytes text)
 	return ksym_cut(&text, "All code") || ksym_find_text(text, KSYM_EXCERPT_RULE).data;
 }
 
-bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, bool whole)
+static bool add_line(struct ksym_log *log, struct ksym_bytes bytes, size_t number, bool whole)
 {
 	const uint32_t start = (uint32_t)log->text.count;
 	struct ksym_log_line line = { .number = number,
@@ -276,6 +276,30 @@ bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, 
 	log->text.count += bytes.size;
 	line.boot = current_boot(log)->number;
 	return ksym_push(&log->lines, line);
+}
+
+/* Some terminal programs save lines that end in a carriage return alone. */
+static size_t first_line_size(struct ksym_bytes bytes)
+{
+	struct ksym_bytes rest = ksym_find_text(bytes, "\r");
+
+	while (ksym_skip(&rest, "\r") || ksym_skip(&rest, "\n"))
+		;
+	return bytes.size - rest.size;
+}
+
+bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, bool goes_on)
+{
+	for (size_t size; bytes.size; bytes = ksym_bytes_from(bytes, size)) {
+		const bool has_start = !log->in_mid_line;
+
+		size = first_line_size(bytes);
+		log->in_mid_line = goes_on && size == bytes.size;
+		if (!add_line(log, ksym_bytes_slice(bytes, 0, size), number,
+			      has_start && !log->in_mid_line))
+			return false;
+	}
+	return true;
 }
 
 bool ksym_log_is_full(const struct ksym_log *log)

@@ -45,12 +45,12 @@ struct ksym_log {
 		KSYM_IN_PROGRAM,
 		KSYM_IN_32_BIT_PROGRAM
 	} pc_mode;
-	bool pc_leads_trace, next_is_pc, in_tracer_stack, boot_is_over;
+	bool pc_leads_trace, next_is_pc, in_tracer_stack, boot_is_over, in_mid_line;
 	unsigned int dump_lines;
 };
 
-/* Copies a line; one that is not `whole` is only passed on. False if memory ran out. */
-bool ksym_log_add(struct ksym_log *log, struct ksym_bytes line, size_t number, bool whole);
+/* Copies a line, or if it `goes_on` a part that is only passed on. False if memory ran out. */
+bool ksym_log_add(struct ksym_log *log, struct ksym_bytes line, size_t number, bool goes_on);
 
 bool ksym_log_is_full(const struct ksym_log *log);
 

@@ -25,13 +25,13 @@ void panic(void) __attribute__((noreturn));
 
 static always_inline void inner_helper(u32 unused)
 {
-	MARK(1);
+\tMARK(1);
 }
 
 static always_inline void outer_helper(void)
 {
-	inner_helper(0);
-	MARK(2);
+\tinner_helper(0);
+\tMARK(2);
 }
 """,
     "kernel/main.c": f"""\
@@ -41,29 +41,29 @@ const char linux_banner[] = "Linux version {RELEASE} (toy) #1\\n";
 
 noinline void start_kernel(void)
 {{
-	MARK(3);
-	outer_helper();
-	MARK(4);
+\tMARK(3);
+\touter_helper();
+\tMARK(4);
 #ifdef REBUILT
-	asm volatile(".fill 16, 4, 0");
+\tasm volatile(".fill 16, 4, 0");
 #endif
-	MARK(5);
+\tMARK(5);
 }}
 
 noinline void never_returns(void)
 {{
-	MARK(6);
-	panic();
+\tMARK(6);
+\tpanic();
 }}
 
 noinline void bystander(void)
 {{
-	MARK(7);
+\tMARK(7);
 }}
 
 noinline void ret_from_fork(void)
 {{
-	MARK(8);
+\tMARK(8);
 }}
 """,
     "fs/one.c": """\
@@ -71,18 +71,18 @@ noinline void ret_from_fork(void)
 
 static noinline void twin(void)
 {
-	MARK(9);
+\tMARK(9);
 }
 
 static noinline void cousin(void)
 {
-	MARK(10);
+\tMARK(10);
 }
 
 noinline void panic(void)
 {
-	for (;;)
-		MARK(11);
+\tfor (;;)
+\t\tMARK(11);
 }
 """,
     "fs/two.c": """\
@@ -91,30 +91,30 @@ noinline void panic(void)
 
 static noinline void twin(void)
 {
-	MARK(12);
+\tMARK(12);
 }
 
 static noinline void cousin(void)
 {
-	MARK(13);
-	asm volatile(".fill 16, 4, 0");
+\tMARK(13);
+\tasm volatile(".fill 16, 4, 0");
 }
 
 noinline void last_function(void)
 {
-	MARK(14);
+\tMARK(14);
 }
 """,
     "arch/toy/entry.S": """\
 #define MARK(n) nop; .long 0x5eed0000 + n
-	.text
-	.balign 4
-	.globl entry
+\t.text
+\t.balign 4
+\t.globl entry
 entry:
-	nop
-	MARK(15)
-	nop
-	.balign 4
+\tnop
+\tMARK(15)
+\tnop
+\t.balign 4
 """,
     "drivers/toy_main.c": f"""\
 #include <linux/toy.h>
@@ -123,16 +123,16 @@ const char info[] __attribute__((section(".modinfo"))) = "name=toy\\0vermagic={R
 
 noinline void toy_read(void)
 {{
-	outer_helper();
+\touter_helper();
 #ifdef REBUILT
-	asm volatile(".fill 16, 4, 0");
+\tasm volatile(".fill 16, 4, 0");
 #endif
-	MARK(16);
+\tMARK(16);
 }}
 
 noinline __attribute__((section(".init.text"))) void toy_init(void)
 {{
-	MARK(17);
+\tMARK(17);
 }}
 """,
     "drivers/toy_more.c": """\
@@ -140,17 +140,17 @@ noinline __attribute__((section(".init.text"))) void toy_init(void)
 
 static noinline void cousin(void)
 {
-	MARK(18);
+\tMARK(18);
 }
 
 noinline void toy_last(void)
 {
-	MARK(19);
+\tMARK(19);
 }
 
 noinline __attribute__((section(".exit.text"))) void toy_exit(void)
 {
-	MARK(20);
+\tMARK(20);
 }
 """,
 }
@@ -160,12 +160,12 @@ KERNEL_MARKS, MODULE_MARKS = range(1, 16), (1, 2, 16, 17, 18, 19, 20)
 
 LINKER_SCRIPT = """
 SECTIONS {
-	. = %#x;
-	.text : { _text = .; _stext = .; . += 16; *(.text .text.*) . = ALIGN(16); _etext = .; }
-	.rodata : { *(.rodata .rodata.*) }
-	.notes : { *(.note.gnu.build-id) }
-	.data : { *(.data .data.* .got .toc) _end = .; }
-	/DISCARD/ : { *(.ARM.exidx*) }
+\t. = %#x;
+\t.text : { _text = .; _stext = .; . += 16; *(.text .text.*) . = ALIGN(16); _etext = .; }
+\t.rodata : { *(.rodata .rodata.*) }
+\t.notes : { *(.note.gnu.build-id) }
+\t.data : { *(.data .data.* .got .toc) _end = .; }
+\t/DISCARD/ : { *(.ARM.exidx*) }
 }
 """
 
@@ -176,6 +176,9 @@ Spot = namedtuple("Spot", "name start size offset")
 def line_of(file, text):
     (number,) = (number for number, line in enumerate(SOURCES[file].splitlines(), 1) if text in line)
     return number
+
+
+PANIC_CALL = [("never_returns", "kernel/main.c", line_of("kernel/main.c", "panic"))]
 
 
 def frames_of(mark, module=False):

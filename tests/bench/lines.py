@@ -37,7 +37,8 @@ def kernel_script(capture):
     if not script.exists():
         (archive,) = capture.source_root.glob("usr/src/linux-source-*.tar.xz")
         subprocess.run(["tar", "-xf", archive, "-C", script.parent, "--strip-components=2", "--wildcards",
-                        "--no-wildcards-match-slash", "*/scripts/decode_stacktrace.sh", "*/scripts/decodecode"], check=True)
+                        "--no-wildcards-match-slash", "*/scripts/decode_stacktrace.sh", "*/scripts/decodecode"],
+                       check=True)
     return script
 
 
@@ -45,8 +46,8 @@ def logs(capture):
     log, modules = capture.dir / "console.log", capture.debug_root / "usr/lib/debug/lib/modules" / capture.release
     decode = ["decode", "--root", capture.debug_root, "--modules", capture.root / "lib"]
     yield compare("Decode a console log, 800 frames", [*decode, log],
-                  ["bash", kernel_script(capture), capture.vmlinux, "auto", modules], peer_name="`decode_stacktrace.sh`",
-                  peer_stdin=log, first=100)
+                  ["bash", kernel_script(capture), capture.vmlinux, "auto", modules],
+                  peer_name="`decode_stacktrace.sh`", peer_stdin=log, first=100)
 
     large = benchmark.inputs() / "large.log"
     large.write_bytes(log.read_bytes() * (100 * 2**20 // os.path.getsize(log)))

@@ -8,12 +8,11 @@ import subprocess
 
 import harness
 import toy
-from toy import RELEASE, frames_in, frames_of
+from toy import PANIC_CALL, RELEASE, frames_in, frames_of
 
 BANNER = f"Linux version {RELEASE} (toy) #1\n"
 SLIDE = 0x2400000
 OFFSET_LINE = f"Kernel Offset: {SLIDE:#x} from 0xffffffff81000000\n"
-PANIC_CALL = [("never_returns", "kernel/main.c", toy.line_of("kernel/main.c", "panic"))]
 
 
 def header(release=RELEASE, build_id=""):
@@ -64,6 +63,7 @@ class Forms(Decoding):
         self.assert_marks([(" [<{a}>]", 2), (" 0x{a}", 2), (" ? 0x{a}", 2), ("RIP: 0010:0x{a}", 4), ("pc : 0x{a}", 4),
                            ("RIP: 0010:[<{a}>]  [<{a}>]", 4), (f"Function entered at [<{self.vmlinux.address(7) + SLIDE:x}>] from [<{{a}}>]", 7, 2),
                            (" panic from 0x{a}", 2), ("efi: read from 0x{a}",),
+                          
                            ("[c00000000d5a7a60] [{a}] 0x{a}", 2), ("RSI: {a} RDI: {a}",), ("[mem 0x{a}-0x{a}]",),
                            ("Code: Unable to access opcode bytes at 0x{a}.",), ("RIP: 0033:0x47b7a0",)],
                           after=OFFSET_LINE)
@@ -78,10 +78,12 @@ class Forms(Decoding):
         self.assertEqual(list(map(frames_in, found)), [frames_of(4), frames_of(2), frames_of(2, module=True)])
 
     def test_prefixes(self):
-        prefixes = ("[  114.775274] ", "[Sat Jan  2 08:26:36 2027] ", "[ 1.0][  T123] ", "<4>[ 1.000000] ", "4,12,345,-;",
-                    "Jan 02 08:26:36 host kernel: ", "2027-01-02T08:26:36,123456+00:00 ", "> > [ 1.0] ", "\t", "\ufeff",
-                    "[Jan 2 08:26] ", "\x1b[32m[ 1.0] \x1b[0m\x1b[1m", "[\xa0\xa01.0]\xa0", "kern  :warn  : [ 1.0] ")
-        for line, wanted in ("RIP: 0010:{f}", frames_of(4)), ("{f}", frames_of(2)), ("bystander+0x0/{s:#x}", PANIC_CALL):
+        prefixes = ("[  114.775274] ", "[Sat Jan  2 08:26:36 2027] ", "[ 1.0][  T123] ", "<4>[ 1.000000] ",
+                    "4,12,345,-;", "Jan 02 08:26:36 host kernel: ", "2027-01-02T08:26:36,123456+00:00 ", "> > [ 1.0] ",
+                    "\t", "\ufeff", "[Jan 2 08:26] ", "\x1b[32m[ 1.0] \x1b[0m\x1b[1m", "[\xa0\xa01.0]\xa0",
+                    "kern  :warn  : [ 1.0] ")
+        for line, wanted in (("RIP: 0010:{f}", frames_of(4)), ("{f}", frames_of(2)),
+                             ("bystander+0x0/{s:#x}", PANIC_CALL)):
             text = line.format(f=self.frame, s=self.vmlinux.spot(7).size)
             found = self.frames(BANNER + "".join(f"{prefix}{text} \r\n{prefix}{self.vmlinux.frame(8, 1)}\n"
                                                  for prefix in prefixes))
@@ -91,7 +93,8 @@ class Forms(Decoding):
         frame, last = self.module.frame(16), f"toy_last+{self.module.spot(19).offset + 1:#x}/0xf10"
         found = self.frames(f"{BANNER} {frame} [toy]\n {frame} [toy {self.module.build_id}] (P)\n {last} [toy]\n")
         self.assertEqual(list(map(frames_in, found)), [frames_of(mark, module=True) for mark in (2, 16, 19)])
-        self.assertEqual([(frame["log_line"], frame["module"]) for frame in found], [(2, "toy"), (3, "toy"), (4, "toy")])
+        self.assertEqual([(frame["log_line"], frame["module"]) for frame in found],
+                         [(2, "toy"), (3, "toy"), (4, "toy")])
         self.assertEqual(found[2]["size"], 0xf10)
 
 
@@ -103,6 +106,10 @@ class Output(Decoding):
                          "([<12345678>] outer_helper include/linux/toy.h:15 [inline])\n"
                          f"([<12345678>] {self.frame} kernel/main.c:8)")
 
+    def test_lines_that_end_in_carriage_returns(self):
+        log = f"RIP: 0010:{self.frame}\n {self.frame}\n" * 20
+        self.assertEqual(self.decode(log.replace("\n", "\r")).stdout, self.decode(log).stdout.replace("\n", "\r"))
+
     def test_colours_stay_where_they_were(self):
         self.assertEqual(self.decode(f"\x1b[33mRIP\x1b[0m: 0010:\x1b[1m{self.frame}\x1b[0m\n").stdout,
                          f"\x1b[33mRIP\x1b[0m: 0010:\x1b[1m{self.frame} kernel/main.c:9\x1b[0m\n")
@@ -113,8 +120,8 @@ class Output(Decoding):
                f"{OFFSET_LINE}")
         once = self.decode(log).stdout
         self.assertEqual(self.decode(once).stdout, once)
-        others = (f" {self.module.frame(16)} drivers/toy_main.c:7 [toy]\n [<{self.address:x}>] start_kernel (main.c:8)\n"
-                  "Code: 90 <0f> 0b\nAll code\n")
+        others = (f" {self.module.frame(16)} drivers/toy_main.c:7 [toy]\n"
+                  f" [<{self.address:x}>] start_kernel (main.c:8)\nCode: 90 <0f> 0b\nAll code\n")
         self.assertEqual(self.decode(others).stdout, others)
 
     def test_source(self):
@@ -122,13 +129,15 @@ class Output(Decoding):
 
     def test_junk_passes_through(self):
         dice = random.Random(4)
-        pieces = [b"+0x", b"/0x", b"[<", b">]", b"Code: ", b"\x1b[", b"\n", b"\0", b"ffffffff", b" [", b"RIP: ", b"\xc2"]
+        pieces = [b"+0x", b"/0x", b"[<", b">]", b"Code: ", b"\x1b[", b"\n", b"\0", b"ffffffff", b" [", b"RIP: ",
+                  b"\xc2"]
         junk = b"".join(dice.choice(pieces) + dice.randbytes(dice.randrange(3)) for _ in range(200_000))
         junk += b"x" * 300_000 + self.frame.encode() + b"\n" * 100_000
         self.assertEqual(self.decode(junk).stdout, junk)
 
     def test_a_log_longer_than_the_lookahead(self):
-        found = self.frames(BANNER + (f" {self.frame}\n" + "filler\n" * 999) * 150 + f" 0x{self.address:x}\n" + OFFSET_LINE)
+        body = (f" {self.frame}\n" + "filler\n" * 999) * 150
+        found = self.frames(BANNER + body + f" 0x{self.address:x}\n" + OFFSET_LINE)
         self.assertEqual([(frame["log_line"], frames_in(frame)) for frame in found],
                          [(2 + 1000 * i, frames_of(2)) for i in range(151)])
 
@@ -174,7 +183,8 @@ class Credit(Decoding):
         log = f" never_returns+{size:#x}/{size:#x}\n bystander+0x0/{next_size:#x}\n"
         self.assertEqual([(frame["symbol"], frame["offset"], frames_in(frame)) for frame in self.frames(log)],
                          [("never_returns", size, PANIC_CALL)] * 2)
-        self.assertIn(f"/{next_size:#x} (really never_returns+{size:#x}/{size:#x}) kernel/main.c:", self.decode(log).stdout)
+        self.assertIn(f"/{next_size:#x} (really never_returns+{size:#x}/{size:#x}) kernel/main.c:",
+                      self.decode(log).stdout)
 
     def test_a_first_byte_that_is_no_return_address(self):
         start, planted = (f"{spot.name}+0x0/{spot.size:#x}" for spot in map(self.vmlinux.spot, (7, 8)))
@@ -222,7 +232,8 @@ class Builds(Decoding):
         self.assertEqual(done.stdout, log)
         self.assertEqual(done.stderr.count("\n"), 1)
         self.assertIn(f"{self.rebuilt.vmlinux.path} is from another build than the log: start_kernel has size "
-                      f"{self.vmlinux.spot(4).size:#x} in the log and {self.rebuilt.vmlinux.spot(4).size:#x}", done.stderr)
+                      f"{self.vmlinux.spot(4).size:#x} in the log and {self.rebuilt.vmlinux.spot(4).size:#x}",
+                      done.stderr)
         self.assertEqual({frame["reason_code"] for frame in self.frames(log, root=self.rebuilt.root)}, {"mismatch"})
 
     def test_a_rebuilt_module_costs_only_its_own_lines(self):
@@ -275,7 +286,8 @@ class Code(Decoding):
                            ("pc : [<c0100000>] psr: 6\nCode: e1a00000 (e5901000)", r"e5901000 ldr r1, \[r0\]"),
                            (header("6.12.0-armmp") + "Code: bf00 (f8d0) 1004", r"f8d0 1004 ldr.w r1, \[r0, #4\]"),
                            ("Code: XXXXXXXX 60000000 <e8630000> 4e800020", r"e8630000 ld r?3, 0\(r?3\)"),
-                           ("Instruction dump:\n[ 1.0] " + "60000000 " * 8 + "\n[ 1.0] " + "60000000 " * 7 + "<e8630000>",
+                           ("Instruction dump:\n[ 1.0] " + "60000000 " * 8 + "\n[ 1.0] " + "60000000 " * 7
+                            + "<e8630000>",
                             r"e8630000 ld r?3, 0\(r?3\)")):
             (marked,) = (line for line in self.listing(log) if "<--" in line)
             self.assertRegex(marked, fault)
@@ -293,11 +305,13 @@ class RealLogs(harness.TestCase):
                 capture = harness.capture(name)
                 log = (capture.dir / "console.log").read_bytes()
                 done = self.ksym("decode", "--root", capture.root, stdin=log)
-                added = rb"(?m) \((really|ambiguous:) .*?\)|^.{14} [ >]+[-+]0x\w+ \| .*\n|^.*\[inline\]\r\n"
+                added = (rb"(?m) \((really|ambiguous:) .*?\)|"
+                         rb"^.{14} [ >]+[-+]0x\w+ \| .*\n|^.*\[inline\]\r\n")
                 kept = re.sub(rb"(\]) /build/lab/lab-mod.c:\d+", rb"\1", re.sub(added, b"", done.stdout))
                 self.assertEqual(kept, log)
-                self.assertRegex(done.stderr.decode(), rf"\Aksym: no debug information for Linux {re.escape(capture.release)}"
-                                                       r"; run '.*apt.* linux-image-\S+-dbg'.*--vmlinux\n\Z")
+                self.assertRegex(done.stderr.decode(),
+                                 rf"\Aksym: no debug information for Linux {re.escape(capture.release)}"
+                                 r"; run '.*apt.* linux-image-\S+-dbg'.*--vmlinux\n\Z")
 
     def test_the_caller_of_panic_is_credited(self):
         for name, printed, caller in (("s390x-6.1", "sysrq_reset_seq_param_set+0x0", "sysrq_handle_crash"),

@@ -59,7 +59,7 @@ class Lines(toy.TestCase):
         size = vmlinux.spot(6).size
         for query in f"never_returns+{size:#x}/{size:#x}", "bystander":
             answer = self.json("lookup", "-l", "--return", "-k", vmlinux.path, query)
-            self.assertEqual(frames_in(answer), [("never_returns", "kernel/main.c", toy.line_of("kernel/main.c", "panic"))])
+            self.assertEqual(frames_in(answer), toy.PANIC_CALL)
 
     def test_a_variable_has_no_line(self):
         answer = self.json("lookup", "-l", "-k", toy.build().vmlinux.path, "linux_banner", status=(0, 1))
