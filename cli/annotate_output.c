@@ -21,6 +21,14 @@ static void print_heading(const struct listing *listing)
 	putchar('\n');
 }
 
+static void print_place(const struct listing *listing, size_t instruction)
+{
+	const struct ksym_annotated *item = &listing->annotation->instructions.items[instruction];
+
+	printf("+0x%-*" PRIx64, item->instruction.size ? 7 : 0, item->offset);
+	listing_print_code(stdout, listing, instruction);
+}
+
 static bool print_summary(const struct listing *listing, size_t event, size_t hottest)
 {
 	const struct ksym_annotation *annotation = listing->annotation;
@@ -38,9 +46,7 @@ static bool print_summary(const struct listing *listing, size_t event, size_t ho
 		if (line->position.file) {
 			listing_print_source(stdout, listing, line->instruction);
 		} else {
-			printf("+0x%-6" PRIx64 " ",
-			       annotation->instructions.items[line->instruction].offset);
-			listing_print_code(stdout, listing, line->instruction);
+			print_place(listing, line->instruction);
 		}
 		putchar('\n');
 	}

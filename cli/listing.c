@@ -7,7 +7,7 @@
 
 #define HOT_PERCENT 5.0
 #define WARM_PERCENT 0.5
-#define OFFSET_WIDTH 9
+#define OFFSET_WIDTH 7
 #define BYTES_WIDTH 22
 
 static const struct ksym_annotated *item_at(const struct listing *listing, size_t instruction)
@@ -157,8 +157,10 @@ void listing_print_titles(FILE *out, const struct listing *listing)
 		if (column_width(listing, event))
 			print_format(out, "%*s", column_width(listing, event),
 				     listing->feed->events.items[event].name);
-	fprintf(out, "   %*s  %-*s%s", OFFSET_WIDTH - 2, "Offset", listing->bytes ? BYTES_WIDTH : 0,
-		listing->bytes ? "Bytes" : "", listing->annotation->decoded ? "Instruction" : "");
+	fprintf(out, "   %*s", OFFSET_WIDTH, "Offset");
+	if (listing->annotation->decoded)
+		fprintf(out, "  %-*sInstruction", listing->bytes ? BYTES_WIDTH : 0,
+			listing->bytes ? "Bytes" : "");
 }
 
 static void print_shares(FILE *out, const struct listing *listing, const struct listing_line *line)
@@ -241,14 +243,11 @@ static void print_instruction(FILE *out, const struct listing *listing, size_t i
 {
 	const struct ksym_annotated *item = item_at(listing, instruction);
 	struct ksym_bytes bytes = bytes_of(listing, item);
+	const char *note = item->hit_inside ? " *" : "";
 	char offset[24];
 
 	snprintf(offset, sizeof(offset), "+0x%" PRIx64, item->offset);
-	fprintf(out, "%-3s%*s",
-		is_marked(listing, item) ? " =>" :
-		item->hit_inside	 ? " *" :
-					   "",
-		OFFSET_WIDTH - 2, offset);
+	fprintf(out, "%-3s%*s", is_marked(listing, item) ? " =>" : note, OFFSET_WIDTH, offset);
 	if (!bytes.size)
 		return;
 	fputs("  ", out);

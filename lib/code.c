@@ -5,6 +5,7 @@
 #include "base/archive.h"
 #include "base/text.h"
 #include "elf/core.h"
+#include "lib/bias.h"
 #include "lib/bpf.h"
 
 #define MEMORY_PATH "/proc/kcore"
@@ -79,6 +80,8 @@ static int read_memory(struct ksym_code *code, struct ksym_error *err)
 		return ksym_fail(err, KSYM_ENOENT, "this is not the running kernel");
 	if (function->flags & (KSYM_LINK_TIME | KSYM_NO_ADDRESS))
 		return ksym_fail(err, KSYM_ENOENT, "its address is not known");
+	if (!function->size && !is_generated(function->object))
+		return ksym_fail(err, KSYM_ENOENT, "its size is not known");
 
 	KSYM_CLOSED int fd = open(MEMORY_PATH, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
@@ -138,34 +141,19 @@ static int read_module(struct ksym_code *code, const struct ksym_elf *elf, struc
 	return gather_relocs(code, elf, section.number) ? 0 : ksym_fail_memory(err);
 }
 
-/* From a value in the core's table to one in the image's, where they are not the same table. */
-static bool value_in_image(const struct ksym_object *core, struct ksym_image *image,
-			   uint64_t *value)
-{
-	KSYM_OWNED(ksym_table) table = NULL;
-	struct ksym_error ignored;
-	uint64_t ours, theirs;
-
-	if (core->source == KSYM_FROM_IMAGE)
-		return true;
-	if (ksym_image_table(image, &table, &ignored) ||
-	    !ksym_table_landmark(core->table, KSYM_AT_STEXT, &ours) ||
-	    !ksym_table_landmark(table, KSYM_AT_STEXT, &theirs))
-		return false;
-	*value += theirs - ours;
-	return true;
-}
-
 static void read_core(struct ksym_code *code, const struct ksym_file *file)
 {
-	const struct ksym_object *core = code->function.object;
-	uint64_t value = code->place.offset;
+	struct ksym_error ignored;
+	uint64_t value;
 
 	code->origin = file->image ? "boot image" : "vmlinux";
-	if (file->image && value_in_image(core, file->image, &value))
-		set_bytes(code, ksym_image_bytes_at(file->image, value), file->identity.arch);
-	else if (file->elf && !core->table->header->identity.relative)
-		set_bytes(code, ksym_elf_bytes_at(file->elf, value), file->identity.arch);
+	if (ksym_file_bias(code->function.object, file, &value, &ignored))
+		return;
+	value += code->place.offset;
+	set_bytes(code,
+		  file->image ? ksym_image_bytes_at(file->image, value) :
+				ksym_elf_bytes_at(file->elf, value),
+		  file->identity.arch);
 }
 
 static int fail_without_file(const struct ksym_object *object, struct ksym_error *err)
@@ -179,12 +167,20 @@ static int fail_without_file(const struct ksym_object *object, struct ksym_error
 			 object->kind == KSYM_CORE ? "vmlinux or boot image" : ".ko file");
 }
 
+static bool is_stubs(const char *section)
+{
+	return ksym_ends_with(section, ".plt") || ksym_ends_with(section, ".stubs") ||
+	       ksym_ends_with(section, "ftrace_trampoline");
+}
+
 static int read_file(struct ksym_code *code, struct ksym_error *err)
 {
 	struct ksym_object *object = code->function.object;
 
 	if (is_generated(object))
 		return ksym_fail(err, KSYM_ENOENT, "generated code is in no file");
+	if (code->function.flags & KSYM_IS_SECTION && is_stubs(code->function.symbol))
+		return ksym_fail(err, KSYM_ENOENT, "the module loader writes these stubs");
 	code->file = ksym_object_file(code->kernel, object, KSYM_NEED_CODE);
 	if (!code->file)
 		return fail_without_file(object, err);

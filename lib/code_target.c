@@ -49,10 +49,12 @@ static struct ksym_target target_per_cpu(const struct ksym_code *code, uint64_t 
 	offset -= slide;
 
 	const uint32_t next = ksym_table_seek(table, KSYM_ABSOLUTE, offset + 1);
-	const struct ksym_symbol *symbol = next ? &table->symbols[next - 1] : NULL;
+	const uint64_t start = next ? table->symbols[next - 1].value : 0;
+	const uint32_t best_alias = ksym_table_seek(table, KSYM_ABSOLUTE, start);
+	const struct ksym_symbol *symbol = best_alias < next ? &table->symbols[best_alias] : NULL;
 
-	if (!symbol || symbol->section != KSYM_ABSOLUTE ||
-	    offset - symbol->value >= ksym_max(symbol->size, 1))
+	if (!symbol ||
+	    (symbol->size ? offset - symbol->value >= symbol->size : next == table->symbol_count))
 		return (struct ksym_target){ 0 };
 	return (struct ksym_target){ ksym_table_string(table, symbol->name), NULL,
 				     (int64_t)(offset - symbol->value), false };
