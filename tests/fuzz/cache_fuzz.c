@@ -1,0 +1,33 @@
+/* A cache entry whose seal is intact, so that only bounds checks stand in its way. */
+#include "code/index.h"
+#include "lib/search.h"
+#include "tests/fuzz/command.h"
+
+#define VMLINUX "toy/vmlinux"
+
+/* The first byte chooses between the symbol table and the line index. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	KSYM_OWNED(ksym_file) file = NULL;
+	struct ksym_error err;
+
+	if (!size)
+		return 0;
+	if (ksym_file_open(VMLINUX, &file, &err))
+		abort();
+
+	struct ksym_cache *cache = ksym_cache_open();
+	struct ksym_cache_key table =
+		ksym_table_key(KSYM_FROM_VMLINUX, &file->identity.build_id, VMLINUX);
+	struct ksym_cache_key lines = table;
+
+	lines.kind = KSYM_INDEX_KIND;
+	ksym_cache_write(cache, data[0] % 2 ? &lines : &table,
+			 &(struct ksym_bytes){ data + 1, size - 1 }, 1);
+	ksym_cache_write(cache, data[0] % 2 ? &table : &lines, NULL, 0);
+	ksym_cache_free(cache);
+	fuzz_run(&lookup_command,
+		 "--vmlinux " VMLINUX " -l _stext+4 _stext+0x20 _stext+0x48 _stext+0x90");
+	fuzz_run(&modules_command, "--vmlinux " VMLINUX " --dump --sections");
+	return 0;
+}

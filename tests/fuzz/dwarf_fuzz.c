@@ -1,0 +1,10 @@
+/* The DWARF of a vmlinux. */
+#include "tests/fuzz/command.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_save("input", data, size);
+	fuzz_run(&lookup_command,
+		 "--vmlinux input --no-cache -l _stext+4 _stext+0x20 _stext+0x48 _stext+0x90");
+	return 0;
+}

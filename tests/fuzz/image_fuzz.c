@@ -1,0 +1,9 @@
+/* A boot image and the symbol table embedded in it. */
+#include "tests/fuzz/command.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	fuzz_save("input", data, size);
+	fuzz_run(&lookup_command, "--vmlinux input --no-cache _stext+0x44 _etext");
+	return 0;
+}

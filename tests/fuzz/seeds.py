@@ -1,0 +1,123 @@
+"""For each fuzz target, a function of its name that gives valid inputs to start from."""
+import functools
+import re
+import tempfile
+from pathlib import Path
+from types import SimpleNamespace
+
+import harness
+import images
+import toy
+from machine import Machine
+from perfdata import Event, Recording
+from synthetic import ARCHES, UNDEFINED
+
+SEAL_SIZE = 32
+
+
+def loaded_machine(arch="x86_64"):
+    machine = Machine(arch)
+    demo = machine.new_module("demo")
+    demo.section(".init.text", 0x20)
+    demo.section("__versions", demo.pack("W", 0x1234) + b"first".ljust(64 - demo.bits // 8, b"\0"))
+    demo.symbol("first", UNDEFINED)
+    demo.relocation(".text", 0x81, "first", 4)
+    machine.load("demo", demo, {".text": 0x10000, ".data": 0x18000, ".init.text": 0x1c000})
+    machine.load("other")
+    return machine
+
+
+def metadata_files(machine):
+    """In the order of metadata_fuzz.c."""
+    files, modules = machine.files(), f"lib/modules/{machine.release}"
+    files |= {"proc/version": f"Linux version {machine.release} (lab)\n",
+              f"{modules}/modules.builtin.ranges": ".text 00000000-00000000 = _stext\n.text 00000100-00000180 a b\n",
+              f"{modules}/build/Module.symvers": "0x00001234\tfirst\tvmlinux\tEXPORT_SYMBOL_GPL\tSPACE\n",
+              "etc/os-release": 'ID=debian\nID_LIKE="ubuntu"\n'}
+    first = ("proc/modules", "proc/version", "sys/kernel/notes", "sys/module/demo/sections/.text",
+             "sys/module/demo/sections/.data", "sys/module/demo/notes/.note.gnu.build-id",
+             f"{modules}/modules.builtin.ranges", f"{modules}/build/Module.symvers", "etc/os-release")
+    return files, first
+
+
+@functools.cache
+def surroundings():
+    """The roots that the targets name."""
+    machine = loaded_machine()
+    roots = {"machine": metadata_files(machine)[0],
+             "unsigned": {path: content for path, content in machine.files("ko", "sections").items()
+                          if "notes" not in path},
+             "bare": {f"usr/lib/debug/boot/vmlinux-{machine.release}": machine.vmlinux}}
+    return {f"{root}/{path}": content for root, files in roots.items() for path, content in files.items()} | {
+        "toy": toy.build().root, "toy/vmlinux": toy.build().vmlinux.path, "tree/demo.ko": b""}
+
+
+def kallsyms():
+    generated = "ffffffffc0100000 t bpf_prog_0123456789abcdef_x\t[bpf]\nffffffffc0101000 t a\t[__builtin__ftrace]\n"
+    return [loaded_machine().kallsyms() + generated, loaded_machine("arm").kallsyms(), Machine().kallsyms(0)]
+
+
+def image():
+    kernels = [images.Kernel(arch, layout, count=300)
+               for arch, layout in zip(("x86_64", "arm64", "s390x", "arm", "riscv64") * 9, images.LAYOUTS.values())]
+    return [*(bytes(kernel.image()) for kernel in kernels),
+            images.bzimage(images.payload(bytes(kernels[0].stripped()), "lz4")),
+            images.zboot(images.pack(bytes(kernels[1].image()), "gzip"))]
+
+
+def perfdata():
+    machine = loaded_machine()
+    for order in "<>":
+        for form in "file", "pipe", "zstd":
+            recording = Recording(SimpleNamespace(release=machine.release, name="x86_64"), Event(), Event("cycles"),
+                                  order=order, maps=False)
+            recording.map("[kernel.kallsyms]_text", machine.text, 0x6000, machine.text, machine.build_id)
+            recording.map("[demo]", machine.module_area + 0x10000, 0x2000)
+            recording.comm(1, "init")
+            recording.fork(2, 1, 5)
+            recording.ksymbol("bpf_prog_x", machine.module_area + 0x90000, 0x100, 6)
+            for time, place in enumerate((machine.text + 0x1104, machine.module_area + 0x10084,
+                                          machine.module_area + 0x90010), 10):
+                recording.sample(place, callers=[machine.text + 0x1184], event=time % 2, time=time)
+                recording.round()
+            if form == "zstd":
+                recording.compress()
+            yield recording.pipe() if form == "pipe" else recording.file()
+    yield f"{machine.text + 0x1104:#x} 3\n{machine.module_area + 0x10084:x}\n"
+
+
+def log():
+    for name in harness.CAPTURES:
+        lines = (harness.capture(name).dir / "console.log").read_bytes().splitlines(keepends=True)
+        yield b"".join(lines[-40:])
+        yield b"".join([line for line in lines if re.search(rb"Code:|RIP|pc :|CPU:|Linux version", line)][-12:])
+    yield ("CPU: 0 PID: 1 Comm: sh Not tainted 6.12.0-test #1\n second+0x4/0x80\n demo_read+0x4/0xf80 [demo]\n"
+           " [<ffffffff83401184>] third+0x4/0xe80\nKernel Offset: 0x2400000 from 0xffffffff81000000\n")
+
+
+def module():
+    return [*(loaded_machine(arch).loaded["demo"][0] for arch in ARCHES), toy.build().module.path]
+
+
+def metadata():
+    files, order = metadata_files(loaded_machine())
+    return [bytes([i]) + (files[path].encode() if isinstance(files[path], str) else files[path])
+            for i, path in enumerate(order)]
+
+
+def dwarf():
+    return [toy.build(*flags).vmlinux.path for flags in ((), ("-gdwarf-4",), ("-gz",))]
+
+
+def query():
+    return ["[<ffffffff83401104>]\n", "? demo_read+0x4/0xf80 [demo]\n", "demo:.text+16\nedd\n", "<a as b>::c+4",
+            "_RNvNtCs1234_6kernel5print11call_printk", "_ZN4core3fmt5write17h0123456789abcdefE"]
+
+
+def cache():
+    with tempfile.TemporaryDirectory() as folder:
+        harness.shell(harness.KSYM, "lookup", "-l", "-k", toy.build().vmlinux.path,
+                      input="".join(f"_stext+{i % 64}\n" for i in range(20000)), env=harness.environment(folder))
+        entries = sorted(Path(folder).glob("ksym/*"))
+        assert len(entries) == 2, entries
+        return [bytes([i]) + entry.read_bytes()[SEAL_SIZE:] for i, entry in enumerate(entries)]
