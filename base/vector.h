@@ -33,18 +33,19 @@
 /* For a local vector: frees its items when it leaves its scope. */
 #define KSYM_SCOPED KSYM_FREED
 
-/* How many of `count` items, sorted by `field`, have a field of at most `key`. */
-#define ksym_count_up_to(items, count, field, key)           \
-	({                                                   \
-		size_t low_ = 0, high_ = (count);            \
-		while (low_ < high_) {                       \
-			size_t middle_ = (low_ + high_) / 2; \
-			if ((items)[middle_].field <= (key)) \
-				low_ = middle_ + 1;          \
-			else                                 \
-				high_ = middle_;             \
-		}                                            \
-		low_;                                        \
+/*
+ * How many of `count` items, sorted by `field`, have a field of at most `key`. It has no branch to
+ * mispredict, and fetches both of the items that it may look at next.
+ */
+#define ksym_count_up_to(items, count, field, key)                                \
+	({                                                                        \
+		size_t low_ = 0, left_ = (count);                                 \
+		for (size_t half_; (half_ = left_ / 2); left_ -= half_) {         \
+			__builtin_prefetch(&(items)[low_ + half_ / 2]);           \
+			__builtin_prefetch(&(items)[low_ + half_ + half_ / 2]);   \
+			low_ += (items)[low_ + half_].field <= (key) ? half_ : 0; \
+		}                                                                 \
+		low_ + (left_ && (items)[low_].field <= (key));                   \
 	})
 
 bool ksym_vector_grow(void *items, size_t *capacity, size_t count, size_t extra, size_t item_size);

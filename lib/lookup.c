@@ -17,20 +17,26 @@ static struct ksym_answer blank_answer(struct ksym_object *object, uint64_t addr
 						       NULL };
 }
 
+static bool is_between(const struct ksym_table *table, enum ksym_landmark first,
+		       enum ksym_landmark last, uint64_t value)
+{
+	uint64_t start, end;
+
+	return ksym_table_landmark(table, first, &start) &&
+	       ksym_table_landmark(table, last, &end) && value >= start && value < end;
+}
+
 static bool is_init(const struct ksym_map *map, const struct ksym_spot *spot, uint64_t address)
 {
 	const uint64_t value = address - (map->runs.count ? map->runs.items[0].bias : 0);
-	uint64_t start, end;
 
 	if (map->is_module)
 		return spot->section && ksym_section_is_init(spot->section->name);
-	if (!ksym_table_landmark(map->table, KSYM_AT_INIT_BEGIN, &start) &&
-	    !ksym_table_landmark(map->table, KSYM_AT_SINITTEXT, &start))
-		return false;
-	if (!ksym_table_landmark(map->table, KSYM_AT_INIT_END, &end) &&
-	    !ksym_table_landmark(map->table, KSYM_AT_EINITTEXT, &end))
-		return false;
-	return value >= start && value < end;
+
+	/* Only the template of a per-cpu variable is freed. */
+	return (is_between(map->table, KSYM_AT_INIT_BEGIN, KSYM_AT_INIT_END, value) ||
+		is_between(map->table, KSYM_AT_SINITTEXT, KSYM_AT_EINITTEXT, value)) &&
+	       !is_between(map->table, KSYM_AT_PER_CPU_START, KSYM_AT_PER_CPU_END, value);
 }
 
 static void fill_answer(struct ksym_object *object, const struct ksym_map *map,

@@ -1,5 +1,7 @@
 #include "lib/search.h"
 
+#include <sys/stat.h>
+
 #include "base/archive.h"
 #include "base/text.h"
 #include "lib/elsewhere.h"
@@ -255,12 +257,19 @@ bool ksym_search_try(void *context, const char *path)
 	return outcome == KSYM_RESOLVED;
 }
 
+static bool is_regular_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 static bool try_in_trees(struct ksym_search *search, const char *name)
 {
 	ksym_each(tree, &search->kernel->trees) {
 		KSYM_FREED char *path = ksym_format("%s/%s", *tree, name);
 
-		if (path && access(path, F_OK) == 0 && ksym_search_try(search, path))
+		if (path && is_regular_file(path) && ksym_search_try(search, path))
 			return true;
 	}
 	return false;
@@ -294,7 +303,7 @@ static bool try_installed(struct ksym_search *search)
 
 	/* The build tree that the user stands in, where a build-id can vouch for it. */
 	return ksym_root_is_host(kernel->root) && object->build_id.size &&
-	       access("vmlinux", F_OK) == 0 && ksym_search_try(search, "vmlinux");
+	       is_regular_file("vmlinux") && ksym_search_try(search, "vmlinux");
 }
 
 static bool note_absence(struct ksym_search *search, size_t tried_before, enum ksym_source source)

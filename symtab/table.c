@@ -86,13 +86,20 @@ void ksym_table_free(struct ksym_table *table)
 enum ksym_landmark ksym_landmark_named(struct ksym_bytes name)
 {
 	static const char *const names[KSYM_LANDMARKS] = {
-		[KSYM_AT_TEXT] = "_text",	    [KSYM_AT_STEXT] = "_stext",
-		[KSYM_AT_ETEXT] = "_etext",	    [KSYM_AT_SINITTEXT] = "_sinittext",
-		[KSYM_AT_EINITTEXT] = "_einittext", [KSYM_AT_INIT_BEGIN] = "__init_begin",
-		[KSYM_AT_INIT_END] = "__init_end",  [KSYM_AT_END] = "_end",
+		[KSYM_AT_TEXT] = "_text",
+		[KSYM_AT_STEXT] = "_stext",
+		[KSYM_AT_ETEXT] = "_etext",
+		[KSYM_AT_SINITTEXT] = "_sinittext",
+		[KSYM_AT_EINITTEXT] = "_einittext",
+		[KSYM_AT_INIT_BEGIN] = "__init_begin",
+		[KSYM_AT_INIT_END] = "__init_end",
+		[KSYM_AT_PER_CPU_START] = "__per_cpu_start",
+		[KSYM_AT_PER_CPU_END] = "__per_cpu_end",
+		[KSYM_AT_END] = "_end",
 	};
 
-	if (name.size > strlen("__init_begin") || !ksym_bytes_start_with(name, KSYM_LITERAL("_")))
+	if (name.size > strlen("__per_cpu_start") ||
+	    !ksym_bytes_start_with(name, KSYM_LITERAL("_")))
 		return KSYM_LANDMARKS;
 	for (enum ksym_landmark landmark = 0; landmark < KSYM_LANDMARKS; landmark++)
 		if (ksym_bytes_equal(name, ksym_bytes_of(names[landmark])))
