@@ -5,6 +5,8 @@
 # make test             unit and end-to-end tests, under ASan and UBSan
 # make test-kernels     the tests that download kernels, boot them or need root
 # make test-release     install in every way and use the result; needs root
+# make test-stress      ten times the usual sizes, full disks, races and kills; needs root
+# make fuzz             run each fuzzer for FUZZ_SECONDS
 # make lint             formatting, static analysis and compiler warnings
 # make format           reformat the C files
 # make bench            time ksym beside its peers
@@ -24,8 +26,8 @@ DATADIR ?= $(PREFIX)/share
 # The system's own, because `make test` gives up root and may lose sight of any other.
 PYTHON ?= /usr/bin/python3
 
-.PHONY: all clean demo install uninstall dist deb test test-kernels test-release bench \
-	lint lint-files format
+.PHONY: all clean demo install uninstall dist deb test test-kernels test-release \
+	test-stress fuzz bench lint lint-files format
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -40,9 +42,10 @@ BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, 
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	python3 strace xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio \
-	debuginfod elfutils linux-perf lld qemu-system-x86 tmux
+	debuginfod elfutils linux-perf lld llvm-22 qemu-system-x86 time tmux
 DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
 RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian mandoc pkgconf python3 xz-utils
+FUZZ_PACKAGES := $(TEST_PACKAGES) clang libclang-rt-dev
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang clang-format clang-tidy flake8 shellcheck
 BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils hyperfine linux-perf llvm-22 time
 
@@ -50,6 +53,7 @@ BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils hyperfine linux-perf llvm-2
 
 BUILD := build$(VARIANT:%=/%)
 FLAGS_asan := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+FLAGS_fuzz := $(FLAGS_asan) -fsanitize=fuzzer-no-link
 FLAGS_tsan := -O1 -fsanitize=thread
 
 OBJCOPY ?= objcopy
@@ -154,6 +158,8 @@ chosen = $(if $(ONLY),$(sort $(foreach file,$1,$(foreach word,$(ONLY), \
 	$(if $(findstring $(word),$(notdir $(file))),$(file))))),$1)
 
 UNIT_TESTS := $(patsubst %.c,build/asan/%,$(call chosen,$(wildcard tests/unit/*_test.c)))
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(call chosen,$(wildcard tests/fuzz/*_fuzz.c)))
+FUZZ_SECONDS ?= 5
 LAB_CHECKS := kallsyms ko vmlinux variables image report offline lines decode
 
 # An archive, so that a test links only what it uses.
@@ -184,6 +190,21 @@ test-release:
 	+@$(SUBMAKE)
 	+@$(SUBMAKE) VARIANT=tsan build/tsan/threads
 	@$(PYTHON) tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/release/test_*.py))
+
+test-stress:
+	@tools/install-packages $(TEST_PACKAGES) time
+	+@$(SUBMAKE)
+	@$(PYTHON) tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/stress/test_*.py))
+
+$(BUILD)/tests/fuzz/%_fuzz: $(BUILD)/tests/fuzz/%_fuzz.o $(BUILD)/tests/fuzz/command.o \
+		$(filter-out %/main.o,$(OBJECTS))
+	$(LINK) -fsanitize=fuzzer $^ $(LIBS)
+
+fuzz:
+	@tools/install-packages $(FUZZ_PACKAGES)
+	+@$(SUBMAKE)
+	+@$(SUBMAKE) VARIANT=fuzz CC=clang $(FUZZERS:%=build/fuzz/tests/fuzz/%_fuzz)
+	@KSYM=$(BUILD)/ksym PYTHONPATH=tests $(PYTHON) -B tests/fuzz/run build/fuzz $(FUZZ_SECONDS) $(FUZZERS)
 
 bench:
 	@tools/install-packages $(BENCH_PACKAGES)

@@ -15,6 +15,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import textwrap
 import unittest
 from collections import namedtuple
 from pathlib import Path
@@ -40,7 +41,8 @@ def shell(*command, **options):
     """The output of another program, which must succeed."""
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, errors="replace", **options)
     if done.returncode:
-        raise AssertionError(f"{command} exited {done.returncode}\n{done.stdout[-4000:]}{done.stderr[-4000:]}")
+        output = textwrap.indent(done.stdout[-8000:] + done.stderr[-2000:], "  | ")
+        raise AssertionError(f"{command} exited {done.returncode}\n{output}")
     return done.stdout
 
 

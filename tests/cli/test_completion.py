@@ -46,6 +46,10 @@ class Completion(machine.TestCase):
         self.assertEqual(self.complete("lookup", f"{option}={root}", "demo_o"), ["demo_open"])
         self.assertEqual(self.complete("lookup", option, root, "other:"), ["other_count", "other_open", "other_read"])
 
+    def test_names_need_no_root(self):
+        hidden = self.file("kallsyms", re.sub(r"(?m)^\w+", "0" * 16, self.m.kallsyms()))
+        self.assertEqual(self.complete("lookup", "--kallsyms", hidden, "sec"), ["second"])
+
     def test_modules_of_the_chosen_kernel(self):
         self.assertEqual(self.complete("modules", *self.source(), "oth"), ["other"])
         self.assertEqual(self.complete("symbols", *self.source(), "--module", "dem"), ["demo"])

@@ -129,8 +129,7 @@ class Finding(Core):
     def test_release_chooses_among_installed_kernels(self):
         root = self.root({"usr/lib/debug/boot/vmlinux-6.12.0-test": self.m.vmlinux,
                           "usr/lib/debug/boot/vmlinux-6.1.0-old": Machine(release="6.1.0-old").new_vmlinux(b"1" * 20)})
-        self.check(("--root", root, "--release", "6.12.0-test", *OFFSET),
-                   {self.m.text + 0x1104: "second+0x4/0x80" + UNVERIFIED})
+        self.check(("--root", root, "--release", "6.12.0-test", *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80"})
         self.refuses("lookup", "--root", root, "second", saying=["--release", "6.12.0-test", "6.1.0-old"])
         done = self.ksym("lookup", "--root", root, "--release", "5.0.0-none", "second", status=(1, 2))
         self.assertIn("5.0.0-none", done.stderr)
