@@ -66,7 +66,8 @@ void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym
 			notes, LACKS_OFFSET,
 			strdup("raw addresses have no names because the log does not show the KASLR "
 			       "offset; give it with --kaslr-offset (0 if KASLR was off)"));
-	} else if (decoded->reason && reason != KSYM_NOT_KERNEL && !notes->texts[LACKS_NAME]) {
+	} else if (decoded->reason && reason != KSYM_NOT_KERNEL &&
+		   mention->role != KSYM_UNRELIABLE && !notes->texts[LACKS_NAME]) {
 		notes_add(notes, LACKS_NAME,
 			  ksym_format("some frames are not decoded, such as %.*s (%s)",
 				      (int)words.size, words.data, ksym_reason_text(reason)));

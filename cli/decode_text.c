@@ -8,6 +8,11 @@
 #define WORDS_WIDTH 10
 #define OFFSET_WIDTH 6
 
+static bool is_layout(uint8_t c)
+{
+	return c == '\t' || c == '\r' || c == '\n';
+}
+
 void print_log_bytes(struct ksym_bytes bytes)
 {
 	static int is_terminal = -1;
@@ -18,7 +23,7 @@ void print_log_bytes(struct ksym_bytes bytes)
 		size_t length = is_terminal ? printable_length(bytes) : bytes.size;
 
 		if (!length)
-			length = memchr("\t\r\n", bytes.data[0], 3) ? 1 : ksym_colour_length(bytes);
+			length = is_layout(bytes.data[0]) ? 1 : ksym_colour_length(bytes);
 		if (length)
 			fwrite_unlocked(bytes.data, 1, length, stdout);
 		else

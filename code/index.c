@@ -5,7 +5,8 @@ struct header {
 	uint32_t extent_count, unit_count;
 };
 
-bool ksym_index_open(struct ksym_index *index, struct ksym_blob storage, struct ksym_bytes content)
+bool ksym_line_index_open(struct ksym_line_index *index, struct ksym_blob storage,
+			  struct ksym_bytes content)
 {
 	struct ksym_cursor cursor = ksym_cursor_at(content, 0, KSYM_HOST_BIG_ENDIAN);
 	struct header header;
@@ -17,7 +18,7 @@ bool ksym_index_open(struct ksym_index *index, struct ksym_blob storage, struct 
 	struct ksym_bytes bounds =
 		ksym_cursor_take(&cursor, (header.unit_count + 1ULL) * sizeof(uint32_t));
 
-	*index = (struct ksym_index){
+	*index = (struct ksym_line_index){
 		.storage = storage,
 		.extents = (const void *)extents.data,
 		.bounds = (const void *)bounds.data,
@@ -28,19 +29,19 @@ bool ksym_index_open(struct ksym_index *index, struct ksym_blob storage, struct 
 	if (!cursor.overrun && index->bounds[header.unit_count] == index->digests.size)
 		index->units = calloc(header.unit_count + 1ULL, sizeof(struct ksym_unit));
 	if (!index->units)
-		ksym_index_release(index);
+		ksym_line_index_release(index);
 	return index->units;
 }
 
-void ksym_index_release(struct ksym_index *index)
+void ksym_line_index_release(struct ksym_line_index *index)
 {
 	ksym_blob_release(&index->storage);
 	free(index->units);
-	*index = (struct ksym_index){ 0 };
+	*index = (struct ksym_line_index){ 0 };
 }
 
-void ksym_index_write(const struct ksym_units *units, struct ksym_cache *cache,
-		      const struct ksym_cache_key *key)
+void ksym_line_index_write(const struct ksym_units *units, struct ksym_cache *cache,
+			   const struct ksym_cache_key *key)
 {
 	const size_t count = units->slots.count;
 	const struct header header = { (uint32_t)units->extents.count, (uint32_t)count };
@@ -61,7 +62,7 @@ void ksym_index_write(const struct ksym_units *units, struct ksym_cache *cache,
 	ksym_cache_write(cache, key, parts, count + 3);
 }
 
-const struct ksym_unit *ksym_index_unit(struct ksym_index *index, uint32_t number)
+const struct ksym_unit *ksym_line_index_unit(struct ksym_line_index *index, uint32_t number)
 {
 	if (number >= index->unit_count)
 		return NULL;
@@ -78,7 +79,7 @@ const struct ksym_unit *ksym_index_unit(struct ksym_index *index, uint32_t numbe
 	return start % sizeof(uint32_t) == 0 && ksym_unit_open(unit, digest) ? unit : NULL;
 }
 
-bool ksym_index_find(const struct ksym_index *index, uint32_t at, uint32_t *number)
+bool ksym_line_index_find(const struct ksym_line_index *index, uint32_t at, uint32_t *number)
 {
 	const size_t before = ksym_count_up_to(index->extents, index->extent_count, start, at);
 

@@ -17,7 +17,7 @@ struct ksym_line_table {
 	struct ksym_units units;
 	struct ksym_cache *cache;
 	struct ksym_cache_key key;
-	struct ksym_index index;
+	struct ksym_line_index index;
 	bool indexed; /* the index answers; if it proves damaged, earlier answers still point into
 			 it */
 	bool completed;
@@ -34,10 +34,10 @@ int ksym_line_table_open(const struct ksym_elf *elf, struct ksym_cache *cache, c
 		return ksym_fail_memory(err);
 	table->units.debug = &table->debug;
 	table->cache = cache;
-	table->key =
-		(struct ksym_cache_key){ elf->identity.build_id, path, KSYM_INDEX_KIND, stamp };
+	table->key = (struct ksym_cache_key){ elf->identity.build_id, path, KSYM_LINE_INDEX_KIND,
+					      stamp };
 	table->indexed = ksym_cache_read(cache, &table->key, &storage, &content) &&
-			 ksym_index_open(&table->index, storage, content);
+			 ksym_line_index_open(&table->index, storage, content);
 	*out = KSYM_TAKE(table);
 	return 0;
 }
@@ -46,7 +46,7 @@ void ksym_line_table_free(struct ksym_line_table *table)
 {
 	if (!table)
 		return;
-	ksym_index_release(&table->index);
+	ksym_line_index_release(&table->index);
 	ksym_units_release(&table->units);
 	ksym_debug_release(&table->debug);
 	free(table);
@@ -57,7 +57,7 @@ static int complete(struct ksym_line_table *table, struct ksym_error *err)
 	int rc = ksym_units_complete(&table->units, err);
 
 	if (!rc && !table->completed)
-		ksym_index_write(&table->units, table->cache, &table->key);
+		ksym_line_index_write(&table->units, table->cache, &table->key);
 	table->completed = true;
 	return rc;
 }
@@ -80,9 +80,9 @@ static int find_unit(struct ksym_line_table *table, uint32_t at, const struct ks
 	uint32_t number;
 
 	if (table->indexed) {
-		if (!ksym_index_find(&table->index, at, &number))
+		if (!ksym_line_index_find(&table->index, at, &number))
 			return KSYM_ENOENT;
-		*unit = ksym_index_unit(&table->index, number);
+		*unit = ksym_line_index_unit(&table->index, number);
 		if (*unit)
 			return 0;
 		table->indexed = false;
@@ -172,10 +172,10 @@ static bool visit_inlined(const struct ksym_unit *unit, const char *name, ksym_i
 	return true;
 }
 
-static bool index_is_whole(struct ksym_index *index)
+static bool index_is_whole(struct ksym_line_index *index)
 {
 	for (uint32_t i = 0; i < index->unit_count; i++)
-		if (!ksym_index_unit(index, i))
+		if (!ksym_line_index_unit(index, i))
 			return false;
 	return true;
 }

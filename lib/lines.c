@@ -1,10 +1,24 @@
 #include "lib/lines.h"
 
 #include "base/text.h"
+#include "lib/bias.h"
 
-static void free_table(void *table)
+struct lines {
+	struct ksym_line_table *table;
+	uint64_t bias; /* from a value of the object's symbol table to an address in the DWARF */
+};
+
+static const struct lines *lines_of(const struct ksym_object *object)
 {
-	ksym_line_table_free(table);
+	return object->lines.data;
+}
+
+static void free_lines(void *data)
+{
+	struct lines *lines = data;
+
+	ksym_line_table_free(lines->table);
+	free(lines);
 }
 
 static enum ksym_reason blame_file(struct ksym_object *object, const struct ksym_error *err)
@@ -19,7 +33,6 @@ static enum ksym_reason blame_file(struct ksym_object *object, const struct ksym
 
 static enum ksym_reason open_table(struct ksym_kernel *kernel, struct ksym_object *object)
 {
-	struct ksym_line_table *table;
 	struct ksym_error err;
 
 	if (object->lines.data)
@@ -31,9 +44,15 @@ static enum ksym_reason open_table(struct ksym_kernel *kernel, struct ksym_objec
 
 	if (!file)
 		return KSYM_NO_DWARF;
-	if (ksym_line_table_open(file->elf, kernel->cache, file->path, file->stamp, &table, &err))
+
+	KSYM_FREED struct lines *lines = calloc(1, sizeof(*lines));
+
+	if ((!lines && ksym_fail_memory(&err)) ||
+	    ksym_file_bias(object, file, &lines->bias, &err) ||
+	    ksym_line_table_open(file->elf, kernel->cache, file->path, file->stamp, &lines->table,
+				 &err))
 		return blame_file(object, &err);
-	object->lines = (struct ksym_attachment){ table, free_table };
+	object->lines = (struct ksym_attachment){ KSYM_TAKE(lines), free_lines };
 	return KSYM_RESOLVED;
 }
 
@@ -59,11 +78,12 @@ static enum ksym_reason find_position(struct ksym_kernel *kernel, const struct k
 		return reason;
 	if (answer->flags & KSYM_IS_ABSOLUTE || !ksym_answer_place(kernel, answer, &place))
 		return KSYM_NO_LINE;
+	place.offset += lines_of(object)->bias;
 	if (flags & KSYM_RETURN_ADDRESS)
 		place.offset--;
 
-	int rc = ksym_line_table_find(object->lines.data, place.section, place.offset, position,
-				      &err);
+	int rc = ksym_line_table_find(lines_of(object)->table, place.section, place.offset,
+				      position, &err);
 
 	if (rc)
 		return rc == KSYM_ENOENT ? KSYM_NO_LINE : blame_file(object, &err);
@@ -100,7 +120,7 @@ enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_obje
 	enum ksym_reason reason = open_table(kernel, object);
 	struct ksym_error err;
 
-	if (!reason && ksym_line_table_inlined(object->lines.data, name, each, context, &err))
+	if (!reason && ksym_line_table_inlined(lines_of(object)->table, name, each, context, &err))
 		return blame_file(object, &err);
 	return reason;
 }

@@ -61,9 +61,9 @@ class Forms(Decoding):
 
     def test_raw_addresses(self):
         self.assert_marks([(" [<{a}>]", 2), (" 0x{a}", 2), (" ? 0x{a}", 2), ("RIP: 0010:0x{a}", 4), ("pc : 0x{a}", 4),
-                           ("RIP: 0010:[<{a}>]  [<{a}>]", 4), (f"Function entered at [<{self.vmlinux.address(7) + SLIDE:x}>] from [<{{a}}>]", 7, 2),
+                           ("RIP: 0010:[<{a}>]  [<{a}>]", 4),
+                           (f"Function entered at [<{self.vmlinux.address(7) + SLIDE:x}>] from [<{{a}}>]", 7, 2),
                            (" panic from 0x{a}", 2), ("efi: read from 0x{a}",),
-                          
                            ("[c00000000d5a7a60] [{a}] 0x{a}", 2), ("RSI: {a} RDI: {a}",), ("[mem 0x{a}-0x{a}]",),
                            ("Code: Unable to access opcode bytes at 0x{a}.",), ("RIP: 0033:0x47b7a0",)],
                           after=OFFSET_LINE)
@@ -268,7 +268,8 @@ class Builds(Decoding):
 
     def test_a_missing_module_is_named_once(self):
         done = self.decode(f"{BANNER} f+0x1/0x2 [gone]\n g+0x1/0x2 [lost]\n f+0x1/0x2 [gone]\n")
-        self.assertRegex(done.stderr, r"\Aksym: no debug information for module gone; .*--modules; likewise for lost\n\Z")
+        self.assertRegex(done.stderr,
+                         r"\Aksym: no debug information for module gone; .*--modules; likewise for lost\n\Z")
 
 
 class Code(Decoding):
