@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <time.h>
 
 #include "base/decompress.h"
@@ -281,6 +282,19 @@ static void flush_if_input_pauses(void)
 	}
 }
 
+static volatile sig_atomic_t was_interrupted;
+
+/* Ctrl-C is how `dmesg -w | ksym decode` ends, and its last line is still due. */
+static void end_input(int signal)
+{
+	const int saved_errno = errno, empty = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	was_interrupted = signal;
+	if (running_job)
+		dup2(empty, running_job->fd);
+	errno = saved_errno;
+}
+
 static int read_log(struct decode *job, const char *name)
 {
 	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(job->fd);
@@ -289,6 +303,10 @@ static int read_log(struct decode *job, const char *name)
 	bool enough_memory = reader;
 
 	running_job = job;
+	sigaction(SIGINT,
+		  &(struct sigaction){ .sa_handler = end_input,
+				       .sa_flags = (int)(SA_RESETHAND | SA_RESTART) },
+		  NULL);
 	if (reader)
 		reader->before_read = flush_if_input_pauses;
 	while (enough_memory && !ferror(stdout) && ksym_reader_next(reader, &line)) {
@@ -337,6 +355,8 @@ static int run(const struct cli *cli)
 	notes_finish(&job.notes);
 	ksym_decoder_release(&job.decoder);
 	ksym_log_release(&job.log);
+	if (was_interrupted && !fflush(stdout))
+		raise(SIGINT);
 	return status;
 }
 

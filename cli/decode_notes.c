@@ -1,5 +1,7 @@
 #include "cli/decode_notes.h"
 
+#include <inttypes.h>
+
 #include "base/archive.h"
 #include "base/text.h"
 #include "cli/output.h"
@@ -46,32 +48,54 @@ static void note_no_lines(struct notes *notes, struct ksym_kernel *kernel,
 		notes->more_modules = true;
 }
 
+static char *describe_miss(const struct ksym_decoder *decoder, struct ksym_bytes line,
+			   const struct ksym_mention *mention, enum ksym_reason reason)
+{
+	const char *release = decoder->facts.release;
+	KSYM_FREED char *query = NULL;
+
+	if (mention->name.end) {
+		const struct ksym_bytes name = ksym_stretch_of(line, mention->name);
+		const struct ksym_bytes module = ksym_stretch_of(line, mention->module);
+
+		query = ksym_format("%.*s%s%.*s+%#" PRIx64, (int)module.size, module.data,
+				    module.size ? ":" : "", (int)name.size, name.data,
+				    mention->offset);
+	} else {
+		query = ksym_format("%#" PRIx64, mention->address);
+	}
+	return !query ?
+		       NULL :
+		       ksym_format(
+			       "some frames are not decoded, such as %s (%s); for the cause, run 'ksym why %s%s%s' with the same options",
+			       query, ksym_reason_text(reason), query,
+			       *release ? " --release " : "", release);
+}
+
 void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym_bytes line,
 		  const struct ksym_mention *mention, const struct ksym_decoded *decoded,
 		  const struct frames *frames)
 {
-	struct ksym_witness *objector = ksym_decoder_objector(decoder, decoded->witness);
-	const enum ksym_reason reason = decoded->reason ?: frames->reason;
-	const struct ksym_bytes words = ksym_stretch_of(line, mention->whole);
-
 	if (!decoded->witness || mention->is_decoded)
 		return;
-	if (objector) {
+
+	struct ksym_witness *objector = ksym_decoder_objector(decoder, decoded->witness);
+	struct ksym_object *object =
+		decoded->count ? decoded->candidates[0].object : decoded->witness->object;
+	const enum ksym_reason reason = decoded->reason ?: frames->reason;
+
+	if (objector)
 		tell_of_other_build(objector);
-	} else if (decoded->witness->object->failure || reason == KSYM_NO_DWARF ||
-		   reason == KSYM_BAD_FILE) {
-		note_no_lines(notes, decoder->kernel, decoded->witness->object);
-	} else if (reason == KSYM_NO_OFFSET) {
+	else if (object->failure || reason == KSYM_NO_DWARF || reason == KSYM_BAD_FILE)
+		note_no_lines(notes, decoder->kernel, object);
+	else if (reason == KSYM_NO_OFFSET)
 		notes_add(
 			notes, LACKS_OFFSET,
 			strdup("raw addresses have no names because the log does not show the KASLR "
 			       "offset; give it with --kaslr-offset (0 if KASLR was off)"));
-	} else if (decoded->reason && reason != KSYM_NOT_KERNEL &&
-		   mention->role != KSYM_UNRELIABLE && !notes->texts[LACKS_NAME]) {
-		notes_add(notes, LACKS_NAME,
-			  ksym_format("some frames are not decoded, such as %.*s (%s)",
-				      (int)words.size, words.data, ksym_reason_text(reason)));
-	}
+	else if (decoded->reason && reason != KSYM_NOT_KERNEL && mention->role != KSYM_UNRELIABLE &&
+		 !notes->texts[LACKS_NAME])
+		notes_add(notes, LACKS_NAME, describe_miss(decoder, line, mention, reason));
 }
 
 static void finish_modules(struct notes *notes, FILE *out)

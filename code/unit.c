@@ -49,9 +49,10 @@ static uint32_t file_string(struct job *job, uint32_t file)
 static void add_row(struct job *job, struct ksym_unit_row row)
 {
 	struct ksym_digester *d = job->d;
-	const struct ksym_unit_row *last = d->rows.count ? &d->rows.items[d->rows.count - 1] : NULL;
+	const struct ksym_unit_row last =
+		d->rows.count ? d->rows.items[d->rows.count - 1] : (struct ksym_unit_row){ 0 };
 
-	if (!last || last->file != row.file || last->line != row.line || last->scope != row.scope)
+	if (last.file != row.file || last.line != row.line || last.scope != row.scope)
 		d->rows.items[d->rows.count++] = row;
 }
 
@@ -99,7 +100,7 @@ static bool make_room(struct ksym_digester *d)
 	const size_t files = d->program.files.count, extents = d->scopes.extents.count;
 
 	d->rows.count = d->scope_list.count = d->strings.count = d->open.count = 0;
-	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * extents + 1) ||
+	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * extents) ||
 	    !ksym_reserve(&d->scope_list, d->scopes.list.count + 1) ||
 	    !ksym_reserve(&d->open, extents + 1) || !ksym_reserve(&d->file_strings, files + 1) ||
 	    !ksym_push(&d->strings, '\0'))

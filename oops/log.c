@@ -264,14 +264,10 @@ static bool add_line(struct ksym_log *log, struct ksym_bytes bytes, size_t numbe
 		return false;
 	if (whole && ((text.size && !learn(log, text)) || !find_mentions(log, bytes, text, &line)))
 		return false;
-	if (text.size) {
-		struct ksym_log_line *last =
-			log->lines.count ? &log->lines.items[log->lines.count - 1] : NULL;
-
-		if (last && last->has_code && is_listing(text))
-			last->has_code = false;
+	if (log->lines.count && log->lines.items[log->lines.count - 1].has_code && is_listing(text))
+		log->lines.items[log->lines.count - 1].has_code = false;
+	if (text.size)
 		find_code(log, bytes, text, &line);
-	}
 	memcpy(log->text.items + start, bytes.data, bytes.size);
 	log->text.count += bytes.size;
 	line.boot = current_boot(log)->number;

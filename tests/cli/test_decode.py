@@ -4,6 +4,7 @@ import pty
 import random
 import re
 import select
+import signal
 import subprocess
 
 import harness
@@ -143,7 +144,7 @@ class Output(Decoding):
 
     def start(self, **streams):
         process = subprocess.Popen([harness.KSYM, "decode", "--root", self.build.root], env=self.environment(),
-                                   stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0, **streams)
+                                   stdin=subprocess.PIPE, stderr=subprocess.PIPE, bufsize=0, **streams)
         self.addCleanup(process.communicate)
         return process
 
@@ -151,7 +152,9 @@ class Output(Decoding):
         text = b""
         while wanted not in text:
             self.assertTrue(select.select([fd], [], [], 60)[0], f"only {text} arrived")
-            text += os.read(fd, 4096)
+            more = os.read(fd, 4096)
+            self.assertTrue(more, f"it ended after {text}")
+            text += more
         return text
 
     def test_lines_are_printed_as_they_arrive(self):
@@ -159,6 +162,14 @@ class Output(Decoding):
         for text, wanted in (BANNER, b"#1\n"), (f"pc : {self.frame}\nlogin: ", b" kernel/main.c:9\n"):
             process.stdin.write(text.encode())
             self.read_until(process.stdout.fileno(), wanted)
+
+    def test_ctrl_c_still_says_what_was_missing(self):
+        process = self.start(stdout=subprocess.PIPE)
+        process.stdin.write(b" f+0x1/0x2 [gone]\n")
+        self.read_until(process.stdout.fileno(), b"\n")
+        process.send_signal(signal.SIGINT)
+        self.read_until(process.stderr.fileno(), b"no debug information for module gone")
+        self.assertEqual(process.wait(), -signal.SIGINT)
 
     def test_a_terminal_gets_colours_and_no_other_codes(self):
         screen, terminal = pty.openpty()
