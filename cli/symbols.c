@@ -106,8 +106,12 @@ static int run(const struct cli *cli)
 			 listing.at_link_time * 2 > listing.shown ? "these" : "some");
 	if (listing.at_link_time && ksym_kernel_hides_addresses(kernel) && !misses.count)
 		advise_on_hiding(kernel);
-	if (!listing.shown && !misses.count)
+	if (!listing.shown && !misses.count) {
 		cli_warn("no symbol matches");
+		if (cli->operand_count && !strpbrk(cli->operands[0], "*?["))
+			misses_add(&misses, &(struct ksym_answer){ .reason = KSYM_NO_SUCH_NAME },
+				   cli->operands[0]);
+	}
 	misses_advise(&misses, kernel);
 	return listing.shown && !misses.count ? EXIT_DONE : EXIT_UNRESOLVED;
 }
