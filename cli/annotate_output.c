@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/annotate.h"
 #include "cli/answer.h"
+#include "cli/builtin.h"
 #include "cli/json.h"
 
 static void print_heading(const struct listing *listing)
@@ -208,6 +209,7 @@ bool annotate_print_json(const struct listing *listing, size_t hottest)
 
 	json_begin_object(NULL);
 	json_answer(&annotation->code.function);
+	json_builtin(annotation->code.kernel, &annotation->code.function);
 	json_string("origin", has_code ? annotation->code.origin : NULL);
 	json_string("path", has_code ? annotation->code.path : NULL);
 	if (!has_code)
