@@ -2,9 +2,10 @@
  * Each frame is an <svg> of its own, placed in percentages: it clips its label, and the graph
  * fills any window, both without the script. Names reach the script only as text nodes.
  */
-#include "base/hash.h"
+
 #include "cli/output.h"
 #include "cli/report_stacks.h"
+#include "samples/memo.h"
 
 #define ROW_HEIGHT 17
 #define TOP 78
@@ -20,6 +21,7 @@ static const char style_sheet[] =
 	"#frames text { pointer-events: none }\n"
 	"#frames rect { stroke: #fff; stroke-width: .6 }\n"
 	"#frames svg:hover rect { stroke: #000; stroke-width: 2 }\n"
+	"#frames .narrow text { display: none }\n"
 	"#frames .outer { opacity: .5 }\n"
 	"#frames .match rect { fill: #f04cf0 }\n"
 	"#heading { font-size: 16px; font-weight: bold }\n"
@@ -44,6 +46,7 @@ static const char script[] =
 	"    frame.element.style.display = shown ? '' : 'none';\n"
 	"    if (!shown) continue;\n"
 	"    frame.element.classList.toggle('outer', outer);\n"
+	"    frame.element.classList.toggle('narrow', !outer && frame.width * scale * innerWidth < 2600);\n"
 	"    frame.element.setAttribute('x', (outer ? 0 : (frame.start - top.start) * scale) + '%');\n"
 	"    frame.element.setAttribute('width', (outer ? 100 : frame.width * scale) + '%');\n"
 	"  }\n"
@@ -67,6 +70,7 @@ static const char script[] =
 	"  frame.element.onmouseenter = () => byId('details').textContent = frame.tip.textContent;\n"
 	"  frame.element.onmouseleave = () => byId('details').textContent = '';\n"
 	"}\n"
+	"zoom(frames[0]);\n"
 	"byId('reset').onclick = () => zoom(frames[0]);\n"
 	"byId('search').oninput = event => search(event.target.value);\n"
 	"addEventListener('keydown', event => {\n"
@@ -223,6 +227,30 @@ static void print_frame(const struct flame *flame, uint32_t at, size_t depth, do
 	fputs("</text></svg>\n", out);
 }
 
+static bool keep_drawn_modules(struct flame *flame)
+{
+	const struct ksym_profile *profile = flame->view->profile;
+	KSYM_MEMO drawn = { 0 };
+	size_t depth = 0, kept = 0;
+
+	for (uint32_t at = 0; (at = next_visible(flame, at, &depth));) {
+		const struct ksym_node *node = &flame->stacks.tree.items[at];
+
+		if (!node->is_comm &&
+		    !ksym_memo_of(&drawn, (uintptr_t)ksym_function_module(profile, node->function)))
+			return false;
+	}
+	ksym_each(row, &flame->modules) {
+		const uint64_t module =
+			(uintptr_t)ksym_function_module(profile, row->frame.function);
+
+		if (ksym_memo_find(&drawn, &module, 1))
+			flame->modules.items[kept++] = *row;
+	}
+	flame->modules.count = kept;
+	return true;
+}
+
 static void flame_release(struct flame *flame)
 {
 	stacks_release(&flame->stacks);
@@ -236,7 +264,8 @@ bool print_flame_graph(FILE *out, const struct ksym_view *view)
 					     .children = true };
 	size_t depth = 0;
 
-	if (!stacks_make(&flame.stacks, view) || !ksym_view_rows(&by_module, &flame.modules))
+	if (!stacks_make(&flame.stacks, view) || !ksym_view_rows(&by_module, &flame.modules) ||
+	    !keep_drawn_modules(&flame))
 		return false;
 	for (uint32_t at = 0; (at = next_visible(&flame, at, &depth));)
 		flame.height = ksym_max(flame.height, depth);

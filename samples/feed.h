@@ -40,7 +40,8 @@ struct ksym_record {
 			enum ksym_mode mode;
 			uint32_t caller_count;
 			const uint64_t *callers; /* in the kernel, innermost first */
-			uint64_t samples, period;
+			uint64_t period;
+			bool is_count; /* it stands for `period` samples */
 		};
 		struct {
 			const char *name;

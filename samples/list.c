@@ -53,15 +53,15 @@ static bool parse_line(struct ksym_bytes line, struct ksym_record *record)
 {
 	const struct ksym_bytes first = take_field(&line), second = take_field(&line);
 
-	*record = (struct ksym_record){ KSYM_RECORD_SAMPLE, .samples = 1 };
+	*record = (struct ksym_record){ KSYM_RECORD_SAMPLE, .period = 1, .is_count = true };
 	if (take_field(&line).size)
 		return false;
 	/* `uniq -c` puts the count first. */
 	if (first.size < second.size && second.size >= ADDRESS_DIGITS &&
-	    parse_count(first, &record->samples))
+	    parse_count(first, &record->period))
 		return parse_address(second, &record->address);
 	return parse_address(first, &record->address) &&
-	       (!second.size || parse_count(second, &record->samples));
+	       (!second.size || parse_count(second, &record->period));
 }
 
 static bool is_title(const struct address_list *list, struct ksym_bytes line)
@@ -96,9 +96,8 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 		if (!take_field(&rest).size || line.data[0] == '#')
 			continue;
 		if (parse_line(line, record)) {
-			record->period = record->samples;
 			list->has_address = true;
-			if (record->samples)
+			if (record->period)
 				return 0;
 		} else if (!is_title(list, line)) {
 			return ksym_fail(err, KSYM_EDAMAGED,

@@ -35,26 +35,38 @@ static inline struct ksym_memo_entry *ksym_memo_entry(const struct ksym_memo *me
 
 static inline uint64_t ksym_memo_hash(const uint64_t *key, size_t length)
 {
-	uint64_t hash = length;
+	uint64_t mixed = length;
 
+	/* Only the rotation is between one word and the next, so the products overlap. */
 	for (size_t i = 0; i < length; i++)
-		hash = ksym_hash_word(hash, key[i]);
-	return hash;
+		mixed = (mixed << 23 | mixed >> 41) + ksym_hash_word(i, key[i]);
+	return ksym_hash_word(mixed, 0);
+}
+
+static inline struct ksym_memo_entry *ksym_memo_probe(const struct ksym_memo *memo, uint64_t hash,
+						      const uint64_t *key, size_t length)
+{
+	struct ksym_probe probe = ksym_index_probe(&memo->index, hash);
+
+	for (size_t handle; ksym_probe_next(&probe, &handle);) {
+		struct ksym_memo_entry *entry = ksym_memo_entry(memo, handle);
+		uint64_t difference = 0;
+
+		if (entry->length != length)
+			continue;
+		for (size_t i = 0; i < length; i++)
+			difference |= entry->key[i] ^ key[i];
+		if (!difference)
+			return entry;
+	}
+	return NULL;
 }
 
 /* NULL if there is none. */
 static inline struct ksym_memo_entry *ksym_memo_find(const struct ksym_memo *memo,
 						     const uint64_t *key, size_t length)
 {
-	struct ksym_probe probe = ksym_index_probe(&memo->index, ksym_memo_hash(key, length));
-
-	for (size_t handle; ksym_probe_next(&probe, &handle);) {
-		struct ksym_memo_entry *entry = ksym_memo_entry(memo, handle);
-
-		if (entry->length == length && !memcmp(entry->key, key, length * sizeof(*key)))
-			return entry;
-	}
-	return NULL;
+	return ksym_memo_probe(memo, ksym_memo_hash(key, length), key, length);
 }
 
 struct ksym_memo_entry *ksym_memo_add(struct ksym_memo *memo, const uint64_t *key, size_t length);
@@ -73,6 +85,17 @@ static inline struct ksym_memo_entry *ksym_memo_get(struct ksym_memo *memo, cons
 		ksym_memo_get(memo, key_, KSYM_COUNT(key_)); \
 	})
 struct ksym_memo_entry *ksym_memo_of_text(struct ksym_memo *memo, const char *text);
+
+#define KSYM_MEMO_BATCH 64
+
+struct ksym_memo_query {
+	const uint64_t *key;
+	size_t length;
+	uint32_t handle; /* the answer */
+};
+
+/* Gets up to a batch of entries, waiting for memory once for all. False if memory ran out. */
+bool ksym_memo_get_batch(struct ksym_memo *memo, struct ksym_memo_query *queries, size_t count);
 
 static inline uint64_t ksym_pair(uint32_t high, uint32_t low)
 {

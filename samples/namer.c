@@ -8,6 +8,7 @@ enum role {
 	INTERRUPTS, /* it is where the processor was stopped, as is a sample's own address */
 	RETURNS, /* it follows a call, in the same function */
 	NEVER_RETURNS, /* it follows a call that may have been its function's last instruction */
+	ROLES,
 };
 
 /* Each architecture's entry code, by how its names start. */
@@ -180,25 +181,25 @@ static bool find_site(struct ksym_profile *profile, uint64_t address, enum role 
 	return true;
 }
 
-static bool name_address(struct ksym_profile *profile, uint64_t address, enum role callee,
-			 uint64_t time, uint32_t *site)
+/* Takes the callee's role, and gives this address's. Both come from one read of memory. */
+static inline bool name_address(struct ksym_profile *profile, uint64_t address, enum role *role,
+				uint64_t time, uint32_t *site)
 {
-	struct ksym_memo_entry *entry = ksym_memo_of(&profile->namer->site_at, address, callee);
+	struct ksym_memo_entry *entry = ksym_memo_of(&profile->namer->site_at, address, *role);
 
-	if (!entry || (!entry->value && !find_site(profile, address, callee, time, site)))
+	if (!entry)
 		return false;
-	entry->value = entry->value ?: *site + 1;
-	*site = entry->value - 1;
+	if (!entry->value) {
+		if (!find_site(profile, address, *role, time, site))
+			return false;
+		entry->value = (*site + 1) * ROLES + role_of(profile, *site);
+	}
+	*site = entry->value / ROLES - 1;
+	*role = entry->value % ROLES;
 	return true;
 }
 
-bool ksym_name_address(struct ksym_profile *profile, uint64_t address, uint64_t time,
-		       uint32_t *site)
-{
-	return name_address(profile, address, INTERRUPTS, time, site);
-}
-
-static bool find_stack(struct ksym_profile *profile, uint32_t site,
+static bool find_stack(struct ksym_profile *profile, enum role role,
 		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack)
 {
 	const struct ksym_stack added = { (uint32_t)profile->stack_sites.count, callers->length };
@@ -211,10 +212,9 @@ static bool find_stack(struct ksym_profile *profile, uint32_t site,
 	uint64_t key[KSYM_DEPTH_LIMIT / 2];
 
 	for (size_t i = 0; i < added.count; i++) {
-		if (!name_address(profile, callers->key[i], role_of(profile, site), time, &site))
+		if (!name_address(profile, callers->key[i], &role, time, &sites[i]))
 			return false;
-		sites[i] = site;
-		key[i / 2] = ksym_pair(i % 2 ? sites[i - 1] : UINT32_MAX, site);
+		key[i / 2] = ksym_pair(i % 2 ? sites[i - 1] : UINT32_MAX, sites[i]);
 	}
 
 	struct ksym_memo_entry *entry = ksym_memo_get(&namer->stacks, key, (added.count + 1) / 2);
@@ -230,16 +230,22 @@ static bool find_stack(struct ksym_profile *profile, uint32_t site,
 	return true;
 }
 
-bool ksym_name_callers(struct ksym_profile *profile, uint32_t site, uint32_t handle,
-		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack)
+bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sample,
+		     const struct ksym_memo_entry *callers, struct ksym_tally *tally)
 {
-	struct ksym_memo_entry *entry =
-		ksym_memo_of(&profile->namer->stack_of, ksym_pair(handle, role_of(profile, site)));
+	enum role role = INTERRUPTS;
 
-	if (!entry || (!entry->value && !find_stack(profile, site, callers, time, stack)))
+	if (!name_address(profile, sample->address, &role, sample->time, &tally->site))
 		return false;
-	entry->value = entry->value ?: *stack + 1;
-	*stack = entry->value - 1;
+
+	struct ksym_memo_entry *entry =
+		ksym_memo_of(&profile->namer->stack_of, ksym_pair(sample->chain, role));
+
+	if (!entry ||
+	    (!entry->value && !find_stack(profile, role, callers, sample->time, &tally->stack)))
+		return false;
+	entry->value = entry->value ?: tally->stack + 1;
+	tally->stack = entry->value - 1;
 	return true;
 }
 

@@ -3,6 +3,7 @@
 
 #include "samples/memo.h"
 #include "samples/profile.h"
+#include "samples/queue.h"
 
 /* A zeroed namer is empty. */
 struct ksym_namer {
@@ -17,13 +18,9 @@ struct ksym_namer {
 	bool is_stale; /* it was, so call ksym_namer_forget() */
 };
 
-/* These two return false if memory ran out. */
-bool ksym_name_address(struct ksym_profile *profile, uint64_t address, uint64_t time,
-		       uint32_t *site);
-
-/* The stack for the callers of a site. `handle` stands for that run of addresses. */
-bool ksym_name_callers(struct ksym_profile *profile, uint32_t site, uint32_t handle,
-		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack);
+/* Sets the tally's site and stack. `callers` is the sample's chain. False if memory ran out. */
+bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sample,
+		     const struct ksym_memo_entry *callers, struct ksym_tally *tally);
 
 /* Drops the sites and stacks that nothing refers to, and renumbers the rest. Forget next. */
 void ksym_namer_collect(struct ksym_profile *profile);

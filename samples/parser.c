@@ -200,7 +200,7 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 	record->cpu = take_half(&body, fields & PERF_SAMPLE_CPU);
 	take_half(&body, fields & PERF_SAMPLE_CPU);
 	record->period = take_word(&body, fields & PERF_SAMPLE_PERIOD, layout->period);
-	record->samples = 1;
+	record->is_count = false;
 	if (fields & PERF_SAMPLE_READ) {
 		struct ksym_cursor rest = body;
 

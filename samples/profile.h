@@ -84,8 +84,9 @@ struct ksym_profile {
 	struct ksym_totals *totals; /* for each of the feed's events */
 	uint64_t late_changes; /* came too far out of order to reach the samples before them */
 
-	struct ksym_namer *namer;
+	struct ksym_intake *intake;
 	struct ksym_counter *counter;
+	struct ksym_namer *namer;
 };
 
 /* Borrows the feed and the kernel. NULL if memory ran out. */

@@ -14,6 +14,7 @@ struct ksym_held {
 	uint64_t time, address;
 	double period;
 	uint32_t event, chain, pid, tid, cpu;
+	bool is_count;
 };
 
 struct ksym_change {

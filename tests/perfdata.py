@@ -21,6 +21,8 @@ KERNEL, USER, HYPERVISOR, GUEST_KERNEL, GUEST_USER = 1, 2, 3, 4, 5
 IN_KERNEL, IN_USER = 2**64 - 128, 2**64 - 512
 ENABLED, RUNNING, ID, GROUP, LOST = 1, 2, 4, 8, 16
 ATTR_SIZE = 128
+SECOND = 10**9
+HOSTILE = "</title><script>document.documentElement.id='owned'</script>]]>&\"\x1b[2J;\uffff\udcff"
 
 
 @dataclass
@@ -158,6 +160,29 @@ class Recording:
     def take_records(self):
         taken, self.records = self.records, []
         return taken
+
+
+def small(capture, *events):
+    """Ten kernel samples with a period of 1000 in all."""
+    recording = Recording(capture, *events)
+    recording.comm(10, "cp")
+    recording.comm(11, "helper", pid=10)
+    recording.comm(20, "tar")
+    write = ["vfs_write", "ksys_write"]
+    recording.sample("xfs:xlog_cil_commit", write, times=4, period=50, pid=10, time=1 * SECOND)
+    recording.sample("vfs_write", ["vfs_write", *write], times=2, period=250, pid=10, tid=11, cpu=1, time=2 * SECOND)
+    recording.sample("vfs_read", ["ksys_read"], times=3, period=90, pid=20, cpu=1, time=3 * SECOND)
+    recording.sample("vfs_read", ["kernel_read"], period=30, pid=20, cpu=2, time=5 * SECOND)
+    recording.sample(0x401000, mode=USER, period=5000, pid=20, time=5 * SECOND)
+    return recording
+
+
+def hostile(capture):
+    recording = Recording(capture, Event(HOSTILE))
+    recording.comm(1, HOSTILE)
+    recording.ksymbol(HOSTILE, 0xffffffffc0100000, 64, time=0)
+    recording.sample(0xffffffffc0100000, ["vfs_read"], time=1)
+    return recording
 
 
 class TestCase(harness.TestCase):

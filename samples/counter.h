@@ -1,0 +1,32 @@
+/* Turns samples into a profile's tallies. It must get them in order with the changes around them.
+ */
+#pragma once
+
+#include "samples/memo.h"
+#include "samples/profile.h"
+#include "samples/queue.h"
+
+/* A zeroed counter is empty. */
+struct ksym_counter {
+	struct ksym_held batch[KSYM_MEMO_BATCH];
+	size_t batch_count;
+
+	struct ksym_memo chains; /* a sample's `chain` is a handle in here */
+	struct ksym_memo tally_of; /* holds as long as no code comes or goes */
+	size_t merged_count; /* of tallies, when like ones were last merged */
+
+	struct ksym_memo comms, comm_of_thread;
+};
+
+/* These take a profile, and return false if memory ran out. Flush before reading the tallies. */
+bool ksym_count_sample(void *profile, const struct ksym_held *sample);
+bool ksym_count_change(void *profile, const struct ksym_record *change);
+bool ksym_count_flush(struct ksym_profile *profile);
+
+/* Code came or went. */
+void ksym_counter_forget(struct ksym_profile *profile);
+
+/* Joins like tallies, and drops those that weigh nothing. */
+void ksym_counter_merge(struct ksym_profile *profile);
+
+void ksym_counter_release(struct ksym_counter *counter);

@@ -1,0 +1,200 @@
+"""Every form of input that `ksym report` reads, and every way in which one can be broken."""
+import gzip
+import itertools
+import random
+import re
+import struct
+
+import harness
+import perfdata
+from perfdata import ENABLED, GROUP, ID, LOST, RUNNING, Event, Recording, tally
+
+WANTED = {"vfs_write": 3, "xfs_file_write_iter": 2}
+STACKS = ["ksys_write;vfs_write 3", "ksys_write;vfs_write;xfs_file_write_iter 2"]
+
+
+class Input(perfdata.TestCase):
+    def usual(self, *events, **options):
+        recording = Recording(self.lab, *events, **options)
+        recording.sample("vfs_write", ["ksys_write"], time=10, times=3)
+        recording.sample("xfs:xfs_file_write_iter", ["vfs_write", "ksys_write"], time=20, times=2)
+        return recording
+
+    def assert_usual(self, data):
+        self.assertEqual(self.text(data, "--folded").splitlines(), STACKS)
+
+
+class Forms(Input):
+    def test_files_and_pipes_in_either_byte_order(self):
+        for order, long in ("<", "Q"), (">", "Q"), (">", "I"):
+            recording = self.usual(Event("named"), order=order)
+            for data in recording.file(long=long), recording.pipe():
+                with self.subTest(order=order, long=long):
+                    self.assert_usual(data)
+                    self.assertEqual(self.report(data)["events"][0]["name"], "named")
+
+    def test_either_form_on_standard_input(self):
+        for data in self.usual().file(), self.usual().pipe():
+            done = self.ksym("report", "-i", "-", "--root", self.lab.root, "--folded", stdin=data,
+                             env={"TMPDIR": self.tmp})
+            self.assertEqual(done.stdout.decode().splitlines(), STACKS)
+
+    def test_perf_data_is_the_default_and_an_operand_is_never_run(self):
+        self.file("perf.data", self.usual().file()).chmod(0o755)
+        for operands in [], ["./perf.data"]:
+            done = self.ksym("report", "--root", self.lab.root, "--folded", *operands, cwd=self.tmp)
+            self.assertEqual(done.stdout.splitlines(), STACKS)
+
+    def test_records_straddle_compressed_chunks(self):
+        for kind, chunk in itertools.product((81, 83), (7, 60000)):
+            recording = self.usual()
+            recording.sample("vfs_read", times=20000)
+            recording.compress(chunk, kind)
+            self.assertEqual(self.counts(recording), WANTED | {"vfs_read": 20000})
+
+    def test_a_directory_is_merged_by_time(self):
+        recording = Recording(self.lab)
+        head = recording.take_records()
+        for time in range(1, 3001):
+            recording.sample("vfs_read", pid=7, time=time * 2)
+        busy = recording.take_records()
+        for time in range(1, 2001):
+            recording.sample("vfs_write", pid=8, time=time)
+        recording.comm(7, "late", time=4001)
+        quiet, recording.records = recording.records, head
+        recording.comm(7, "early")
+        folder = self.root(recording.directory([busy, [], quiet]))
+        (event,) = self.json("report", "-i", folder, "--root", self.lab.root, "--sort", "comm")["events"]
+        self.assertEqual(tally(event["rows"], "comm"), {"early": 2000, "late": 1000, ":8": 2000})
+        self.refuses("report", "-i", folder / "data", saying="give its directory")
+        (folder / "data.2").write_bytes(b"".join(quiet[:1]) + b"\xff" * 64)
+        self.refuses("report", "-i", folder, "--root", self.lab.root,
+                     saying=f"data.2: damaged at byte {len(quiet[0])}")
+
+    def test_payloads_outside_their_records_are_skipped(self):
+        recording = self.usual()
+        recording.records.insert(0, recording.record(66, recording.pack("II", 200000, 0)) + b"\x09" * 200000)
+        recording.records.insert(-1, recording.record(71, recording.pack("Q32x", 48)) + b"\x09" * 48)
+        self.assert_usual(recording.pipe())
+
+    def test_maps_that_come_after_the_samples(self):
+        recording = self.usual(maps=False)
+        recording.maps()
+        recording.comm(1, "init")
+        self.assertEqual(self.counts(recording, "-s", "comm,sym", by=("comm", "symbol")),
+                         {("init", name): count for name, count in WANTED.items()})
+
+    def test_a_killed_recording_reports_what_is_there(self):
+        recording = self.usual()
+        recording.sample("vfs_read")
+        for data in recording.file(killed=True)[:-9], recording.pipe()[:-9], self.usual().file(killed=True) + bytes(99):
+            self.assertEqual(self.counts(data), WANTED)
+            self.assertTrue(self.report(data)["interrupted"])
+            self.assertIn("interrupted", self.ksym(*self.arguments(data)).stderr)
+        self.assertFalse(self.report(recording.pipe())["interrupted"])
+
+
+class Layouts(Input):
+    def test_any_fields_around_the_chain(self):
+        optional, choose = sorted(set(perfdata.FIELDS) - {"ip", "callchain", "read"}), random.Random(1)
+        for count in range(len(optional) + 1):
+            fields = " ".join(["ip", "callchain", *choose.sample(optional, count)])
+            with self.subTest(fields):
+                self.assert_usual(self.usual(Event(fields=fields), order=choose.choice("<>")))
+
+    def test_events_with_different_layouts(self):
+        for first, second in ("identifier ip time", "identifier ip tid time addr cpu period raw"), (
+                "ip tid time id cpu", "ip tid time id cpu period callchain"):
+            recording = Recording(self.lab, Event("a", first, period=50), Event("b", second), Event("dummy:HG", first))
+            recording.sample("vfs_read", times=2)
+            recording.sample("vfs_write", event=1, period=7)
+            got = {event["name"]: tally(event["rows"], field="period") for event in self.report(recording)["events"]}
+            self.assertEqual(got, {"a": {"vfs_read": 100}, "b": {"vfs_write": 7}})
+
+    def test_a_group_read_gives_each_counter_its_increase(self):
+        layout = dict(fields=perfdata.USUAL + " read", read_format=GROUP | ID | ENABLED | RUNNING | LOST)
+        recording = Recording(self.lab, Event("cycles", **layout), Event("misses", **layout))
+        for where, cycles, misses in ("vfs_read", 100, 5), ("vfs_write", 300, 5), ("vfs_read", 350, 9):
+            recording.sample(where, ["ksys_write"], read=[2, 1, 1, cycles, 100, 0, misses, 101, 0])
+        got = [tally(event["rows"], field="period") for event in self.report(recording)["events"]]
+        self.assertEqual(got, [{"vfs_read": 150, "vfs_write": 200}, {"vfs_read": 9}])
+        self.assertEqual(self.text(recording, "--folded", "-e", "misses"), "ksys_write;vfs_read 2\n")
+
+    def test_a_single_read(self):
+        recording = Recording(self.lab, Event(fields=perfdata.USUAL + " read", read_format=ID | ENABLED))
+        recording.sample("vfs_read", ["ksys_read"], read=[40, 1, 100])
+        recording.sample("vfs_read", ["ksys_read"], read=[100, 1, 100])
+        self.assertEqual(self.text(recording, "--folded", "--show-total-period"), "ksys_read;vfs_read 100\n")
+
+    def test_samples_outside_the_kernel_and_losses_are_counted_apart(self):
+        recording = self.usual()
+        for times, mode in enumerate((perfdata.USER, perfdata.GUEST_KERNEL, perfdata.GUEST_USER, perfdata.HYPERVISOR)):
+            recording.sample("vfs_read", mode=mode, times=times + 1)
+        recording.change(2, recording.pack("QQ", 100, 11))
+        recording.change(13, recording.pack("Q", 11))
+        report = self.report(recording)
+        (event,) = report["events"]
+        self.assertEqual([event[f"{kind}samples"] for kind in ("", "user_", "guest_", "other_")], [5, 1, 5, 4])
+        self.assertEqual((tally(event["rows"]), report["lost"]), (WANTED, 11))
+        self.assertRegex(self.text(recording), "5 kernel samples.* 1 user-space, 5 guest, 4 hypervisor.* 11 lost")
+
+
+class Damage(Input):
+    def offset_in(self, data):
+        message = self.refuses(*self.arguments(data), saying="perf.data: damaged at byte ")
+        return int(re.search(r"at byte (\d+)", message)[1])
+
+    def test_a_bad_record_is_located(self):
+        recording = self.usual()
+        last = recording.records[-1]
+        for bad in (last[:6] + b"\4\0" + last[8:], b"\xff" * len(last), recording.record(9, last[8:24]),
+                    last[:8] + recording.pack("Q", 999) + last[16:], last[:56] + b"\xff" * 8 + last[64:],
+                    recording.record(17, bytes(8)), recording.record(81, b"not zstd"), last[:6] + b"\xf8\xff" + last[8:]):
+            broken = self.usual(Event(), Event("other"))
+            broken.records.append(bad)
+            data = broken.file()
+            self.assertEqual(self.offset_in(data), data.rindex(bad))
+
+    def test_a_file_cut_anywhere(self):
+        data = self.usual().file()
+        for size in 9, 50, 110, 200, 5000, len(data) - 300, len(data) - 1:
+            self.assertEqual(self.offset_in(data[:size]), size)
+
+    def test_huge_sizes_in_the_header(self):
+        data = self.usual().file()
+        for at in 16, 24, 32, 40, 48:
+            self.assertIn(self.offset_in(data[:at] + struct.pack("<Q", 2**63) + data[at + 8:]), (16, len(data)))
+
+    def test_random_damage_never_crashes(self):
+        choose = random.Random(2)
+        for name in ["callgraph", "zstd", "pipe", "two-events"] * 4:
+            data = bytearray((self.lab.dir / f"perf/{name}.data").read_bytes())
+            for _ in range(12):
+                data[choose.randrange(8, choose.choice((600, len(data))))] = choose.randrange(256)
+            done = self.ksym(*self.arguments(data, "-s", "comm,sym", "--children"), status=(0, 2))
+            self.assertTrue(done.stderr if done.returncode else "kernel samples" in done.stdout)
+
+    def test_files_of_other_kinds(self):
+        for content, saying in ((b"", "is empty"), (gzip.compress(self.usual().file()), "compressed with gzip"),
+                                (b"just\nsome words\n", "neither"), (harness.KSYM, "neither")):
+            self.refuses("report", "-i", self.file("other", content), saying=["other: ", saying])
+        self.refuses("report", "-i", self.tmp / "absent", saying="absent: No such file")
+        self.refuses("report", "-i", self.root(), saying="is a directory")
+
+
+class AddressLists(perfdata.TestCase):
+    def test_as_people_write_them(self):
+        read, log = self.lab.address("vfs_read") + 9, self.lab.address("xlog_cil_commit", "xfs")
+        for text in (f"{read:x}\n0x{read:x}\n{log:x}\n{read:x}", f"{read:X}\t3\r\n\r\n[<{log:x}>]\r\n",
+                     f"      3 {read:x}\n      1 0x{log:x}\n", f"\ufeffaddress,count\n\"{read:#x}\",3\n{log:x};1\n,\n",
+                     f"Attaching 1 probe...\n\n@[{read:#x}]: 3\n# a note\n@[{log}]: 1\n{log:x} 0\n"):
+            with self.subTest(text):
+                self.assertEqual(self.counts(text, by=("module", "symbol")),
+                                 {(None, "vfs_read"): 3, ("xfs", "xlog_cil_commit"): 1})
+
+    def test_a_bad_line_is_named(self):
+        for text, line in ("ffffffff81000000\n\nvfs_read\n", 3), ("ffffffff81000000 1.5\n", 1), ("1\n2 3 4\n", 2):
+            self.refuses(*self.arguments(text), saying=f"line {line} is not an address")
+
+    def test_what_a_list_cannot_tell(self):
+        self.refuses(*self.arguments("ffffffff81000000\n", "--sort", "comm"), saying="which process")

@@ -1,0 +1,141 @@
+"""`ksym report` on the running kernel: live, and on what this machine's perf records. Needs root."""
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+import unittest
+from collections import Counter
+from pathlib import Path
+
+import harness
+from perfdata import tally
+
+# Nearly all of its time is in the kernel, under vfs_read().
+BUSY = "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "status=none"
+BRIEF = *BUSY, "count=100"
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def descriptors(process):
+    folder = f"/proc/{process.pid}/fd"
+    return subprocess.run(["ls", "-l", folder], capture_output=True, text=True).stdout
+
+
+@unittest.skipIf(os.geteuid(), "sampling the kernel needs root")
+class Live(harness.TestCase):
+    def busy(self):
+        process = subprocess.Popen(BUSY)
+        self.addCleanup(process.wait)
+        self.addCleanup(process.kill)
+        return process
+
+    def assert_reading(self, event, pid=None):
+        rows = [row for row in event["rows"] if row["comm"] == "dd" and pid in (None, row.get("pid"))]
+        (read,) = (row["children"]["samples"] for row in rows if row["symbol"] == "vfs_read")
+        self.assertGreater(read, max(10, 0.7 * sum(row["samples"] for row in rows)))
+
+    def test_a_command_and_its_children(self):
+        done = self.ksym("report", "--json", "--children", "-s", "comm,sym", "--", "sh", "-c",
+                         f"echo noise; {' '.join(BRIEF)}; exit 3")
+        (event,) = json.loads(done.stdout)["events"]
+        self.assert_reading(event)
+        self.assertEqual({row["comm"] for row in event["rows"]} - {"sh"}, {"dd"})
+        has_cycles = "not supported" not in harness.shell("perf", "stat", "--log-fd=1", "-e", "cycles", "true")
+        self.assertEqual(event["name"], "cycles" if has_cycles else "cpu-clock")
+        self.assertRegex(done.stderr, "(?s)noise.*status 3")
+
+    def test_the_whole_system_for_a_while(self):
+        pid = self.busy().pid
+        (event,) = self.json("report", "-a", "--duration", "1", "--children", "-s", "comm,pid,sym")["events"]
+        self.assert_reading(event, pid)
+
+    def test_attaching_to_one_process(self):
+        pid, _ = self.busy().pid, self.busy()
+        (event,) = self.json("report", "-p", pid, "--duration", "1", "--children", "-s", "comm,pid,sym")["events"]
+        self.assert_reading(event, pid)
+        self.assertEqual(set(tally(event["rows"], "pid")), {pid})
+
+    def test_it_ends_with_the_process(self):
+        with subprocess.Popen(["sleep", "2"]) as process:
+            self.assertIn("kernel samples", self.ksym("report", "-p", process.pid, timeout=30).stdout)
+
+    def test_events_and_rates(self):
+        events = self.json("report", "-e", "cpu-clock:k,page-faults", "--count", "500000", "-C", "0-1", "--", *BRIEF)["events"]
+        self.assertEqual([event["name"] for event in events], ["cpu-clock:k", "page-faults"])
+        (event,) = self.json("report", "-e", "cpu-clock:k", "-F", "500", "--", *BRIEF)["events"]
+        self.assertEqual((event["period"], event["user_samples"]), (event["samples"] * 2000000, 0))
+
+    def test_a_tracepoint_counts_every_hit(self):
+        in_tracefs = "unshare", "-m", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh"
+        (event,) = self.json("report", "-e", "sched:sched_process_fork", "--", "sh", "-c", "(:); (:); (:); :",
+                             under=in_tracefs)["events"]
+        self.assertEqual(event["samples"], 3)
+
+    def test_ctrl_c_still_prints_the_report(self):
+        with subprocess.Popen([harness.KSYM, "report", "-a"], stdout=subprocess.PIPE, text=True,
+                              env=self.environment()) as process:
+            wait_until(lambda: "perf_event" in descriptors(process))
+            process.send_signal(signal.SIGINT)
+            self.assertIn("kernel samples", process.communicate(timeout=60)[0])
+        self.assertEqual(process.returncode, 0)
+
+    def test_refusals(self):
+        for options, saying in [("-- ./absent", "cannot run ./absent: No such file"), ("-p 2147483647", "no process"),
+                                ("-a -e cyles", "unknown event 'cyles'"), ("-a -C 99999", "not online"),
+                                ("-a -F 100000000", "perf_event_max_sample_rate"),
+                                (f"-a --root {harness.capture('x86_64-6.12').root}", "running kernel")]:
+            self.refuses("report", *options.split(), saying=saying)
+
+    def test_a_user_hears_what_is_needed(self):
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 2:
+            self.skipTest("this machine lets everyone sample the kernel")
+        with open(harness.KSYM) as program:
+            for options, setting in ("-a", "perf_event_paranoid=0"), ("-- true", "perf_event_paranoid=1"):
+                done = subprocess.run(["ksym", "report", *options.split()], executable=f"/dev/fd/{program.fileno()}",
+                                      pass_fds=[program.fileno()], user=65534, capture_output=True, text=True)
+                self.assertEqual(done.returncode, 2)
+                self.assertRegex(done.stderr, f"CAP_PERFMON.*{setting}")
+
+
+@unittest.skipIf(os.geteuid(), "sampling the kernel needs root")
+class FromPerf(harness.TestCase):
+    def test_each_form_agrees_with_perf_script(self):
+        for i, options in enumerate([
+                "-g", "-z -g", "--threads -a", "--threads -z -g", "--call-graph dwarf,512 -d --phys-data -W -I",
+                "--buildid-mmap --sample-cpu", "--overwrite", "-c 200000 --no-timestamp",
+                "-e {cpu-clock,task-clock}:S --no-inherit"]):
+            path = self.tmp / f"{i}.data"
+            event = [] if "-e" in options.split() else ["-e", "cpu-clock"]
+            harness.shell("perf", "record", "-qN", "-o", path, *event, *options.split(), "--", *BUSY, "count=30")
+            script = harness.shell("perf", "script", "-i", path, "-G", "-F", "comm,event,period,ip")
+            wanted = Counter()
+            for comm, period, name, address in re.findall(r"(?m)^ *(.*?) +(\d+) +(\S+): +(\w+)$", script):
+                if int(address, 16) >> 63:
+                    wanted[name, comm] += int(period)
+            got = {(event["name"], row["comm"]): row["period"]
+                   for event in self.json("report", "-i", path, "-s", "comm")["events"] for row in event["rows"]}
+            with self.subTest(options):
+                self.assertTrue(wanted)
+                self.assertEqual(got, dict(wanted))
+                self.assertNotIn("no-offset", self.json("report", "-i", path)["events"][0]["unresolved"])
+
+    def test_a_recorder_that_was_killed(self):
+        path = self.tmp / "perf.data"
+        with subprocess.Popen(["perf", "record", "-qN", "-e", "cpu-clock", "-m", "4", "-o", path, "--", *BUSY],
+                              start_new_session=True) as recorder:
+            try:
+                wait_until(lambda: path.exists() and path.stat().st_size > 60000)
+            finally:
+                os.killpg(recorder.pid, signal.SIGKILL)
+        report = self.json("report", "-i", path)
+        (event,) = report["events"]
+        self.assertEqual((report["interrupted"], event["name"]), (True, "cpu-clock"))
+        self.assertGreater(sum(row["samples"] for row in event["rows"] if row["symbol"]), 500)
