@@ -100,9 +100,9 @@ static bool make_room(struct ksym_digester *d)
 	const size_t files = d->program.files.count, extents = d->scopes.extents.count;
 
 	d->rows.count = d->scope_list.count = d->strings.count = d->open.count = 0;
-	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * extents) ||
+	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * extents + 1) ||
 	    !ksym_reserve(&d->scope_list, d->scopes.list.count + 1) ||
-	    !ksym_reserve(&d->open, extents + 1) || !ksym_reserve(&d->file_strings, files + 1) ||
+	    !ksym_reserve(&d->open, extents) || !ksym_reserve(&d->file_strings, files + 1) ||
 	    !ksym_push(&d->strings, '\0'))
 		return false;
 	memset(d->file_strings.items, 0, files * sizeof(uint32_t));
