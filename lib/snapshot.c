@@ -114,6 +114,14 @@ static void save_boot(struct saver *saver)
 	}
 }
 
+static void save_list(struct saver *saver, const char *list)
+{
+	KSYM_FREED char *path = ksym_locate_module_list(saver->kernel->root, saver->release, list);
+
+	if (path)
+		save_file(saver, named("lib/modules/%s/%s", saver->release, list).text, path);
+}
+
 /* What explains a miss, and names what is built in. */
 static void save_system(struct saver *saver)
 {
@@ -127,14 +135,8 @@ static void save_system(struct saver *saver)
 	if (!*saver->release)
 		return;
 	save(saver, named("boot/config-%s", saver->release).text, config.bytes);
-	for (size_t i = 0; i < KSYM_COUNT(lists); i++) {
-		KSYM_FREED char *path =
-			ksym_locate_module_list(saver->kernel->root, saver->release, lists[i]);
-
-		if (path)
-			save_file(saver, named("lib/modules/%s/%s", saver->release, lists[i]).text,
-				  path);
-	}
+	for (size_t i = 0; i < KSYM_COUNT(lists); i++)
+		save_list(saver, lists[i]);
 }
 
 /* A module keeps its place in the tree of its release, and goes in extra/ if it had none. */
@@ -211,6 +213,8 @@ static void save_idle_modules(struct saver *saver)
 {
 	KSYM_NAMES names = { 0 };
 
+	/* Its presence tells that the tree is whole. */
+	save_list(saver, "modules.order");
 	ksym_finder_list(saver->kernel->finder, &names);
 	ksym_each(name, &names) {
 		const struct ksym_object *module = ksym_kernel_module(saver->kernel, *name, NULL);

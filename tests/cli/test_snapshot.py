@@ -86,7 +86,8 @@ class Saving(ArchiveCase):
                     wanted = self.ksym(*words, capture.root, stdin=addresses, status=(0, 1))
                     got = self.ksym(*words, path, stdin=addresses, status=wanted.returncode)
                     self.assertNotIn(str(self.scratch), got.stdout + got.stderr)
-                    self.assertEqual(got.stdout.replace(f"{path.name}:", str(capture.root)).split(), wanted.stdout.split())
+                    shown = got.stdout.replace(f"{path.name}:", str(capture.root))
+                    self.assertEqual(shown.split(), wanted.stdout.split())
 
     def test_files_from_anywhere_are_saved_where_they_will_be_found(self):
         tree = self.root({"odd/demo.ko": self.m.loaded["demo"][0], "built": self.m.vmlinux})

@@ -23,13 +23,15 @@ class Images(harness.TestCase):
     def test_each_image_gives_its_kernels_symbols_build_id_and_release(self):
         for capture in map(harness.capture, harness.CAPTURES):
             with self.subTest(capture.name):
-                # With no modules to go by, the release can only come from the image.
                 root = self.root({f"boot/{capture.boot_image.name}": capture.boot_image})
+                for elf_file in root.glob("boot/vmlinux-*"):  # Debian leaves its symbol table in.
+                    harness.shell("objcopy", "--strip-all", elf_file)
                 self.same(core_symbols(self.symbols("--root", root)), core_symbols(capture.symbols))
                 notes = (capture.root / "sys/kernel/notes").read_bytes()
                 build_id = notes.partition(b"GNU\0")[2][:20].hex()
                 self.assertIn(build_id, self.ksym("modules", "--dump", "-k", capture.boot_image).stdout[:400])
-                self.assertIn(capture.release, self.ksym("doctor", "-k", capture.boot_image, status=None).stdout)
+                anonymous = self.file("image", capture.boot_image)
+                self.refuses("symbols", "-k", anonymous, "--release", "1.0", saying=f"for Linux {capture.release},")
 
     def test_the_result_is_the_system_map_of_the_build(self):
         for capture in map(harness.capture, ("x86_64-6.1", "arm64-6.12")):
