@@ -173,13 +173,13 @@ $(BUILD)/tests/unit/%_test: $(BUILD)/tests/unit/%_test.o $(BUILD)/internals.a
 test:
 	@tools/install-packages $(TEST_PACKAGES)
 	+@$(SUBMAKE) VARIANT=asan build/asan/ksym $(UNIT_TESTS)
-	@$(PYTHON) tests/run --unprivileged build/asan/ksym \
+	@$(PYTHON) -B tests/run --unprivileged build/asan/ksym \
 		$(UNIT_TESTS) $(call chosen,$(wildcard tests/cli/test_*.py))
 
 test-kernels:
 	@tools/install-packages $(KERNEL_PACKAGES)
 	+@$(SUBMAKE)
-	@$(PYTHON) tests/run $(BUILD)/ksym \
+	@$(PYTHON) -B tests/run $(BUILD)/ksym \
 		$(call chosen,$(wildcard tests/kernels/test_*.py) $(LAB_CHECKS:%=lab-%))
 
 $(BUILD)/threads: $(BUILD)/tests/release/threads.o $(BUILD)/libksym.a
@@ -189,12 +189,12 @@ test-release:
 	@tools/install-packages $(RELEASE_PACKAGES)
 	+@$(SUBMAKE)
 	+@$(SUBMAKE) VARIANT=tsan build/tsan/threads
-	@$(PYTHON) tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/release/test_*.py))
+	@$(PYTHON) -B tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/release/test_*.py))
 
 test-stress:
 	@tools/install-packages $(TEST_PACKAGES) time
 	+@$(SUBMAKE)
-	@$(PYTHON) tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/stress/test_*.py))
+	@$(PYTHON) -B tests/run $(BUILD)/ksym $(call chosen,$(wildcard tests/stress/test_*.py))
 
 $(BUILD)/tests/fuzz/%_fuzz: $(BUILD)/tests/fuzz/%_fuzz.o $(BUILD)/tests/fuzz/command.o \
 		$(filter-out %/main.o,$(OBJECTS))
@@ -209,7 +209,7 @@ fuzz:
 bench:
 	@tools/install-packages $(BENCH_PACKAGES)
 	+@$(SUBMAKE) >&2
-	@KSYM=$(BUILD)/ksym $(PYTHON) tests/bench/run $(call chosen,$(wildcard tests/bench/*.py))
+	@KSYM=$(BUILD)/ksym $(PYTHON) -B tests/bench/run $(call chosen,$(wildcard tests/bench/*.py))
 
 # ---- Linting ----
 

@@ -50,7 +50,7 @@ _ksym_value() {
 	[[ $1 =~ FILE|PATH|LOG ]] && _filedir
 	[[ $1 =~ DIR ]] && _filedir -d
 	[[ $1 =~ MODULE ]] && _ksym_modules
-	[[ $1 =~ SYMBOL|QUERY|GLOB ]] && _ksym_symbols
+	[[ $1 =~ SYMBOL|QUERY|GLOB|ADDRESS ]] && _ksym_symbols
 }
 
 _ksym() {

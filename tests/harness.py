@@ -24,7 +24,8 @@ TOP = Path(__file__).resolve().parent.parent
 LAB = TOP / "tests/lab"
 KSYM = TOP / os.environ.get("KSYM", "build/ksym")
 CAPTURES = sorted(path.name.removesuffix(".tar.xz") for path in LAB.glob("captures/*.tar.xz"))
-SANITIZER_STATUS = 99
+# gcc 12 misplaces the thread-local block of a library from dlopen(), which crashes LeakSanitizer.
+ASAN_OPTIONS = "exitcode=99:intercept_tls_get_addr=0"
 
 Symbol = namedtuple("Symbol", "address type name module")
 
@@ -32,8 +33,7 @@ Symbol = namedtuple("Symbol", "address type name module")
 def environment(cache, **more):
     """For a run of ksym that keeps its cache in `cache`. A value of None removes a variable."""
     merged = dict(os.environ, XDG_CACHE_HOME=cache, DEBUGINFOD_URLS=None, NO_COLOR=None,
-                  ASAN_OPTIONS=f"exitcode={SANITIZER_STATUS}",
-                  UBSAN_OPTIONS=f"print_stacktrace=1:exitcode={SANITIZER_STATUS}") | more
+                  ASAN_OPTIONS=ASAN_OPTIONS, UBSAN_OPTIONS="exitcode=99:print_stacktrace=1") | more
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
@@ -205,8 +205,7 @@ class TestCase(unittest.TestCase):
         log = self.tmp / "strace.log"
         strace = "strace", "-fqq", "-z", "-y", "-s4096", "-e", "trace=/^open", "-o", log
         # LeakSanitizer cannot work under ptrace.
-        self.ksym(*arguments, under=strace, env={"ASAN_OPTIONS": f"detect_leaks=0:exitcode={SANITIZER_STATUS}"},
-                  **options)
+        self.ksym(*arguments, under=strace, env={"ASAN_OPTIONS": f"{ASAN_OPTIONS}:detect_leaks=0"}, **options)
         return [line.rpartition("<")[2][:-1] for line in log.read_text().splitlines() if line.endswith(">")]
 
     def file(self, name, content):
