@@ -141,10 +141,10 @@ static bool check_core_lines(struct checkup *checkup)
 	const struct ksym_file *file = ksym_object_file(kernel, core, KSYM_NEED_DWARF);
 	struct fact *fact =
 		explain_fact(checkup->why, file ? GRADE_OK : GRADE_WARNING, "debug-info", "%s",
-			     file ? file->path : "none for the core kernel");
+			     file ? ksym_shown_path(file->path) : "none for the core kernel");
 
 	fact_string(fact, "module", NULL);
-	fact_string(fact, "path", file ? file->path : NULL);
+	fact_path(fact, file ? file->path : NULL);
 	if (file)
 		return true;
 	explain_install(checkup->why, kernel, KSYM_PACKAGE_DEBUG, "for source lines");

@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <sys/ioctl.h>
 
-#include "base/text.h"
+#include "base/archive.h"
 #include "cli/command.h"
 #include "cli/json.h"
 #include "cli/output.h"
@@ -137,6 +137,11 @@ void fact_string(struct fact *fact, const char *key, const char *text)
 	struct field field = { .key = key, .text = text ? phrase("%s", text) : NULL };
 
 	need(ksym_push(&fact->fields, field));
+}
+
+void fact_path(struct fact *fact, const char *path)
+{
+	fact_string(fact, "path", ksym_shown_path(path));
 }
 
 void fact_build_id(struct fact *fact, const char *key, const struct ksym_build_id *id)

@@ -71,6 +71,7 @@ void fact_append(struct fact *fact, const char *format, ...) KSYM_PRINTF(2, 3);
 
 /* NULL, and a build-id that is not known, give null. */
 void fact_string(struct fact *fact, const char *key, const char *text);
+void fact_path(struct fact *fact, const char *path);
 void fact_build_id(struct fact *fact, const char *key, const struct ksym_build_id *id);
 void fact_hex(struct fact *fact, const char *key, uint64_t value);
 void fact_number(struct fact *fact, const char *key, uint64_t number);

@@ -111,6 +111,14 @@ static bool is_function(const struct ksym_answer *answer)
 	return answer->symbol && strchr("tTwW", answer->type);
 }
 
+/* A word such as "edd" is an address only if no symbol has that name. */
+static bool means_address(const struct ksym_query *query, const struct ksym_answer *answer)
+{
+	if (!answer->symbol)
+		return !(answer->flags & KSYM_NO_ADDRESS);
+	return query->offset || (query->has_address && strcmp(answer->symbol, query->name) != 0);
+}
+
 static int why_query(struct explanation *why, struct inquiry *inquiry, const char *text,
 		     struct ksym_error *err)
 {
@@ -140,8 +148,7 @@ static int why_query(struct explanation *why, struct inquiry *inquiry, const cha
 	if (first->reason == KSYM_BAD_QUERY)
 		return ksym_fail(err, KSYM_EKIND, "%s: is not an address, a name or a module",
 				 text);
-	if (first->symbol ? query.offset || strcmp(first->symbol, query.name) != 0 :
-			    !(first->flags & KSYM_NO_ADDRESS))
+	if (means_address(&query, first))
 		why_address(why, inquiry, first);
 	else
 		why_name(why, inquiry, query.name, query.module, &answers);

@@ -1,6 +1,7 @@
 /* The parts of `ksym why`, some of which `ksym doctor` shares. */
 #pragma once
 
+#include "base/archive.h"
 #include "cli/explanation.h"
 #include "cli/recording.h"
 #include "lib/exporters.h"

@@ -28,18 +28,19 @@ static void explain_file_offset(struct explanation *why, const struct ksym_file 
 
 	if (section->header.sh_type == SHT_NOBITS) {
 		explain_fact(why, GRADE_NOTE, "arithmetic", "%s+0x%" PRIx64 " has no bytes in %s",
-			     section->name, offset, file->path);
+			     section->name, offset, ksym_shown_path(file->path));
 		return;
 	}
 
 	struct fact *fact = explain_fact(why, GRADE_NOTE, "arithmetic",
 					 "%s+0x%" PRIx64 " + section start 0x%" PRIx64
 					 " = file offset 0x%" PRIx64 " in %s%s",
-					 section->name, offset, start, start + offset, file->path,
+					 section->name, offset, start, start + offset,
+					 ksym_shown_path(file->path),
 					 file->was_packed || file->image ? ", once unpacked" : "");
 
 	fact_hex(fact, "file_offset", start + offset);
-	fact_string(fact, "path", file->path);
+	fact_path(fact, file->path);
 }
 
 static void explain_core_arithmetic(struct explanation *why, struct ksym_kernel *kernel,
@@ -287,6 +288,20 @@ static struct trouble explain_miss_reason(struct explanation *why, struct ksym_k
 	}
 }
 
+static void explain_former_name(struct explanation *why, struct ksym_kernel *kernel,
+				const struct ksym_answer *miss)
+{
+	const struct ksym_place place = { miss->section, miss->section_offset };
+	struct ksym_answer former;
+
+	if (!miss->section || !ksym_object_lookup(kernel, miss->object, place, &former))
+		return;
+
+	KSYM_FREED char *text = answer_phrase(&former);
+
+	fact_string(explain_fact(why, GRADE_NOTE, "formerly", "%s", text), "symbol", former.symbol);
+}
+
 static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 			 const struct ksym_answer *answer)
 {
@@ -309,6 +324,8 @@ static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 	explain_attempts(why, kernel, object, object->table ? GRADE_NOTE : GRADE_FAULT);
 	if (is_inside && object->table)
 		explain_arithmetic(why, kernel, answer);
+	if (answer->reason == KSYM_FREED_INIT)
+		explain_former_name(why, kernel, answer);
 
 	KSYM_FREED char *home = object_phrase(object);
 	const struct trouble trouble = explain_miss_reason(why, kernel, object, answer->reason);

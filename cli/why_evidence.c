@@ -145,8 +145,8 @@ void explain_exporters(struct explanation *why, const struct ksym_exporters *exp
 	const struct {
 		const char *path, *role;
 	} sources[] = {
-		{ exporters->core.path, exporters->core_names_only ? "the kernel's, by name only" :
-								     "the kernel's own table" },
+		{ exporters->core.path,
+		  exporters->core_names_only ? "the kernel's names" : "the kernel's own table" },
 		{ exporters->symvers_path, "the headers' list" },
 		{ exporters->index ? ksym_module_index_path(exporters->index) : NULL,
 		  "depmod's index" },
@@ -154,9 +154,9 @@ void explain_exporters(struct explanation *why, const struct ksym_exporters *exp
 
 	for (size_t i = 0; i < KSYM_COUNT(sources); i++)
 		if (sources[i].path)
-			fact_string(explain_fact(why, GRADE_OK, "exports", "%s (%s)",
-						 sources[i].path, sources[i].role),
-				    "path", sources[i].path);
+			fact_path(explain_fact(why, GRADE_OK, "exports", "%s: %s", sources[i].role,
+					       ksym_shown_path(sources[i].path)),
+				  sources[i].path);
 	if (!exporters->symvers_path && exporters->symvers_failure.status)
 		explain_fact(why, GRADE_WARNING, "exports", "%s",
 			     exporters->symvers_failure.message);
@@ -218,12 +218,12 @@ static struct trouble explain_no_file(struct explanation *why, struct ksym_kerne
 	const char *release = kernel->identity.release;
 	const bool installed = ksym_modules_installed(kernel, release);
 
-	if (strchr(object->entry.taints, 'O')) {
+	/* A recording does not say which modules are out of tree. */
+	if (strchr(object->entry.taints, 'O') ||
+	    (installed && object->kind == KSYM_MODULE && !*object->entry.state)) {
 		explain_fix(why, NULL, "Name the folder that holds %s.ko with --modules DIR.",
 			    object->name);
-		return (struct trouble){
-			"no-file", "it is out of tree, and its file was deleted or never installed"
-		};
+		return (struct trouble){ "no-file", "its file was deleted, or never installed" };
 	}
 	if (*release && !installed && has_module_trees(kernel)) {
 		explain_fix(why, NULL, "Reboot into the kernel that is installed now.");
@@ -234,7 +234,7 @@ static struct trouble explain_no_file(struct explanation *why, struct ksym_kerne
 		};
 	}
 	explain_install(why, kernel, KSYM_PACKAGE_IMAGE, "for their symbols");
-	if (installed && object->kind == KSYM_MODULE && *object->entry.state)
+	if (installed && object->kind == KSYM_MODULE)
 		return (struct trouble){ "module-deleted",
 					 "its file was deleted after it was loaded" };
 	return (struct trouble){ "no-file", "no file with its symbols was found" };

@@ -71,12 +71,6 @@ static const char *owner(const struct link *link)
 	return link->provision.module ? link->provision.module->object->name : "vmlinux";
 }
 
-static bool is_missing(const struct check *check, const struct ksym_exporter *module)
-{
-	return module && !module->path && !module->object->is_loaded &&
-	       ksym_modules_installed(check->kernel, check->kernel->identity.release);
-}
-
 static bool shows(const struct check *check, const struct link *link, enum finding finding)
 {
 	const struct ksym_export *export = &link->provision.export;
@@ -101,7 +95,7 @@ static bool shows(const struct check *check, const struct link *link, enum findi
 	case PROPRIETARY:
 		return module && module->is_proprietary && check->uses_gpl_only;
 	case MISSING_MODULE:
-		return is_missing(check, module);
+		return module && module->is_missing;
 	default:
 		return false;
 	}
@@ -214,7 +208,7 @@ static void report_dependency(struct check *check, const struct links *links,
 	ksym_each(link, links)
 		if (link->found && link->provision.module == module && !count++)
 			first = link->import->name;
-	if (!count || is_missing(check, module))
+	if (!count || module->is_missing)
 		return;
 
 	struct fact *fact = explain_fact(check->why, loaded ? GRADE_OK : GRADE_NOTE, "needs",
@@ -223,7 +217,7 @@ static void report_dependency(struct check *check, const struct links *links,
 	if (count > 1)
 		fact_append(fact, " and %zu more", count - 1);
 	fact_string(fact, "module", name);
-	fact_string(fact, "path", module->path);
+	fact_path(fact, module->path);
 	fact_string(fact, "state", loaded ? "loaded" : "not-loaded");
 	fact_number(fact, "symbols", count);
 }
@@ -389,7 +383,7 @@ static char *advise_loading(const struct check *check, const struct links *links
 			continue;
 		}
 
-		KSYM_FREED char *word = shell_word((*module)->path);
+		KSYM_FREED char *word = shell_word(ksym_shown_path((*module)->path));
 		KSYM_FREED char *command = phrase("sudo insmod %s", word);
 
 		explain_fix(
@@ -430,14 +424,15 @@ static void judge(const struct check *check, const struct links *links)
 static void describe_module(const struct check *check)
 {
 	const struct ksym_file *file = check->file;
-	struct fact *fact = explain_fact(check->why, GRADE_NOTE, "module", "%s, licence \"%s\"",
-					 file->path, check->licence ?: "unspecified");
+	struct fact *fact =
+		explain_fact(check->why, GRADE_NOTE, "module", "%s, licence \"%s\"",
+			     ksym_shown_path(file->path), check->licence ?: "unspecified");
 
 	if (!ksym_bytes_end_with(file->elf->storage.bytes,
 				 KSYM_LITERAL("~Module signature appended~\n")))
 		fact_append(fact, ", unsigned (which Secure Boot refuses)");
 	fact_string(fact, "module", check->name);
-	fact_string(fact, "path", file->path);
+	fact_path(fact, file->path);
 	fact_string(fact, "licence", check->licence);
 	fact_build_id(fact, "build_id", &file->identity.build_id);
 }

@@ -53,6 +53,11 @@ static bool shares_stem(const struct search *search, const char *name)
 	       (!name[search->stem_length] || name[search->stem_length] == '.');
 }
 
+static bool is_clone(const struct search *search, const char *name)
+{
+	return shares_stem(search, name) && strcmp(name, search->name) != 0;
+}
+
 static void offer_spelling(struct search *search, const char *name)
 {
 	cli_guess_offer(&search->guess, name);
@@ -101,7 +106,7 @@ static struct fact *add_symbol(struct search *search, enum grade grade, const ch
 
 static bool add_clone(void *context, const struct ksym_answer *answer)
 {
-	if (answer->symbol)
+	if (is_clone(context, answer->symbol))
 		fact_append(add_symbol(context, GRADE_NOTE, "renamed", answer), ": %s",
 			    suffix_meaning(answer->symbol));
 	return true;
@@ -120,7 +125,7 @@ static void find_clones(struct search *search)
 		for (uint32_t i = 0; table && i < table->symbol_count; i++) {
 			const char *name = ksym_table_string(table, table->symbols[i].name);
 
-			if (shares_stem(search, name) && strcmp(name, search->name) != 0)
+			if (is_clone(search, name))
 				ksym_names_add(&clones, phrase("%s", name));
 		}
 		ksym_names_sort(&clones);
@@ -169,16 +174,30 @@ static bool add_inlined(void *context, const struct ksym_inlined_call *call)
 	return true;
 }
 
+static bool find_inlined(struct search *search)
+{
+	return ksym_inlined_calls(search->kernel, search->object, search->name, add_inlined,
+				  search) == KSYM_RESOLVED;
+}
+
+/* The kernel's own modules have debug information only if the core has. */
+static bool may_have_dwarf(const struct search *search)
+{
+	return search->saw_dwarf || strchr(search->object->entry.taints, 'O') ||
+	       ksym_finder_has_in_trees(search->kernel->finder, search->object->name);
+}
+
 /* Modules take long to search, so they come later than the core. */
 static bool was_inlined(struct search *search, bool in_modules)
 {
+	size_t index = 0;
+
 	start_step(search);
-	for (size_t index = 0; next_object(search, &index);)
-		if ((index > 1) == in_modules)
-			search->saw_dwarf |=
-				!ksym_inlined_calls(search->kernel, search->object, search->name,
-						    add_inlined, search) &&
-				!in_modules;
+	if (next_object(search, &index) && !in_modules)
+		search->saw_dwarf = find_inlined(search);
+	while (in_modules && next_object(search, &index))
+		if (may_have_dwarf(search))
+			find_inlined(search);
 	if (!search->count)
 		return false;
 
@@ -276,20 +295,20 @@ static bool is_in_installed_module(struct search *search)
 
 		struct ksym_object *module =
 			or_exit(ksym_kernel_module(search->kernel, name, NULL));
-		struct fact *fact =
-			explain_fact(search->why, GRADE_NOTE, "defined", "by %s (%s): %s", name,
-				     module->is_loaded ? "loaded" : "not loaded", *path);
+		struct fact *fact = explain_fact(
+			search->why, GRADE_NOTE, "defined", "by %s (%s): %s", name,
+			module->is_loaded ? "loaded" : "not loaded", ksym_shown_path(*path));
 
 		fact_string(fact, "module", name);
-		fact_string(fact, "path", *path);
+		fact_path(fact, *path);
 		first = first ?: module;
 	}
-	if (!first)
+	if (!first && searched)
 		explain_fact(search->why, GRADE_NOTE, "searched",
 			     "the files of %zu installed module%s", searched, plural(searched));
-	else if (first->is_loaded)
+	else if (first && first->is_loaded)
 		explain_unlisted(search, first, search->files.items[0]);
-	else
+	else if (first)
 		explain_unloaded_name(search->why, search->first, first);
 	return first;
 }
@@ -298,6 +317,9 @@ static void explain_absence(struct search *search)
 {
 	struct explanation *why = search->why;
 	const bool lacks_data = ksym_lists_only_functions(search->kernel);
+	const bool lacks_modules =
+		ksym_object_at(search->kernel, 1) &&
+		!ksym_modules_installed(search->kernel, search->kernel->identity.release);
 
 	for (size_t index = 0; next_object(search, &index);) {
 		const struct ksym_table *table = search->object->table;
@@ -308,12 +330,16 @@ static void explain_absence(struct search *search)
 	if (lacks_data)
 		explain_fact(why, GRADE_WARNING, "unchecked",
 			     "variables: the kernel was built without CONFIG_KALLSYMS_ALL");
+	if (lacks_modules)
+		explain_fact(
+			why, GRADE_WARNING, "unchecked",
+			"modules that are not loaded, and modules' freed init code: their files are not installed");
 	if (!search->saw_dwarf)
 		explain_fact(why, GRADE_WARNING, "unchecked",
 			     "inlined functions: there is no debug information");
 	if (search->guess.best) {
 		explain_verdict(why, GRADE_FAULT, "misspelled",
-				"Nothing is named %s. Did you mean %s?", search->name,
+				"Found no symbol %s. Did you mean %s?", search->name,
 				search->guess.best);
 		fact_string(explain_fact(why, GRADE_NOTE, "nearest", "%s", search->guess.best),
 			    "symbol", search->guess.best);
@@ -325,9 +351,11 @@ static void explain_absence(struct search *search)
 	} else {
 		explain_verdict(
 			why, GRADE_FAULT, "no-such-name",
-			"Nothing is named %s. It may be %sa macro, or left out of this configuration.",
+			"Found no symbol %s. It may be %sa macro, or left out of this configuration.",
 			search->name, search->saw_dwarf ? "" : "inlined, ");
 	}
+	if (lacks_modules)
+		explain_install(why, search->kernel, KSYM_PACKAGE_IMAGE, "to search them");
 	if (lacks_data || !search->saw_dwarf)
 		explain_install(why, search->kernel, KSYM_PACKAGE_DEBUG, "to check the rest");
 }
@@ -345,8 +373,8 @@ static const char *explain_export(struct search *search, const struct ksym_answe
 	struct ksym_exporters *exporters = inquiry_exporters(search->inquiry);
 	struct ksym_provision provision;
 	bool known;
-	const bool found =
-		ksym_exporters_find_in(exporters, answer->object, search->name, &provision, &known);
+	const bool found = ksym_exporters_find_in(exporters, answer->object, answer->symbol,
+						  &provision, &known);
 
 	if (!found && !known) {
 		explain_fact(search->why, GRADE_NOTE, "unchecked",
@@ -446,7 +474,7 @@ void why_name(struct explanation *why, struct inquiry *inquiry, const char *name
 	explain_kernel(why, search.kernel);
 	ksym_object_load(search.kernel, object);
 	explain_attempts(why, search.kernel, object, object->table ? GRADE_NOTE : GRADE_FAULT);
-	if (first->symbol) {
+	if (first->symbol && !is_clone(&search, first->symbol)) {
 		explain_present(&search, answers);
 	} else if (first->reason == KSYM_HIDDEN) {
 		explain_hidden_name(&search, object);

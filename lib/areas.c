@@ -37,18 +37,23 @@ static uint64_t config_number(struct ksym_bytes config, const char *key, uint64_
 	return ksym_parse_number(ksym_setting(config, key), &number) ? number : otherwise;
 }
 
+static bool shows_this_boot(const struct ksym_kernel *kernel)
+{
+	return kernel->is_recorded ? kernel->is_same_boot : kernel->has_proc;
+}
+
 /* /proc/kcore has a segment for each stretch of RAM, and one of many terabytes for vmalloc. */
 static bool ask_kcore(const struct ksym_kernel *kernel, uint64_t address,
 		      struct ksym_pointer *pointer)
 {
 	KSYM_FREED char *path = ksym_root_locate(kernel->root, "/proc/kcore");
-	const struct ksym_options *options = &kernel->options;
+
 	KSYM_CLOSED int fd = -1;
 	struct ksym_error ignored;
 	GElf_Phdr segment;
 
-	if (!path || (!kernel->is_running && !(options->roots && *options->roots)) ||
-	    ksym_open_regular(path, &fd, &ignored) || !ksym_elf_core_segment(fd, address, &segment))
+	if (!path || !shows_this_boot(kernel) || ksym_open_regular(path, &fd, &ignored) ||
+	    !ksym_elf_core_segment(fd, address, &segment))
 		return false;
 	if (segment.p_paddr != UINT64_MAX)
 		*pointer = pointer_in(KSYM_POINTER_DIRECT_MAP, DIRECT_MAP, "/proc/kcore");
@@ -93,7 +98,7 @@ static bool memory_is_shuffled(const struct ksym_kernel *kernel, struct ksym_byt
 {
 	KSYM_FREED char *line = ksym_root_read_line(kernel->root, "/proc/cmdline");
 
-	if (line && strstr(line, "nokaslr"))
+	if (line && shows_this_boot(kernel) && strstr(line, "nokaslr"))
 		return false;
 	return !config.size || ksym_setting(config, "CONFIG_RANDOMIZE_MEMORY").size;
 }

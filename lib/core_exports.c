@@ -103,7 +103,7 @@ void ksym_core_exports_of_file(struct ksym_kernel *kernel, struct ksym_core_expo
 		ksym_table_landmark(table, KSYM_AT_STEXT, &text);
 	exports->vermagic = find_vermagic(table ? bytes_at(&stripped, text) :
 						  ksym_elf_bytes_named(stripped.elf, ".rodata"),
-					  file->identity.release);
+					  kernel->identity.release);
 
 	bool whole = !file->elf || ksym_exports_of_elf(file->elf, &exports->list);
 

@@ -2,16 +2,18 @@
 
 #include <fcntl.h>
 
+#include "base/archive.h"
 #include "base/decompress.h"
 #include "base/text.h"
 #include "lib/system.h"
+#include "modules/builtin.h"
 #include "modules/imports.h"
 
 /* Some 30,000 lines are usual, and take 2 MiB. */
 #define SYMVERS_LIMIT (256 * KSYM_MIB)
 
 static int read_symvers(struct ksym_exporters *exporters, struct ksym_blob file,
-			struct ksym_error *err)
+			struct ksym_exports *exports, struct ksym_error *err)
 {
 	KSYM_RELEASED struct ksym_blob given = file, text = { 0 };
 	int rc = 0;
@@ -24,7 +26,7 @@ static int read_symvers(struct ksym_exporters *exporters, struct ksym_blob file,
 		return rc;
 	if (!ksym_push(&exporters->texts, text))
 		return ksym_fail_memory(err);
-	return ksym_exports_parse(ksym_blob_take(&text).bytes, &exporters->symvers, err);
+	return ksym_exports_parse(ksym_blob_take(&text).bytes, exports, err);
 }
 
 static bool try_symvers(void *context, const char *path)
@@ -33,8 +35,9 @@ static bool try_symvers(void *context, const char *path)
 	struct ksym_error *err = &exporters->symvers_failure;
 	struct ksym_blob file = { 0 };
 
-	if (ksym_blob_read(path, &file, err) || read_symvers(exporters, file, err)) {
-		ksym_error_prefix(err, path);
+	if (ksym_blob_read(path, &file, err) ||
+	    read_symvers(exporters, file, &exporters->symvers, err)) {
+		ksym_error_prefix(err, ksym_shown_path(path));
 		return false;
 	}
 	if (exporters->symvers.count)
@@ -42,7 +45,7 @@ static bool try_symvers(void *context, const char *path)
 	return exporters->symvers_path;
 }
 
-static void find_symvers(struct ksym_exporters *exporters)
+bool ksym_visit_symvers(const struct ksym_kernel *kernel, ksym_visit_fn *visit, void *context)
 {
 	static const char *const places[][2] = {
 		{ "/lib/modules/", "/build/Module.symvers" },
@@ -53,11 +56,12 @@ static void find_symvers(struct ksym_exporters *exporters)
 		{ "/lib/modules/", "/symvers.gz" },
 		{ "/boot/symvers-", ".gz" },
 	};
-	const struct ksym_kernel *kernel = exporters->kernel;
 
-	for (size_t i = 0; !exporters->symvers_path && i < KSYM_COUNT(places); i++)
-		ksym_root_visit(kernel->root, try_symvers, exporters, "%s%s%s", places[i][0],
-				kernel->identity.release, places[i][1]);
+	for (size_t i = 0; i < KSYM_COUNT(places); i++)
+		if (ksym_root_visit(kernel->root, visit, context, "%s%s%s", places[i][0],
+				    kernel->identity.release, places[i][1]))
+			return true;
+	return false;
 }
 
 static int add_symvers(struct ksym_exporters *exporters, const char *path, struct ksym_error *err)
@@ -67,38 +71,50 @@ static int add_symvers(struct ksym_exporters *exporters, const char *path, struc
 
 	if (fd < 0)
 		return ksym_fail_errno(err, path);
-	if (ksym_blob_read_fd(fd, &file, err) || read_symvers(exporters, file, err))
+	if (ksym_blob_read_fd(fd, &file, err) ||
+	    read_symvers(exporters, file, &exporters->given, err))
 		return ksym_fail_in(err, path);
 	return 0;
+}
+
+static bool has_core(const struct ksym_exports *symvers)
+{
+	ksym_each(export, symvers)
+		if (!export->module.size)
+			return true;
+	return false;
 }
 
 int ksym_exporters_open(struct ksym_kernel *kernel, const char *const *symvers,
 			struct ksym_exporters **out, struct ksym_error *err)
 {
 	KSYM_OWNED(ksym_exporters) exporters = calloc(1, sizeof(*exporters));
-	bool lists_core = false;
+	KSYM_FREED char *order =
+		ksym_locate_module_list(kernel->root, kernel->identity.release, "modules.order");
 
 	if (!exporters)
 		return ksym_fail_memory(err);
 	exporters->kernel = kernel;
 	ksym_core_exports_of_file(kernel, &exporters->core);
-	find_symvers(exporters);
+	ksym_visit_symvers(kernel, try_symvers, exporters);
 	for (; *symvers; symvers++) {
 		int rc = add_symvers(exporters, *symvers, err);
 
 		if (rc)
 			return rc;
 	}
-	ksym_each(export, &exporters->symvers)
-		lists_core |= !export->module.size;
+
+	const bool lists_core = has_core(&exporters->symvers) || has_core(&exporters->given);
+
 	if (!exporters->core.path && !lists_core) {
 		ksym_core_exports_of_table(kernel, &exporters->core);
 		exporters->core_names_only = exporters->core.path;
 	}
 	exporters->index = ksym_module_index_open(kernel);
 	exporters->knows_core = exporters->core.path || lists_core;
-	exporters->knows_modules = exporters->index || lists_core ||
-				   ksym_modules_installed(kernel, kernel->identity.release);
+	exporters->has_whole_tree =
+		order && ksym_modules_installed(kernel, kernel->identity.release);
+	exporters->knows_modules = exporters->index || lists_core || exporters->has_whole_tree;
 	*out = KSYM_TAKE(exporters);
 	return 0;
 }
@@ -122,6 +138,7 @@ void ksym_exporters_free(struct ksym_exporters *exporters)
 	free(exporters->modules.items);
 	free(exporters->texts.items);
 	free(exporters->symvers.items);
+	free(exporters->given.items);
 	free(exporters->symvers_path);
 	free(exporters->vermagic);
 	free(exporters->core.list.items);
@@ -184,11 +201,19 @@ static bool provide_name(const char *name, const struct ksym_exporter *module,
 	return module;
 }
 
+static const struct ksym_export *find_listed(const struct ksym_exporters *exporters,
+					     const char *name)
+{
+	return ksym_exports_find(&exporters->given, name) ?:
+		       ksym_exports_find(&exporters->symvers, name);
+}
+
 static bool find_in_core(const struct ksym_exporters *exporters, const char *name,
 			 struct ksym_provision *provision)
 {
-	const struct ksym_export *export = ksym_exports_find(
-		exporters->core.path ? &exporters->core.list : &exporters->symvers, name);
+	const struct ksym_export *export = exporters->core.path ?
+						   ksym_exports_find(&exporters->core.list, name) :
+						   find_listed(exporters, name);
 
 	if (!export || export->module.size)
 		return false;
@@ -200,7 +225,7 @@ static bool find_in_core(const struct ksym_exporters *exporters, const char *nam
 static bool find_as_listed(struct ksym_exporters *exporters, const char *name,
 			   struct ksym_provision *provision)
 {
-	const struct ksym_export *listed = ksym_exports_find(&exporters->symvers, name);
+	const struct ksym_export *listed = find_listed(exporters, name);
 	KSYM_FREED char *indexed = ksym_module_index_exporter(exporters->index, name);
 	char owner[KSYM_MODULE_NAME_SIZE];
 
@@ -210,10 +235,13 @@ static bool find_as_listed(struct ksym_exporters *exporters, const char *name,
 		return false;
 	ksym_module_name(indexed ? ksym_bytes_of(indexed) : listed->module, owner);
 
-	const struct ksym_exporter *module = consult(exporters, owner);
+	struct ksym_exporter *module = consult(exporters, owner);
 
 	if (!module)
 		return false;
+	module->is_missing = !module->path && !module->object->is_loaded &&
+			     exporters->has_whole_tree &&
+			     !ksym_exports_find(&exporters->given, name);
 	if (module->exports.count)
 		return provide(ksym_exports_find(&module->exports, name), module, provision);
 	return provide(listed, module, provision) || provide_name(name, module, provision);

@@ -13,6 +13,7 @@ struct ksym_exporter {
 	const char *path; /* NULL if it has no file */
 	struct ksym_file *own_file; /* if it is not loaded, so that no build-id chooses one */
 	struct ksym_exports exports;
+	bool is_missing; /* the kernel should have come with it */
 	bool is_proprietary;
 	bool is_unindexed; /* modprobe would not find it */
 };
@@ -22,10 +23,11 @@ struct ksym_exporters {
 	struct ksym_core_exports core;
 	bool core_names_only;
 
-	struct ksym_exports symvers; /* the kernel's, and any that were given */
+	struct ksym_exports symvers, given; /* the kernel's Module.symvers, and any others */
 	char *symvers_path; /* of the kernel's; NULL if there is none */
 	struct ksym_error symvers_failure;
 	struct ksym_module_index *index; /* NULL if depmod has not run */
+	bool has_whole_tree; /* unlike a snapshot, which holds only the loaded modules */
 	bool knows_core, knows_modules; /* so that a symbol that is not found is not exported */
 
 	KSYM_VECTOR(struct ksym_blob) texts;
@@ -39,6 +41,9 @@ struct ksym_provision {
 	bool name_only; /* its CRC and namespace are not known, and `gpl_only` only if true */
 	const struct ksym_exporter *module; /* NULL for the core kernel */
 };
+
+/* Offers each Module.symvers that is installed for the kernel. True if `visit` ended the search. */
+bool ksym_visit_symvers(const struct ksym_kernel *kernel, ksym_visit_fn *visit, void *context);
 
 /* Borrows the kernel. `symvers` are more files to read, ending with NULL; errors name them. */
 int ksym_exporters_open(struct ksym_kernel *kernel, const char *const *symvers,

@@ -1,7 +1,7 @@
 #include "lib/installed.h"
 
 #include "base/text.h"
-#include "modules/find.h"
+#include "modules/builtin.h"
 
 struct ksym_module_index {
 	struct ksym_kernel *kernel;
@@ -10,19 +10,9 @@ struct ksym_module_index {
 	struct ksym_names files; /* sorted, relative to the release's tree */
 };
 
-char *ksym_installed_path(const struct ksym_kernel *kernel, const char *release, const char *name)
-{
-	KSYM_FREED char *path = ksym_format("/usr/lib/modules/%s/%s", release, name);
-
-	if (!path || !*release)
-		return NULL;
-	return ksym_root_locate(kernel->root, path + strlen("/usr")) ?:
-		       ksym_root_locate(kernel->root, path);
-}
-
 bool ksym_modules_installed(const struct ksym_kernel *kernel, const char *release)
 {
-	KSYM_FREED char *tree = ksym_installed_path(kernel, release, "kernel");
+	KSYM_FREED char *tree = ksym_locate_module_list(kernel->root, release, "kernel");
 
 	return tree;
 }
@@ -58,7 +48,8 @@ struct ksym_module_index *ksym_module_index_open(struct ksym_kernel *kernel)
 	if (!index)
 		return NULL;
 	index->kernel = kernel;
-	index->path = ksym_installed_path(kernel, kernel->identity.release, "modules.symbols");
+	index->path =
+		ksym_locate_module_list(kernel->root, kernel->identity.release, "modules.symbols");
 	if (index->path && !ksym_blob_read(index->path, &index->symbols, &ignored))
 		return index;
 	ksym_module_index_free(index);
@@ -108,7 +99,7 @@ static void read_files(struct ksym_module_index *index)
 {
 	const struct ksym_kernel *kernel = index->kernel;
 	KSYM_FREED char *path =
-		ksym_installed_path(kernel, kernel->identity.release, "modules.dep");
+		ksym_locate_module_list(kernel->root, kernel->identity.release, "modules.dep");
 	KSYM_RELEASED struct ksym_blob file = { 0 };
 	struct ksym_error ignored;
 

@@ -3,9 +3,6 @@
 
 #include "lib/kernel.h"
 
-/* Where a file or folder of a release's module tree is: a string to free, or NULL. */
-char *ksym_installed_path(const struct ksym_kernel *kernel, const char *release, const char *name);
-
 /* Whether the tree of the kernel's own modules is there. */
 bool ksym_modules_installed(const struct ksym_kernel *kernel, const char *release);
 
