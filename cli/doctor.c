@@ -184,17 +184,17 @@ static void check_module(struct checkup *checkup, const struct patient *patient)
 					    telling_attempt(patient), grade, "module");
 	KSYM_FREED char *attempt = KSYM_TAKE(fact->text);
 
-	fact->text =
-		phrase("%s: %s", module->name, patient->file == KSYM_NO_FILE ? "no file" : attempt);
-	if (grade != GRADE_OK && module->table)
-		fact_append(fact, "; named from kallsyms");
-	if (module->unverified)
-		fact_append(fact, "; no build-id confirms it");
+	fact->text = phrase("%s", module->name);
 	if (checkup->recording) {
-		fact_append(fact, " (%" PRIu64 " sample%s)", patient->samples,
+		fact_append(fact, ", %" PRIu64 " sample%s", patient->samples,
 			    plural(patient->samples));
 		fact_number(fact, "samples", patient->samples);
 	}
+	if (grade != GRADE_OK && module->table)
+		fact_append(fact, ", named from kallsyms");
+	else if (module->unverified)
+		fact_append(fact, ", matched without a build-id");
+	fact_append(fact, ": %s", patient->file == KSYM_NO_FILE ? "no file" : attempt);
 	fact->minor = grade == GRADE_OK && !checkup->recording;
 	if (grade == GRADE_OK)
 		return;

@@ -53,6 +53,16 @@ bool why_not_kernel(struct explanation *why, const struct ksym_pointer *pointer,
 void why_unmapped(struct explanation *why, struct ksym_kernel *kernel,
 		  const struct ksym_pointer *pointer, uint64_t address);
 
+/* The verdict on a name that no symbol has, anywhere or in `only`. */
+void why_missing(struct explanation *why, struct ksym_kernel *kernel, const char *name,
+		 struct ksym_object *only);
+void explain_unloaded_name(struct explanation *why, const char *name,
+			   const struct ksym_object *module);
+
+/* Whether two names differ only in a compiler's suffix; and the fact for one, giving its name. */
+bool is_clone(const char *name, const char *other);
+const char *explain_clone(struct explanation *why, const struct ksym_answer *answer);
+
 /* The verdict on a module that has no file. */
 void explain_no_module(struct explanation *why, struct ksym_kernel *kernel, const char *name);
 

@@ -203,7 +203,8 @@ static void explain_hit(struct explanation *why, struct inquiry *inquiry,
 	KSYM_FREED char *start = phrase("0x%" PRIx64 " is %s, in %s", answer->address, name, home);
 	const bool file_matters =
 		file != KSYM_RESOLVED &&
-		(file != KSYM_NO_FILE || (object->kind == KSYM_MODULE && has_module_trees(kernel)));
+		(file != KSYM_NO_FILE ||
+		 (object->kind == KSYM_MODULE && kernel->has_proc && has_module_trees(kernel)));
 
 	explain_location(why, answer);
 	explain_attempts(why, kernel, object, file_matters ? GRADE_WARNING : GRADE_NOTE);
@@ -221,7 +222,8 @@ static void explain_hit(struct explanation *why, struct inquiry *inquiry,
 		struct trouble trouble = explain_file_trouble(why, kernel, object, file);
 
 		explain_verdict(why, GRADE_WARNING, trouble.cause,
-				"%s. That is from kallsyms alone, because %s.", start,
+				"0x%" PRIx64 " is %s by %s, but %s needs attention: %s.",
+				answer->address, name, ksym_source_name(object->source), home,
 				trouble.text);
 	} else if (answer->flags & KSYM_LINK_TIME) {
 		explain_verdict(why, GRADE_WARNING, "link-time",

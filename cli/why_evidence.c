@@ -117,7 +117,8 @@ struct fact *explain_attempt(struct explanation *why, struct ksym_kernel *kernel
 	struct fact *fact = explain_fact(why, grade, topic, "%s", attempt->path ?: source);
 
 	if (attempt->detail)
-		fact_append(fact, ": %s", attempt->detail);
+		fact_append(fact, "%s %s", ksym_starts_with(attempt->detail, "is ") ? "" : ":",
+			    attempt->detail);
 	else if (attempt->outcome != KSYM_RESOLVED)
 		fact_append(fact, ": %s",
 			    attempt->outcome == KSYM_NO_FILE ? "not found" :

@@ -1,69 +1,21 @@
 /* Whether a module will load: the loader's checks, made ahead of time. */
-#include <stdio.h>
+#include "cli/why_module.h"
 
 #include "base/text.h"
-#include "cli/why.h"
-#include "modules/imports.h"
 
-/* In the order in which they are shown. The first fault found is the verdict's cause. */
-enum finding {
-	OTHER_ARCHITECTURE,
-	OTHER_VERMAGIC,
-	UNKNOWN_SYMBOL,
-	OTHER_CRC,
-	GPL_ONLY,
-	NAMESPACE,
-	PROPRIETARY,
-	DUPLICATE,
-	MISSING_MODULE,
-	FAULTS,
-	NO_CRC = FAULTS,
-	WEAK,
-	UNCHECKED,
-	FINDINGS,
-};
-
-static const struct {
-	const char *topic;
-	const char *summary; /* after a number of symbols, if it is about symbols */
-} findings[] = {
-	[OTHER_ARCHITECTURE] = { "architecture", "it is for another architecture" },
-	[OTHER_VERMAGIC] = { "vermagic", "its version magic differs" },
-	[UNKNOWN_SYMBOL] = { "unknown-symbol", "that nothing exports" },
-	[OTHER_CRC] = { "version", "of another version" },
-	[GPL_ONLY] = { "gpl-only", "that its licence may not use" },
-	[NAMESPACE] = { "namespace", "from a namespace that it does not import" },
-	[PROPRIETARY] = { "proprietary", "from a proprietary module, beside GPL-only ones" },
-	[DUPLICATE] = { "duplicate", "that the kernel exports too" },
-	[MISSING_MODULE] = { "missing-module", "from a module that is not installed" },
-	[NO_CRC] = { "no-version", NULL },
-	[WEAK] = { "weak", NULL },
-	[UNCHECKED] = { "unchecked", NULL },
-};
-
-struct link {
-	const struct ksym_import *import;
-	struct ksym_provision provision;
-	bool found;
-};
-
-struct check {
-	struct explanation *why;
-	struct ksym_kernel *kernel;
-	struct ksym_exporters *exporters;
-	const struct ksym_file *file;
-	char name[KSYM_MODULE_NAME_SIZE];
-	const char *licence;
-	const char *target; /* the kernel's release, or a phrase that stands for it */
-
-	bool uses_gpl_only;
-	size_t counts[FINDINGS];
-	size_t unmatched_crcs; /* imports whose CRC had none to be compared with */
-};
-
-struct links {
-	struct link *items;
-	size_t count;
+const char *const finding_topics[] = {
+	[OTHER_ARCHITECTURE] = "architecture",
+	[OTHER_VERMAGIC] = "vermagic",
+	[UNKNOWN_SYMBOL] = "unknown-symbol",
+	[OTHER_CRC] = "version",
+	[GPL_ONLY] = "gpl-only",
+	[NAMESPACE] = "namespace",
+	[PROPRIETARY] = "proprietary",
+	[DUPLICATE] = "duplicate",
+	[MISSING_MODULE] = "missing-module",
+	[NO_CRC] = "no-version",
+	[WEAK] = "weak",
+	[UNCHECKED] = "unchecked",
 };
 
 static const char *owner(const struct link *link)
@@ -151,7 +103,7 @@ static void report_link(struct check *check, const struct link *link, enum findi
 						    GRADE_WARNING;
 	const struct ksym_import *import = link->import;
 	struct fact *fact =
-		explain_fact(check->why, grade, findings[finding].topic, "%s ", import->name);
+		explain_fact(check->why, grade, finding_topics[finding], "%s ", import->name);
 
 	fact_string(fact, "symbol", import->name);
 	fact_string(fact, "module", link->found ? owner(link) : NULL);
@@ -192,7 +144,7 @@ static void check_duplicates(struct check *check)
 					    &provision, &known))
 			continue;
 		check->counts[DUPLICATE]++;
-		fact_string(explain_fact(check->why, GRADE_FAULT, findings[DUPLICATE].topic,
+		fact_string(explain_fact(check->why, GRADE_FAULT, finding_topics[DUPLICATE],
 					 "%s is exported by vmlinux already", name),
 			    "symbol", name);
 	}
@@ -230,10 +182,16 @@ static bool check_architecture(struct check *check)
 	if (!ksym_arch_differs(own, kernel))
 		return true;
 	check->counts[OTHER_ARCHITECTURE]++;
-	explain_fact(check->why, GRADE_FAULT, findings[OTHER_ARCHITECTURE].topic,
+	explain_fact(check->why, GRADE_FAULT, finding_topics[OTHER_ARCHITECTURE],
 		     "the module is for %s, and the kernel for %s", ksym_arch_name(own),
 		     ksym_arch_name(kernel));
 	return false;
+}
+
+/* Most end in a space. */
+static int trimmed_length(const char *vermagic)
+{
+	return (int)(strlen(vermagic) - ksym_ends_with(vermagic, " "));
 }
 
 static void check_vermagic(struct check *check, bool versioned)
@@ -244,14 +202,16 @@ static void check_vermagic(struct check *check, bool versioned)
 	const bool same_release = strcmp(check->file->identity.release, release) == 0;
 	const bool fits = wanted ? ksym_vermagic_fits(own, wanted, versioned) :
 				   *own && (same_release || versioned || !*release);
-	struct fact *fact = explain_fact(check->why, fits ? GRADE_OK : GRADE_FAULT,
-					 findings[OTHER_VERMAGIC].topic, "\"%s\"", own);
+	struct fact *fact =
+		explain_fact(check->why, fits ? GRADE_OK : GRADE_FAULT,
+			     finding_topics[OTHER_VERMAGIC], "\"%.*s\"", trimmed_length(own), own);
 
 	check->counts[OTHER_VERMAGIC] += !fits;
 	fact_string(fact, "vermagic", own);
 	fact_string(fact, "kernel_vermagic", wanted);
 	if (!fits) {
-		fact_append(fact, " should be \"%s%s\"", wanted ?: release, wanted ? "" : " ...");
+		fact_append(fact, " should be \"%.*s%s\"", trimmed_length(wanted ?: release),
+			    wanted ?: release, wanted ? "" : " ...");
 	} else if (!wanted) {
 		fact->grade = GRADE_WARNING;
 		fact_append(fact, " could not be compared with the kernel's");
@@ -286,139 +246,12 @@ static void check_links(struct check *check, const struct links *links)
 				report_link(check, link, finding);
 	check_duplicates(check);
 	if (check->unmatched_crcs)
-		explain_fact(check->why, GRADE_WARNING, findings[UNCHECKED].topic,
+		explain_fact(check->why, GRADE_WARNING, finding_topics[UNCHECKED],
 			     "the CRCs, licences and namespaces of %zu import%s, for want of "
 			     "Module.symvers or the exporter's own file",
 			     check->unmatched_crcs, plural(check->unmatched_crcs));
 	ksym_each(module, &check->exporters->modules)
 		report_dependency(check, links, *module);
-}
-
-static void advise(const struct check *check)
-{
-	const size_t *counts = check->counts;
-	struct explanation *why = check->why;
-
-	if (counts[OTHER_ARCHITECTURE] || counts[OTHER_VERMAGIC] || counts[OTHER_CRC] ||
-	    (counts[UNKNOWN_SYMBOL] &&
-	     strcmp(check->file->identity.release, check->kernel->identity.release) != 0)) {
-		KSYM_FREED char *tree = phrase("/lib/modules/%s/build", check->target);
-		KSYM_FREED char *word = shell_word(tree);
-		KSYM_FREED char *command = phrase("make -C %s M=\"$PWD\" clean modules", word);
-
-		if (!check->exporters->symvers_path)
-			explain_install(why, check->kernel, KSYM_PACKAGE_HEADERS,
-					"to build against");
-		explain_fix(why, *check->kernel->identity.release ? command : NULL,
-			    "Rebuild the module for this kernel, in its source folder:");
-	}
-	if (counts[UNKNOWN_SYMBOL])
-		explain_fix(
-			why, NULL,
-			"If another of your modules exports the unknown symbols, name its folder "
-			"with --modules. If not, the source must do without them.");
-	if (counts[GPL_ONLY] || counts[PROPRIETARY])
-		explain_fix(
-			why, NULL,
-			"Do without the GPL-only symbols, or, if the code is under the GPL, say so "
-			"with MODULE_LICENSE(\"GPL\") in %s.",
-			counts[GPL_ONLY] ? "its source" : "the proprietary module");
-	if (counts[DUPLICATE])
-		explain_fix(why, NULL, "Use the kernel's built-in code, or rename the exports.");
-	if (counts[MISSING_MODULE])
-		explain_install(why, check->kernel, KSYM_PACKAGE_IMAGE, "for the missing module");
-	if (counts[NO_CRC])
-		explain_fix(
-			why, NULL,
-			"Rebuild it with the exporter's Module.symvers in KBUILD_EXTRA_SYMBOLS.");
-	if (counts[UNCHECKED] || check->unmatched_crcs)
-		explain_install(why, check->kernel, KSYM_PACKAGE_HEADERS,
-				"for the Module.symvers that checks the rest");
-}
-
-static void append(char **text, const char *separator, const char *more)
-{
-	KSYM_FREED char *start = *text;
-
-	*text = start ? phrase("%s%s%s", start, separator, more) : phrase("%s", more);
-}
-
-static bool judge_faults(const struct check *check)
-{
-	KSYM_FREED char *summary = NULL;
-	const char *cause = NULL;
-
-	for (enum finding i = 0; i < FAULTS; i++) {
-		const size_t count = check->counts[i];
-		KSYM_FREED char *symbols =
-			phrase("%zu symbol%s %s", count, plural(count), findings[i].summary);
-
-		if (count) {
-			cause = cause ?: findings[i].topic;
-			append(&summary, "; ", i < UNKNOWN_SYMBOL ? findings[i].summary : symbols);
-		}
-	}
-	if (cause)
-		explain_verdict(check->why, GRADE_FAULT, cause, "%s will not load into %s: %s.",
-				check->name, check->target, summary);
-	return cause;
-}
-
-/* The modules to load first, or NULL. */
-static char *advise_loading(const struct check *check, const struct links *links)
-{
-	char *names = NULL;
-
-	ksym_each(module, &check->exporters->modules) {
-		const struct ksym_object *object = (*module)->object;
-		bool needed = false;
-
-		ksym_each(link, links)
-			needed |= link->found && link->provision.module == *module;
-		if (!needed || object->is_loaded)
-			continue;
-		append(&names, ", ", object->name);
-		if (!(*module)->is_unindexed) {
-			explain_modprobe(check->why, object->name, " before insmod");
-			continue;
-		}
-
-		KSYM_FREED char *word = shell_word(ksym_shown_path((*module)->path));
-		KSYM_FREED char *command = phrase("sudo insmod %s", word);
-
-		explain_fix(
-			check->why, command,
-			"Load %s first, or install it and run depmod so that modprobe finds it:",
-			object->name);
-	}
-	return names;
-}
-
-static void judge(const struct check *check, const struct links *links)
-{
-	const size_t unchecked = check->counts[UNCHECKED];
-	struct explanation *why = check->why;
-
-	advise(check);
-	if (judge_faults(check))
-		return;
-
-	KSYM_FREED char *first = advise_loading(check, links);
-
-	if (unchecked)
-		explain_verdict(why, GRADE_FAULT, "unchecked",
-				"%s may not load into %s: %zu of its imports could not be checked.",
-				check->name, check->target, unchecked);
-	else if (explanation_count(why, GRADE_WARNING))
-		explain_verdict(why, GRADE_WARNING, "warnings",
-				"%s shows no fault against %s, but see the warnings below.",
-				check->name, check->target);
-	else if (first)
-		explain_verdict(why, GRADE_OK, "needs-modules", "%s fits %s, and needs %s first.",
-				check->name, check->target, first);
-	else
-		explain_verdict(why, GRADE_OK, "fits", "%s fits %s: every import is there.",
-				check->name, check->target);
 }
 
 static void describe_module(const struct check *check)
@@ -481,6 +314,6 @@ int why_module(struct explanation *why, struct inquiry *inquiry, const char *pat
 		check_vermagic(&check, imports.versioned);
 		check_links(&check, &links);
 	}
-	judge(&check, &links);
+	judge_module(&check, &links);
 	return 0;
 }

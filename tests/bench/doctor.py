@@ -1,0 +1,19 @@
+"""No peer explains a miss, so the target is a time: under a second."""
+import benchmark
+import harness
+
+
+def timed(job, *arguments, limit=None):
+    first, again = (benchmark.measure([harness.KSYM, *arguments], empty_cache=empty, statuses=(0, 1))
+                    for empty in (True, False))
+    return benchmark.Row(job, first=benchmark.duration(first.seconds), again=benchmark.duration(again.seconds),
+                         memory=f"{max(first.mib, again.mib):.0f} MiB", target=f"under {limit} s" if limit else "",
+                         holds=not limit or max(first.seconds, again.seconds) < limit)
+
+
+def rows():
+    lab = harness.capture("x86_64-6.12")
+    roots = "--root", lab.root, "--root", lab.image_root
+    yield timed("`doctor`, 172 loaded modules", "doctor", *roots, "--root", lab.debug_root, limit=1)
+    yield timed("`why` on xfs.ko", "why", *roots, "xfs.ko")
+    yield timed("`why` on a name in none of 1,100 modules", "why", *roots, "quite_unlike_any_name")

@@ -1,0 +1,87 @@
+"""`ksym doctor`, on the lab's captures."""
+import re
+from collections import Counter
+
+import explanations
+import harness
+from explanations import hidden, lab_mod, loaded_build_id, rebuilt_lab_mod
+
+
+class Doctor(explanations.TestCase):
+    def setUp(self):
+        self.lab = harness.capture("x86_64-6.12")
+
+    def test_every_loaded_module_is_checked(self):
+        for name in harness.CAPTURES:
+            lab = harness.capture(name)
+            found = explanations.Explanation(self.json("doctor", "--root", lab.root))
+            self.assertCountEqual([fact["module"] for fact in found.facts("module")],
+                                  [line.split()[0] for line in (lab.root / "proc/modules").read_text().splitlines()])
+            has_variables = any(symbol.name == "init_task" for symbol in lab.symbols)
+            self.assertEqual(bool(found.facts("variables")), not has_variables, name)
+
+    def test_a_matching_module(self):
+        fact = self.doctor("--root", self.lab.root, cause="no-file").fact("module", "ok")
+        self.assertEqual((fact["module"], fact["build_id"]), ("lab_mod", loaded_build_id(self.lab, "lab_mod").hex()))
+
+    def test_a_rebuilt_module_is_the_verdict(self):
+        options = self.changed(self.lab, {lab_mod(self.lab): rebuilt_lab_mod(self.lab)})
+        self.doctor(*options, cause="module-rebuilt", status=1)
+        text = self.ksym("doctor", *options, status=1).stdout
+        self.assertTrue(text.startswith("The module lab_mod"), text)
+        for build_id in "42" * 20, loaded_build_id(self.lab, "lab_mod").hex():
+            self.assertIn(build_id, text)
+
+    def test_hidden_addresses(self):
+        found = self.doctor(*self.changed(self.lab, hidden(self.lab, kptr_restrict=2)), cause="kptr-restrict", status=1)
+        self.assertEqual(found.commands[0], "sudo sysctl kernel.kptr_restrict=1")
+
+    def test_sampling(self):
+        for level, status in (3, "note"), (0, "ok"):
+            found = self.doctor(*self.changed(self.lab, {"proc/sys/kernel/perf_event_paranoid": f"{level}\n"}), cause="no-file")
+            self.assertEqual(found.fact("sampling")["status"], status)
+
+    def test_no_symbols_at_all(self):
+        self.doctor(*self.changed(self.lab, {"proc/kallsyms": None}), cause="no-file", status=1)
+
+    def test_each_distributions_command(self):
+        for os_release, release, command in [
+            ("ID=debian", "6.1.0-50-amd64", "sudo apt install linux-image-6.1.0-50-amd64-dbg"),
+            ("ID=ubuntu\r\nID_LIKE=debian\r\n", "6.8.0-31-generic", "sudo apt install linux-image-6.8.0-31-generic-dbgsym"),
+            ('ID=linuxmint\nID_LIKE="ubuntu debian"', "6.8.0-31-generic", "linux-image-6.8.0-31-generic-dbgsym"),
+            ("ID=fedora", "6.9.4-200.fc40.x86_64", "sudo dnf debuginfo-install kernel-6.9.4-200.fc40.x86_64"),
+            ('ID="rocky"\nID_LIKE="rhel centos"', "5.14.0-427.el9.x86_64+rt", "kernel-rt-5.14.0-427.el9.x86_64"),
+            ('ID="sles"\nID_LIKE="suse"', "6.4.0-150600.21-default", "install kernel-default-debuginfo"),
+            ("ID=arch", "6.9.7-arch1-1", "sudo pacman -S linux-headers"),
+            ("ID=arch", "6.6.36-1-lts", "sudo pacman -S linux-lts-headers"),
+            (None, "6.9.4-200.fc40.x86_64", "sudo dnf debuginfo-install"),
+            ("ID=gentoo", "6.6.30-gentoo", None),
+            ("ID=debian", "6.1.0;reboot", None),
+        ]:
+            root = self.root({"etc/os-release": os_release, "proc/sys/kernel/osrelease": release,
+                              "proc/kallsyms": "ffffffff81000000 T _stext\nffffffff82000000 B _end\n"})
+            found = self.doctor("--root", root, cause="no-dwarf")
+            self.assertEqual([command in line for line in found.commands], [True] if command else [], found)
+
+    def test_the_running_kernel(self):
+        self.assertIn("running", explanations.Explanation(self.json("doctor", status=(0, 1))).fact("kernel")["text"])
+
+    def test_a_recording_counts_each_module_as_perf_does(self):
+        wanted = Counter()
+        for line in (self.lab.dir / "perf/flat.report").read_text().splitlines():
+            if row := re.match(r"\s*[\d.]+%\s+(\d+)\s.*\[k\] (\S+)", line):
+                wanted[row[2]] += int(row[1])
+        found = self.doctor("-i", self.lab.dir / "perf/flat.data", "--root", self.lab.root, cause="no-file")
+        self.assertEqual((found.fact("samples")["samples"], found.fact("samples")["named"]), (wanted.total(),) * 2)
+        own = {symbol.name for symbol in self.lab.symbols if symbol.module == "lab_mod"}
+        self.assertEqual(found.fact("module", "ok")["samples"], sum(wanted[name] for name in own))
+        self.assertNotIn("nls_cp1255", [fact["module"] for fact in found.facts("module")])
+
+    def test_a_recording_with_none_of_its_files(self):
+        found = self.doctor("-i", self.lab.dir / "perf/flat.data", "--root", self.root(), cause="no-file", status=1)
+        self.assertIn("no-file", [fact["reason"] for fact in found.facts("unnamed")])
+        self.assertIn(f"sudo apt install --reinstall linux-image-{self.lab.release}", found.commands)
+
+    def test_bad_usage(self):
+        self.refuses("doctor", "perf.data", saying="-i")
+        self.refuses("doctor", "-i", self.tmp / "none.data", saying="none.data")
