@@ -43,6 +43,12 @@ static int read_sections(struct ksym_elf *elf, const GElf_Ehdr *header, struct k
 			return fail_truncated(
 				elf, section.header.sh_offset + section.header.sh_size, err);
 
+		elf->has_code |= bytes.size && (section.header.sh_flags & SHF_EXECINSTR ||
+						strcmp(section.name, ".modinfo") == 0);
+		elf->identity.has_dwarf |=
+			bytes.size && (strcmp(section.name, ".debug_info") == 0 ||
+				       strcmp(section.name, ".zdebug_info") == 0);
+
 		/* Some architectures link their notes into a section of plain data. */
 		if (!elf->identity.build_id.size &&
 		    (section.header.sh_type == SHT_NOTE || strcmp(section.name, ".notes") == 0))

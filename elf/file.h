@@ -10,6 +10,7 @@ struct ksym_elf {
 	struct ksym_blob storage; /* private and writable, so relocations can be applied in place */
 	struct ksym_identity identity; /* the release is filled for modules only */
 	bool relocatable; /* a module, not a linked kernel */
+	bool has_code; /* a separate debug file keeps only the headers of such sections */
 	size_t section_count;
 	size_t section_names; /* the number of the section that holds them */
 };

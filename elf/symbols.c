@@ -35,7 +35,7 @@ static void loader_release(struct loader *loader)
 	ksym_builder_free(loader->builder);
 }
 
-static char section_letter(const struct ksym_elf_section *section)
+static char section_letter(const struct ksym_elf *elf, const struct ksym_elf_section *section)
 {
 	const GElf_Shdr *header = &section->header;
 
@@ -45,8 +45,8 @@ static char section_letter(const struct ksym_elf_section *section)
 		return 'r';
 
 	/* In a separate debug file every section is NOBITS. */
-	return header->sh_type == SHT_NOBITS &&
-			       (strstr(section->name, "bss") || strstr(section->name, "brk")) ?
+	return header->sh_type == SHT_NOBITS && (elf->has_code || strstr(section->name, "bss") ||
+						 strstr(section->name, "brk")) ?
 		       'b' :
 		       'd';
 }
@@ -63,7 +63,8 @@ static void add_sections(struct loader *loader)
 
 		if (!(header->sh_flags & SHF_ALLOC))
 			continue;
-		loader->kinds[i] = (struct section_kind){ section_letter(&section), holds_offsets };
+		loader->kinds[i] =
+			(struct section_kind){ section_letter(elf, &section), holds_offsets };
 		if (holds_offsets)
 			continue;
 

@@ -242,6 +242,10 @@ static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 	if (parser->stray_line)
 		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
 				 "line %zu is not ADDRESS TYPE NAME [MODULE]", parser->stray_line);
+	if (line.name.size > KSYM_NAME_LIMIT)
+		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
+				 "line %zu has a name past the limit of %d bytes",
+				 parser->reader->number, KSYM_NAME_LIMIT);
 	if (++parser->symbols > KSYM_SYMBOL_LIMIT)
 		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
 				 "is past the limit of %zu symbols", KSYM_SYMBOL_LIMIT);

@@ -10,24 +10,6 @@ static bool has_symbols(const struct ksym_elf *elf)
 	return ksym_elf_symtab(elf, &symtab);
 }
 
-static bool has_dwarf(const struct ksym_elf *elf)
-{
-	return ksym_elf_bytes_named(elf, ".debug_info").size ||
-	       ksym_elf_bytes_named(elf, ".zdebug_info").size;
-}
-
-/* A separate debug file keeps the headers of the sections, and none of their bytes. */
-static bool has_code(const struct ksym_elf *elf)
-{
-	struct ksym_elf_section section;
-
-	for (size_t i = 1; ksym_elf_section_at(elf, i, &section); i++)
-		if (section.header.sh_flags & SHF_EXECINSTR &&
-		    ksym_elf_section_bytes(elf, &section).size)
-			return true;
-	return ksym_elf_bytes_named(elf, ".modinfo").size > 0;
-}
-
 /* Not by .interp, which a relocatable ppc64 kernel has too. */
 static bool is_user_program(const struct ksym_elf *elf)
 {
@@ -47,7 +29,7 @@ static int open_elf(struct ksym_file *file, struct ksym_blob *content, struct ks
 		return ksym_fail(err, KSYM_EKIND,
 				 "is a user-space program or library, not a kernel or a module");
 	file->identity = file->elf->identity;
-	if (!file->elf->relocatable && !has_symbols(file->elf) && !has_dwarf(file->elf)) {
+	if (!file->elf->relocatable && !has_symbols(file->elf) && !file->identity.has_dwarf) {
 		*content = ksym_blob_take(&file->elf->storage);
 		ksym_elf_free(KSYM_TAKE(file->elf));
 	}
@@ -110,5 +92,5 @@ bool ksym_file_meets(const struct ksym_file *file, enum ksym_need need)
 		return need != KSYM_NEED_DWARF;
 	if (need == KSYM_NEED_SYMBOLS)
 		return has_symbols(file->elf);
-	return need == KSYM_NEED_DWARF ? has_dwarf(file->elf) : has_code(file->elf);
+	return need == KSYM_NEED_DWARF ? file->identity.has_dwarf : file->elf->has_code;
 }

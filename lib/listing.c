@@ -77,9 +77,11 @@ int ksym_listing_open_given(struct ksym_kernel *kernel, struct ksym_error *err)
 
 void ksym_listing_explain(struct ksym_kernel *kernel, struct ksym_object *object)
 {
-	const struct ksym_listing *listing = &kernel->listing;
+	struct ksym_listing *listing = &kernel->listing;
 	struct ksym_evidence *evidence = &object->evidence[KSYM_NEED_SYMBOLS];
 
+	if (listing->text)
+		listing->failure = listing->text->failure;
 	if (listing->failure.status == KSYM_EMISMATCH)
 		ksym_evidence_add(evidence, KSYM_FROM_KALLSYMS, KSYM_MISMATCH, listing->path,
 				  listing->failure.message, &listing->build_id);

@@ -217,10 +217,17 @@ static enum ksym_reason try_for_symbols(struct ksym_search *search, struct trial
 
 static enum ksym_reason try_for_file(struct ksym_search *search, struct trial *trial)
 {
-	if (open_file(search->object, trial))
+	const struct ksym_object *object = search->object;
+	const bool wants_dwarf = search->need == KSYM_NEED_DWARF;
+
+	/* Its table remembers, which spares unpacking the file again. */
+	const bool is_known_bare = wants_dwarf && object->table &&
+				   !object->table->header->identity.has_dwarf &&
+				   strcmp(object->source_path, trial->path) == 0;
+
+	if (!is_known_bare && open_file(search->object, trial))
 		return KSYM_BAD_FILE;
-	if (!ksym_file_meets(trial->file, search->need)) {
-		const bool wants_dwarf = search->need == KSYM_NEED_DWARF;
+	if (is_known_bare || !ksym_file_meets(trial->file, search->need)) {
 
 		ksym_error_set(&trial->why, KSYM_ENOENT,
 			       wants_dwarf ? "has no debug information" : "holds no code");
@@ -323,10 +330,7 @@ bool ksym_search_elf_files(struct ksym_search *search)
 		return true;
 
 	/* The file that had the symbols is the likeliest to have the rest. */
-	if (object->source_path && object->source >= KSYM_FROM_VMLINUX &&
-	    object->source != KSYM_FROM_IMAGE &&
-	    (search->need != KSYM_NEED_DWARF || !strstr(object->source_path, ".ko.")) &&
-	    ksym_search_try(search, object->source_path))
+	if (object->source == elf_source(object) && ksym_search_try(search, object->source_path))
 		return true;
 	return try_by_build_id(search) || try_installed(search) ||
 	       note_absence(search, tried, elf_source(object));

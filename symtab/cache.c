@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -139,9 +140,13 @@ static bool write_entry(int fd, uint64_t stamp, const struct ksym_bytes *parts, 
 	/* An even second, which every file system can store. */
 	struct seal seal = { MAGIC, stamp, sizeof(seal), (time(NULL) - 4) / 2 * 2 };
 	const struct timespec times[] = { { .tv_nsec = UTIME_NOW }, { .tv_sec = seal.modified } };
+	struct rlimit limit;
 
 	for (size_t i = 0; i < count; i++)
 		seal.size += parts[i].size;
+	/* Writing past this limit would kill the process. */
+	if (getrlimit(RLIMIT_FSIZE, &limit) || seal.size > limit.rlim_cur)
+		return false;
 	if (!ksym_write_all(fd, (struct ksym_bytes){ (const uint8_t *)&seal, sizeof(seal) }))
 		return false;
 	for (size_t i = 0; i < count; i++)

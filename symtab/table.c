@@ -30,6 +30,11 @@ void ksym_identity_from_banner(struct ksym_identity *identity, struct ksym_bytes
 		ksym_identity_set_release(identity, ksym_text_word(&banner));
 }
 
+static bool is_bool(const bool *flag)
+{
+	return *(const uint8_t *)flag <= 1;
+}
+
 int ksym_table_open(struct ksym_blob storage, struct ksym_bytes image, struct ksym_table **out,
 		    struct ksym_error *err)
 {
@@ -65,9 +70,8 @@ int ksym_table_open(struct ksym_blob storage, struct ksym_bytes image, struct ks
 
 	if (!ksym_bytes_end_with(strings, KSYM_LITERAL("\0")) || ksym_cursor_left(&cursor) ||
 	    identity->release[KSYM_RELEASE_SIZE - 1] ||
-	    identity->build_id.size > KSYM_BUILD_ID_MAX ||
-	    *(const uint8_t *)&identity->relative > 1 ||
-	    *(const uint8_t *)&identity->arch.big_endian > 1)
+	    identity->build_id.size > KSYM_BUILD_ID_MAX || !is_bool(&identity->relative) ||
+	    !is_bool(&identity->has_dwarf) || !is_bool(&identity->arch.big_endian))
 		return ksym_fail(err, KSYM_EDAMAGED, "the symbol table is damaged");
 	table->strings = (const char *)strings.data;
 	*out = KSYM_TAKE(table);

@@ -62,6 +62,7 @@ struct ksym_identity {
 	struct ksym_build_id build_id;
 	struct ksym_arch arch;
 	char release[KSYM_RELEASE_SIZE];
+	bool has_dwarf;
 	bool relative; /* linked values count from an arbitrary origin, not from link address 0 */
 };
 
