@@ -21,7 +21,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		ksym_table_key(KSYM_FROM_VMLINUX, &file->identity.build_id, VMLINUX);
 	struct ksym_cache_key lines = table;
 
-	lines.kind = KSYM_INDEX_KIND;
+	lines.kind = KSYM_LINE_INDEX_KIND;
 	ksym_cache_write(cache, data[0] % 2 ? &lines : &table,
 			 &(struct ksym_bytes){ data + 1, size - 1 }, 1);
 	ksym_cache_write(cache, data[0] % 2 ? &table : &lines, NULL, 0);
