@@ -13,6 +13,7 @@
 #include "base/vector.h"
 
 #define MEMBER_LIMIT 250000 /* of those that are kept */
+#define FOLDER_LIMIT 50000
 #define DEPTH_LIMIT 32
 #define LOG_RATIO 4 /* what is skipped is mostly logs, which pack this much better than code */
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -44,6 +45,7 @@ struct ksym_archive {
 	struct ksym_scratch *scratch;
 	char *folder; /* in the scratch folder, and named after the archive for ksym_shown_path() */
 	int fd; /* of that */
+	size_t folders;
 	KSYM_VECTOR(struct waiting_file) waiting; /* sorted, once all is read */
 };
 
@@ -97,7 +99,7 @@ static const char *path_in_root(const char *path, enum ksym_member_kind kind)
 }
 
 /* Makes and opens the folders above `*path`, never through a link, and leaves the last name. */
-static int open_parent(const struct ksym_archive *archive, const char **path)
+static int open_parent(struct ksym_archive *archive, const char **path)
 {
 	int parent = fcntl(archive->fd, F_DUPFD_CLOEXEC, 0);
 
@@ -113,13 +115,14 @@ static int open_parent(const struct ksym_archive *archive, const char **path)
 		memcpy(name, *path, length);
 		*path += length + 1;
 		parent = openat(above, name, FOLDER_FLAGS);
-		if (parent < 0 && errno == ENOENT && mkdirat(above, name, 0700) == 0)
+		if (parent < 0 && errno == ENOENT && archive->folders++ < FOLDER_LIMIT &&
+		    mkdirat(above, name, 0700) == 0)
 			parent = openat(above, name, FOLDER_FLAGS);
 	}
 	return parent;
 }
 
-static int create_file(const struct ksym_archive *archive, const char *path)
+static int create_file(struct ksym_archive *archive, const char *path)
 {
 	KSYM_CLOSED int parent = open_parent(archive, &path);
 
@@ -130,7 +133,7 @@ static int create_file(const struct ksym_archive *archive, const char *path)
 	return openat(parent, path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-static void write_waiting(const struct ksym_archive *archive, struct waiting_file *file)
+static void write_waiting(struct ksym_archive *archive, struct waiting_file *file)
 {
 	if (file->is_written)
 		return;
@@ -183,6 +186,9 @@ void ksym_archive_prepare(struct ksym_archive *archive, const char *path)
 
 static int fail_member(struct unpacking *job, const char *path)
 {
+	if (job->archive->folders > FOLDER_LIMIT)
+		return ksym_fail(job->err, KSYM_ELIMIT, "has more folders than the limit of %d",
+				 FOLDER_LIMIT);
 	if (errno == ENOTDIR || errno == ELOOP)
 		return ksym_fail(
 			job->err, KSYM_EDAMAGED,

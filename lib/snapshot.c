@@ -7,6 +7,7 @@
 #include "base/archive.h"
 #include "base/tar.h"
 #include "base/text.h"
+#include "lib/exporters.h"
 #include "lib/system.h"
 #include "modules/builtin.h"
 
@@ -122,12 +123,22 @@ static void save_list(struct saver *saver, const char *list)
 		save_file(saver, named("lib/modules/%s/%s", saver->release, list).text, path);
 }
 
+static bool save_symvers(void *context, const char *path)
+{
+	struct saver *saver = context;
+	const char *name = ksym_ends_with(path, ".gz") ? "symvers.gz" :
+			   ksym_ends_with(path, ".xz") ? "symvers.xz" :
+							 "build/Module.symvers";
+
+	save_file(saver, named("lib/modules/%s/%s", saver->release, name).text, path);
+	return true;
+}
+
 /* What explains a miss, and names what is built in. */
 static void save_system(struct saver *saver)
 {
 	static const char *const lists[] = { "modules.builtin", "modules.builtin.ranges",
-					     "modules.dep", "modules.symbols",
-					     "build/Module.symvers" };
+					     "modules.dep", "modules.symbols" };
 	KSYM_RELEASED struct ksym_blob config = ksym_config_read(saver->kernel);
 
 	if (!save_from_root(saver, "etc/os-release", "/etc/os-release"))
@@ -137,6 +148,7 @@ static void save_system(struct saver *saver)
 	save(saver, named("boot/config-%s", saver->release).text, config.bytes);
 	for (size_t i = 0; i < KSYM_COUNT(lists); i++)
 		save_list(saver, lists[i]);
+	ksym_visit_symvers(saver->kernel, save_symvers, saver);
 }
 
 /* A module keeps its place in the tree of its release, and goes in extra/ if it had none. */

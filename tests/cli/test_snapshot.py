@@ -97,6 +97,12 @@ class Saving(ArchiveCase):
         self.check(("--root", unpacked, "--kaslr-offset", hex(machine.SLIDE)),
                    {self.m.text + 0x1104: "second+0x4/0x80", self.module[".text"] + 4: "demo_open+0x4/0x80 [demo]"})
 
+    def test_exports_are_saved_from_the_headers(self):
+        exports = "0x1234\tfirst\tvmlinux\tEXPORT_SYMBOL\t\n"
+        path = self.snapshot(*self.source(files={f"usr/src/kernels/{self.m.release}/Module.symvers": exports}))
+        saved = tarfile.open(path).extractfile(f"lib/modules/{self.m.release}/build/Module.symvers")
+        self.assertEqual(saved.read().decode(), exports)
+
     def test_which_files_go_in(self):
         source = self.source(files={self.m.module_path("idle"): self.m.new_module("idle"), "etc/shadow": "secret"})
         for files, wanted in ("none", []), ("loaded", ["demo.ko"]), ("all", ["demo.ko", "idle.ko"]):

@@ -30,7 +30,7 @@ class Images(harness.TestCase):
                 notes = (capture.root / "sys/kernel/notes").read_bytes()
                 build_id = notes.partition(b"GNU\0")[2][:20].hex()
                 self.assertIn(build_id, self.ksym("modules", "--dump", "-k", capture.boot_image).stdout[:400])
-                anonymous = self.file("image", capture.boot_image)
+                anonymous = self.file("image", root / "boot" / capture.boot_image.name)
                 self.refuses("symbols", "-k", anonymous, "--release", "1.0", saying=f"for Linux {capture.release},")
 
     def test_the_result_is_the_system_map_of_the_build(self):
