@@ -31,7 +31,7 @@ static const struct dialect dialects[] = {
 	{ EM_PPC64, CS_ARCH_PPC, CS_MODE_64, "b?(c)l", "b*" },
 	{ EM_S390, CS_ARCH_SYSZ, CS_MODE_BIG_ENDIAN, "bras?(l)", "@(*j*|br*)" },
 #if CS_API_MAJOR >= 5
-	{ EM_RISCV, CS_ARCH_RISCV, CS_MODE_RISCV64 | CS_MODE_RISCVC, "jal", "?(c.)[bj]*" },
+	{ EM_RISCV, CS_ARCH_RISCV, CS_MODE_RISCV64 | CS_MODE_RISCVC, "jal", "?(c.)@(b*|j)" },
 #endif
 };
 
@@ -158,10 +158,18 @@ static void find_target(struct ksym_disasm *disasm, struct ksym_bytes code, uint
 	uint64_t here, moved;
 	const char *number = last_number(instruction->operands, &here);
 
-	if (!number || !run_capstone(disasm, code, address ^ page) ||
-	    !last_number(disasm->decoded->op_str, &moved) || moved == here)
+	if (!number)
 		return;
-	instruction->reference = reference_by(disasm->dialect, instruction->mnemonic);
+
+	const enum ksym_reference reference = reference_by(disasm->dialect, instruction->mnemonic);
+
+	/* For RISC-V alone, Capstone gives a branch's distance. */
+	if (disasm->arch.machine == EM_RISCV && reference != KSYM_REFERS_TO_DATA)
+		here += address;
+	else if (!run_capstone(disasm, code, address ^ page) ||
+		 !last_number(disasm->decoded->op_str, &moved) || moved == here)
+		return;
+	instruction->reference = reference;
 	instruction->target = disasm->arch.word_size == 4 ? (uint32_t)here : here;
 	instruction->target_column = (uint8_t)(number - instruction->operands);
 }

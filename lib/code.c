@@ -17,13 +17,17 @@
  */
 static bool looks_like_thumb(struct ksym_bytes code, uint64_t address)
 {
-	struct ksym_cursor cursor = ksym_cursor_at(ksym_bytes_slice(code, 0, 512), 0, false);
+	struct ksym_cursor cursor =
+		ksym_cursor_at(ksym_bytes_slice(code, 0, 16 * KSYM_KIB), 0, false);
 	size_t words = 0, unconditional = 0;
 
 	while (ksym_cursor_left(&cursor) >= 4) {
 		uint32_t word = ksym_cursor_u32(&cursor);
 
-		words += word != 0;
+		/* A jump table holds addresses, or in a module's file offsets. */
+		if (word >> 24 == address >> 24 || word >> 24 == 0)
+			continue;
+		words++;
 		unconditional += word >> 28 == 0xe;
 	}
 	return address % 4 || unconditional * 3 < words;
@@ -34,7 +38,8 @@ static void set_bytes(struct ksym_code *code, struct ksym_bytes bytes, struct ks
 {
 	code->bytes = ksym_bytes_slice(bytes, 0, code->function.size);
 	code->arch = arch;
-	code->thumb = arch.machine == EM_ARM && looks_like_thumb(bytes, code->function.address);
+	code->thumb = arch.machine == EM_ARM && looks_like_thumb(bytes, code->function.address) &&
+		      looks_like_thumb(code->bytes, code->function.address);
 }
 
 static bool is_still_listed(const struct ksym_answer *function)

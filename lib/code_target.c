@@ -109,7 +109,7 @@ static struct ksym_target target_by_reloc(const struct ksym_code *code,
 	struct ksym_elf_symbol symbol;
 	int64_t addend = reloc->addend;
 
-	if (!ksym_elf_symbol_at(&code->symtab, reloc->symbol, &symbol) ||
+	if (!ksym_elf_symbol_at(&code->symtab, reloc->symbol, &symbol) || !reloc->symbol ||
 	    (!code->has_addends && !read_addend(code, reloc, instruction, &addend)))
 		return (struct ksym_target){ 0 };
 

@@ -1,0 +1,152 @@
+"""`top` on this machine's kernel, driven through tmux. test_guest.py has what needs modules or /proc/kcore."""
+import functools
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import unittest
+
+import harness
+from screen import Screen
+
+ROW = r"^ *([\d.]+)% +(\d+)  (\S+) +(\S+)$"
+
+
+@unittest.skipUnless(os.geteuid() == 0, "sampling every CPU needs root")
+class Sampling(harness.TestCase):
+    def setUp(self):
+        """A process that spends its time in the kernel, making random bytes."""
+        self.load = subprocess.Popen(["dd", "if=/dev/urandom", "of=/dev/null", "bs=4k"])
+        self.addCleanup(self.load.wait)
+        self.addCleanup(self.load.kill)
+        self.top = "top", "-p", self.load.pid, "-e", "cpu-clock", "-d", 0.1
+
+
+class Printing(Sampling):
+    def test_a_pipe_gets_a_table_for_each_refresh(self):
+        text = self.ksym(*self.top, "-n", 3, "-E", 2).stdout
+        self.assertEqual(len(re.findall(r"^cpu-clock: \d+ samples/s, \d+% in the kernel, 0 lost", text, re.M)), 3)
+        self.assertEqual(len(re.findall(ROW, text, re.M)), 6)
+        self.assertIn("chacha", text)
+
+    def counts_after_the_load_stops(self, *options):
+        """The counts of three refreshes in a row that had no new samples."""
+        command = map(str, [harness.KSYM, *self.top, "--json", "-n", 200, *options])
+        with subprocess.Popen(command, stdout=subprocess.PIPE, env=self.environment()) as top:
+            refreshes = map(json.loads, top.stdout)
+            next(refresh for refresh in refreshes if refresh["samples"] > 50)
+            self.load.send_signal(signal.SIGSTOP)
+            next(refresh for refresh in refreshes if not refresh["rate"])
+            counts = [next(refreshes)["samples"] for _ in range(3)]
+            top.terminate()
+        return counts
+
+    def test_counts_decay_by_seven_eighths(self):
+        first, second, third = self.counts_after_the_load_stops()
+        self.assertAlmostEqual(second / first, 7 / 8, delta=0.02)
+        self.assertAlmostEqual(third / second, 7 / 8, delta=0.02)
+
+    def test_zero_mode_forgets_at_once(self):
+        self.assertEqual(self.counts_after_the_load_stops("--zero"), [0, 0, 0])
+
+    def test_chosen_cpus(self):
+        cpus = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(self.load.pid, cpus[:1])
+        self.assertGreater(self.json(*self.top, "-n", 1, "-d", 0.5, "-C", cpus[0])["samples"], 0)
+        for cpu in cpus[1:2]:
+            self.assertEqual(self.json(*self.top, "-n", 1, "-C", cpu)["samples"], 0)
+
+    def test_it_ends_with_its_process(self):
+        with subprocess.Popen(["sleep", "1"]) as brief:
+            self.assertIn("ENDED", self.ksym("top", "-p", brief.pid, "-d", 100).stdout)
+
+    def test_it_ends_with_its_pipe(self):
+        self.assertIn("samples/s", self.ksym(*self.top, under=["sh", "-c", '"$@" | head -1', "sh"]).stdout)
+
+    def test_the_files_of_another_kernel_are_refused(self):
+        self.refuses(*self.top, "--root", harness.capture("x86_64-6.12").root, saying="running kernel")
+
+
+class OnScreen(Sampling):
+    def start(self, *options, name="tmux", **variables):
+        command = shlex.join(map(str, ["env", *(f"{key}={value}" for key, value in variables.items()),
+                                       harness.KSYM, *self.top, *options]))
+        script = ("trap : INT; ulimit -c 0; stty -g; echo started; "
+                  f"sh -c 'echo $$ >{self.tmp}/pid; exec \"$@\"' sh {command}; "
+                  "echo status $?; stty -g; echo done; exec sleep 600")
+        run = functools.partial(subprocess.check_output, shell=True, text=True, env=self.environment(SHELL="/bin/sh"))
+        screen = Screen(run, self.tmp / name, script, width=130)
+        self.addCleanup(screen.close)
+        return screen
+
+    def test_the_keys(self):
+        screen = self.start("-e", "context-switches")
+        screen.shows(r"cpu-clock \(1 of 2\): [1-9]\d* samples/s, \d+% in the kernel, 0 lost; counts decay")
+        screen.until(lambda: len(re.findall(ROW, screen.text(), re.M)) > 3)
+
+        screen.press("p")
+        screen.shows("PAUSED")
+        frozen = screen.text()
+        rows = frozen.splitlines()[3:]
+        for key, row in ("Down", 1), ("j", 2), ("Up", 1), ("Home", 0):
+            screen.press(key)
+            screen.until(lambda: screen.selected() == rows[row])
+        self.assertEqual(screen.text(), frozen)
+        screen.press("p")
+        screen.until(lambda: "PAUSED" not in screen.text() and screen.text().splitlines()[3:] != rows)
+
+        screen.press("/", "CHACHAx", "BSpace", "Enter")
+        screen.shows("^Filter: CHACHA$")
+        names = [row[3] for row in re.findall(ROW, screen.text(), re.M)]
+        self.assertEqual([name for name in names if "chacha" in name], names or None)
+
+        screen.press("c")
+        screen.shows(r"^Callers of \w*chacha.*\n.*\n 100.00%  \w*chacha.*\n *[\d.]+%    \w+")
+        screen.press("Enter")
+        screen.shows(r"chacha.*\. (Code from|No code).*\n +cpu-clock .*Offset")
+        hottest = screen.until(lambda: re.search(r"% +(\+0x\w+)", screen.selected()))[1]
+        screen.press("n")
+        screen.until(lambda: re.search(rf"% +(?!\{hottest}\b)\+0x", screen.selected()))
+
+        screen.press("Left", "m")
+        screen.shows(r"Module\n *[\d.]+% +\d+  vmlinux$")
+        screen.press("Enter")
+        screen.shows(r"^Filter: \[vmlinux\]\n.*Function")
+        screen.press("Escape")
+        screen.until(lambda: "Filter" not in screen.text())
+
+        for key, effect in (("e", r"^context-switches \(2 of 2\)"), ("Tab", r"^cpu-clock"), ("z", "counts reset"),
+                            ("?", "^q +quit"), ("?", "Module +Function"), ("q", "^status 0")):
+            screen.press(key)
+            screen.shows(effect)
+
+    def test_resizing(self):
+        screen = self.start()
+        screen.shows(ROW)
+        screen.press("p")
+        for width, height in (20, 3), (1, 1), (150, 60), (60, 8):
+            screen.tmux("resize-window", "-x", width, "-y", height)
+            screen.press("End")
+        screen.until(lambda: screen.text().splitlines()[-1].startswith("Enter annotate"))
+        self.assertEqual(len(re.findall(r"^ *[\d.]+% ", screen.text(), re.M)), 4)
+
+    def test_every_exit_restores_the_terminal(self):
+        for way in "q", "C-c", signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGABRT:
+            with self.subTest(way):
+                screen = self.start(name=f"tmux-{way}")
+                screen.shows(ROW)
+                self.assertEqual(screen.state("alternate_on"), "1")
+                if isinstance(way, str):
+                    screen.press(way)
+                else:
+                    os.kill(int((self.tmp / "pid").read_text()), way)
+                before, after = screen.shows(r"(?s)\A(\S+)\nstarted\n.*status \d+\n(\S+)\ndone").groups()
+                self.assertEqual(after, before)
+                self.assertEqual([screen.state(name) for name in ("alternate_on", "cursor_flag", "keypad_cursor_flag")],
+                                 ["0", "1", "0"])
+
+    def test_a_terminal_that_cannot_be_drawn_on(self):
+        for name in "dumb", "no-such-terminal":
+            self.start(name=name, TERM=name).shows(r"use --stdio\nstatus 2")
