@@ -162,6 +162,14 @@ void recording_advise(const struct recording *recording)
 
 	if (recording->feed->boot)
 		warn_unverified(recording);
+	ksym_each(site, &profile->sites) {
+		if (!(site->answer.flags & KSYM_LINK_TIME))
+			continue;
+		cli_warn(
+			"%s: taken as link addresses, because the KASLR offset is not known; --kaslr-offset gives it",
+			recording->name);
+		break;
+	}
 	ksym_each(tally, &profile->tallies) {
 		const struct ksym_answer *answer = &profile->sites.items[tally->site].answer;
 

@@ -1,6 +1,5 @@
 #include "cli/report.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <libgen.h>
 #include <sys/stat.h>
@@ -269,9 +268,15 @@ static int run(const struct cli *cli)
 	RECORDING base = { 0 };
 	const char *graph = cli_value(cli, OPT_FLAMEGRAPH), *base_path = cli_value(cli, OPT_DIFF);
 
+	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)))
+		return EXIT_UNUSABLE;
+	if (report.input && !cli_flag(cli, OPT_INPUT) && !cli->operand_count &&
+	    access(report.input, F_OK))
+		return cli_usage_error(
+			cli,
+			"there is no perf.data here; give a recording with -i, or sample with -a");
 	/* The base may be from another build than the one that --vmlinux gives. */
-	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)) ||
-	    (base_path && !read_recording(&report, &base, base_path,
+	if ((base_path && !read_recording(&report, &base, base_path,
 					  &(struct ksym_setup){ .tolerant = true })) ||
 	    !(report.input ? read_recording(&report, &recording, report.input, NULL) :
 			     report_record(&report, &recording)))

@@ -145,10 +145,10 @@ static int add_build_id(struct ksym_facts *facts, struct ksym_perf_record *raw,
 
 	if (raw->body.overrun || !is_of_host_kernel(raw))
 		return 0;
-	/* Before 5.10, perf padded a shorter id with zeros. */
+	/* Before 5.10, perf padded an id of 16 bytes with zeros. */
 	if (!(raw->misc & MISC_BUILD_ID_HAS_SIZE))
-		for (size = BUILD_ID_ROOM; size && !memcmp(room.data + size - 4, "\0\0\0", 4);)
-			size -= 4;
+		size = ksym_bytes_end_with(room, KSYM_LITERAL("\0\0\0\0")) ? BUILD_ID_ROOM - 4 :
+									     BUILD_ID_ROOM;
 
 	const struct ksym_build_id id = ksym_build_id_from_bytes(ksym_bytes_slice(room, 0, size));
 	struct ksym_boot_module *module = NULL;

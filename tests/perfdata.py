@@ -6,6 +6,7 @@
 
 An address is a number, or a name in the capture's kallsyms, "MODULE:NAME" for a module's.
 """
+import functools
 import struct
 import subprocess
 from dataclasses import dataclass
@@ -33,6 +34,12 @@ class Event:
     read_format: int = 0
 
 
+@functools.cache
+def start_of(capture, where):
+    module, _, name = where.rpartition(":")
+    return capture.address(name, module or None)
+
+
 def padded(text):
     data = text.encode(errors="surrogateescape") if isinstance(text, str) else text
     return data + bytes(8 - len(data) % 8)
@@ -52,10 +59,7 @@ class Recording:
         return struct.pack(self.order + layout, *values)
 
     def address(self, where):
-        if isinstance(where, int):
-            return where
-        module, _, name = where.rpartition(":")
-        return self.capture.address(name, module or None) + 4
+        return where if isinstance(where, int) else start_of(self.capture, where) + 4
 
     def record(self, kind, body=b"", misc=0):
         return self.pack("IHH", kind, misc, 8 + len(body)) + body
@@ -80,7 +84,7 @@ class Recording:
             self.change(1, head + padded(name), mode)
 
     def maps(self, slide=0, build_id=None):
-        text = self.capture.address("_text") + slide
+        text = start_of(self.capture, "_text") + slide
         self.map("[kernel.kallsyms]_text", text, 1 << 24, text, build_id)
         for row in (self.capture.root / "proc/modules").read_text().splitlines():
             name, size, *_, base = row.split()[:6]

@@ -1,13 +1,17 @@
 """Every form of input that `ksym report` reads, and every way in which one can be broken."""
 import gzip
 import itertools
+import os
 import random
 import re
 import struct
+import subprocess
+import time
 
 import harness
 import perfdata
 from perfdata import ENABLED, GROUP, ID, LOST, RUNNING, Event, Recording, tally
+from synthetic import Elf
 
 WANTED = {"vfs_write": 3, "xfs_file_write_iter": 2}
 STACKS = ["ksys_write;vfs_write 3", "ksys_write;vfs_write;xfs_file_write_iter 2"]
@@ -55,11 +59,11 @@ class Forms(Input):
     def test_a_directory_is_merged_by_time(self):
         recording = Recording(self.lab)
         head = recording.take_records()
-        for time in range(1, 3001):
-            recording.sample("vfs_read", pid=7, time=time * 2)
+        for tick in range(1, 3001):
+            recording.sample("vfs_read", pid=7, time=tick * 2)
         busy = recording.take_records()
-        for time in range(1, 2001):
-            recording.sample("vfs_write", pid=8, time=time)
+        for tick in range(1, 2001):
+            recording.sample("vfs_write", pid=8, time=tick)
         recording.comm(7, "late", time=4001)
         quiet, recording.records = recording.records, head
         recording.comm(7, "early")
@@ -92,6 +96,29 @@ class Forms(Input):
             self.assertTrue(self.report(data)["interrupted"])
             self.assertIn("interrupted", self.ksym(*self.arguments(data)).stderr)
         self.assertFalse(self.report(recording.pipe())["interrupted"])
+
+
+class LongRecordings(Input):
+    def test_a_change_too_far_out_of_order_gets_a_warning(self):
+        recording = Recording(self.lab, Event(fields="ip tid time"))
+        recording.sample("vfs_read", time=20, times=810000)
+        recording.comm(1, "late", time=10)
+        done = self.ksym(*self.arguments(recording, "--sort", "comm"))
+        self.assertIn("810000 kernel samples", done.stdout)
+        self.assertIn("too far out of order", done.stderr)
+
+    def test_progress_shows_on_a_terminal(self):
+        recording = Recording(self.lab, Event(fields="ip"))
+        recording.sample("vfs_read", times=200000)
+        data, (screen, terminal) = recording.pipe(), os.openpty()
+        with subprocess.Popen([harness.KSYM, "report", "-i", "-", "--root", self.lab.root], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE, stderr=terminal, env=self.environment(TERM="xterm")) as process:
+            os.close(terminal)
+            process.stdin.write(data[:1 << 20])
+            time.sleep(0.6)
+            self.assertIn(b"200000 kernel samples", process.communicate(data[1 << 20:])[0])
+        self.assertIn(b"reading standard input", os.read(screen, 4096))
+        os.close(screen)
 
 
 class Layouts(Input):
@@ -149,7 +176,8 @@ class Damage(Input):
         last = recording.records[-1]
         for bad in (last[:6] + b"\4\0" + last[8:], b"\xff" * len(last), recording.record(9, last[8:24]),
                     last[:8] + recording.pack("Q", 999) + last[16:], last[:56] + b"\xff" * 8 + last[64:],
-                    recording.record(17, bytes(8)), recording.record(81, b"not zstd"), last[:6] + b"\xf8\xff" + last[8:]):
+                    recording.record(17, bytes(8)), recording.record(81, b"not zstd"),
+                    last[:6] + b"\xf8\xff" + last[8:]):
             broken = self.usual(Event(), Event("other"))
             broken.records.append(bad)
             data = broken.file()
@@ -180,6 +208,7 @@ class Damage(Input):
             self.refuses("report", "-i", self.file("other", content), saying=["other: ", saying])
         self.refuses("report", "-i", self.tmp / "absent", saying="absent: No such file")
         self.refuses("report", "-i", self.root(), saying="is a directory")
+        self.refuses("report", saying="no perf.data here", cwd=self.tmp)
 
 
 class AddressLists(perfdata.TestCase):
@@ -195,6 +224,15 @@ class AddressLists(perfdata.TestCase):
     def test_a_bad_line_is_named(self):
         for text, line in ("ffffffff81000000\n\nvfs_read\n", 3), ("ffffffff81000000 1.5\n", 1), ("1\n2 3 4\n", 2):
             self.refuses(*self.arguments(text), saying=f"line {line} is not an address")
+
+    def test_link_addresses_are_called_that(self):
+        vmlinux = Elf("x86_64")
+        vmlinux.section(".text", 0x100, address=0xffffffff81000000)
+        for name, offset in ("_stext", 0), ("probe", 0x10), ("_etext", 0x100):
+            vmlinux.symbol(name, ".text", offset)
+        done = self.ksym("report", "-i", "-", "-k", self.file("vmlinux", vmlinux), stdin="ffffffff81000014\n")
+        self.assertIn("probe", done.stdout)
+        self.assertIn("link addresses", done.stderr)
 
     def test_what_a_list_cannot_tell(self):
         self.refuses(*self.arguments("ffffffff81000000\n", "--sort", "comm"), saying="which process")

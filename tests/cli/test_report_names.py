@@ -59,7 +59,8 @@ class AgainstPerf(harness.TestCase):
 
             def plain(names):
                 # Without unnamed frames. No module unloads in a recording: perf's cleanup_module is the PLT after it.
-                return tuple(alias.get(name, name) for name in names if name[0] not in "[." and name != "cleanup_module")
+                return tuple(alias.get(name, name) for name in names
+                             if name[0] not in "[." and name != "cleanup_module")
 
             wanted = Counter(plain(reversed(sample[3])) for sample in script_samples(capture))
             got = Counter()
@@ -102,15 +103,15 @@ class OverTime(perfdata.TestCase):
         self.assertEqual(self.counts(recording),
                          {None: 4, "bpf_prog_0123456789abcdef_a": 2, "bpf_trampoline_7": 4, "vfs_read": 10})
         self.assertEqual(sorted(self.text(recording, "--folded", "-S", "vfs_read").splitlines()),
-                         ["[unknown];vfs_read 4", "bpf_prog_0123456789abcdef_a;vfs_read 2", "bpf_trampoline_7;vfs_read 4"])
+                         ["[unknown];vfs_read 4", "bpf_prog_0123456789abcdef_a;vfs_read 2",
+                          "bpf_trampoline_7;vfs_read 4"])
 
     def test_thousands_of_programs(self):
         recording = Recording(self.lab)
-        read = recording.address("vfs_read")
         for i in range(3000):
             recording.ksymbol(f"bpf_prog_{i}", JIT, 64, time=10 * i + 1)
             recording.sample(JIT, time=10 * i + 2)
-            recording.sample(read, time=10 * i + 2)
+            recording.sample("vfs_read", time=10 * i + 2)
             recording.ksymbol(f"bpf_prog_{i}", JIT, 64, time=10 * i + 3, gone=True)
         self.assertEqual(self.counts(recording), {f"bpf_prog_{i}": 1 for i in range(3000)} | {"vfs_read": 3000})
 

@@ -35,9 +35,11 @@ class Ranking(Views):
     def test_filters(self):
         for options, wanted in [
                 ("-d xfs", {"xlog_cil_commit": 4}), ("-d [xfs],absent.ko", {"xlog_cil_commit": 4}),
-                ("-d [kernel.kallsyms] -S *read", {"vfs_read": 4}), ("-c cp,tar -C 0-1", {"xlog_cil_commit": 4, "vfs_read": 3}),
+                ("-d [kernel.kallsyms] -S *read", {"vfs_read": 4}),
+                ("-c cp,tar -C 0-1", {"xlog_cil_commit": 4, "vfs_read": 3}),
                 ("--pid 10", {"xlog_cil_commit": 4, "vfs_write": 2}), ("--tid 11", {"vfs_write": 2}),
-                ("--time 1.5,3", {"vfs_write": 2, "vfs_read": 3}), ("--percent-limit 30", {"vfs_write": 2, "vfs_read": 4}),
+                ("--time 1.5,3", {"vfs_write": 2, "vfs_read": 3}),
+                ("--percent-limit 30", {"vfs_write": 2, "vfs_read": 4}),
                 ("--time ,1.999999999 --time 4,", {"xlog_cil_commit": 4, "vfs_read": 1}), ("-S absent", {})]:
             with self.subTest(options):
                 self.assertEqual(self.counts(self.small, *options.split()), wanted)
@@ -108,13 +110,14 @@ class Stacks(Views):
 
     def test_the_deepest_stack_that_a_record_holds(self):
         recording = Recording(self.lab)
-        recording.sample("vfs_read", [recording.address("vfs_write")] * 8170)
+        recording.sample("vfs_read", ["vfs_write"] * 8170)
         self.assertEqual(self.text(recording, "--folded"), "vfs_write;" * 8170 + "vfs_read 1\n")
         for view in ["--callers"], ["--callers", "--json"], ["--flamegraph", "-"]:
             self.assertGreaterEqual(self.text(recording, *view).count("vfs_write"), 8170)
 
     def test_a_recording_without_stacks_says_so(self):
-        self.assertIn("perf record -g", self.ksym(*self.arguments(self.lab.dir / "perf/flat.data", "--children")).stderr)
+        done = self.ksym(*self.arguments(self.lab.dir / "perf/flat.data", "--children"))
+        self.assertIn("perf record -g", done.stderr)
 
 
 class FlameGraph(Views):

@@ -63,7 +63,8 @@ class Browser:
     def frames(self):
         """Each visible frame: its label and its box on the screen."""
         return self.value("""Array.from(document.querySelectorAll('#frames rect'),
-            rect => [rect.nextSibling.textContent, rect.getBoundingClientRect().toJSON()]).filter(pair => pair[1].width)""")
+            rect => [rect.nextSibling.textContent, rect.getBoundingClientRect().toJSON()])
+            .filter(pair => pair[1].width)""")
 
     def mouse(self, box, *actions):
         for action in "mouseMoved", *actions:
@@ -119,4 +120,5 @@ class FlameGraph(perfdata.TestCase):
         browser = self.show(hostile(self.lab), "--sort", "comm")
         browser.click(browser.frames()[-1][1])
         self.assertIn("</title><script>", browser.text("details"))
-        self.assertEqual(browser.value("[document.documentElement.id, document.querySelectorAll('script').length]"), ["", 1])
+        self.assertEqual(browser.value("document.documentElement.id"), "")
+        self.assertEqual(browser.value("document.querySelectorAll('script').length"), 1)

@@ -68,7 +68,7 @@ class Live(harness.TestCase):
             self.assertIn("kernel samples", self.ksym("report", "-p", process.pid, timeout=30).stdout)
 
     def test_events_and_rates(self):
-        events = self.json("report", "-e", "cpu-clock:k,page-faults", "--count", "500000", "-C", "0-1", "--", *BRIEF)["events"]
+        events = self.json("report", "-e", "cpu-clock:k,page-faults", "--count", "500000", "--", *BRIEF)["events"]
         self.assertEqual([event["name"] for event in events], ["cpu-clock:k", "page-faults"])
         (event,) = self.json("report", "-e", "cpu-clock:k", "-F", "500", "--", *BRIEF)["events"]
         self.assertEqual((event["period"], event["user_samples"]), (event["samples"] * 2000000, 0))

@@ -1,0 +1,154 @@
+/* The order in which a queue passes samples on, and a profile that decays as under `ksym top`. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "samples/queue.h"
+#include "samples/view.h"
+
+#include <cmocka.h>
+
+#define TEXT 0xffffffff81000000
+#define FUNCTION_SIZE 0x10000
+
+#define ROUNDS 40
+#define ROUND_TIME 1000
+#define CHANGE_INTERVAL 170
+
+struct order {
+	uint64_t last_change;
+	size_t samples;
+};
+
+static bool check_sample(void *context, const struct ksym_held *sample)
+{
+	struct order *order = context;
+
+	assert_int_equal(order->last_change, sample->time - sample->time % CHANGE_INTERVAL);
+	order->samples++;
+	return true;
+}
+
+static bool check_change(void *context, const struct ksym_record *change)
+{
+	struct order *order = context;
+
+	assert_int_equal(change->time, order->last_change + CHANGE_INTERVAL);
+	order->last_change = change->time;
+	return true;
+}
+
+static void each_sample_follows_the_change_before_it(void **state)
+{
+	struct order order = { 0 };
+	struct ksym_queue queue = { check_sample, check_change, .context = &order };
+
+	(void)state;
+	for (uint64_t round = 0; round < ROUNDS; round++) {
+		/* Every moment of the round once, out of order. */
+		for (uint64_t i = 0; i < ROUND_TIME; i++) {
+			const uint64_t time = round * ROUND_TIME + i * 337 % ROUND_TIME;
+			const struct ksym_record change = { KSYM_RECORD_COMM, .time = time,
+							    .name = "sh" };
+
+			assert_true(ksym_queue_sample(&queue, &(struct ksym_held){ .time = time }));
+			if (time && time % CHANGE_INTERVAL == 0)
+				assert_true(ksym_queue_change(&queue, &change));
+		}
+		assert_true(ksym_queue_settle(&queue, round * ROUND_TIME));
+		assert_int_equal(order.samples, round * ROUND_TIME + 1);
+	}
+	assert_true(ksym_queue_settle(&queue, UINT64_MAX));
+	assert_int_equal(order.samples, ROUNDS * ROUND_TIME);
+	ksym_queue_release(&queue);
+}
+
+#define BURST 100
+
+/* In each read, a burst of samples in leaf() under caller(), all at addresses never seen before. */
+struct bursts {
+	struct ksym_feed feed;
+	uint64_t time, caller;
+	size_t step;
+};
+
+static int next_in_burst(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err)
+{
+	struct bursts *bursts = (struct bursts *)feed;
+	const size_t step = bursts->step++ % (BURST + 2);
+
+	(void)err;
+	*record = (struct ksym_record){ KSYM_RECORD_NONE };
+	/* Half of a burst stays in the queue until the next. */
+	if (step == BURST)
+		*record = (struct ksym_record){ KSYM_RECORD_SETTLED,
+						.time = bursts->time - BURST / 2 };
+	if (step >= BURST)
+		return 0;
+	bursts->caller = TEXT + 2 * FUNCTION_SIZE + ++bursts->time;
+	*record = (struct ksym_record){
+		KSYM_RECORD_SAMPLE,
+		.time = bursts->time,
+		.address = bursts->caller - FUNCTION_SIZE,
+		.caller_count = 1,
+		.callers = &bursts->caller,
+		.period = 10,
+	};
+	return 0;
+}
+
+static struct ksym_kernel *open_kernel(void)
+{
+	char path[] = "/tmp/ksym-profile-XXXXXX";
+	KSYM_CLOSED int fd = mkstemp(path);
+	const struct ksym_setup setup = { .options = { sizeof(setup.options), .kallsyms = path,
+						       .no_cache = true } };
+	struct ksym_kernel *kernel;
+	struct ksym_error err;
+
+	dprintf(fd, "ffffffff81000000 T _stext\nffffffff81010000 T leaf\n"
+		    "ffffffff81020000 T caller\nffffffff81030000 T _etext\n");
+	assert_int_equal(ksym_kernel_open(&setup, &kernel, &err), 0);
+	assert_int_equal(ksym_object_load(kernel, ksym_kernel_core(kernel)), KSYM_RESOLVED);
+	unlink(path);
+	return kernel;
+}
+
+static void decay_keeps_names_and_bounds_memory(void **state)
+{
+	struct ksym_event event = { .has_time = true };
+	struct bursts bursts = { .feed = { next_in_burst, .events = { &event, 1, 1 } } };
+	KSYM_OWNED(ksym_kernel) kernel = open_kernel();
+	KSYM_OWNED(ksym_profile) profile = ksym_profile_new(
+		&bursts.feed, kernel, &(struct ksym_profile_options){ .depth = 1 });
+	const struct ksym_view view = { profile, 0, KSYM_KEY_SYMBOL, .children = true };
+	KSYM_SCOPED struct ksym_rows rows = { 0 };
+	struct ksym_error err;
+
+	(void)state;
+	for (int i = 0; i < 300; i++) {
+		assert_int_equal(ksym_profile_read(profile, &err), 0);
+		assert_true(ksym_view_rows(&view, &rows));
+		assert_int_equal(rows.count, 2);
+		assert_string_equal(profile->functions.items[rows.items[0].frame.function].name,
+				    "leaf");
+		assert_string_equal(profile->functions.items[rows.items[1].frame.function].name,
+				    "caller");
+		assert_true(rows.items[0].self.samples == rows.items[1].total.samples);
+		ksym_profile_decay(profile, 0.5);
+	}
+	/* A burst lasts for 1 + 1/2 + ... + 1/32 of its weight; 1/64 of a sample has faded. */
+	assert_true(rows.all.samples == BURST * 63.0 / 32);
+	assert_in_range(profile->sites.count, 1, 40 * BURST);
+	assert_in_range(profile->stacks.count, 1, 20 * BURST);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_sample_follows_the_change_before_it),
+		cmocka_unit_test(decay_keeps_names_and_bounds_memory),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
