@@ -65,6 +65,3 @@ void ksym_jit_adopt_listed(struct ksym_kernel *kernel);
 /* lookup.c: the answer for a place `offset` bytes into a symbol of a loaded table. */
 void ksym_symbol_answer(struct ksym_object *object, const struct ksym_symbol *symbol,
 			uint64_t offset, struct ksym_answer *answer);
-
-/* Turns the answer for the byte before a return address into that for the address itself. */
-void ksym_answer_step_forward(struct ksym_answer *answer);

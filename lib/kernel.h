@@ -152,6 +152,9 @@ void ksym_kernel_remove_jit(struct ksym_kernel *kernel, uint64_t start, uint64_t
 /* Each piece of generated code in address order; NULL past the last. */
 struct ksym_object *ksym_kernel_generated(struct ksym_kernel *kernel, size_t index);
 
+/* Turns the answer for the byte before a return address into that for the address itself. */
+void ksym_answer_step_forward(struct ksym_answer *answer);
+
 /* What the address would be in the core kernel if KASLR had not moved it. */
 bool ksym_lookup_as_linked(struct ksym_kernel *kernel, uint64_t address,
 			   struct ksym_answer *answer);

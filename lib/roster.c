@@ -202,8 +202,8 @@ int ksym_roster_from_boot(struct ksym_kernel *kernel, const struct ksym_boot *bo
 	kernel->is_same_boot = head && kernel->anchor < KSYM_LANDMARKS &&
 			       head->landmarks[kernel->anchor] == kernel->anchor_address;
 	read_today(kernel);
-	for (const struct ksym_boot_module *recorded = boot->modules;
-	     recorded != boot->modules + boot->module_count; recorded++) {
+	for (size_t i = 0; i < boot->module_count; i++) {
+		const struct ksym_boot_module *recorded = &boot->modules[i];
 		struct ksym_module_entry entry = { .base = recorded->base, .size = recorded->size };
 
 		ksym_module_name(ksym_bytes_of(recorded->name), entry.name);

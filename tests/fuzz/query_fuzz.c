@@ -8,8 +8,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	KSYM_FREED char *query = ksym_text_copy((struct ksym_bytes){ data, size });
-	KSYM_FREED char *demangled = query ? ksym_demangle(query) : NULL;
-
+	if (query)
+		free(ksym_demangle(query));
 	fuzz_save("input", data, size);
 	if (!freopen("input", "r", stdin))
 		abort();
