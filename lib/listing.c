@@ -1,6 +1,7 @@
 /* The kernel's kallsyms: which file that is, and whether this user may see its addresses. */
 #include <fcntl.h>
-#include <inttypes.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
 
 #include "base/text.h"
 #include "lib/internal.h"
@@ -155,8 +156,12 @@ static bool is_in_container(const struct ksym_kernel *kernel)
 	KSYM_FREED char *docker = ksym_root_locate(kernel->root, "/.dockerenv");
 	KSYM_FREED char *podman = ksym_root_locate(kernel->root, "/run/.containerenv");
 
+	/* In a privileged container, sudo is all that it takes. */
+	const bool sudo_would_do = kernel->is_running && prctl(PR_CAPBSET_READ, CAP_SYSLOG) == 1;
+
 	/* The first user namespace maps every user. */
-	return docker || podman || (users && !ksym_ends_with(users, "4294967295"));
+	return ((docker || podman) && !sudo_would_do) ||
+	       (users && !ksym_ends_with(users, "4294967295"));
 }
 
 enum ksym_hiding ksym_kernel_hiding(const struct ksym_kernel *kernel)
