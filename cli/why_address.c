@@ -309,7 +309,7 @@ static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 {
 	struct ksym_object *object = answer->object ?: ksym_kernel_core(kernel);
 	const bool in_nothing = answer->reason == KSYM_NOT_KERNEL || answer->reason == KSYM_NO_MAP;
-	const bool is_inside = object->kind != KSYM_CORE || object->placement;
+	const bool is_inside = answer->object && (object->kind != KSYM_CORE || object->placement);
 
 	if (object->kind == KSYM_CORE) {
 		const struct ksym_pointer pointer = ksym_pointer_classify(kernel, answer->address);

@@ -199,7 +199,7 @@ void why_name(struct explanation *why, struct inquiry *inquiry, const char *name
 	explain_attempts(why, kernel, object,
 			 object->table || object->failure == KSYM_HIDDEN ? GRADE_NOTE :
 									   GRADE_FAULT);
-	if (first->symbol && !is_clone(name, first->symbol)) {
+	if (first->object && first->symbol && !is_clone(name, first->symbol)) {
 		explain_present(&question, answers);
 	} else if (first->reason == KSYM_HIDDEN) {
 		explain_hidden_name(&question, object);

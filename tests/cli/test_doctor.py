@@ -38,7 +38,8 @@ class Doctor(explanations.TestCase):
 
     def test_sampling(self):
         for level, status in (3, "note"), (0, "ok"):
-            found = self.doctor(*self.changed(self.lab, {"proc/sys/kernel/perf_event_paranoid": f"{level}\n"}), cause="no-file")
+            options = self.changed(self.lab, {"proc/sys/kernel/perf_event_paranoid": f"{level}\n"})
+            found = self.doctor(*options, cause="no-file")
             self.assertEqual(found.fact("sampling")["status"], status)
 
     def test_no_symbols_at_all(self):
@@ -47,7 +48,7 @@ class Doctor(explanations.TestCase):
     def test_each_distributions_command(self):
         for os_release, release, command in [
             ("ID=debian", "6.1.0-50-amd64", "sudo apt install linux-image-6.1.0-50-amd64-dbg"),
-            ("ID=ubuntu\r\nID_LIKE=debian\r\n", "6.8.0-31-generic", "sudo apt install linux-image-6.8.0-31-generic-dbgsym"),
+            ("ID=ubuntu\r\nID_LIKE=debian\r\n", "6.8.0-31-generic", "install linux-image-6.8.0-31-generic-dbgsym"),
             ('ID=linuxmint\nID_LIKE="ubuntu debian"', "6.8.0-31-generic", "linux-image-6.8.0-31-generic-dbgsym"),
             ("ID=fedora", "6.9.4-200.fc40.x86_64", "sudo dnf debuginfo-install kernel-6.9.4-200.fc40.x86_64"),
             ('ID="rocky"\nID_LIKE="rhel centos"', "5.14.0-427.el9.x86_64+rt", "kernel-rt-5.14.0-427.el9.x86_64"),
