@@ -191,6 +191,12 @@ static void advise_offset(struct explanation *why)
 		"Pass the offset with --kaslr-offset (a panic prints it as \"Kernel Offset\"), or that boot's kallsyms with --kallsyms.");
 }
 
+static bool is_unlisted_data(struct ksym_kernel *kernel, const struct ksym_answer *answer)
+{
+	return answer->flags & KSYM_IS_SECTION && answer->type == 'd' &&
+	       answer->object->source == KSYM_FROM_KALLSYMS && ksym_lists_only_functions(kernel);
+}
+
 static void explain_hit(struct explanation *why, struct inquiry *inquiry,
 			const struct ksym_answer *answer)
 {
@@ -236,6 +242,12 @@ static void explain_hit(struct explanation *why, struct inquiry *inquiry,
 		explain_fix(
 			why, NULL,
 			"If the address was seen after that, look for a pointer to __init code or data that outlived it.");
+	} else if (is_unlisted_data(kernel, answer)) {
+		explain_verdict(
+			why, GRADE_WARNING, "no-data-symbols",
+			"%s. Without CONFIG_KALLSYMS_ALL, only its file names its variables.",
+			start);
+		explain_install(why, kernel, KSYM_PACKAGE_IMAGE, "for that file");
 	} else if (answer->flags & KSYM_IS_SECTION) {
 		explain_verdict(why, GRADE_OK, "section",
 				"%s. No symbol covers it, so it is named after its section.",

@@ -228,6 +228,7 @@ static void explain_absence(struct search *search)
 				search->guess.best);
 		fact_string(explain_fact(why, GRADE_NOTE, "nearest", "%s", search->guess.best),
 			    "symbol", search->guess.best);
+		suggest_lookup(search, search->guess.best, "Try that spelling:");
 	} else if (lacks_data) {
 		explain_verdict(
 			why, GRADE_FAULT, "no-data-symbols",

@@ -74,6 +74,8 @@ class Places(Lab):
         found = self.why(lab.address("_etext") + 0x10000, "--root", lab.root, cause="no-data-symbols")
         self.assertIn("CONFIG_KALLSYMS_ALL", found["verdict"])
         self.assertEqual(found.commands, [f"sudo apt install linux-image-{lab.release}-dbg"])
+        data = (lab.root / "sys/module/xfs/sections/.data").read_text().strip()
+        self.why(data, "--root", lab.root, cause="no-data-symbols", status=0)
 
 
 class Pointers(Lab):
