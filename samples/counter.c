@@ -134,6 +134,9 @@ bool ksym_count_flush(struct ksym_profile *profile)
 	}
 	if (!ksym_memo_get_batch(&counter->tally_of, queries, count))
 		return false;
+	for (size_t i = 0; i < count; i++)
+		if (!ksym_memo_entry(&counter->tally_of, queries[i].handle)->value)
+			ksym_namer_expect(profile->namer, &counter->batch[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct ksym_memo_entry *entry =
 			ksym_memo_entry(&counter->tally_of, queries[i].handle);

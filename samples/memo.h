@@ -39,8 +39,8 @@ static inline uint64_t ksym_memo_hash(const uint64_t *key, size_t length)
 
 	/* Only the rotation is between one word and the next, so the products overlap. */
 	for (size_t i = 0; i < length; i++)
-		mixed = (mixed << 23 | mixed >> 41) + ksym_hash_word(i, key[i]);
-	return ksym_hash_word(mixed, 0);
+		mixed = (mixed << 23 | mixed >> 41) + key[i] * 0xff51afd7ed558ccd;
+	return ksym_hash_word(mixed, mixed >> 32);
 }
 
 static inline struct ksym_memo_entry *ksym_memo_probe(const struct ksym_memo *memo, uint64_t hash,
@@ -85,6 +85,13 @@ static inline struct ksym_memo_entry *ksym_memo_get(struct ksym_memo *memo, cons
 		ksym_memo_get(memo, key_, KSYM_COUNT(key_)); \
 	})
 struct ksym_memo_entry *ksym_memo_of_text(struct ksym_memo *memo, const char *text);
+
+/* A hint that a key of this hash will soon be looked up. */
+static inline void ksym_memo_expect(const struct ksym_memo *memo, uint64_t hash)
+{
+	if (memo->index.slots)
+		__builtin_prefetch(&memo->index.slots[hash & memo->index.mask]);
+}
 
 #define KSYM_MEMO_BATCH 64
 

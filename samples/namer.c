@@ -171,8 +171,11 @@ static bool find_site(struct ksym_profile *profile, uint64_t address, enum role 
 	if (follows_call && !answer->offset)
 		look_up(profile, address, flags, time, answer);
 
-	struct ksym_memo_entry *entry =
-		ksym_memo_of(&namer->sites, address, ksym_pair(object_number(answer), flags));
+	struct ksym_memo_entry unseen = { 0 }, *entry = &unseen;
+
+	if (namer->has_forgotten)
+		entry = ksym_memo_of(&namer->sites, address,
+				     ksym_pair(object_number(answer), flags));
 
 	if (!entry || (!entry->value && (!ksym_memo_push(entry, &profile->sites, added) ||
 					 !add_frames(profile, flags))))
@@ -199,6 +202,19 @@ static inline bool name_address(struct ksym_profile *profile, uint64_t address, 
 	return true;
 }
 
+static void expect_address(const struct ksym_namer *namer, uint64_t address, enum role callee)
+{
+	ksym_memo_expect(&namer->site_at, ksym_memo_hash((const uint64_t[]){ address, callee }, 2));
+}
+
+void ksym_namer_expect(const struct ksym_namer *namer, const struct ksym_held *sample)
+{
+	const uint64_t stack = ksym_pair(sample->chain, RETURNS);
+
+	expect_address(namer, sample->address, INTERRUPTS);
+	ksym_memo_expect(&namer->stack_of, ksym_memo_hash(&stack, 1));
+}
+
 static bool find_stack(struct ksym_profile *profile, enum role role,
 		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack)
 {
@@ -211,14 +227,18 @@ static bool find_stack(struct ksym_profile *profile, enum role role,
 	uint32_t *sites = profile->stack_sites.items + added.first;
 	uint64_t key[KSYM_DEPTH_LIMIT / 2];
 
+	for (size_t i = 0; i < added.count; i++)
+		expect_address(namer, callers->key[i], RETURNS);
 	for (size_t i = 0; i < added.count; i++) {
 		if (!name_address(profile, callers->key[i], &role, time, &sites[i]))
 			return false;
 		key[i / 2] = ksym_pair(i % 2 ? sites[i - 1] : UINT32_MAX, sites[i]);
 	}
 
-	struct ksym_memo_entry *entry = ksym_memo_get(&namer->stacks, key, (added.count + 1) / 2);
+	struct ksym_memo_entry unseen = { 0 }, *entry = &unseen;
 
+	if (namer->has_forgotten)
+		entry = ksym_memo_get(&namer->stacks, key, (added.count + 1) / 2);
 	if (!entry)
 		return false;
 	if (!entry->value) {
@@ -321,6 +341,7 @@ void ksym_namer_collect(struct ksym_profile *profile)
 
 void ksym_namer_forget(struct ksym_namer *namer)
 {
+	namer->has_forgotten |= namer->site_at.index.count > 0;
 	ksym_memo_release(&namer->site_at);
 	ksym_memo_release(&namer->stack_of);
 	namer->is_stale = false;

@@ -139,27 +139,37 @@ int ksym_parser_read_counter(struct ksym_parser *parser, struct ksym_record *rec
 	return 0;
 }
 
-/* A chain has a part for each context, after a marker. The kernel's starts with the sample's IP. */
-static uint32_t take_callers(struct ksym_parser *parser, struct ksym_cursor chain, uint64_t ip)
+static inline bool is_marker(uint64_t address)
 {
-	const uint32_t depth = parser->feed->depth;
-	bool in_kernel = true, is_first = true;
+	return address >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+/* A chain has a part for each context, after a marker. The kernel's starts with the sample's IP. */
+static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
+			 struct ksym_record *record)
+{
+	const uint32_t limit = (uint32_t)ksym_min(parser->feed->depth + 1, KSYM_DEPTH_LIMIT);
+	uint64_t *addresses = parser->callers;
 	uint32_t count = 0;
 
-	while (count < depth && ksym_cursor_left(&chain)) {
+	if (is_marker(word_at(&chain, 0)))
+		while (ksym_cursor_left(&chain) &&
+		       ksym_cursor_u64(&chain) != (uint64_t)PERF_CONTEXT_KERNEL)
+			continue;
+	while (count < limit && ksym_cursor_left(&chain) >= WORD) {
 		const uint64_t address = ksym_cursor_u64(&chain);
 
-		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			in_kernel = address == (uint64_t)PERF_CONTEXT_KERNEL;
-			if (!in_kernel && !is_first)
-				break;
-		} else if (in_kernel && address) {
-			if (!is_first || address != ip)
-				parser->callers[count++] = address;
-			is_first = false;
-		}
+		if (is_marker(address))
+			break;
+		/* ppc64 leaves a zero where it does not trust a frame. */
+		addresses[count] = address;
+		count += address != 0;
 	}
-	return count;
+
+	const bool repeats_ip = count && addresses[0] == record->address;
+
+	record->callers = addresses + repeats_ip;
+	record->caller_count = (uint32_t)ksym_min(count - repeats_ip, parser->feed->depth);
 }
 
 static inline uint64_t take_word(struct ksym_cursor *body, bool is_present, uint64_t otherwise)
@@ -213,9 +223,9 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 
 	if (body.overrun)
 		return ksym_fail(err, KSYM_EDAMAGED, "a sample is shorter than its fields");
-	record->callers = parser->callers;
-	record->caller_count =
-		record->mode == KSYM_IN_KERNEL ? take_callers(parser, chain, record->address) : 0;
+	record->caller_count = 0;
+	if (parser->feed->depth && record->mode == KSYM_IN_KERNEL)
+		take_callers(parser, chain, record);
 	parser->latest = ksym_max(parser->latest, record->time);
 	if (!parser->counters_left)
 		return 0;

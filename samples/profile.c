@@ -25,22 +25,17 @@ struct ksym_intake {
 	uint64_t callers[2 * KSYM_DEPTH_LIMIT];
 };
 
-static inline bool pass_sample(struct ksym_profile *profile, const struct ksym_held *sample)
-{
-	return profile->intake->is_timed ? ksym_queue_sample(&profile->intake->queue, sample) :
-					   ksym_count_sample(profile, sample);
-}
-
 static bool pass_batch(struct ksym_profile *profile)
 {
 	struct ksym_intake *intake = profile->intake;
-	bool ok = ksym_memo_get_batch(&profile->counter->chains, intake->chains,
-				      intake->sample_count);
+	const size_t chain_count = intake->caller_count ? intake->sample_count : 0;
+	bool ok = ksym_memo_get_batch(&profile->counter->chains, intake->chains, chain_count);
 
-	for (size_t i = 0; ok && i < intake->sample_count; i++) {
+	for (size_t i = 0; i < chain_count; i++)
 		intake->samples[i].chain = intake->chains[i].handle;
-		ok = pass_sample(profile, &intake->samples[i]);
-	}
+	for (size_t i = 0; ok && i < intake->sample_count; i++)
+		ok = intake->is_timed ? ksym_queue_sample(&intake->queue, &intake->samples[i]) :
+					ksym_count_sample(profile, &intake->samples[i]);
 	intake->sample_count = intake->caller_count = 0;
 	return ok;
 }
@@ -59,7 +54,12 @@ static bool take_sample(struct ksym_profile *profile, const struct ksym_record *
 		return true;
 
 	const size_t depth = ksym_min(record->caller_count, options->depth);
-	const struct ksym_held sample = {
+	uint64_t *callers = intake->callers + intake->caller_count;
+
+	if (depth)
+		memcpy(callers, record->callers, depth * sizeof(*callers));
+	intake->chains[intake->sample_count] = (struct ksym_memo_query){ callers, .length = depth };
+	intake->samples[intake->sample_count++] = (struct ksym_held){
 		.time = intake->is_timed ? record->time : KSYM_NOW,
 		.address = record->address,
 		.period = (double)record->period,
@@ -69,15 +69,6 @@ static bool take_sample(struct ksym_profile *profile, const struct ksym_record *
 		.cpu = options->by_cpu ? record->cpu : 0,
 		.is_count = record->is_count,
 	};
-
-	if (!depth)
-		return pass_sample(profile, &sample);
-	intake->chains[intake->sample_count] = (struct ksym_memo_query){
-		memcpy(intake->callers + intake->caller_count, record->callers,
-		       depth * sizeof(uint64_t)),
-		.length = depth,
-	};
-	intake->samples[intake->sample_count++] = sample;
 	intake->caller_count += depth;
 	return (intake->sample_count < KSYM_MEMO_BATCH &&
 		intake->caller_count <= KSYM_DEPTH_LIMIT) ||
@@ -99,8 +90,7 @@ static bool take_change(struct ksym_profile *profile, const struct ksym_record *
 
 static bool settle(struct ksym_profile *profile, uint64_t time)
 {
-	return pass_batch(profile) && ksym_queue_settle(&profile->intake->queue, time) &&
-	       ksym_count_flush(profile);
+	return pass_batch(profile) && ksym_queue_settle(&profile->intake->queue, time);
 }
 
 static bool take(struct ksym_profile *profile, const struct ksym_record *record)
@@ -108,7 +98,8 @@ static bool take(struct ksym_profile *profile, const struct ksym_record *record)
 	struct ksym_intake *intake = profile->intake;
 
 	if (record->kind == KSYM_RECORD_NONE)
-		return !profile->feed->ended || settle(profile, UINT64_MAX);
+		return settle(profile, profile->feed->ended ? UINT64_MAX : 0) &&
+		       ksym_count_flush(profile);
 	if (record->kind == KSYM_RECORD_SETTLED)
 		return settle(profile, record->time);
 	if (!(record->kind == KSYM_RECORD_SAMPLE ? take_sample(profile, record) :
@@ -191,8 +182,10 @@ void ksym_profile_decay(struct ksym_profile *profile, double factor)
 {
 	size_t faded = 0;
 
+	/* Samples in a batch hold handles that renew_chains() would not reach. */
 	if (!pass_batch(profile) || !ksym_count_flush(profile))
 		return;
+
 	ksym_each(tally, &profile->tallies) {
 		const double kept = tally->weight.samples * factor < FADED ? 0 : factor;
 
@@ -200,7 +193,7 @@ void ksym_profile_decay(struct ksym_profile *profile, double factor)
 		tally->weight.period *= kept;
 		faded += tally->weight.samples < FADED;
 	}
-	if (2 * faded <= profile->tallies.count)
+	if (8 * faded <= profile->tallies.count)
 		return;
 	ksym_counter_merge(profile);
 	ksym_namer_collect(profile);
@@ -244,10 +237,10 @@ void ksym_profile_free(struct ksym_profile *profile)
 {
 	if (!profile)
 		return;
-	if (profile->intake)
-		ksym_queue_release(&profile->intake->queue);
 	if (profile->counter)
 		ksym_counter_release(profile->counter);
+	if (profile->intake)
+		ksym_queue_release(&profile->intake->queue);
 	if (profile->namer)
 		ksym_namer_release(profile->namer);
 	free(profile->intake);

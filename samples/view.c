@@ -193,9 +193,12 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 	const struct growth growth = { &walk, tree, &children, .joins_unnamed = true };
 
 	walk.failed |= !plant(tree);
-	while (ksym_walk_next(&walk, true)) {
+	while (ksym_walk_next(&walk, view->children)) {
 		const struct ksym_tally *tally = walk.tally;
-		const size_t own_frames = view->profile->sites.items[tally->site].frame_count;
+		const size_t own_frames =
+			view->profile->options.inlines ?
+				view->profile->sites.items[tally->site].frame_count :
+				1;
 		uint32_t node =
 			view->keys & KSYM_KEY_COMM ? descend(&growth, 0, tally->comm, true) : 0;
 		struct ksym_memo_entry *end =
@@ -203,6 +206,8 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 
 		if (!end)
 			return false;
+		if (!end->value && !view->children)
+			ksym_walk_add_callers(&walk);
 		for (size_t depth = walk.frames.count; !end->value && depth-- > own_frames;)
 			node = descend_to_frame(&growth, node, depth);
 		node = end->value = end->value ?: node;

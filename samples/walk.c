@@ -82,11 +82,29 @@ static bool admits_stack(const struct ksym_walk *walk)
 
 static inline void add_site(struct ksym_walk *walk, uint32_t position)
 {
-	const struct ksym_site *site = &walk->view->profile->sites.items[position];
+	const struct ksym_profile *profile = walk->view->profile;
+
+	/* Without inlined frames, a site and its frame have one position, and the site need not be
+	 * read. */
+	if (!profile->options.inlines) {
+		walk->failed |= !ksym_push(&walk->frames, position);
+		return;
+	}
+
+	const struct ksym_site *site = &profile->sites.items[position];
 
 	walk->failed |= !ksym_reserve(&walk->frames, site->frame_count);
 	for (uint32_t i = 0; i < site->frame_count && !walk->failed; i++)
 		walk->frames.items[walk->frames.count++] = site->first_frame + i;
+}
+
+void ksym_walk_add_callers(struct ksym_walk *walk)
+{
+	const struct ksym_profile *profile = walk->view->profile;
+	const struct ksym_stack stack = profile->stacks.items[walk->tally->stack];
+
+	for (uint32_t i = 0; i < stack.count; i++)
+		add_site(walk, profile->stack_sites.items[stack.first + i]);
 }
 
 static void enter_task(struct ksym_walk *walk, const struct ksym_tally *tally)
@@ -110,22 +128,21 @@ bool ksym_walk_next(struct ksym_walk *walk, bool with_callers)
 
 	while (!walk->failed && walk->next < profile->tallies.count) {
 		const struct ksym_tally *tally = &profile->tallies.items[walk->next++];
-		const struct ksym_stack *stack = &profile->stacks.items[tally->stack];
 
 		if (tally->event != walk->view->event || tally->weight.samples <= 0)
 			continue;
 		ksym_weight_add(&walk->rows.all, tally->weight);
 		if (!admits_task(walk, tally))
 			continue;
+		walk->tally = tally;
 		walk->frames.count = 0;
 		add_site(walk, tally->site);
-		for (uint32_t i = 0; with_callers && i < stack->count; i++)
-			add_site(walk, profile->stack_sites.items[stack->first + i]);
+		if (with_callers)
+			ksym_walk_add_callers(walk);
 		if (walk->failed || !admits_stack(walk))
 			continue;
 		ksym_weight_add(&walk->rows.shown, tally->weight);
 		enter_task(walk, tally);
-		walk->tally = tally;
 		return true;
 	}
 	return false;

@@ -29,6 +29,9 @@ void ksym_walk_release(struct ksym_walk *walk);
 /* Moves to the next tally, and adds weights to the sums in `rows`. False at the end. */
 bool ksym_walk_next(struct ksym_walk *walk, bool with_callers);
 
+/* For a tally that came without its callers. */
+void ksym_walk_add_callers(struct ksym_walk *walk);
+
 /* Whether the filter lets this frame's function through. */
 bool ksym_walk_admits(const struct ksym_walk *walk, uint32_t frame);
 

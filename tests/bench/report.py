@@ -32,7 +32,8 @@ def rows():
     for job, options, peer_options, targets in [
         ("Flat report, 150 MB recording", [], ["--no-children", "-g", "none"], dict(first=3, again=8, memory=64)),
         ("Inclusive report", ["--children"], ["--children", "-g", "none"], dict(first=30, memory=128)),
-        ("Folded stacks", ["--folded"], ["--no-children", "-g", "folded"], dict(first=25, memory=128)),
+        # Like ksym, every stack, outermost first, with its count. By default perf drops those under 0.5%.
+        ("Folded stacks", ["--folded"], ["--no-children", "-g", "folded,0,caller,count"], dict(first=25, memory=128)),
     ]:
         yield benchmark.compare(job, ours + options, theirs + peer_options,
                                 peer_name=f"`perf report {' '.join(peer_options)}`", **targets)
