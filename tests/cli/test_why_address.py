@@ -210,8 +210,9 @@ class Pointing(Lab):
         self.assertEqual(self.ksym("lookup", "--root", root, *addresses, status=1).stderr.count("ksym why"), 1)
         self.assertEqual(self.json("lookup", "--root", root, addresses[0], status=1)["reason_code"],
                          self.why(addresses[0], "--root", root, cause="no-file").facts("source")[0]["outcome"])
+        log = self.file("log", "RIP: 0010:vfs_write+0x1/0x450\n no_such+0x1/0x10\n nor_this+0x1/0x10\n")
         for command in [("report", "-i", self.lab.dir / "perf/flat.data"), ("symbols", "no_such_name"),
-                        ("annotate", "no_such_name"), ("decode", self.file("log", "RIP: 0010:no_such+0x1/0x10\n" * 3))]:
+                        ("annotate", "no_such_name"), ("decode", log)]:
             with self.subTest(command[0]):
                 folder = root if command[0] == "report" else self.lab.root
                 self.assertEqual(self.ksym(*command, "--root", folder, status=None).stderr.count("ksym why"), 1)
