@@ -210,7 +210,7 @@ class Pointing(Lab):
         self.assertEqual(self.ksym("lookup", "--root", root, *addresses, status=1).stderr.count("ksym why"), 1)
         self.assertEqual(self.json("lookup", "--root", root, addresses[0], status=1)["reason_code"],
                          self.why(addresses[0], "--root", root, cause="no-file").facts("source")[0]["outcome"])
-        log = self.file("log", "RIP: 0010:vfs_write+0x1/0x450\n no_such+0x1/0x10\n nor_this+0x1/0x10\n")
+        log = self.file("log", " vfs_write+0x1/0x450\n" * 40 + " no_such+0x1/0x10\n nor_this+0x1/0x10\n")
         for command in [("report", "-i", self.lab.dir / "perf/flat.data"), ("symbols", "no_such_name"),
                         ("annotate", "no_such_name"), ("decode", log)]:
             with self.subTest(command[0]):
