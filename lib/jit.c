@@ -1,5 +1,6 @@
 /* Code that the kernel generates: BPF programs and trampolines, each with a lifetime. */
 #include "base/text.h"
+#include "lib/bpf.h"
 #include "lib/internal.h"
 
 /* kallsyms gives a BPF program no size, so it is taken to reach the next one, at most this far. */
@@ -38,8 +39,9 @@ bool ksym_kernel_add_jit(struct ksym_kernel *kernel, enum ksym_object_kind kind,
 	    strcmp(last->object->name, name) == 0)
 		return true;
 
-	struct ksym_object *object = add_jit(
-		kernel, kind, name, (struct ksym_jit){ start, size, time, UINT64_MAX, NULL });
+	struct ksym_object *object =
+		add_jit(kernel, kind, name,
+			(struct ksym_jit){ start, size, time, UINT64_MAX, NULL, false });
 
 	if (!object)
 		return false;
@@ -86,8 +88,11 @@ void ksym_jit_adopt_listed(struct ksym_kernel *kernel)
 		const bool is_program = ksym_starts_with(listed->name, "bpf_prog_");
 		const size_t count = count_up_to(kernel, listed->address);
 		struct ksym_jit jit = { listed->address,
-					is_program ? UNSIZED_PROGRAM_REACH : 4 * KSYM_KIB, 0,
-					UINT64_MAX, NULL };
+					is_program ? UNSIZED_PROGRAM_REACH : 4 * KSYM_KIB,
+					0,
+					UINT64_MAX,
+					NULL,
+					false };
 
 		/* A record knows more: the size, and the lifetime. */
 		if (count && kernel->jits.items[count - 1].start == listed->address)
@@ -119,13 +124,33 @@ void ksym_jit_answer(struct ksym_object *object, uint64_t offset, struct ksym_an
 					.type = 't' };
 }
 
+/* The running kernel tells root the size that kallsyms leaves out. */
+static void ask_size(const struct ksym_kernel *kernel, struct ksym_jit *jit)
+{
+	struct ksym_object *object = jit->object;
+
+	if (jit->size_was_asked || object->entry.size || !kernel->is_running ||
+	    strcmp(object->generator, "bpf") != 0)
+		return;
+	jit->size_was_asked = true;
+	object->entry.size = ksym_bpf_code_size(jit->start, object->name);
+	if (object->entry.size)
+		jit->reach = object->entry.size;
+}
+
 bool ksym_jit_lookup(struct ksym_kernel *kernel, uint64_t address, uint64_t time,
 		     struct ksym_answer *answer)
 {
 	const struct ksym_jit *best = NULL;
+	const size_t count = count_up_to(kernel, address);
 	bool is_behind_another = false;
 
-	for (size_t i = count_up_to(kernel, address); i > 0; i--) {
+	if (count) {
+		ask_size(kernel, &kernel->jits.items[count - 1]);
+		kernel->longest_jit =
+			ksym_max(kernel->longest_jit, kernel->jits.items[count - 1].reach);
+	}
+	for (size_t i = count; i > 0; i--) {
 		const struct ksym_jit *jit = &kernel->jits.items[i - 1];
 		const bool has_size = jit->object->entry.size;
 

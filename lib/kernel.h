@@ -68,6 +68,7 @@ struct ksym_jit {
 	uint64_t start, reach;
 	uint64_t born, died;
 	struct ksym_object *object;
+	bool size_was_asked;
 };
 
 struct ksym_kernel {

@@ -1,4 +1,4 @@
-/* A boot image and the symbol table embedded in it. */
+/* A boot image: its wrappers, its relocations and its banner. */
 #include "tests/fuzz/command.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

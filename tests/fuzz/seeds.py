@@ -57,9 +57,20 @@ def kallsyms():
     return [loaded_machine().kallsyms() + generated, loaded_machine("arm").kallsyms(), Machine().kallsyms(0)]
 
 
+def embedded_kernels():
+    return [images.Kernel(arch, layout, count=300)
+            for arch, layout in zip(("x86_64", "arm64", "s390x", "arm", "riscv64") * 9, images.LAYOUTS.values())]
+
+
+def embedded():
+    """Just the tables, so that most mutations land in them."""
+    for kernel in embedded_kernels():
+        memory = bytes(kernel.memory)
+        yield memory[max(0, min(kernel.places.values()) - 2560) & -8:max(kernel.places.values()) + 4096]
+
+
 def image():
-    kernels = [images.Kernel(arch, layout, count=300)
-               for arch, layout in zip(("x86_64", "arm64", "s390x", "arm", "riscv64") * 9, images.LAYOUTS.values())]
+    kernels = embedded_kernels()
     return [*(bytes(kernel.image()) for kernel in kernels),
             images.bzimage(images.payload(bytes(kernels[0].stripped()), "lz4")),
             images.zboot(images.pack(bytes(kernels[1].image()), "gzip"))]
