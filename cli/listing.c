@@ -103,9 +103,9 @@ bool listing_lay_out(struct listing *listing)
 	const size_t count = listing->annotation->instructions.count;
 	size_t end = count;
 
-	while (end && is_filler(listing, end - 1))
+	while (end > 1 && is_filler(listing, end - 1))
 		end--;
-	if (!end || count - end == 1)
+	if (count - end == 1)
 		end = count;
 	listing->lines.count = 0;
 	return add_hot_ranges(listing, end) &&
@@ -282,7 +282,7 @@ void listing_print_line(FILE *out, const struct listing *listing, const struct l
 		break;
 	case LISTING_PADDING:
 		fprintf(out, "  ... %" PRIu64 " bytes of padding",
-			listing->annotation->code.bytes.size - item->offset);
+			listing->annotation->code.function.size - item->offset);
 		break;
 	}
 }

@@ -9,6 +9,7 @@
 #include "lib/bpf.h"
 
 #define MEMORY_PATH "/proc/kcore"
+#define FILL_KEPT (4 * KSYM_KIB)
 #define UNSIZED_TRAMPOLINE (4 * KSYM_KIB)
 
 /*
@@ -33,10 +34,20 @@ static bool looks_like_thumb(struct ksym_bytes code, uint64_t address)
 	return address % 4 || unconditional * 3 < words;
 }
 
+/* The linker aligns some sections to megabytes, which the symbol before them runs on through. */
+static struct ksym_bytes without_long_fill(struct ksym_bytes code)
+{
+	size_t end = code.size;
+
+	while (end && code.data[end - 1] == code.data[code.size - 1])
+		end--;
+	return ksym_bytes_slice(code, 0, ksym_round_up(end + FILL_KEPT, 4));
+}
+
 /* `bytes` may run on past the function's end. */
 static void set_bytes(struct ksym_code *code, struct ksym_bytes bytes, struct ksym_arch arch)
 {
-	code->bytes = ksym_bytes_slice(bytes, 0, code->function.size);
+	code->bytes = without_long_fill(ksym_bytes_slice(bytes, 0, code->function.size));
 	code->arch = arch;
 	code->thumb = arch.machine == EM_ARM && looks_like_thumb(bytes, code->function.address) &&
 		      looks_like_thumb(code->bytes, code->function.address);

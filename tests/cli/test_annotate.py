@@ -80,6 +80,11 @@ class Disassembly(Annotating):
         self.assertEqual([item["bytes"] for item in shown], code.split())
         self.assertEqual((shown[0]["mnemonic"], shown[2]["operands"]), (".byte", "%rsp, %rbp"))
 
+    def test_a_megabyte_of_padding_is_not_decoded(self):
+        kernel = self.vmlinux(("f", RET + b"\xcc" * 2**19))
+        self.assertIn(f"{2**19} bytes of padding", self.ksym("annotate", *kernel, "f").stdout)
+        self.assertLess(len(self.json("annotate", *kernel, "f")["instructions"]), 5000)
+
     def test_variables_are_named(self):
         kernel = self.vmlinux(("f", bytes.fromhex("488b05f9ff0f00 c3")))
         self.assertRegex(self.ksym("annotate", *kernel, "--bytes", "f").stdout, r"488b05f9ff0f00 .*%rax  # counter\n")
