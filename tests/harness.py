@@ -24,6 +24,7 @@ TOP = Path(__file__).resolve().parent.parent
 LAB = TOP / "tests/lab"
 KSYM = TOP / os.environ.get("KSYM", "build/ksym")
 CAPTURES = sorted(path.name.removesuffix(".tar.xz") for path in LAB.glob("captures/*.tar.xz"))
+RECORDED = [name for name in CAPTURES if not name.startswith("riscv")]  # Those that have a perf folder.
 # gcc 12 misplaces the thread-local block of a library from dlopen(), which crashes LeakSanitizer.
 ASAN_OPTIONS = "exitcode=99:intercept_tls_get_addr=0"
 
