@@ -159,11 +159,14 @@ static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
 	while (count < limit && ksym_cursor_left(&chain) >= WORD) {
 		const uint64_t address = ksym_cursor_u64(&chain);
 
-		if (is_marker(address))
+		/* ppc64 repeats the marker at each interrupt, and leaves a zero for a frame in
+		 * doubt. */
+		if (!is_marker(address)) {
+			addresses[count] = address;
+			count += address != 0;
+		} else if (address != (uint64_t)PERF_CONTEXT_KERNEL) {
 			break;
-		/* ppc64 leaves a zero where it does not trust a frame. */
-		addresses[count] = address;
-		count += address != 0;
+		}
 	}
 
 	const bool repeats_ip = count && addresses[0] == record->address;
