@@ -197,7 +197,7 @@ static void print_line(struct decode *job, const struct ksym_log_line *line,
 
 static void decode_line(struct decode *job, const struct ksym_log_line *line)
 {
-	const struct ksym_bytes bytes = ksym_log_bytes(&job->log, line);
+	const struct ksym_bytes bytes = ksym_log_bytes_on(&job->log, line);
 	struct frame frames[KSYM_MENTION_LIMIT];
 	size_t count = 0;
 

@@ -6,7 +6,6 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "lib/internal.h"
 
 /* Code that the kernel generates, which no file holds. */
 #define GENERATED \
@@ -71,6 +70,7 @@ static struct ksym_witness *core_witness(struct ksym_decoder *decoder)
 	return witness_for(decoder, "", &(struct ksym_build_id){ 0 });
 }
 
+/* A pager, a mailer or another CPU's message may cut off the last digits of a size. */
 static bool is_cut_from(uint64_t printed, uint64_t size)
 {
 	while (size > printed)
@@ -94,8 +94,7 @@ static bool size_fits(const struct ksym_mention *mention, const struct ksym_answ
 	/* It ran on to whatever the loader put next, so only the function's own size is known. */
 	if (answer->flags & KSYM_LOOSE_SIZE)
 		return mention->size >= answer->object->table->symbols[answer->symbol_id].size;
-	return mention->may_be_cut && mention->size < mention->offset &&
-	       is_cut_from(mention->size, answer->size);
+	return mention->size < mention->offset && is_cut_from(mention->size, answer->size);
 }
 
 static bool offer(void *context, const struct ksym_answer *start)
@@ -188,7 +187,9 @@ static void weigh(struct ksym_decoder *decoder, struct ksym_bytes line,
 		witness->agreed++;
 		if (decoded.total == 1 && !decoder->slide_is_sure)
 			learn_slide(decoder, mention, &decoded.candidates[0]);
-	} else if (decoded.reason == KSYM_OTHER_SIZE && !witness->size_differs) {
+	} else if (decoded.reason == KSYM_OTHER_SIZE && !witness->size_differs &&
+		   mention->offset <= mention->size &&
+		   !is_cut_from(mention->size, search.other_size)) {
 		witness->size_differs = true;
 		snprintf(witness->objection, sizeof(witness->objection),
 			 "%.128s has size %#" PRIx64 " in the log and %#" PRIx64 " there",
@@ -211,7 +212,7 @@ static bool is_verified(const struct ksym_decoder *decoder, const struct ksym_wi
 
 /*
  * A near build may change one size in a whole trace, and yet move every line. An unknown name
- * proves less: a console drops characters, and mail wraps a module's name on to the next line.
+ * proves less: a console drops characters.
  */
 static bool objects(const struct ksym_witness *witness)
 {
@@ -341,7 +342,7 @@ int ksym_decoder_study(struct ksym_decoder *decoder, const struct ksym_log *log,
 				&log->mentions.items[line->first_mention + i];
 
 			decoder->needs_offset |= !mention->name.end;
-			weigh(decoder, ksym_log_bytes(log, line), mention);
+			weigh(decoder, ksym_log_bytes_on(log, line), mention);
 		}
 	}
 	return !rc && infer_offset(decoder, &facts) ? open_kernel(decoder, &facts, err) : rc;

@@ -7,11 +7,8 @@
 #define LONGEST_INSTRUCTION 15
 #define FEWEST_REPEATS 3
 
-bool ksym_code_line_parse(struct ksym_bytes text, struct ksym_code_line *line)
+bool ksym_code_line_add(struct ksym_code_line *line, struct ksym_bytes text)
 {
-	size_t digits = 0;
-
-	*line = (struct ksym_code_line){ 0 };
 	for (struct ksym_bytes word; (word = ksym_text_word(&text)).size;) {
 		const char first = (char)word.data[0];
 		const bool marked = (ksym_skip(&word, "<") && ksym_cut(&word, ">")) ||
@@ -21,23 +18,25 @@ bool ksym_code_line_parse(struct ksym_bytes text, struct ksym_code_line *line)
 		/* Words that the kernel could not read. */
 		if (!line->count && word.size == 8 && (first == '?' || first == 'X'))
 			continue;
-		if (line->count == KSYM_CODE_LIMIT || (digits && word.size != digits) ||
+		if (line->count == KSYM_CODE_WORD_LIMIT ||
+		    (word.size != 2 && word.size != 4 && word.size != 8) ||
+		    (line->count && word.size / 2 != line->word_size) ||
 		    !ksym_parse_hex(word, &value))
-			break;
-		if (marked && !line->mark) {
+			return false;
+		if (!line->mark && marked)
 			line->mark = first;
-			line->fault = line->count;
-		}
-		digits = word.size;
+		else if (!line->mark)
+			line->fault++;
+		line->word_size = (uint8_t)(word.size / 2);
 		line->words[line->count++] = (uint32_t)value;
 	}
-	line->word_size = (uint8_t)(digits / 2);
-	if (line->mark)
-		return digits == 2 || digits == 4 || digits == 8;
+	return true;
+}
 
+bool ksym_code_line_is_usable(const struct ksym_code_line *line)
+{
 	/* With no mark, only powerpc's fixed width shows where instructions start. */
-	line->fault = line->count;
-	return digits == 8 && line->count >= 8;
+	return line->mark || (line->word_size == 4 && line->count >= 8);
 }
 
 struct ksym_arch ksym_code_line_arch(const struct ksym_code_line *line, struct ksym_arch likely)

@@ -4,19 +4,22 @@
 #include "code/disasm.h"
 
 /* Twice the most that any architecture prints. */
-#define KSYM_CODE_LIMIT 128
+#define KSYM_CODE_WORD_LIMIT 128
 
 /* As the log has it: numbers, whose bytes are in no order yet. */
 struct ksym_code_line {
-	uint32_t words[KSYM_CODE_LIMIT];
+	uint32_t words[KSYM_CODE_WORD_LIMIT];
 	uint8_t count;
 	uint8_t word_size;
 	uint8_t fault; /* the marked word; `count` if the line has none */
 	char mark; /* '<', '(' or 0 */
 };
 
-/* From what follows "Code:". False if that is no code, such as a note that it was unreadable. */
-bool ksym_code_line_parse(struct ksym_bytes text, struct ksym_code_line *line);
+/* Adds the words that start `text` to a line that starts zeroed. False if anything else follows. */
+bool ksym_code_line_add(struct ksym_code_line *line, struct ksym_bytes text);
+
+/* False if it is no code, such as a note that it was unreadable, or too little of it. */
+bool ksym_code_line_is_usable(const struct ksym_code_line *line);
 
 /* The machine that the line is from, as far as its shape and `likely` tell. */
 struct ksym_arch ksym_code_line_arch(const struct ksym_code_line *line, struct ksym_arch likely);
@@ -29,7 +32,7 @@ struct ksym_arch ksym_code_line_arch(const struct ksym_code_line *line, struct k
 
 struct ksym_excerpt {
 	struct ksym_disasm *disasm;
-	uint8_t bytes[4 * KSYM_CODE_LIMIT];
+	uint8_t bytes[4 * KSYM_CODE_WORD_LIMIT];
 	size_t size, fault;
 	size_t next;
 };

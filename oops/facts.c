@@ -56,7 +56,14 @@ static void read_header(struct ksym_bytes text, struct ksym_log_facts *facts)
 	const struct ksym_bytes last = ksym_cut_run(&text, ksym_is_word_char);
 
 	if (last.size == BUILD_ID_DIGITS)
-		facts->build_id = ksym_build_id_from_hex(last);
+		facts->build_id = ksym_logged_build_id(last);
+}
+
+bool ksym_log_header_is_cut(struct ksym_bytes text)
+{
+	const struct ksym_bytes rest = ksym_find_text(text, " Comm: ");
+
+	return rest.data && !ksym_find_text(rest, " #").data;
 }
 
 static bool read_offset(struct ksym_bytes text, struct ksym_log_facts *facts)

@@ -22,6 +22,9 @@ enum ksym_log_event {
 /* Sets only the facts that this line gives. */
 enum ksym_log_event ksym_log_facts_read(struct ksym_bytes text, struct ksym_log_facts *facts);
 
+/* The line starts a report's header, but ends before the release is complete. */
+bool ksym_log_header_is_cut(struct ksym_bytes text);
+
 /* The two cannot be of one boot. */
 bool ksym_log_facts_differ(const struct ksym_log_facts *a, const struct ksym_log_facts *b);
 

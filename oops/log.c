@@ -1,5 +1,7 @@
 #include "oops/log.h"
 
+#include <elf.h>
+
 #include "base/hash.h"
 #include "oops/words.h"
 
@@ -12,6 +14,7 @@
 #define DUMP_LINES 2
 #define DUMP_WORDS 8
 
+#define WRAPPED_LIMIT 512
 #define HEADLINE_REACH 16
 #define I386_KERNEL_START 0xc0000000
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -78,6 +81,31 @@ static struct ksym_log_boot *current_boot(const struct ksym_log *log)
 	return &log->boots.items[log->boots.count - 1];
 }
 
+static struct ksym_log_line *previous_line(const struct ksym_log *log)
+{
+	return log->lines.count ? &log->lines.items[log->lines.count - 1] : NULL;
+}
+
+static struct ksym_bytes previous_text(const struct ksym_log *log)
+{
+	return previous_line(log) ? ksym_text_trim(ksym_log_bytes(log, previous_line(log))) :
+				    KSYM_LITERAL("");
+}
+
+/* The line that mail would have wrapped into the previous one and `text`. */
+static struct ksym_bytes unwrap(const struct ksym_log *log, struct ksym_bytes text,
+				uint8_t buffer[static WRAPPED_LIMIT])
+{
+	const struct ksym_bytes start = previous_text(log), rest = ksym_text_unquote(text);
+
+	if (start.size + rest.size >= WRAPPED_LIMIT)
+		return text;
+	memcpy(buffer, start.data, start.size);
+	buffer[start.size] = ' ';
+	memcpy(buffer + start.size + 1, rest.data, rest.size);
+	return (struct ksym_bytes){ buffer, start.size + 1 + rest.size };
+}
+
 static bool start_boot(struct ksym_log *log, bool inherits)
 {
 	struct ksym_log_boot boot = { .is_inherited = inherits };
@@ -115,6 +143,11 @@ static void claim_headline(struct ksym_log *log)
 static bool learn(struct ksym_log *log, struct ksym_bytes text)
 {
 	struct ksym_log_facts facts = { 0 };
+	uint8_t buffer[WRAPPED_LIMIT];
+
+	if (memchr(text.data, '#', text.size) && ksym_log_header_is_cut(previous_text(log)))
+		text = unwrap(log, text, buffer);
+
 	const enum ksym_log_event event = ksym_log_facts_read(text, &facts);
 
 	if (log->boot_is_over && event != KSYM_BOOT_STARTS && !start_boot(log, true))
@@ -139,6 +172,50 @@ static bool learn(struct ksym_log *log, struct ksym_bytes text)
 	return true;
 }
 
+/* The frame after such a one is the instruction that was interrupted. */
+static bool is_exception_entry(const struct ksym_log *log, struct ksym_bytes name)
+{
+	if (current_boot(log)->facts.arch.machine == EM_RISCV)
+		return ksym_skip(&name, "handle_exception") ||
+		       ksym_skip(&name, "ret_from_exception");
+	return ksym_skip(&name, "asm_exc_") || ksym_skip(&name, "asm_sysvec_") ||
+	       ksym_skip(&name, "asm_common_interrupt") ||
+	       (ksym_skip(&name, "el1h_64_") && !ksym_cut(&name, "_handler"));
+}
+
+/* Mail may have left the label of a PC on the line before. */
+static void recover_role(const struct ksym_log *log, struct ksym_bytes text,
+			 struct ksym_mention *mention)
+{
+	struct ksym_mention found[KSYM_MENTION_LIMIT];
+	uint8_t buffer[WRAPPED_LIMIT];
+
+	if (previous_line(log) && !previous_line(log)->mention_count &&
+	    ksym_mentions_find(unwrap(log, text, buffer), found) &&
+	    (found->role == KSYM_PC || found->role == KSYM_WARNING_SITE))
+		mention->role = found->role;
+}
+
+/* Or it may have moved a frame's module to a line of its own. */
+static void recover_module(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text)
+{
+	const struct ksym_log_line *previous = previous_line(log);
+	struct ksym_mention found = { 0 };
+
+	if (!previous || !previous->mention_count || !ksym_mention_read_module(text, &found))
+		return;
+
+	struct ksym_mention *frame = &log->mentions.items[log->mentions.count - 1];
+	const uint32_t distance = previous->bytes.end - previous->bytes.start;
+
+	if (frame->module.end || !frame->name.end)
+		return;
+	restore(bytes, &found.module);
+	frame->module =
+		(struct ksym_stretch){ found.module.start + distance, found.module.end + distance };
+	frame->build_id = found.build_id;
+}
+
 /* Finds the frames of a trace that are exact PCs, and do not say so. */
 static void refine_role(struct ksym_log *log, struct ksym_bytes text, struct ksym_mention *mention)
 {
@@ -149,6 +226,7 @@ static void refine_role(struct ksym_log *log, struct ksym_bytes text, struct ksy
 	if (mention->role == KSYM_PC) {
 		log->pc = hash;
 		log->pc_leads_trace = true;
+		log->next_is_pc = false;
 	} else if (mention->role == KSYM_UNRELIABLE && hash == log->pc) {
 		mention->role = KSYM_PC;
 	} else if (mention->role == KSYM_IN_TRACE) {
@@ -159,23 +237,20 @@ static void refine_role(struct ksym_log *log, struct ksym_bytes text, struct ksy
 		    (log->pc_leads_trace && hash == log->pc))
 			mention->role = KSYM_PC;
 		log->pc_leads_trace = false;
-
-		/* After arm64's exception entry comes the instruction that it interrupted. */
-		log->next_is_pc = ksym_bytes_start_with(name, KSYM_LITERAL("el1h_64_")) &&
-				  !ksym_bytes_end_with(name, KSYM_LITERAL("_handler"));
+		log->next_is_pc = is_exception_entry(log, name);
 	}
 }
 
 /* An x86 trace ends with the registers of the program that entered the kernel. */
 static bool is_user_pc(struct ksym_log *log, struct ksym_bytes text, const struct ksym_mention *pc)
 {
-	log->pc_mode = KSYM_IN_KERNEL;
+	log->pc_mode = KSYM_KERNEL_MODE;
 	if (ksym_find_text(text, " 0023:").data)
-		log->pc_mode = KSYM_IN_32_BIT_PROGRAM;
+		log->pc_mode = KSYM_32_BIT_USER_MODE;
 	else if (ksym_find_text(text, " 0033:").data ||
 		 (ksym_find_text(text, "EIP: 0x").data && pc->address < I386_KERNEL_START))
-		log->pc_mode = KSYM_IN_PROGRAM;
-	return log->pc_mode != KSYM_IN_KERNEL;
+		log->pc_mode = KSYM_USER_MODE;
+	return log->pc_mode != KSYM_KERNEL_MODE;
 }
 
 static bool find_mentions(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text,
@@ -187,6 +262,10 @@ static bool find_mentions(struct ksym_log *log, struct ksym_bytes bytes, struct 
 	struct ksym_mention *mentions = log->mentions.items + log->mentions.count;
 
 	line->mention_count = (uint32_t)ksym_mentions_find(text, mentions);
+	if (line->mention_count)
+		recover_role(log, text, mentions);
+	else
+		recover_module(log, bytes, text);
 	if (line->mention_count == 1 && mentions->role == KSYM_PC &&
 	    is_user_pc(log, text, mentions))
 		line->mention_count = 0;
@@ -210,12 +289,11 @@ static bool is_not_blank(uint8_t c)
 	return !ksym_is_blank(c);
 }
 
-static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text,
-		      struct ksym_log_line *line)
+/* Reads the line's code into the log's, and returns what comes before it; no data if it has none.
+ */
+static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 {
 	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");
-
-	struct ksym_code_line parsed;
 
 	if (code.data) {
 		prefix.size -= code.size + strlen("Code: ");
@@ -226,10 +304,42 @@ static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym
 			ksym_cut_run(&prefix, is_not_blank);
 		}
 		code = ksym_bytes_from(text, prefix.size);
-	} else if (ksym_cut(&prefix, "Instruction dump:")) {
-		log->dump_lines = DUMP_LINES;
+	} else {
+		if (ksym_cut(&prefix, "Instruction dump:"))
+			log->dump_lines = DUMP_LINES;
+		log->code.count = 0;
+		return code;
 	}
-	if (!code.size || !ksym_code_line_parse(code, &parsed) || !ksym_push(&log->codes, parsed))
+	log->code = (struct ksym_code_line){ 0 };
+	ksym_code_line_add(&log->code, code);
+	return prefix;
+}
+
+/* The same for the rest of a "Code:" line that mail has wrapped. The listing follows that rest. */
+static struct ksym_bytes read_more_code(struct ksym_log *log, struct ksym_bytes text)
+{
+	const struct ksym_bytes rest = ksym_text_unquote(text);
+	struct ksym_log_line *previous = previous_line(log);
+
+	if (!log->code.count || log->dump_lines || !previous || !rest.size ||
+	    !ksym_code_line_add(&log->code, rest))
+		return (struct ksym_bytes){ 0 };
+	if (previous->has_code && previous->is_user_code)
+		log->pc_mode =
+			previous->arch.machine == EM_386 ? KSYM_32_BIT_USER_MODE : KSYM_USER_MODE;
+	previous->has_code = false;
+	return ksym_bytes_slice(text, 0, text.size - rest.size);
+}
+
+static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text,
+		      struct ksym_log_line *line)
+{
+	struct ksym_bytes prefix = read_more_code(log, text);
+
+	if (!prefix.data)
+		prefix = read_code(log, text);
+	if (!prefix.data || !ksym_code_line_is_usable(&log->code) ||
+	    !ksym_push(&log->codes, log->code))
 		return;
 
 	struct ksym_stretch label = { (uint32_t)prefix.size, (uint32_t)text.size };
@@ -237,11 +347,11 @@ static void find_code(struct ksym_log *log, struct ksym_bytes bytes, struct ksym
 	if (text.data != bytes.data)
 		restore(bytes, &label);
 	line->has_code = true;
-	line->is_user_code = log->pc_mode != KSYM_IN_KERNEL;
-	line->arch = log->pc_mode == KSYM_IN_32_BIT_PROGRAM ? ksym_arch_from_name("i386") :
-							      current_boot(log)->facts.arch;
+	line->is_user_code = log->pc_mode != KSYM_KERNEL_MODE;
+	line->arch = log->pc_mode == KSYM_32_BIT_USER_MODE ? ksym_arch_from_name("i386") :
+							     current_boot(log)->facts.arch;
 	line->prefix_size = label.start;
-	log->pc_mode = KSYM_IN_KERNEL;
+	log->pc_mode = KSYM_KERNEL_MODE;
 }
 
 /* decodecode's heading, or the start of an excerpt of ours. */
@@ -264,8 +374,8 @@ static bool add_line(struct ksym_log *log, struct ksym_bytes bytes, size_t numbe
 		return false;
 	if (whole && ((text.size && !learn(log, text)) || !find_mentions(log, bytes, text, &line)))
 		return false;
-	if (log->lines.count && log->lines.items[log->lines.count - 1].has_code && is_listing(text))
-		log->lines.items[log->lines.count - 1].has_code = false;
+	if (previous_line(log) && previous_line(log)->has_code && is_listing(text))
+		previous_line(log)->has_code = false;
 	if (text.size)
 		find_code(log, bytes, text, &line);
 	memcpy(log->text.items + start, bytes.data, bytes.size);
@@ -290,7 +400,7 @@ bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, 
 		const bool has_start = !log->in_mid_line;
 
 		size = first_line_size(bytes);
-		log->in_mid_line = goes_on && size == bytes.size;
+		log->in_mid_line = goes_on && size == bytes.size && bytes.data[size - 1] != '\r';
 		if (!add_line(log, ksym_bytes_slice(bytes, 0, size), number,
 			      has_start && !log->in_mid_line))
 			return false;

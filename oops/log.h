@@ -41,10 +41,11 @@ struct ksym_log {
 	/* What the lines so far say about the next. */
 	uint64_t pc; /* a hash of the latest exact PC */
 	enum {
-		KSYM_IN_KERNEL,
-		KSYM_IN_PROGRAM,
-		KSYM_IN_32_BIT_PROGRAM
+		KSYM_KERNEL_MODE,
+		KSYM_USER_MODE,
+		KSYM_32_BIT_USER_MODE
 	} pc_mode;
+	struct ksym_code_line code; /* so far, if the next line may go on with it */
 	bool pc_leads_trace, next_is_pc, in_tracer_stack, boot_is_over, in_mid_line;
 	unsigned int dump_lines;
 };
@@ -63,6 +64,14 @@ static inline struct ksym_bytes ksym_log_bytes(const struct ksym_log *log,
 {
 	return ksym_stretch_of((struct ksym_bytes){ log->text.items, log->text.count },
 			       line->bytes);
+}
+
+/* What a line's mentions point into: mail may have wrapped a module's name on to the next. */
+static inline struct ksym_bytes ksym_log_bytes_on(const struct ksym_log *log,
+						  const struct ksym_log_line *line)
+{
+	return ksym_bytes_from((struct ksym_bytes){ log->text.items, log->text.count },
+			       line->bytes.start);
 }
 
 static inline struct ksym_log_boot *ksym_log_boot_of(const struct ksym_log *log,

@@ -26,10 +26,28 @@ static const struct {
 	{ "PC is at", KSYM_PC },
 	{ "EIP is at", KSYM_PC },
 	{ "Function entered at", KSYM_PC },
+	{ "idling at", KSYM_PC },
+	{ "__irq_svc from", KSYM_PC },
+	{ "__dabt_svc from", KSYM_PC },
+	{ "__pabt_svc from", KSYM_PC },
+	{ "__und_svc from", KSYM_PC },
 	{ "lr", KSYM_LINK_REGISTER },
 	{ "LR", KSYM_LINK_REGISTER },
 	{ "ra", KSYM_LINK_REGISTER },
 	{ "LR is at", KSYM_LINK_REGISTER },
+};
+
+/* Reports in which more words come between the label and the mention. */
+static const struct {
+	const char *start, *middle, *end;
+	enum ksym_role role;
+} reports[] = {
+	{ "--- interrupt: ", "", " at", KSYM_PC },
+	{ "MSR access error: ", " at rIP: ", "", KSYM_PC },
+	{ "[Hardware Error]: ", "RIP", "{", KSYM_PC },
+	{ "BUG: KFENCE: ", "", "read in", KSYM_PC },
+	{ "BUG: KFENCE: ", "", "write in", KSYM_PC },
+	{ "WARNING: ", " at", "", KSYM_WARNING_SITE },
 };
 
 static bool is_name_char(uint8_t c)
@@ -125,10 +143,13 @@ static enum ksym_role role_after(struct ksym_bytes before)
 	for (size_t i = 0; i < KSYM_COUNT(labels); i++)
 		if (ends_in_words(label, labels[i].text))
 			return labels[i].role;
-	if (ksym_find_text(before, "--- interrupt: ").data)
-		return KSYM_PC;
-	if (ksym_find_text(before, "WARNING: ").data)
-		return KSYM_WARNING_SITE;
+	for (size_t i = 0; i < KSYM_COUNT(reports); i++) {
+		struct ksym_bytes rest = ksym_find_text(before, reports[i].start);
+
+		if (rest.data && ksym_cut(&rest, reports[i].end) &&
+		    (!*reports[i].middle || ksym_find_text(rest, reports[i].middle).data))
+			return reports[i].role;
+	}
 
 	/* arm prints "callee from frame", or "(callee) from frame". */
 	if (ksym_cut(&before, " from")) {
@@ -188,13 +209,26 @@ static void take_module(struct ksym_bytes text, struct ksym_bytes *rest,
 
 	const struct ksym_bytes id = ksym_take_run(&after, ksym_is_hex);
 
-	if (!name.size || name.size > MODULE_NAME_LIMIT || !ksym_skip(&after, "]") ||
+	/* Mail wraps a line before the build-id. */
+	const bool is_wrapped = !after.size && !id.size && mention->size;
+
+	if (!name.size || name.size > MODULE_NAME_LIMIT ||
+	    !(is_wrapped || ksym_skip(&after, "]")) ||
 	    ksym_bytes_equal(name, KSYM_LITERAL("inline")))
 		return;
 	if (!ksym_bytes_equal(name, KSYM_LITERAL("kernel")))
 		mention->module = (struct ksym_stretch){ start, start + (uint32_t)name.size };
-	mention->build_id = ksym_build_id_from_hex(id);
-	*rest = after;
+	mention->build_id = ksym_logged_build_id(id);
+	if (!is_wrapped)
+		*rest = after;
+}
+
+bool ksym_mention_read_module(struct ksym_bytes text, struct ksym_mention *mention)
+{
+	struct ksym_bytes rest = ksym_text_unquote(text);
+
+	take_module(text, &rest, mention);
+	return mention->module.end && !rest.size;
 }
 
 /* "file.c:12", as syzbot and ksym add it; the same in parentheses; or a remark of ksym's. */
@@ -236,7 +270,6 @@ static bool take_named(struct ksym_bytes text, struct ksym_bytes *rest,
 		return false;
 	if (ksym_skip(rest, "/") && (!take_hex(rest, &mention->size) || !mention->size))
 		return false;
-	mention->may_be_cut = !rest->size;
 	take_module(text, rest, mention);
 	mention->name = (struct ksym_stretch){ (uint32_t)before.size, plus };
 	mention->whole = (struct ksym_stretch){ mention->name.start, position_of(text, *rest) };

@@ -33,10 +33,12 @@ struct ksym_mention {
 	uint64_t address, offset, size; /* the address and the size are 0 if they are not shown */
 	struct ksym_build_id build_id; /* the module's */
 	enum ksym_role role;
-	bool may_be_cut; /* the line ends with the size */
 	bool is_decoded; /* a source position follows already */
 };
 
 /* `text` is trimmed at its end, and has no colour codes. Returns how many it found. */
 size_t ksym_mentions_find(struct ksym_bytes text,
 			  struct ksym_mention mentions[static KSYM_MENTION_LIMIT]);
+
+/* Sets the module and its build-id, if the line holds only those. */
+bool ksym_mention_read_module(struct ksym_bytes text, struct ksym_mention *mention);

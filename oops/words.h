@@ -1,6 +1,7 @@
 /* Nibbling a line of a log from either end. What does not match is left in place. */
 #pragma once
 
+#include "base/buildid.h"
 #include "base/text.h"
 
 static inline bool ksym_is_digit(uint8_t c)
@@ -69,4 +70,11 @@ static inline struct ksym_bytes ksym_find_text(struct ksym_bytes text, const cha
 		text = ksym_bytes_from(text, 1);
 	}
 	return (struct ksym_bytes){ 0 };
+}
+
+/* Some kernels print the header of the ELF note in place of the id that it holds. */
+static inline struct ksym_build_id ksym_logged_build_id(struct ksym_bytes hex)
+{
+	return ksym_skip(&hex, "1400000003000000474e5500") ? (struct ksym_build_id){ 0 } :
+							     ksym_build_id_from_hex(hex);
 }

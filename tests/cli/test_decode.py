@@ -51,14 +51,17 @@ class Forms(Decoding):
             "EIP is at {f}", "EIP: [<{a}>] {f} SS:ESP 0068:f5", "pc : {f}", " {f} (P)", "epc : {f}", "PC is at {f}",
             "NIP [{a}] {f}", "--- interrupt: 700 at {f}", "Krnl PSW : 0704c00180000000 {a} ({f})",
             "Last Breaking-Event-Address:\n [<{a}>] {f}", "WARNING: CPU: 0 PID: 1 at kernel/main.c:9 {f}",
-            "WARNING: kernel/main.c:9 at {f}, CPU#0: sh/1"))
+            "WARNING: kernel/main.c:9 at {f}, CPU#0: sh/1", "NMI backtrace for cpu 1 skipped: idling at {f}",
+            "unchecked MSR access error: RDMSR from 0x3f1 at rIP: 0x{a} ({f})", " __irq_svc from {f}",
+            "mce: [Hardware Error]: RIP 10:<{a}> {{{f}}}", "BUG: KFENCE: use-after-free read in {f}"))
 
     def test_return_addresses(self):
         self.assert_marks((text, 2) for text in (
             " {f}", " ? {f}", " [<{a}>] {f}", " [<{a}>] ? {f}", "lr : {f}", " ra : {f}", "LR is at {f}", "LR [{a}] {f}",
             "[<c010a01c>] (panic) from [<{a}>] ({f})", " panic from {f}", "[c00000000d5a7a60] [{a}] {f} (unreliable)",
             "([<{a}>] {f})", "[<0>] {f}", "BUG: KASAN: use-after-free in {f}", " #0: (&lock){{+.+.}}, at: {f}",
-            " {f} (T)"))
+            " {f} (T)", "BUG: KFENCE: invalid free in {f}", "--- interrupt: 700\n[c00000000d5a7a60] [{a}] {f}",
+            "WARNING: suspicious RCU usage\n {f}"))
 
     def test_raw_addresses(self):
         self.assert_marks([(" [<{a}>]", 2), (" 0x{a}", 2), (" ? 0x{a}", 2), ("RIP: 0010:0x{a}", 4), ("pc : 0x{a}", 4),
@@ -71,6 +74,31 @@ class Forms(Decoding):
 
     def test_the_pc_at_the_head_of_a_trace_stays_exact(self):
         self.assert_marks([("pc : {f}\nCall trace:\n {f}\n {f}", 4, 4, 2), ("RIP: 0010:{f}\n ? {f}", 4, 4)])
+
+    def test_the_frame_after_an_exception_entry_is_exact(self):
+        entry = " asm_sysvec_apic_timer_interrupt+0x1a/0x20\n"
+        found = self.frames(f"{BANNER}{entry} {self.frame}\n {self.frame}\n")
+        self.assertEqual(list(map(frames_in, found[1:])), [frames_of(4), frames_of(2)])
+        found = self.frames(f"{BANNER}{entry}RIP: 0010:{self.vmlinux.frame(7)}\n {self.frame}\n")
+        self.assertEqual(frames_in(found[2]), frames_of(2))
+
+    def test_labels_that_mail_has_wrapped(self):
+        self.assert_marks((text, 4) for text in (
+            "> Jan 02 08:26:36 host kernel: RIP:\n> 0010:{f}", "[ 1.0] pc :\r\n{f}",
+            "[ 1.0] WARNING: CPU: 0 PID: 1 at kernel/main.c:9\n{f}", "WARNING: CPU: 0 PID: 1 at\nkernel/main.c:9 {f}"))
+
+    def test_modules_that_mail_has_wrapped(self):
+        frame, build_id = self.module.frame(18, 1), self.module.build_id
+        log = f"{BANNER}> {frame}\n> [toy]\n {frame}\r\n[toy {build_id}]\r\n {frame} [toy\n{build_id}]\n"
+        self.assertEqual(list(map(frames_in, self.frames(log))), [frames_of(18)] * 3)
+        once = self.decode(log).stdout
+        done = self.decode(once)
+        self.assertEqual((done.stdout, done.stderr), (once, ""))
+
+    def test_headers_that_mail_has_wrapped(self):
+        for wrapped in "\n> 5.10.0-other #1", " 5.10.0-other\n> #1":
+            done = self.decode(f"> CPU: 0 PID: 1 Comm: sh Not tainted{wrapped}\n> {self.frame}\n")
+            self.assertIn("no debug information for Linux 5.10.0-other", done.stderr)
 
     def test_bpftrace(self):
         line = f"    start_kernel+{self.vmlinux.spot(4).offset}"
@@ -267,6 +295,15 @@ class Builds(Decoding):
         log = f"{BANNER} strt_kernel+0x1/0x20\n bpf_prog_0123456789abcdef_f+0x1/0x20\n {cut}\n{self.bystander}"
         self.assertEqual(frames_in(self.frames(log)[-1]), frames_of(7))
 
+    def test_a_size_that_was_cut_is_no_evidence(self):
+        for cut in (self.vmlinux.frame(13, offset)[:-1] + end for offset in (1, 16) for end in ("", ">", "=", "[ 1.0]")):
+            self.assertEqual(frames_in(self.frames(f"{BANNER} {cut}\n{self.bystander}")[-1]), frames_of(7), cut)
+
+    def test_a_note_header_is_no_build_id(self):
+        garbled = "1400000003000000474e5500" + self.vmlinux.build_id[:16]
+        log = f"{header(build_id=garbled)}{self.bystander} {self.module.frame(18, 1)} [toy {garbled}]\n"
+        self.assertEqual(list(map(frames_in, self.frames(log))), [frames_of(7), frames_of(18)])
+
     def test_each_boot_has_its_own_files_and_offset(self):
         raw = f" [<{self.address:x}>]\n"
         elsewhere = f" [<{self.address + SLIDE:x}>]\nKernel Offset: {2 * SLIDE:#x} from 0xffffffff81000000\n"
@@ -290,6 +327,13 @@ class Code(Decoding):
     def test_x86_finds_where_instructions_start(self):
         self.assertEqual(self.listing("Code: 69 74 03 90 90 90 <0f> 0b e8 00"), [
             "-0x5 | 74 03 je +0x0", "-0x3 | 90 nop (3 times)", "> +0x0 | 0f 0b ud2 <-- faulting instruction"])
+
+    def test_a_line_that_mail_has_wrapped(self):
+        whole = self.listing("Code: 74 03 90 <0f> 0b c3\n")
+        for log in "Code: 74 03\n90 <0f>\n0b c3\n", "Code: 74 03 90 <0f> 0b\r\nc3\r\nadd a line\r\n":
+            self.assertEqual(self.listing(log), whole)
+        self.assertIn("> +0x0 | 0f 0b ud2 <-- user space stopped here",
+                      self.listing("RIP: 0033:0x47b7a0\nCode: 90 <0f>\n0b c3\n"))
 
     def test_each_architecture(self):
         for log, fault in (("EIP: f+0x1/0x2\nCode: 40 <8b> 00", r"8b 00 movl \(%eax\), %eax"),
