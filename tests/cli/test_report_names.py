@@ -48,7 +48,7 @@ class AgainstPerf(harness.TestCase):
         self.assertRegex(output, r"report: \d+ passed, 0 failed")
 
     def test_folded_stacks(self):
-        for capture in map(harness.capture, harness.CAPTURES):
+        for capture in map(harness.capture, harness.RECORDED):
             at, alias = defaultdict(list), {}
             for symbol in capture.symbols:
                 if symbol.name[0] != "$" and symbol.name not in ("init_module", "cleanup_module"):
@@ -72,7 +72,7 @@ class AgainstPerf(harness.TestCase):
                 self.assertEqual((got - wanted, wanted - got), (Counter(), Counter()))
 
     def test_commands_threads_and_cpus(self):
-        for capture in map(harness.capture, harness.CAPTURES):
+        for capture in map(harness.capture, harness.RECORDED):
             wanted = Counter(sample[:3] for sample in script_samples(capture))
             (event,) = self.json(*self.report(capture, "--sort", "comm,tid,cpu"))["events"]
             for row in event["rows"]:
