@@ -4,7 +4,7 @@
 #include "code/units.h"
 #include "symtab/cache.h"
 
-#define KSYM_LINE_INDEX_KIND "lines-1"
+#define KSYM_LINE_INDEX_KIND "lines-2"
 
 struct ksym_line_index {
 	struct ksym_blob storage;

@@ -104,11 +104,6 @@ static void enter(struct ksym_position *position, uint32_t number, uint32_t file
 	position->file = ksym_unit_string(position->unit, file);
 	position->line = line;
 	position->scope = number;
-
-	/* The caller will print these, and in a large batch waiting for them is most of the work.
-	 */
-	__builtin_prefetch(position->function);
-	__builtin_prefetch(position->file);
 }
 
 int ksym_line_table_find(struct ksym_line_table *table, const char *section, uint64_t offset,
@@ -129,6 +124,45 @@ int ksym_line_table_find(struct ksym_line_table *table, const char *section, uin
 
 	enter(position, row->scope, row->file, row->line);
 	return position->file ? 0 : KSYM_ENOENT;
+}
+
+static void fetch_names(const struct ksym_unit *unit, const struct ksym_unit_row *row)
+{
+	struct ksym_position position = { .unit = unit };
+
+	enter(&position, row->scope, row->file, row->line);
+	do {
+		ksym_prefetch_name(position.function);
+		ksym_prefetch_name(position.file);
+	} while (ksym_position_outward(&position));
+}
+
+/*
+ * A search of the index is a chain of cache misses. Taking each link for all the addresses before
+ * the next lets their misses overlap.
+ */
+void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count)
+{
+	struct {
+		const struct ksym_unit *unit;
+		const struct ksym_unit_row *row;
+		uint32_t at;
+	} searches[KSYM_EXPECT_LIMIT], *end = searches, *search;
+	uint32_t number;
+
+	for (size_t i = 0; table->indexed && i < count; i++)
+		if (ksym_debug_locate(&table->debug, NULL, addresses[i], &end->at) &&
+		    ksym_line_index_find(&table->index, end->at, &number) &&
+		    (end->unit = ksym_line_index_unit(&table->index, number)))
+			ksym_unit_fetch_guide(end++->unit);
+	for (search = searches; search < end; search++)
+		ksym_unit_fetch_group(search->unit, search->at);
+	for (search = searches; search < end; search++)
+		if ((search->row = ksym_unit_row_at(search->unit, search->at)))
+			__builtin_prefetch(ksym_unit_scope(search->unit, search->row->scope));
+	for (search = searches; search < end; search++)
+		if (search->row)
+			fetch_names(search->unit, search->row);
 }
 
 bool ksym_position_outward(struct ksym_position *position)

@@ -49,6 +49,21 @@ KSYM_OWNABLE(ksym_line_table);
 int ksym_line_table_find(struct ksym_line_table *table, const char *section, uint64_t offset,
 			 struct ksym_position *position, struct ksym_error *err);
 
+/* So many link addresses can be announced at once. */
+#define KSYM_EXPECT_LIMIT 32
+
+/* A name often runs into a second cache line. */
+static inline void ksym_prefetch_name(const char *name)
+{
+	if (name) {
+		__builtin_prefetch(name);
+		__builtin_prefetch(name + 48);
+	}
+}
+
+/* Makes finding these next faster, if there is an index. */
+void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count);
+
 /* Moves to the call through which the function was inlined; false if it was not. */
 bool ksym_position_outward(struct ksym_position *position);
 

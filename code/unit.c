@@ -4,6 +4,8 @@
 #define STRINGS_LIMIT (256 * KSYM_MIB)
 
 #define GROUP 16
+#define CACHE_LINE 64
+#define FETCH_LIMIT 1024
 
 static size_t group_count(size_t rows)
 {
@@ -127,15 +129,9 @@ static bool pack(const struct ksym_digester *d, struct ksym_unit_header header,
 	if (!data)
 		return false;
 	end = mempcpy(data, &header, sizeof(header));
-	for (size_t i = 0; i < d->rows.count; i += GROUP) {
-		const uint32_t scope =
-			d->rows.items[ksym_min(i + GROUP / 2, d->rows.count - 1)].scope;
-		const struct ksym_unit_guide guide = { d->rows.items[i].at, scope,
-						       scope ? d->scope_list.items[scope - 1].name :
-							       0 };
-
-		end = mempcpy(end, &guide, sizeof(guide));
-	}
+	for (size_t i = 0; i < d->rows.count; i += GROUP)
+		end = mempcpy(end, &(struct ksym_unit_guide){ d->rows.items[i].at },
+			      sizeof(struct ksym_unit_guide));
 	end = mempcpy(end, d->rows.items, rows_size);
 	end = mempcpy(end, d->scope_list.items, scopes_size);
 	end = mempcpy(end, d->strings.items, d->strings.count);
@@ -211,23 +207,45 @@ bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest)
 	return true;
 }
 
-const struct ksym_unit_row *ksym_unit_row_at(const struct ksym_unit *unit, uint32_t at)
+/* The rows among which `at` lies; none before the first. */
+static size_t find_group(const struct ksym_unit *unit, uint32_t at,
+			 const struct ksym_unit_row **rows)
 {
 	const size_t count = unit->header.row_count;
 	const size_t groups = ksym_count_up_to(unit->guide, group_count(count), at, at);
+	const size_t first = groups ? (groups - 1) * GROUP : 0;
 
-	if (!groups)
-		return NULL;
+	*rows = unit->rows + first;
+	return ksym_min(groups * GROUP, count) - first;
+}
 
-	const size_t first = (groups - 1) * GROUP;
-	size_t found = first;
-
-	__builtin_prefetch(ksym_unit_scope(unit, unit->guide[groups - 1].scope));
-	__builtin_prefetch(ksym_unit_string(unit, unit->guide[groups - 1].name));
-	__builtin_prefetch(unit->strings);
+const struct ksym_unit_row *ksym_unit_row_at(const struct ksym_unit *unit, uint32_t at)
+{
+	const struct ksym_unit_row *rows;
+	const size_t count = find_group(unit, at, &rows);
+	size_t found = 0;
 
 	/* With no branch on what it reads, the processor fetches the whole group at once. */
-	for (size_t i = first + 1; i < ksym_min(first + GROUP, count); i++)
-		found += unit->rows[i].at <= at;
-	return &unit->rows[found];
+	for (size_t i = 1; i < count; i++)
+		found += rows[i].at <= at;
+	return count ? &rows[found] : NULL;
+}
+
+static void fetch(const void *start, size_t size)
+{
+	for (size_t i = 0; i < ksym_min(size + CACHE_LINE - 1, FETCH_LIMIT); i += CACHE_LINE)
+		__builtin_prefetch((const char *)start + ksym_min(i, size));
+}
+
+void ksym_unit_fetch_guide(const struct ksym_unit *unit)
+{
+	fetch(unit->guide, group_count(unit->header.row_count) * sizeof(*unit->guide));
+}
+
+void ksym_unit_fetch_group(const struct ksym_unit *unit, uint32_t at)
+{
+	const struct ksym_unit_row *rows;
+	const size_t count = find_group(unit, at, &rows);
+
+	fetch(rows, count * sizeof(*rows));
 }

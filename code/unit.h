@@ -20,13 +20,9 @@ struct ksym_unit_row {
 	uint32_t scope; /* the innermost; they are numbered from 1 */
 };
 
-/*
- * One for each group of rows. A large batch mostly waits for memory, so this tells where the
- * group's scopes and names are too, and all three are fetched at once.
- */
+/* One for each group of rows, so that a search touches little memory. */
 struct ksym_unit_guide {
 	uint32_t at;
-	uint32_t scope, name;
 };
 
 struct ksym_unit_scope {
@@ -65,6 +61,10 @@ bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest);
 
 /* NULL before the first. */
 const struct ksym_unit_row *ksym_unit_row_at(const struct ksym_unit *unit, uint32_t at);
+
+/* Start to fetch what ksym_unit_row_at() reads first, and what it reads next. */
+void ksym_unit_fetch_guide(const struct ksym_unit *unit);
+void ksym_unit_fetch_group(const struct ksym_unit *unit, uint32_t at);
 
 /* These give NULL for none, and for a number that is out of bounds. */
 static inline const char *ksym_unit_string(const struct ksym_unit *unit, uint32_t offset)

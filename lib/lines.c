@@ -114,6 +114,37 @@ enum ksym_reason ksym_lines(struct ksym_kernel *kernel, const struct ksym_answer
 	return reason;
 }
 
+/* The binary searches for these values, in step, so that their cache misses overlap. */
+static void fetch_symbols(const struct ksym_table *table, const struct ksym_run *run,
+			  const uint64_t *values, size_t count)
+{
+	const struct ksym_symbol *low[KSYM_EXPECT_LIMIT];
+
+	for (size_t i = 0; i < count; i++)
+		low[i] = table->symbols + run->first;
+	for (size_t left = run->end - run->first, half; (half = left / 2); left -= half)
+		for (size_t i = 0; i < count; i++)
+			low[i] += half & -(size_t)(low[i][half].value <= values[i]);
+	for (size_t i = 0; i < count && run->end > run->first; i++)
+		ksym_prefetch_name(ksym_table_string(table, low[i]->name));
+}
+
+void ksym_lines_expect(struct ksym_kernel *kernel, const uint64_t *addresses, size_t count)
+{
+	const struct ksym_object *core = ksym_kernel_core(kernel);
+	const struct ksym_run *run = core->map.runs.items;
+	uint64_t values[KSYM_EXPECT_LIMIT];
+
+	if (!lines_of(core) || !core->map.runs.count)
+		return;
+	for (size_t i = 0; i < count; i++)
+		values[i] = addresses[i] - run->bias;
+	fetch_symbols(core->map.table, run, values, count);
+	for (size_t i = 0; i < count; i++)
+		values[i] += lines_of(core)->bias;
+	ksym_line_table_expect(lines_of(core)->table, values, count);
+}
+
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,
 				    const char *name, ksym_inlined_fn *each, void *context)
 {
