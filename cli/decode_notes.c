@@ -16,15 +16,40 @@ void notes_add(struct notes *notes, enum lack lack, char *text)
 		notes->texts[lack] = text;
 }
 
-static void tell_of_other_build(struct ksym_witness *witness)
+/* Only the first miss gets it. */
+static char *point_to_why(struct notes *notes, const struct ksym_decoder *decoder,
+			  const char *query)
 {
-	const struct ksym_object *object = witness->object;
+	const char *release = decoder->facts.release;
 
-	if (!witness->was_reported)
-		cli_warn("%s is from another build than the log: %s; %s not decoded",
-			 ksym_shown_path(object->source_path) ?: object->name, witness->objection,
-			 *witness->module ? "this module's frames are" : "frames are");
+	if (notes->points_to_why || !query)
+		return NULL;
+	notes->points_to_why = true;
+	return ksym_format("; for the cause, run 'ksym why %s%s%s' with the same options", query,
+			   *release ? " --release " : "", release);
+}
+
+static void tell_of_other_build(struct notes *notes, const struct ksym_decoder *decoder,
+				struct ksym_witness *witness)
+{
+	const char *name = witness->objection, *module = witness->module;
+
+	if (witness->was_reported)
+		return;
 	witness->was_reported = true;
+
+	KSYM_FREED char *query = ksym_format("%s%s%s+0/%#" PRIx64, module, *module ? ":" : "", name,
+					     witness->size_in_log);
+	KSYM_FREED char *pointer = point_to_why(notes, decoder, query);
+	KSYM_FREED char *sign =
+		witness->size_in_files ?
+			ksym_format("%s has size %#" PRIx64 " in the log and %#" PRIx64 " there",
+				    name, witness->size_in_log, witness->size_in_files) :
+			ksym_format("it has no %s", name);
+
+	cli_warn("%s is from another build than the log: %s; %sframes are not decoded%s",
+		 ksym_shown_path(witness->object->source_path) ?: witness->object->name,
+		 sign ?: name, *module ? "this module's " : "", pointer ?: "");
 }
 
 static void note_no_lines(struct notes *notes, struct ksym_kernel *kernel,
@@ -48,28 +73,31 @@ static void note_no_lines(struct notes *notes, struct ksym_kernel *kernel,
 		notes->more_modules = true;
 }
 
-static char *describe_miss(const struct ksym_decoder *decoder, struct ksym_bytes line,
-			   const struct ksym_mention *mention, enum ksym_reason reason)
+static char *describe_miss(struct notes *notes, const struct ksym_decoder *decoder,
+			   struct ksym_bytes line, const struct ksym_mention *mention,
+			   enum ksym_reason reason)
 {
-	const char *release = decoder->facts.release;
 	KSYM_FREED char *query = NULL;
 
 	if (mention->name.end) {
 		const struct ksym_bytes name = ksym_stretch_of(line, mention->name);
 		const struct ksym_bytes module = ksym_stretch_of(line, mention->module);
+		char size[sizeof("/0x") + 16] = "";
 
-		query = ksym_format("%.*s%s%.*s+%#" PRIx64, (int)module.size, module.data,
+		if (mention->size)
+			snprintf(size, sizeof(size), "/%#" PRIx64, mention->size);
+		query = ksym_format("%.*s%s%.*s+%#" PRIx64 "%s", (int)module.size, module.data,
 				    module.size ? ":" : "", (int)name.size, name.data,
-				    mention->offset);
+				    mention->offset, size);
 	} else {
 		query = ksym_format("%#" PRIx64, mention->address);
 	}
-	return !query ?
-		       NULL :
-		       ksym_format(
-			       "some frames are not decoded, such as %s (%s); for the cause, run 'ksym why %s%s%s' with the same options",
-			       query, ksym_reason_text(reason), query,
-			       *release ? " --release " : "", release);
+
+	KSYM_FREED char *pointer = point_to_why(notes, decoder, query);
+
+	return query ? ksym_format("some frames are not decoded, such as %s (%s)%s", query,
+				   ksym_reason_text(reason), pointer ?: "") :
+		       NULL;
 }
 
 void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym_bytes line,
@@ -85,7 +113,7 @@ void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym
 	const enum ksym_reason reason = decoded->reason ?: frames->reason;
 
 	if (objector)
-		tell_of_other_build(objector);
+		tell_of_other_build(notes, decoder, objector);
 	else if (object->failure || reason == KSYM_NO_DWARF || reason == KSYM_BAD_FILE)
 		note_no_lines(notes, decoder->kernel, object);
 	else if (reason == KSYM_NO_OFFSET)
@@ -95,7 +123,7 @@ void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym
 			       "offset; give it with --kaslr-offset (0 if KASLR was off)"));
 	else if (decoded->reason && reason != KSYM_NOT_KERNEL && mention->role != KSYM_UNRELIABLE &&
 		 !notes->texts[LACKS_NAME])
-		notes_add(notes, LACKS_NAME, describe_miss(decoder, line, mention, reason));
+		notes_add(notes, LACKS_NAME, describe_miss(notes, decoder, line, mention, reason));
 }
 
 static void finish_modules(struct notes *notes, FILE *out)

@@ -18,14 +18,13 @@ enum lack {
 struct notes {
 	char *texts[LACKS]; /* the first of each kind */
 	struct ksym_names modules; /* some of those that lack lines */
-	bool more_modules;
+	bool more_modules, points_to_why;
 };
 
 /* Takes `text` over. */
 void notes_add(struct notes *notes, enum lack lack, char *text);
 
-/* Notes why a mention has no position, if it has none. Files from another build are told at once.
- */
+/* Notes why a mention has no position, if so. Files from another build are told at once. */
 void notes_review(struct notes *notes, struct ksym_decoder *decoder, struct ksym_bytes line,
 		  const struct ksym_mention *mention, const struct ksym_decoded *decoded,
 		  const struct frames *frames);

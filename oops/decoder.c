@@ -187,17 +187,18 @@ static void weigh(struct ksym_decoder *decoder, struct ksym_bytes line,
 		witness->agreed++;
 		if (decoded.total == 1 && !decoder->slide_is_sure)
 			learn_slide(decoder, mention, &decoded.candidates[0]);
-	} else if (decoded.reason == KSYM_OTHER_SIZE && !witness->size_differs &&
-		   mention->offset <= mention->size &&
-		   !is_cut_from(mention->size, search.other_size)) {
-		witness->size_differs = true;
-		snprintf(witness->objection, sizeof(witness->objection),
-			 "%.128s has size %#" PRIx64 " in the log and %#" PRIx64 " there",
-			 query.name, mention->size, search.other_size);
-	} else if (decoded.reason == KSYM_NO_SUCH_NAME && !witness->absent++ &&
-		   !witness->size_differs) {
-		snprintf(witness->objection, sizeof(witness->objection), "it has no %.128s",
-			 query.name);
+		return;
+	}
+
+	const bool is_first_absent = decoded.reason == KSYM_NO_SUCH_NAME && !witness->absent++;
+	const bool size_differs = decoded.reason == KSYM_OTHER_SIZE &&
+				  mention->offset <= mention->size &&
+				  !is_cut_from(mention->size, search.other_size);
+
+	if (!witness->size_in_files && (is_first_absent || size_differs)) {
+		snprintf(witness->objection, sizeof(witness->objection), "%.127s", query.name);
+		witness->size_in_log = mention->size;
+		witness->size_in_files = search.other_size;
 	}
 }
 
@@ -216,7 +217,7 @@ static bool is_verified(const struct ksym_decoder *decoder, const struct ksym_wi
  */
 static bool objects(const struct ksym_witness *witness)
 {
-	return witness->size_differs ||
+	return witness->size_in_files ||
 	       (witness->absent > 1 && witness->absent * 4 > witness->agreed);
 }
 

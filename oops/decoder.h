@@ -16,8 +16,10 @@ struct ksym_witness {
 	struct ksym_build_id build_id;
 	struct ksym_object *object;
 	size_t agreed, absent;
-	char objection[256]; /* the first sign of another build */
-	bool size_differs;
+
+	/* The first sign of another build: a frame, and the files' size for it if they have one. */
+	char objection[128]; /* the function's name */
+	uint64_t size_in_log, size_in_files;
 	bool was_reported; /* for the caller's use */
 };
 

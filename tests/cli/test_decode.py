@@ -273,6 +273,7 @@ class Builds(Decoding):
         self.assertIn(f"{self.rebuilt.vmlinux.path} is from another build than the log: start_kernel has size "
                       f"{self.vmlinux.spot(4).size:#x} in the log and {self.rebuilt.vmlinux.spot(4).size:#x}",
                       done.stderr)
+        self.assertIn("run 'ksym why start_kernel+0/", done.stderr)
         self.assertEqual({frame["reason_code"] for frame in self.frames(log, root=self.rebuilt.root)}, {"mismatch"})
 
     def test_a_rebuilt_module_costs_only_its_own_lines(self):
