@@ -111,15 +111,19 @@ static bool sample(struct session *session)
 				  { session->signals, POLLIN, 0 } };
 	const double start = seconds_now();
 	struct ksym_error err;
+	bool stopped = false;
 
-	while (!profile->feed->ended) {
+	/* The feed ends before a command does if that is about to exit, or runs a setuid program.
+	 */
+	while (!profile->feed->ended || (session->child && !stopped)) {
 		const double left_ms = 1000 * (start + session->duration - seconds_now());
 
 		poll(waits, KSYM_COUNT(waits),
 		     left_ms > TICK_MS ? TICK_MS :
 		     left_ms > 0       ? (int)left_ms + 1 :
 					 0);
-		if (should_stop(session) || seconds_now() - start >= session->duration)
+		stopped |= should_stop(session) || seconds_now() - start >= session->duration;
+		if (stopped)
 			ksym_live_stop(profile->feed);
 		if (ksym_profile_read(profile, &err))
 			return !cli_fail("%s", err.message);
@@ -189,9 +193,6 @@ bool report_record(const struct report *report, struct recording *recording)
 	const bool done = session.signals < 0 ? !cli_fail("cannot watch for signals: %m") :
 						open_session(&session) && sample(&session);
 
-	/* Sampling ends as the command's last thread does, which may be just before it is reaped.
-	 */
-	should_stop(&session);
 	if (session.child)
 		kill(session.child, SIGTERM);
 	ksym_fd_cleanup(&session.gate);

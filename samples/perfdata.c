@@ -156,7 +156,7 @@ static int keep_early(struct perf_data *data, struct ksym_record record, struct 
 /* perf describes the machine before it passes on what the kernel wrote. */
 static int read_head(struct perf_data *data, struct ksym_error *err)
 {
-	struct ksym_record record;
+	struct ksym_record record = { 0 };
 	int rc = 0;
 
 	data->feed.depth = KSYM_DEPTH_LIMIT;

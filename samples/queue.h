@@ -7,8 +7,8 @@
 
 #include "samples/feed.h"
 
-/* 40 MiB of samples: two rounds of a machine with some hundred busy CPUs. */
-#define KSYM_QUEUE_LIMIT 800000
+/* 28 MiB of samples: two rounds of a machine with sixty busy CPUs. */
+#define KSYM_QUEUE_LIMIT 600000
 
 struct ksym_held {
 	uint64_t time, address;

@@ -101,10 +101,10 @@ class Forms(Input):
 class LongRecordings(Input):
     def test_a_change_too_far_out_of_order_gets_a_warning(self):
         recording = Recording(self.lab, Event(fields="ip tid time"))
-        recording.sample("vfs_read", time=20, times=810000)
+        recording.sample("vfs_read", time=20, times=610000)
         recording.comm(1, "late", time=10)
         done = self.ksym(*self.arguments(recording, "--sort", "comm"))
-        self.assertIn("810000 kernel samples", done.stdout)
+        self.assertIn("610000 kernel samples", done.stdout)
         self.assertIn("too far out of order", done.stderr)
 
     def test_progress_shows_on_a_terminal(self):
@@ -222,17 +222,17 @@ class AddressLists(perfdata.TestCase):
                                  {(None, "vfs_read"): 3, ("xfs", "xlog_cil_commit"): 1})
 
     def test_a_bad_line_is_named(self):
-        for text, line in ("ffffffff81000000\n\nvfs_read\n", 3), ("ffffffff81000000 1.5\n", 1), ("1\n2 3 4\n", 2):
+        for text, line in ("ffffffff61000000\n\nvfs_read\n", 3), ("ffffffff81000000 1.5\n", 1), ("1\n2 3 4\n", 2):
             self.refuses(*self.arguments(text), saying=f"line {line} is not an address")
 
     def test_link_addresses_are_called_that(self):
         vmlinux = Elf("x86_64")
-        vmlinux.section(".text", 0x100, address=0xffffffff81000000)
+        vmlinux.section(".text", 0x100, address=0xffffffff61000000)
         for name, offset in ("_stext", 0), ("probe", 0x10), ("_etext", 0x100):
             vmlinux.symbol(name, ".text", offset)
-        done = self.ksym("report", "-i", "-", "-k", self.file("vmlinux", vmlinux), stdin="ffffffff81000014\n")
+        done = self.ksym("report", "-i", "-", "-k", self.file("vmlinux", vmlinux), stdin="ffffffff61000014\n")
         self.assertIn("probe", done.stdout)
         self.assertIn("link addresses", done.stderr)
 
     def test_what_a_list_cannot_tell(self):
-        self.refuses(*self.arguments("ffffffff81000000\n", "--sort", "comm"), saying="which process")
+        self.refuses(*self.arguments("ffffffff61000000\n", "--sort", "comm"), saying="which process")
