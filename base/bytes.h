@@ -125,7 +125,8 @@ static inline uint64_t ksym_cursor_word(struct ksym_cursor *cursor, size_t size)
 static inline const char *ksym_cursor_string(struct ksym_cursor *cursor)
 {
 	size_t left = ksym_cursor_left(cursor);
-	const char *start = left ? (const char *)cursor->bytes.data + cursor->position : "";
+	const char *start =
+		cursor->bytes.data ? (const char *)cursor->bytes.data + cursor->position : "";
 
 	return ksym_cursor_take(cursor, strnlen(start, left) + 1).size ? start : "";
 }

@@ -10,12 +10,12 @@ static void print_overview(FILE *out)
 	      "Turns Linux kernel addresses into names and source lines.\n\nCommands:\n",
 	      out);
 	for (size_t i = 0; i < cli_command_count; i++)
-		if (cli_commands[i])
-			fprintf(out, "  %-10s %s\n", cli_commands[i]->name,
-				cli_commands[i]->summary);
+		fprintf(out, "  %-10s %s\n", cli_commands[i]->name, cli_commands[i]->summary);
 	fputs("\nExamples:\n"
 	      "  sudo ksym lookup 0xffffffff8ec49bae\n"
-	      "  ksym modules --root ./captured-machine\n\n"
+	      "  dmesg | ksym decode\n"
+	      "  sudo ksym report -a --duration 5\n"
+	      "  ksym why ./driver.ko\n\n"
 	      "'ksym COMMAND --help' describes a command; 'ksym --version' shows the version.\n",
 	      out);
 }
@@ -25,8 +25,7 @@ static const struct cli_command *find_command(const char *name)
 	struct cli_guess guess = { .typed = name };
 
 	for (size_t i = 0; i < cli_command_count; i++) {
-		if (!cli_commands[i])
-			continue;
+
 		if (strcmp(cli_commands[i]->name, name) == 0)
 			return cli_commands[i];
 		cli_guess_offer(&guess, cli_commands[i]->name);

@@ -7,12 +7,12 @@
 #include "cli/json.h"
 #include "cli/output.h"
 
-#define LIBSMARTCOLS(X)                                                     \
-	X(scols_new_table)                                                  \
-	X(scols_unref_table)                                                \
-	X(scols_table_new_column)                                           \
+/* clang-format off */
+#define LIBSMARTCOLS(X) \
+	X(scols_new_table) X(scols_unref_table) X(scols_table_new_column) \
 	X(scols_table_new_line) X(scols_line_set_data) X(scols_print_table) \
-		X(scols_table_set_termforce) X(scols_table_set_column_separator)
+	X(scols_table_set_termforce) X(scols_table_set_column_separator)
+/* clang-format on */
 KSYM_LIBRARY(smartcols, "libsmartcols.so.1", LIBSMARTCOLS);
 
 struct table {

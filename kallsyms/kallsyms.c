@@ -204,44 +204,64 @@ static int fail_not_listing(struct ksym_kallsyms *kallsyms, const char *why)
 			 why);
 }
 
-/* Text around the list is skipped. Inside it, a lost line would give its addresses a wrong name. */
-static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
+static int fail_truncated(struct ksym_kallsyms *kallsyms)
+{
+	return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED, "is truncated in line %zu",
+			 kallsyms->parser->reader->number);
+}
+
+static int fail_stray_line(struct ksym_kallsyms *kallsyms)
+{
+	return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
+			 "line %zu is not ADDRESS TYPE NAME [MODULE]",
+			 kallsyms->parser->stray_line);
+}
+
+static int skip_preamble(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
+{
+	const struct ksym_reader *reader = kallsyms->parser->reader;
+
+	if (memchr(text.data, '\0', text.size))
+		return fail_not_listing(kallsyms, "it is binary, or UTF-16 text");
+	if (memmem(text.data, text.size, DEBIAN_PLACEHOLDER, strlen(DEBIAN_PLACEHOLDER)))
+		return ksym_fail(
+			&kallsyms->failure, KSYM_EKIND,
+			"is Debian's placeholder: the real System.map is in the kernel's -dbg package");
+	if (reader->number > PREAMBLE_LIMIT || reader->cut)
+		return fail_not_listing(kallsyms, "its lines are not ADDRESS TYPE NAME");
+	return 0;
+}
+
+/* Text after the list is harmless. Inside it, a lost line would give its addresses a wrong name. */
+static int skip_stray_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 {
 	struct ksym_kallsyms_parser *parser = kallsyms->parser;
 	const bool ends_open = !ksym_bytes_end_with(text, KSYM_LITERAL("\n"));
+	uint64_t address;
+
+	if (!parser->stray_line)
+		parser->stray_line = parser->reader->number;
+	if (parser->reader->cut || parser->reader->number - parser->stray_line >= PREAMBLE_LIMIT)
+		return fail_stray_line(kallsyms);
+	return ends_open && ksym_parse_hex(ksym_text_word(&text), &address) ?
+		       fail_truncated(kallsyms) :
+		       0;
+}
+
+static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
+{
+	struct ksym_kallsyms_parser *parser = kallsyms->parser;
 	struct ksym_kallsyms_line line;
 	enum ksym_line_kind kind =
 		parser->reader->cut ? KSYM_LINE_OTHER : ksym_kallsyms_parse_line(text, &line);
 
 	if (kind == KSYM_LINE_EMPTY)
 		return 0;
-	if (kind == KSYM_LINE_OTHER && !parser->symbols) {
-		if (memchr(text.data, '\0', text.size))
-			return fail_not_listing(kallsyms, "it is binary, or UTF-16 text");
-		if (memmem(text.data, text.size, DEBIAN_PLACEHOLDER, strlen(DEBIAN_PLACEHOLDER)))
-			return ksym_fail(
-				&kallsyms->failure, KSYM_EKIND,
-				"is Debian's placeholder: the real System.map is in the kernel's -dbg package");
-		if (parser->reader->number > PREAMBLE_LIMIT || parser->reader->cut)
-			return fail_not_listing(kallsyms, "its lines are not ADDRESS TYPE NAME");
-		return 0;
-	}
-	if (kind == KSYM_LINE_OTHER) {
-		uint64_t ignored;
-
-		parser->stray_line =
-			parser->stray_line ? parser->stray_line : parser->reader->number;
-		if (ends_open && !parser->reader->cut &&
-		    ksym_parse_hex(ksym_text_word(&text), &ignored))
-			return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
-					 "is truncated in line %zu", parser->reader->number);
-		if (!parser->reader->cut &&
-		    parser->reader->number - parser->stray_line < PREAMBLE_LIMIT)
-			return 0;
-	}
+	if (kind != KSYM_LINE_SYMBOL)
+		return parser->symbols ? skip_stray_line(kallsyms, text) :
+					 skip_preamble(kallsyms, text);
 	if (parser->stray_line)
-		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
-				 "line %zu is not ADDRESS TYPE NAME [MODULE]", parser->stray_line);
+		return fail_stray_line(kallsyms);
 	if (line.name.size > KSYM_NAME_LIMIT)
 		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
 				 "line %zu has a name past the limit of %d bytes",
@@ -258,7 +278,7 @@ static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 		add_core(kallsyms, &line);
 	kallsyms->word_size = line.digits > 10 || kallsyms->word_size == 8 ? 8 : 4;
 	parser->any_address |= line.address != 0;
-	parser->ends_open = ends_open;
+	parser->ends_open = text.data[text.size - 1] != '\n';
 	parser->lost_owner = parser->previous.has_owner && !line.owner.size;
 	parser->previous.address = line.address;
 	parser->previous.has_owner = line.owner.size > 0;
@@ -285,8 +305,7 @@ static int finish(struct ksym_kallsyms *kallsyms)
 				 "is truncated: it ends at line %zu, before _etext",
 				 parser->reader->number);
 	if (parser->ends_open && parser->lost_owner)
-		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED, "is truncated in line %zu",
-				 parser->reader->number);
+		return fail_truncated(kallsyms);
 	kallsyms->hidden |= !parser->any_address;
 	if ((kallsyms->in_link_order || parser->is_shuffled) && kallsyms->core.builder)
 		ksym_builder_rerank(kallsyms->core.builder);

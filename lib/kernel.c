@@ -192,8 +192,7 @@ static int fail_choice(const char *problem, const struct ksym_names *releases,
 }
 
 /* With no /proc to tell, the release is that of the only kernel whose files are there. */
-static int settle_release(struct ksym_kernel *kernel, const struct ksym_setup *setup,
-			  struct ksym_error *err)
+static int settle_release(struct ksym_kernel *kernel, const char *path, struct ksym_error *err)
 {
 	const struct ksym_options *options = &kernel->options;
 	const bool stands_alone = !options->kallsyms && !options->vmlinux && !kernel->trees.count &&
@@ -225,7 +224,7 @@ static int settle_release(struct ksym_kernel *kernel, const struct ksym_setup *s
 	return ksym_fail(
 		err, KSYM_EKIND,
 		"%s: holds no kernel: expected proc/kallsyms, boot/, lib/modules/ or usr/lib/debug/ in it",
-		setup->options.roots[0]);
+		path);
 }
 
 static int identify(struct ksym_kernel *kernel, const struct ksym_setup *setup, bool is_other_boot,
@@ -233,6 +232,7 @@ static int identify(struct ksym_kernel *kernel, const struct ksym_setup *setup, 
 {
 	const struct ksym_options *options = &kernel->options;
 	struct ksym_object *core = ksym_kernel_core(kernel);
+	const char *const *roots = setup->options.roots;
 	struct ksym_identity file = { 0 };
 	struct ksym_error ignored;
 	int rc = options->kallsyms ? ksym_listing_open_given(kernel, err) : 0;
@@ -259,7 +259,7 @@ static int identify(struct ksym_kernel *kernel, const struct ksym_setup *setup, 
 		fill_gaps(&kernel->identity, &running);
 	}
 	core->build_id = kernel->identity.build_id;
-	rc = settle_release(kernel, setup, err);
+	rc = settle_release(kernel, roots && *roots ? *roots : "/", err);
 	if (!kernel->identity.arch.machine)
 		kernel->identity.arch = ksym_arch_from_release(kernel->identity.release);
 	return rc;

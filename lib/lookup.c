@@ -53,7 +53,7 @@ static void fill_answer(struct ksym_object *object, const struct ksym_map *map,
 		answer->symbol = ksym_table_string(map->table, spot->symbol->name);
 		answer->symbol_id = (uint32_t)(spot->symbol - map->table->symbols);
 		answer->type = spot->symbol->type;
-	} else if (spot->names_section) {
+	} else if (spot->names_section && spot->section) {
 		answer->symbol = answer->section;
 		answer->symbol_id =
 			map->table->symbol_count + (uint32_t)(spot->section - map->sections.items);

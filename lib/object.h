@@ -35,13 +35,11 @@ struct ksym_object {
 	uint32_t id; /* its position in kernel->objects */
 	char *name;
 	struct ksym_build_id build_id; /* of what ran, if known; see ksym_object_build_id() */
-
 	bool build_id_in_sysfs; /* and yet to be read */
 	bool record_has_build_id;
-	char *given_path; /* a file that the user named for it */
-
 	bool is_loaded; /* in the boot that the kernel stands for */
 	bool is_retired; /* it has been unloaded since */
+	char *given_path; /* a file that the user named for it */
 	struct ksym_module_entry entry; /* for generated code, just its start and size */
 	const char *generator; /* "bpf", "__builtin__ftrace" or "__builtin__kprobes" */
 
@@ -54,11 +52,11 @@ struct ksym_object {
 
 	/* Set by ksym_object_load(). */
 	bool tried;
+	bool unverified;
 	enum ksym_reason failure;
 	enum ksym_source source;
 	enum ksym_placement placement;
 	char *source_path;
-	bool unverified;
 	struct ksym_table *table;
 	struct ksym_map map;
 	struct ksym_map link_map; /* of a loaded module's file, for sections that have no address */

@@ -5,11 +5,13 @@
 #include "base/library.h"
 #include "base/text.h"
 
-#define LIBKMOD(X)                                                                               \
-	X(kmod_new)                                                                              \
-	X(kmod_unref) X(kmod_set_log_priority) X(kmod_module_new_from_name)                      \
-		X(kmod_module_new_from_lookup) X(kmod_module_get_module) X(kmod_module_get_name) \
-			X(kmod_module_get_path) X(kmod_module_unref) X(kmod_module_unref_list)
+/* clang-format off */
+#define LIBKMOD(X) \
+	X(kmod_new) X(kmod_unref) X(kmod_set_log_priority) \
+	X(kmod_module_new_from_name) X(kmod_module_new_from_lookup) X(kmod_module_get_module) \
+	X(kmod_module_get_name) X(kmod_module_get_path) X(kmod_module_unref) \
+	X(kmod_module_unref_list)
+/* clang-format on */
 KSYM_LIBRARY(libkmod, "libkmod.so.2", LIBKMOD);
 
 struct ksym_kmod {

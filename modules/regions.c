@@ -7,7 +7,9 @@
 
 static struct ksym_region *last_region(const struct ksym_map *map)
 {
-	return map->regions.count ? &map->regions.items[map->regions.count - 1] : NULL;
+	return map->regions.items && map->regions.count ?
+		       &map->regions.items[map->regions.count - 1] :
+		       NULL;
 }
 
 static bool is_within(const struct ksym_footprint *footprint, uint64_t address)
@@ -106,11 +108,9 @@ static void round_to_pages(struct ksym_map *map, const struct ksym_footprint *fo
 }
 
 static bool continues_region(const struct ksym_map *map, const struct ksym_footprint *footprint,
-			     const struct ksym_placed *section)
+			     const struct ksym_region *region, const struct ksym_placed *section)
 {
-	const struct ksym_region *region = last_region(map);
-
-	if (!region || region->is_text != section->is_text)
+	if (region->is_text != section->is_text)
 		return false;
 	if (map->is_partial)
 		return section->start - region->end < (map->lacks_text ? 64 : footprint->page_size);
@@ -129,9 +129,10 @@ bool ksym_regions_from_sections(struct ksym_map *map, const struct ksym_footprin
 	ksym_each(section, &map->sections) {
 		const uint64_t end = section->size ? section->start + section->size :
 						     least_end(map, footprint, section);
+		struct ksym_region *region = last_region(map);
 
-		if (continues_region(map, footprint, section))
-			last_region(map)->end = ksym_max(last_region(map)->end, end);
+		if (region && continues_region(map, footprint, region, section))
+			region->end = ksym_max(region->end, end);
 		else if (!ksym_push(&map->regions,
 				    (struct ksym_region){ section->start, end, section->is_text }))
 			return false;

@@ -143,18 +143,18 @@ bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spo
 		spot->symbol = near.start == address && !map->is_module ? near.symbol : NULL;
 		return spot->symbol != NULL;
 	}
-	if (section &&
-	    (section->start >= region->start || address - section->start < section->size))
-		spot->section = section;
+	if (section && section->start < region->start && address - section->start >= section->size)
+		section = NULL;
+	spot->section = section;
 	if (near.symbol && near.start >= region->start) {
 		spot->symbol = near.symbol;
 		spot->start = near.start;
 		spot->end = ksym_min(near.next, region->end);
-		spot->loose_end = map->is_module &&
-				  near.next >= (spot->section ? ksym_map_section_end(map, section) :
-								region->end);
+		spot->loose_end =
+			map->is_module &&
+			near.next >= (section ? ksym_map_section_end(map, section) : region->end);
 	}
-	if (!spot->section)
+	if (!section)
 		return true;
 
 	/* Past its end may lie a section that could not be placed. */
