@@ -217,7 +217,7 @@ static int print_events(const struct report *report, const struct recording *rec
 			return cli_fail("out of memory");
 	}
 	if (!printed)
-		return fail_events(base, "nothing to compare");
+		return fail_events(recording, "nothing to compare");
 	if (!json)
 		return EXIT_DONE;
 	json_end_array();

@@ -61,7 +61,7 @@ bool print_folded(const struct report *report, const struct ksym_view *view)
 	STACKS stacks = { 0 };
 	size_t depth = 0;
 
-	if (!stacks_make(&stacks, view) || !ksym_push(&ends, 0))
+	if (!stacks_make(&stacks, view) || !ksym_push(&ends, 0) || !ksym_reserve(&line, KSYM_KIB))
 		return false;
 	for (char *at = stacks.text; (at = strchr(at, ';'));)
 		*at = ':';

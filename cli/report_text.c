@@ -139,35 +139,40 @@ static void fill_grid(struct grid *grid, const struct ranking *ranking)
 	}
 }
 
+static bool starts_branch(const struct ksym_node *nodes, uint32_t root, uint32_t at)
+{
+	return nodes[at].parent == root ||
+	       nodes[at].total.samples < nodes[nodes[at].parent].total.samples;
+}
+
 /* A run of callers that share all their samples stays in one column, under one percentage. */
 static bool print_callers(const struct ranking *ranking, uint32_t root)
 {
 	const struct ksym_profile *profile = ranking->view.profile;
 	const struct ksym_node *nodes = ranking->callers.items;
-	KSYM_SCOPED KSYM_VECTOR(int) indents = { 0 };
+	bool printed = false;
 	size_t depth = 0;
 
-	for (uint32_t at = root; (at = ranking_next_caller(ranking, root, at, &depth));) {
-		const struct ksym_node *node = &nodes[at];
-		const bool branches =
-			depth == 1 || node->total.samples < nodes[node->parent].total.samples;
-		const int indent = (depth > 1 ? indents.items[depth - 2] : 8) + (branches ? 2 : 0);
-		const char *module = ksym_function_answer(profile, node->function)->module;
-		KSYM_FREED char *name = function_text(profile, node->function);
+	for (uint32_t at = root; (at = ranking_next_caller(ranking, root, at, &depth));
+	     printed = true) {
+		const char *module = ksym_function_answer(profile, nodes[at].function)->module;
+		KSYM_FREED char *name = function_text(profile, nodes[at].function);
+		int width = 14;
 
-		indents.count = depth - 1;
-		if (!name || !ksym_push(&indents, indent))
+		if (!name)
 			return false;
-		if (branches)
-			printf("%*.2f%% <- ", indent + 6, ranking_percent(ranking, node->total));
+		for (uint32_t callee = at; callee != root; callee = nodes[callee].parent)
+			width += starts_branch(nodes, root, callee) ? 2 : 0;
+		if (starts_branch(nodes, root, at))
+			printf("%*.2f%% <- ", width, ranking_percent(ranking, nodes[at].total));
 		else
-			printf("%*s <- ", indent + 7, "");
+			printf("%*s <- ", width + 1, "");
 		print_text(stdout, name);
 		if (module)
 			print_format(stdout, " [%s]", module);
 		putchar('\n');
 	}
-	if (indents.count)
+	if (printed)
 		putchar('\n');
 	return true;
 }

@@ -78,7 +78,7 @@ static int next_in_burst(struct ksym_feed *feed, struct ksym_record *record, str
 	const size_t step = bursts->step++ % (BURST + 2);
 
 	(void)err;
-	*record = (struct ksym_record){ KSYM_RECORD_NONE };
+	*record = (struct ksym_record){ .kind = KSYM_RECORD_NONE };
 	/* Half of a burst stays in the queue until the next. */
 	if (step == BURST)
 		*record = (struct ksym_record){ KSYM_RECORD_SETTLED,
