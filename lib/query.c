@@ -66,7 +66,7 @@ static struct ksym_bytes cut_word(struct ksym_bytes *text)
 	const uint8_t *end = text->size ? memmem(text->data, text->size, "::", 2) : NULL;
 
 	if (!end)
-		return strip(ksym_text_word(text), "[<(\"'`", ">]):,;.\"'`");
+		return strip(ksym_text_word(text), "[<(\"'`", ">]():,;.\"'`");
 	for (const uint8_t *next;
 	     (next = memmem(end + 1, text->size - (size_t)(end + 1 - text->data), "::", 2));)
 		end = next;
