@@ -22,13 +22,15 @@ struct checkup {
 	struct ksym_kernel *kernel;
 	const struct recording *recording; /* NULL without -i */
 
-	size_t problems;
+	size_t problems; /* modules with the same trouble count as one */
 };
 
 struct patient {
 	struct ksym_object *object;
 	uint64_t samples;
 	enum ksym_reason file;
+	struct trouble trouble; /* empty if it has none */
+	bool was_counted;
 };
 
 struct patients {
@@ -176,7 +178,7 @@ static enum grade grade_of(const struct patient *patient)
 	return patient->file == KSYM_NO_FILE && has_names ? GRADE_WARNING : GRADE_FAULT;
 }
 
-static void check_module(struct checkup *checkup, const struct patient *patient)
+static struct trouble check_module(struct checkup *checkup, const struct patient *patient)
 {
 	struct ksym_object *module = patient->object;
 	const enum grade grade = grade_of(patient);
@@ -197,37 +199,74 @@ static void check_module(struct checkup *checkup, const struct patient *patient)
 	fact_append(fact, ": %s", patient->file == KSYM_NO_FILE ? "no file" : attempt);
 	fact->minor = grade == GRADE_OK && !checkup->recording;
 	if (grade == GRADE_OK)
-		return;
+		return (struct trouble){ 0 };
 
-	KSYM_FREED char *opening = phrase("The module %s needs attention:", module->name);
 	const struct trouble trouble =
 		explain_file_trouble(checkup->why, checkup->kernel, module, patient->file);
 
 	fact_string(fact, "cause", trouble.cause);
+	return trouble;
+}
+
+/* One problem for all the modules that share it, named after the first. */
+static void count_modules(struct checkup *checkup, enum grade grade,
+			  const struct ksym_object *first, size_t count, struct trouble trouble)
+{
+	KSYM_FREED char *opening =
+		count == 1 ? phrase("The module %s needs attention:", first->name) :
+			     phrase("%zu modules need attention, such as %s:", count, first->name);
+
 	count_problem(checkup, grade, opening, trouble);
 }
 
 /* This unpacks each module again, which is pointless without the debug package. */
 static void check_module_lines(struct checkup *checkup, const struct patients *patients)
 {
+	const struct ksym_object *first = NULL;
+	size_t count = 0;
+
 	ksym_each(patient, patients) {
 		struct ksym_object *module = patient->object;
 
 		if (!module->table || ksym_object_file(checkup->kernel, module, KSYM_NEED_DWARF))
 			continue;
 
-		KSYM_FREED char *opening =
-			phrase("The module %s has no source lines:", module->name);
 		struct fact *fact = explain_fact(checkup->why, GRADE_WARNING, "debug-info",
 						 "none for the module %s", module->name);
 
 		fact_string(fact, "module", module->name);
 		fact_string(fact, "path", NULL);
-		explain_fix(
-			checkup->why, NULL,
-			"For a module's source lines, name the folder of its unstripped build with --modules DIR.");
-		count_problem(checkup, GRADE_WARNING, opening,
-			      (struct trouble){ "no-dwarf", "it has no debug information" });
+		if (!count++)
+			first = module;
+	}
+	if (!count)
+		return;
+	explain_fix(
+		checkup->why, NULL,
+		"For a module's source lines, name the folder of its unstripped build with --modules DIR.");
+	count_modules(
+		checkup, GRADE_WARNING, first, count,
+		(struct trouble){ "no-dwarf", "it has no debug information, so no source lines" });
+}
+
+static bool are_alike(const struct patient *a, const struct patient *b)
+{
+	return b->trouble.cause && strcmp(a->trouble.cause, b->trouble.cause) == 0 &&
+	       grade_of(a) == grade_of(b);
+}
+
+static void count_troubles(struct checkup *checkup, struct patients *patients)
+{
+	ksym_each(first, patients) {
+		size_t count = 0;
+
+		if (!first->trouble.cause || first->was_counted)
+			continue;
+		ksym_each(other, patients) {
+			other->was_counted |= are_alike(first, other);
+			count += are_alike(first, other);
+		}
+		count_modules(checkup, grade_of(first), first->object, count, first->trouble);
 	}
 }
 
@@ -259,7 +298,8 @@ static void check_modules(struct checkup *checkup, struct patients *patients)
 	fact_number(fact, "count", patients->count);
 	fact_number(fact, "matching", sound);
 	ksym_each(patient, patients)
-		check_module(checkup, patient);
+		patient->trouble = check_module(checkup, patient);
+	count_troubles(checkup, patients);
 }
 
 static void list_loaded(struct ksym_kernel *kernel, struct patients *patients)
@@ -318,8 +358,9 @@ static void check_samples(struct checkup *checkup)
 		if (!reasons[reason].samples)
 			continue;
 		fact = explain_fact(checkup->why, GRADE_FAULT, "unnamed",
-				    "%" PRIu64 ": %s, such as 0x%" PRIx64, reasons[reason].samples,
-				    ksym_reason_text(reason), reasons[reason].address);
+				    "%" PRIu64 " sample%s, such as 0x%" PRIx64 ": %s",
+				    reasons[reason].samples, plural(reasons[reason].samples),
+				    reasons[reason].address, ksym_reason_text(reason));
 		fact_string(fact, "reason", ksym_reason_code(reason));
 		fact_number(fact, "samples", reasons[reason].samples);
 		fact_hex(fact, "address", reasons[reason].address);

@@ -51,6 +51,14 @@ char *phrase(const char *format, ...)
 	return FORMATTED(format);
 }
 
+void phrase_append(char **text, const char *format, ...)
+{
+	KSYM_FREED char *start = *text;
+	KSYM_FREED char *more = FORMATTED(format);
+
+	*text = phrase("%s%s", start ?: "", more);
+}
+
 char *shell_word(const char *word)
 {
 	char *quoted = or_exit(malloc(4 * strlen(word) + 3)), *end = stpcpy(quoted, "'");
@@ -122,14 +130,6 @@ size_t explanation_count(const struct explanation *why, enum grade grade)
 	ksym_each(fact, &why->facts)
 		count += fact->grade == grade;
 	return count;
-}
-
-void fact_append(struct fact *fact, const char *format, ...)
-{
-	KSYM_FREED char *start = fact->text;
-	KSYM_FREED char *more = FORMATTED(format);
-
-	fact->text = phrase("%s%s", start, more);
 }
 
 void fact_string(struct fact *fact, const char *key, const char *text)

@@ -67,7 +67,7 @@ size_t explanation_count(const struct explanation *why, enum grade grade);
 /* Returns the exit status. Text shows only the first few facts of a topic, unless `all`. */
 int explanation_print(const struct explanation *why, bool json, bool all);
 
-void fact_append(struct fact *fact, const char *format, ...) KSYM_PRINTF(2, 3);
+#define fact_append(fact, ...) phrase_append(&(fact)->text, __VA_ARGS__)
 
 /* NULL, and a build-id that is not known, give null. */
 void fact_string(struct fact *fact, const char *key, const char *text);
@@ -83,6 +83,9 @@ void *or_exit(void *allocation) __attribute__((returns_nonnull));
 /* New strings to free. The second is `word` as it must be typed into a shell. */
 char *phrase(const char *format, ...) KSYM_PRINTF(1, 2) __attribute__((returns_nonnull));
 char *shell_word(const char *word);
+
+/* `*text` is such a string, or NULL. */
+void phrase_append(char **text, const char *format, ...) KSYM_PRINTF(2, 3);
 
 static inline const char *plural(size_t count)
 {

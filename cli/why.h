@@ -49,15 +49,16 @@ int why_module(struct explanation *why, struct inquiry *inquiry, const char *pat
 	       struct ksym_error *err);
 
 /* These give the verdict on an address in no object. The first is false for a kernel address. */
-bool why_not_kernel(struct explanation *why, const struct ksym_pointer *pointer, uint64_t value);
+bool why_not_kernel(struct explanation *why, struct ksym_kernel *kernel,
+		    const struct ksym_pointer *pointer, uint64_t value);
 void why_unmapped(struct explanation *why, struct ksym_kernel *kernel,
 		  const struct ksym_pointer *pointer, uint64_t address);
 
 /* The verdict on a name that no symbol has, anywhere or in `only`. */
-void why_missing(struct explanation *why, struct ksym_kernel *kernel, const char *name,
+void why_missing(struct explanation *why, const struct inquiry *inquiry, const char *name,
 		 struct ksym_object *only);
-void explain_unloaded_name(struct explanation *why, const char *name,
-			   const struct ksym_object *module);
+void explain_unloaded_name(struct explanation *why, const struct ksym_kernel *kernel,
+			   const char *name, const struct ksym_object *module);
 
 /* Whether two names differ only in a compiler's suffix; and the fact for one, giving its name. */
 bool is_clone(const char *name, const char *other);
@@ -95,7 +96,8 @@ struct trouble explain_file_trouble(struct explanation *why, struct ksym_kernel 
 				    struct ksym_object *object, enum ksym_reason reason);
 
 /* Adds the command that loads a module. */
-void explain_modprobe(struct explanation *why, const char *module, const char *purpose);
+void explain_modprobe(struct explanation *why, const struct ksym_kernel *kernel, const char *module,
+		      const char *purpose);
 
 /* How its addresses were found, such as "by kallsyms". */
 const char *placement_phrase(const struct ksym_object *object);

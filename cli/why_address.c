@@ -326,7 +326,7 @@ static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 	if (object->kind == KSYM_CORE) {
 		const struct ksym_pointer pointer = ksym_pointer_classify(kernel, answer->address);
 
-		if (why_not_kernel(why, &pointer, answer->address))
+		if (why_not_kernel(why, kernel, &pointer, answer->address))
 			return;
 		if (in_nothing) {
 			why_unmapped(why, kernel, &pointer, answer->address);

@@ -63,6 +63,12 @@ void explain_kernel(struct explanation *why, struct ksym_kernel *kernel)
 	fact_build_id(fact, "build_id", id);
 }
 
+/* For a command that acts on the running kernel, which may not be the one in question. */
+static const char *where_it_runs(const struct ksym_kernel *kernel)
+{
+	return kernel->is_running ? "" : ", where that kernel runs";
+}
+
 struct trouble explain_hiding(struct explanation *why, struct ksym_kernel *kernel)
 {
 	static const struct {
@@ -183,22 +189,26 @@ void explain_install(struct explanation *why, const struct ksym_kernel *kernel,
 		     enum ksym_package package, const char *purpose)
 {
 	static const char *const names[] = { "image and modules", "debug package", "headers" };
+	static const char *const contents[] = { "image and modules", "unstripped files",
+						"build tree" };
 	static const char *const options[] = { "--root", "--vmlinux or --modules", "--symvers" };
 	KSYM_FREED char *command = ksym_install_command(kernel, package);
 
 	if (command)
 		explain_fix(why, command, "Install this kernel's %s, %s:", names[package], purpose);
 	else
-		explain_fix(why, NULL, "Install this kernel's %s, or name a copy with %s.",
-			    names[package], options[package]);
+		explain_fix(why, NULL,
+			    "Get this kernel's %s from its build or its vendor, %s, and pass %s.",
+			    contents[package], purpose, options[package]);
 }
 
-void explain_modprobe(struct explanation *why, const char *module, const char *purpose)
+void explain_modprobe(struct explanation *why, const struct ksym_kernel *kernel, const char *module,
+		      const char *purpose)
 {
 	KSYM_FREED char *word = shell_word(module);
 	KSYM_FREED char *command = phrase("sudo modprobe %s", word);
 
-	explain_fix(why, command, "Load %s%s:", module, purpose);
+	explain_fix(why, command, "Load %s%s%s:", module, purpose, where_it_runs(kernel));
 }
 
 bool has_module_trees(const struct ksym_kernel *kernel)
@@ -213,6 +223,18 @@ bool has_module_trees(const struct ksym_kernel *kernel)
 	return false;
 }
 
+static bool is_out_of_tree(const struct ksym_object *object)
+{
+	return strchr(object->entry.taints, 'O');
+}
+
+/* No package holds such a module. */
+static void advise_folder(struct explanation *why, const struct ksym_object *module)
+{
+	explain_fix(why, NULL, "Name the folder in which %s was built with --modules DIR.",
+		    module->name);
+}
+
 static struct trouble explain_no_file(struct explanation *why, struct ksym_kernel *kernel,
 				      const struct ksym_object *object)
 {
@@ -220,44 +242,50 @@ static struct trouble explain_no_file(struct explanation *why, struct ksym_kerne
 	const bool installed = ksym_modules_installed(kernel, release);
 
 	/* A recording does not say which modules are out of tree. */
-	if (strchr(object->entry.taints, 'O') ||
+	if (is_out_of_tree(object) ||
 	    (installed && object->kind == KSYM_MODULE && !*object->entry.state)) {
-		explain_fix(why, NULL, "Name the folder that holds %s.ko with --modules DIR.",
-			    object->name);
+		advise_folder(why, object);
 		return (struct trouble){ "no-file", "its file was deleted, or never installed" };
 	}
-	if (*release && !installed && has_module_trees(kernel)) {
+	if (kernel->has_proc && *release && !installed && has_module_trees(kernel)) {
 		explain_fix(why, NULL, "Reboot into the kernel that is installed now.");
 		explain_install(why, kernel, KSYM_PACKAGE_IMAGE, "to keep using this boot");
 		return (struct trouble){
 			"kernel-upgraded",
-			"its kernel's files have been replaced by another release's"
+			"only another release's files are installed, as after a kernel upgrade"
 		};
 	}
 	explain_install(why, kernel, KSYM_PACKAGE_IMAGE, "for their symbols");
 	if (installed && object->kind == KSYM_MODULE)
 		return (struct trouble){ "module-deleted",
-					 "its file was deleted after it was loaded" };
+					 "its file is gone, as if deleted after it was loaded" };
 	return (struct trouble){ "no-file", "no file with its symbols was found" };
 }
 
-static struct trouble explain_mismatch(struct explanation *why, const struct ksym_object *object)
+static struct trouble explain_mismatch(struct explanation *why, const struct ksym_kernel *kernel,
+				       const struct ksym_object *object)
 {
-	if (object->kind == KSYM_MODULE && strchr(object->entry.taints, 'O')) {
+	if (is_out_of_tree(object)) {
 		KSYM_FREED char *word = shell_word(object->name);
 		KSYM_FREED char *command = phrase("sudo rmmod %s && sudo modprobe %s", word, word);
 
 		explain_fix(
 			why, command,
-			"Name the old build's folder with --modules DIR, or load the new build:");
-		return (struct trouble){ "module-rebuilt", "it was rebuilt after it was loaded" };
+			"Name the loaded build's folder with --modules DIR. Or load the installed build%s:",
+			where_it_runs(kernel));
+		return (struct trouble){
+			"module-rebuilt",
+			"its file is not the build that was loaded, as after a rebuild"
+		};
 	}
 	explain_fix(
 		why, NULL,
 		"Name the files of the build that ran with --vmlinux, --modules or --root. If a package upgrade replaced them, reboot to run the new build.");
 	if (object->kind == KSYM_MODULE && *object->entry.state)
-		return (struct trouble){ "module-upgraded",
-					 "its file was upgraded after it was loaded" };
+		return (struct trouble){
+			"module-upgraded",
+			"its file is not the build that was loaded, as after an upgrade"
+		};
 	return (struct trouble){ "mismatch", "the file that was found is from another build" };
 }
 
@@ -268,13 +296,19 @@ struct trouble explain_file_trouble(struct explanation *why, struct ksym_kernel 
 	case KSYM_NO_FILE:
 		return explain_no_file(why, kernel, object);
 	case KSYM_MISMATCH:
-		return explain_mismatch(why, object);
+		return explain_mismatch(why, kernel, object);
 	case KSYM_STRIPPED:
-		explain_install(why, kernel, KSYM_PACKAGE_DEBUG, "for the symbols");
+		if (is_out_of_tree(object))
+			advise_folder(why, object);
+		else
+			explain_install(why, kernel, KSYM_PACKAGE_DEBUG, "for the symbols");
 		return (struct trouble){ "stripped", "its file is stripped of symbols" };
 	case KSYM_BAD_FILE:
-		explain_install(why, kernel, KSYM_PACKAGE_IMAGE,
-				"if running ksym with sudo does not help");
+		if (is_out_of_tree(object))
+			advise_folder(why, object);
+		else
+			explain_install(why, kernel, KSYM_PACKAGE_IMAGE,
+					"if running ksym with sudo does not help");
 		return (struct trouble){ "bad-file", "its file is damaged or unreadable" };
 	default:
 		return (struct trouble){ ksym_reason_code(reason), ksym_reason_text(reason) };

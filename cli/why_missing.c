@@ -1,12 +1,17 @@
 /* What became of a name that no symbol has. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "cli/why.h"
 #include "lib/directory.h"
 #include "lib/lines.h"
 
+/* Two edits turn a shorter name into an unrelated one, such as kmalloc into mm_alloc. */
+#define LONG_NAME 12
+
 struct search {
 	struct explanation *why;
+	const struct cli *cli;
 	struct ksym_kernel *kernel;
 	const char *name;
 	struct ksym_object *only; /* the one that the query names, if any */
@@ -15,8 +20,8 @@ struct search {
 	size_t count; /* of what the present step has found */
 	char *first; /* the name of the first of those */
 	struct ksym_names files; /* installed modules that have the name */
-	struct cli_guess guess;
-	char *guess_text;
+	char *nearest;
+	unsigned int distance; /* that a nearer name must be below */
 	bool saw_dwarf;
 };
 
@@ -44,13 +49,35 @@ static bool next_object(struct search *search, size_t *index)
 	return search->object;
 }
 
-static void offer_spelling(struct search *search, const char *name)
+/* What macros make of a name in the source, and of a system call. */
+static bool is_decorated(const char *name, const char *symbol)
 {
-	cli_guess_offer(&search->guess, name);
-	if (search->guess.best != name)
+	static const char *const prefixes[] = { "__x64_", "__arm64_", "__s390x_", "__riscv_" };
+	const char *rest = ksym_starts_with(symbol, name) ? symbol + strlen(name) : "";
+
+	if (strcmp(rest, "_noprof") == 0)
+		return true;
+	for (size_t i = 0; i < KSYM_COUNT(prefixes); i++)
+		if (ksym_starts_with(symbol, prefixes[i]))
+			return strcmp(symbol + strlen(prefixes[i]), name) == 0;
+	return false;
+}
+
+static void offer_spelling(struct search *search, const char *symbol)
+{
+	if (!search->distance)
 		return;
-	free(search->guess_text);
-	search->guess.best = search->guess_text = phrase("%s", name);
+
+	const unsigned int distance =
+		is_decorated(search->name, symbol) ?
+			0 :
+			ksym_text_distance(search->name, symbol, search->distance);
+
+	if (distance >= search->distance)
+		return;
+	free(search->nearest);
+	search->nearest = phrase("%s", symbol);
+	search->distance = distance;
 }
 
 static bool consider_symbol(void *context, const struct ksym_answer *answer)
@@ -64,12 +91,23 @@ static bool consider_symbol(void *context, const struct ksym_answer *answer)
 	return true;
 }
 
+/* With the options that chose the kernel, or it would ask another. */
 static void suggest_lookup(const struct search *search, const char *name, const char *text)
 {
-	KSYM_FREED char *word = shell_word(name);
-	KSYM_FREED char *command = phrase("ksym lookup %s", word);
+	KSYM_FREED char *symbol = shell_word(name);
+	KSYM_FREED char *command = phrase("ksym lookup");
 
-	explain_fix(search->why, command, "%s", text);
+	for (int option = OPT_ROOT; option >= OPT_KASLR_OFFSET; option--) {
+		for (const char *const *value = cli_values(search->cli, option); *value; value++) {
+			KSYM_FREED char *word = shell_word(*value);
+
+			phrase_append(&command, " --%s %s",
+				      cli_common_options[OPT_ROOT - option].name, word);
+		}
+	}
+	phrase_append(&command, " %s", symbol);
+	explain_fix(search->why, search->kernel->is_recorded ? NULL : command, "%s%s", text,
+		    search->kernel->is_recorded ? "." : ":");
 }
 
 static bool was_renamed(struct search *search)
@@ -81,7 +119,7 @@ static bool was_renamed(struct search *search)
 	explain_verdict(search->why, GRADE_FAULT, "renamed",
 			"%s was renamed by the compiler to %s%s.", search->name, search->first,
 			search->count > 1 ? ", among others" : "");
-	suggest_lookup(search, search->first, "Use that name, in probes and filters too:");
+	suggest_lookup(search, search->first, "Use that name, in probes and filters too");
 	return true;
 }
 
@@ -138,7 +176,7 @@ static bool was_inlined(struct search *search, bool in_modules)
 			"%s has no symbol, because it was inlined everywhere: into %s%s.",
 			search->name, search->first, search->count > 1 ? others : "");
 	suggest_lookup(search, search->first,
-		       "Use a function that holds it, or mark it noinline and rebuild:");
+		       "Use a function that holds it, or mark it noinline and rebuild");
 	return true;
 }
 
@@ -200,7 +238,7 @@ static bool is_in_installed_module(struct search *search)
 	else if (first && first->is_loaded)
 		explain_other_build(search, first);
 	else if (first)
-		explain_unloaded_name(search->why, search->first, first);
+		explain_unloaded_name(search->why, search->kernel, search->first, first);
 	return first;
 }
 
@@ -222,13 +260,13 @@ static void explain_absence(struct search *search)
 	if (!search->saw_dwarf)
 		explain_fact(why, GRADE_WARNING, "unchecked",
 			     "inlined functions: there is no debug information");
-	if (search->guess.best) {
+	if (search->nearest) {
 		explain_verdict(why, GRADE_FAULT, "misspelled",
 				"Found no symbol %s. Did you mean %s?", search->name,
-				search->guess.best);
-		fact_string(explain_fact(why, GRADE_NOTE, "nearest", "%s", search->guess.best),
-			    "symbol", search->guess.best);
-		suggest_lookup(search, search->guess.best, "Try that spelling:");
+				search->nearest);
+		fact_string(explain_fact(why, GRADE_NOTE, "nearest", "%s", search->nearest),
+			    "symbol", search->nearest);
+		suggest_lookup(search, search->nearest, "Try that name");
 	} else if (lacks_data) {
 		explain_verdict(
 			why, GRADE_FAULT, "no-data-symbols",
@@ -237,24 +275,25 @@ static void explain_absence(struct search *search)
 	} else {
 		explain_verdict(
 			why, GRADE_FAULT, "no-such-name",
-			"Found no symbol %s. It may be %sa macro, or left out of this configuration.",
+			"Found no symbol %s. It may be %sa macro, a type, or left out of this configuration.",
 			search->name, search->saw_dwarf ? "" : "inlined, ");
 	}
-	if (lacks_modules)
+	if (lacks_modules && !search->nearest)
 		explain_install(why, search->kernel, KSYM_PACKAGE_IMAGE, "to search them");
 	if (lacks_data || !search->saw_dwarf)
 		explain_install(why, search->kernel, KSYM_PACKAGE_DEBUG, "to check the rest");
 }
 
-void why_missing(struct explanation *why, struct ksym_kernel *kernel, const char *name,
+void why_missing(struct explanation *why, const struct inquiry *inquiry, const char *name,
 		 struct ksym_object *only)
 {
-	struct search search = { why, kernel, name, only, .guess.typed = name };
+	struct search search = { why,  inquiry->cli, inquiry->kernel,
+				 name, only,	     .distance = strlen(name) < LONG_NAME ? 2 : 3 };
 
 	if (!was_renamed(&search) && !was_inlined(&search, false) &&
 	    !is_in_installed_module(&search) && !was_inlined(&search, true))
 		explain_absence(&search);
 	free(search.first);
-	free(search.guess_text);
+	free(search.nearest);
 	ksym_names_release(&search.files);
 }

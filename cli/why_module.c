@@ -6,6 +6,7 @@
 const char *const finding_topics[] = {
 	[OTHER_ARCHITECTURE] = "architecture",
 	[OTHER_VERMAGIC] = "vermagic",
+	[UNSIGNED] = "unsigned",
 	[UNKNOWN_SYMBOL] = "unknown-symbol",
 	[OTHER_CRC] = "version",
 	[GPL_ONLY] = "gpl-only",
@@ -53,13 +54,6 @@ static bool shows(const struct check *check, const struct link *link, enum findi
 	}
 }
 
-static bool allows_missing_namespaces(const struct ksym_kernel *kernel)
-{
-	KSYM_RELEASED struct ksym_blob config = ksym_config_read(kernel);
-
-	return ksym_setting(config.bytes, "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS").size;
-}
-
 static void describe_namespace(struct check *check, const struct link *link, struct fact *fact)
 {
 	KSYM_FREED char *namespace = or_exit(ksym_text_copy(link->provision.export.namespace));
@@ -79,7 +73,7 @@ static void describe_namespace(struct check *check, const struct link *link, str
 	explain_fix(check->why, NULL,
 		    "Add MODULE_IMPORT_NS(%s%s%s); to its source, and rebuild it.", quote,
 		    namespace, quote);
-	if (allows_missing_namespaces(check->kernel)) {
+	if (ksym_config_has(check->kernel, "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS")) {
 		fact->grade = GRADE_WARNING;
 		fact_append(fact, ", which this kernel only warns about");
 	}
@@ -127,6 +121,7 @@ static void report_link(struct check *check, const struct link *link, enum findi
 		fact_append(fact, finding == WEAK ? "is not available, but is optional" :
 						    "is in none of the sources at hand");
 	}
+	fact->minor = finding == UNCHECKED && !check->exporters->knows_core;
 	check->counts[finding] += fact->grade == grade;
 }
 
@@ -261,13 +256,25 @@ static void describe_module(const struct check *check)
 		explain_fact(check->why, GRADE_NOTE, "module", "%s, licence \"%s\"",
 			     ksym_shown_path(file->path), check->licence ?: "unspecified");
 
-	if (!ksym_bytes_end_with(file->elf->storage.bytes,
-				 KSYM_LITERAL("~Module signature appended~\n")))
-		fact_append(fact, ", unsigned (which Secure Boot refuses)");
 	fact_string(fact, "module", check->name);
 	fact_path(fact, file->path);
 	fact_string(fact, "licence", check->licence);
 	fact_build_id(fact, "build_id", &file->identity.build_id);
+}
+
+static void check_signature(struct check *check)
+{
+	if (ksym_bytes_end_with(check->file->elf->storage.bytes,
+				KSYM_LITERAL("~Module signature appended~\n")))
+		return;
+
+	const bool refused = ksym_requires_signatures(check->kernel);
+
+	check->counts[UNSIGNED] += refused;
+	explain_fact(
+		check->why, refused ? GRADE_FAULT : GRADE_NOTE, finding_topics[UNSIGNED], "%s",
+		refused ? "this kernel loads only signed modules" :
+			  "which matters only where signatures are enforced, as under Secure Boot");
 }
 
 static int check_kind(const struct ksym_file *file, struct ksym_error *err)
@@ -312,6 +319,7 @@ int why_module(struct explanation *why, struct inquiry *inquiry, const char *pat
 	if (check_architecture(&check)) {
 		explain_exporters(why, check.exporters);
 		check_vermagic(&check, imports.versioned);
+		check_signature(&check);
 		check_links(&check, &links);
 	}
 	judge_module(&check, &links);

@@ -5,6 +5,7 @@
 static const char *const summaries[FAULTS] = {
 	[OTHER_ARCHITECTURE] = "it is for another architecture",
 	[OTHER_VERMAGIC] = "its version magic differs",
+	[UNSIGNED] = "it is not signed",
 	[UNKNOWN_SYMBOL] = "that nothing exports",
 	[OTHER_CRC] = "of another version",
 	[GPL_ONLY] = "that its licence may not use",
@@ -32,6 +33,10 @@ static void advise(const struct check *check)
 		explain_fix(why, *check->kernel->identity.release ? command : NULL,
 			    "Rebuild the module for this kernel, in its source folder:");
 	}
+	if (counts[UNSIGNED])
+		explain_fix(
+			why, NULL,
+			"Sign it with the headers' scripts/sign-file and a key that the kernel trusts; mokutil --import enrols one.");
 	if (counts[UNKNOWN_SYMBOL])
 		explain_fix(
 			why, NULL,
@@ -56,13 +61,6 @@ static void advise(const struct check *check)
 				"for the Module.symvers that checks the rest");
 }
 
-static void append(char **text, const char *separator, const char *more)
-{
-	KSYM_FREED char *start = *text;
-
-	*text = start ? phrase("%s%s%s", start, separator, more) : phrase("%s", more);
-}
-
 static bool judge_faults(const struct check *check)
 {
 	KSYM_FREED char *summary = NULL;
@@ -75,7 +73,8 @@ static bool judge_faults(const struct check *check)
 
 		if (count) {
 			cause = cause ?: finding_topics[i];
-			append(&summary, "; ", i < UNKNOWN_SYMBOL ? summaries[i] : symbols);
+			phrase_append(&summary, "%s%s", summary ? "; " : "",
+				      i < UNKNOWN_SYMBOL ? summaries[i] : symbols);
 		}
 	}
 	if (cause)
@@ -97,9 +96,9 @@ static char *advise_loading(const struct check *check, const struct links *links
 			needed |= link->found && link->provision.module == *module;
 		if (!needed || object->is_loaded)
 			continue;
-		append(&names, ", ", object->name);
+		phrase_append(&names, "%s%s", names ? ", " : "", object->name);
 		if (!(*module)->is_unindexed) {
-			explain_modprobe(check->why, object->name, " before insmod");
+			explain_modprobe(check->why, check->kernel, object->name, " before insmod");
 			continue;
 		}
 
@@ -126,9 +125,10 @@ void judge_module(const struct check *check, const struct links *links)
 	KSYM_FREED char *first = advise_loading(check, links);
 
 	if (unchecked)
-		explain_verdict(why, GRADE_FAULT, "unchecked",
-				"%s may not load into %s: %zu of its imports could not be checked.",
-				check->name, check->target, unchecked);
+		explain_verdict(
+			why, GRADE_FAULT, "unchecked",
+			"Cannot tell whether %s will load into %s: %zu of its imports could not be checked.",
+			check->name, check->target, unchecked);
 	else if (explanation_count(why, GRADE_WARNING))
 		explain_verdict(why, GRADE_WARNING, "warnings",
 				"%s shows no fault against %s, but see the warnings below.",

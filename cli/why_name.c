@@ -85,12 +85,16 @@ static void explain_freed_name(struct explanation *why, const char *name,
 			"To see it run, set the probe or start the recording before the module loads.");
 }
 
-void explain_unloaded_name(struct explanation *why, const char *name,
-			   const struct ksym_object *module)
+void explain_unloaded_name(struct explanation *why, const struct ksym_kernel *kernel,
+			   const char *name, const struct ksym_object *module)
 {
-	explain_verdict(why, GRADE_FAULT, "not-loaded",
-			"%s is in the module %s, which is not loaded.", name, module->name);
-	explain_modprobe(why, module->name, "");
+	const char *state = kernel->is_recorded ? "which the recording does not list" :
+			    kernel->has_proc	? "which is not loaded" :
+						  "and exists only while that is loaded";
+
+	explain_verdict(why, GRADE_FAULT, "not-loaded", "%s is in the module %s, %s.", name,
+			module->name, state);
+	explain_modprobe(why, kernel, module->name, "");
 }
 
 /* A phrase for the verdict. */
@@ -154,7 +158,7 @@ static void explain_present(struct question *question, const struct answers *ans
 	const char *export = explain_export(question, best);
 
 	if (best->object->kind == KSYM_MODULE && !best->object->is_loaded)
-		explain_unloaded_name(why, question->name, best->object);
+		explain_unloaded_name(why, question->inquiry->kernel, question->name, best->object);
 	else if (best->flags & KSYM_IS_INIT)
 		explain_freed_name(why, question->name, best->object);
 	else if (best->flags & KSYM_LINK_TIME &&
@@ -208,7 +212,7 @@ void why_name(struct explanation *why, struct inquiry *inquiry, const char *name
 	} else if (first->reason == KSYM_NO_SUCH_MODULE) {
 		explain_no_module(why, kernel, module);
 	} else if (object->table || object->failure == KSYM_HIDDEN) {
-		why_missing(why, kernel, name, *module ? object : NULL);
+		why_missing(why, inquiry, name, *module ? object : NULL);
 	} else {
 		KSYM_FREED char *home = object_phrase(object);
 		const struct trouble trouble =

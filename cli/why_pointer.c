@@ -26,7 +26,8 @@ static void list_candidates(struct explanation *why, struct ksym_kernel *kernel,
 	if (!ksym_kernel_offset(kernel, &offset))
 		return;
 	for (uint64_t now = start + (address - start) % SLIDE_STEP;
-	     start && ksym_lookup(kernel, now, 0, &answer) && (answer.type | 0x20) == 't';
+	     start && now - offset <= address && ksym_lookup(kernel, now, 0, &answer) &&
+	     (answer.type | 0x20) == 't';
 	     now += SLIDE_STEP) {
 		KSYM_FREED char *text = answer_phrase(&answer);
 		struct fact *fact = explain_fact(why, GRADE_NOTE, "candidate",
@@ -114,7 +115,8 @@ static void explain_named_value(struct explanation *why, const struct ksym_point
 			"Look for a use after free or removal; a kernel with KASAN shows where it happened.");
 	} else {
 		explain_verdict(why, GRADE_FAULT, "per-cpu",
-				"0x%" PRIx64 " is no address, but fits the per-cpu offset %s%s.",
+				"0x%" PRIx64
+				" is not a kernel address, but fits the per-cpu offset %s%s.",
 				value, name, plus);
 		explain_fix(
 			why, NULL,
@@ -129,16 +131,58 @@ static void explain_named_value(struct explanation *why, const struct ksym_point
 	fact->minor = true;
 }
 
-bool why_not_kernel(struct explanation *why, const struct ksym_pointer *pointer, uint64_t value)
+static void explain_null(struct explanation *why, uint64_t offset)
+{
+	if (!offset) {
+		explain_verdict(why, GRADE_FAULT, "null", "0x0 is NULL.");
+		explain_fix(
+			why, NULL,
+			"Look for a NULL pointer that was followed or called. If the kernel printed it for an address, kernel.kptr_restrict may have hidden that.");
+		return;
+	}
+	explain_verdict(why, GRADE_FAULT, "null", "0x%" PRIx64 " is NULL plus %" PRIu64 " byte%s.",
+			offset, offset, plural(offset));
+	explain_fix(why, NULL,
+		    "Look for the field at offset %" PRIu64
+		    " of a structure whose pointer was NULL%s.",
+		    offset, offset == 0x10 ? ", or for the result of kmalloc(0)" : "");
+}
+
+/* %p prints 32 bits of a hash, and an int keeps only 32 bits of a pointer. */
+static void explain_user_value(struct explanation *why, struct ksym_kernel *kernel, uint64_t value)
+{
+	const bool is_short = value <= UINT32_MAX && ksym_kernel_arch(kernel).word_size != 4;
+	const uint64_t upper_half = ksym_kernel_core(kernel)->map.regions.count ?
+					    ksym_kernel_core(kernel)->map.regions.items[0].start &
+						    ~(uint64_t)UINT32_MAX :
+					    0;
+	struct ksym_answer whole;
+
+	explain_verdict(why, GRADE_FAULT, "user-space",
+			"0x%" PRIx64 " is not a kernel address: it is in user space%s.", value,
+			is_short ? ", or was hashed by %p, or has lost its upper half" : "");
+	if (is_short && upper_half && ksym_lookup(kernel, upper_half | value, 0, &whole)) {
+		KSYM_FREED char *text = answer_phrase(&whole);
+
+		fact_string(explain_fact(why, GRADE_NOTE, "candidate", "%s, if it was 0x%" PRIx64,
+					 text, whole.address),
+			    "symbol", whole.symbol);
+	}
+	explain_fix(
+		why, NULL,
+		"For user space, find its file in /proc/PID/maps, and name it with gdb or addr2line.");
+	if (is_short)
+		explain_fix(
+			why, NULL,
+			"A hash cannot be undone: print the pointer with %%pS, or boot a test machine with no_hash_pointers.");
+}
+
+bool why_not_kernel(struct explanation *why, struct ksym_kernel *kernel,
+		    const struct ksym_pointer *pointer, uint64_t value)
 {
 	switch (pointer->kind) {
 	case KSYM_POINTER_NULL:
-		explain_verdict(why, GRADE_FAULT, "null",
-				"0x%" PRIx64 " is NULL plus %" PRIu64 " bytes.", value, value);
-		explain_fix(why, NULL,
-			    "Look for the field at offset %" PRIu64
-			    " of a structure whose pointer was NULL%s.",
-			    value, value == 0x10 ? ", or for the result of kmalloc(0)" : "");
+		explain_null(why, value);
 		return true;
 	case KSYM_POINTER_ERROR:
 	case KSYM_POINTER_POISON:
@@ -146,10 +190,7 @@ bool why_not_kernel(struct explanation *why, const struct ksym_pointer *pointer,
 		explain_named_value(why, pointer, value);
 		return true;
 	case KSYM_POINTER_USER:
-		explain_verdict(why, GRADE_FAULT, "user-space",
-				"0x%" PRIx64 " is in user space, not in the kernel.", value);
-		explain_fix(why, NULL,
-			    "Find its file in /proc/PID/maps, and name it with gdb or addr2line.");
+		explain_user_value(why, kernel, value);
 		return true;
 	case KSYM_POINTER_INVALID:
 		explain_verdict(why, GRADE_FAULT, "invalid",
@@ -174,7 +215,7 @@ void why_unmapped(struct explanation *why, struct ksym_kernel *kernel,
 		explain_verdict(
 			why, GRADE_FAULT, "other-boot",
 			"0x%" PRIx64
-			" is from another boot: KASLR can put the kernel there, but this time it did not.",
+			" is likely from another boot: KASLR can put the kernel there, but this time it did not.",
 			address);
 		explain_core_range(why, kernel);
 		list_candidates(why, kernel, address);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "vmlinux/find.h"
 
 /* A kernel with no ELF symbol table. Its arrays are sections, or else lie between symbols. */
 struct stripped {
@@ -83,16 +84,12 @@ static const char *find_vermagic(struct ksym_bytes data, const char *release)
 	return NULL;
 }
 
-void ksym_core_exports_of_file(struct ksym_kernel *kernel, struct ksym_core_exports *exports)
+static void read_file(struct ksym_kernel *kernel, struct ksym_file *file,
+		      struct ksym_core_exports *exports)
 {
-	struct ksym_file *file = ksym_object_file(kernel, ksym_kernel_core(kernel), KSYM_NEED_CODE);
 	KSYM_OWNED(ksym_table) table = NULL;
 	struct ksym_error ignored;
 	uint64_t text = 0;
-
-	if (!file)
-		return;
-
 	struct stripped stripped = { .image = file->image,
 				     .elf = file->elf ?: ksym_image_elf(file->image) };
 
@@ -111,7 +108,117 @@ void ksym_core_exports_of_file(struct ksym_kernel *kernel, struct ksym_core_expo
 		whole = read_arrays(&stripped, file->identity.arch, &exports->list);
 	if (!whole)
 		exports->list.count = 0;
-	exports->path = exports->list.count ? file->path : NULL;
+	exports->path = exports->list.count ? strdup(file->path) : NULL;
+}
+
+/* An entry is the version magic, then each export's name, namespace and details. */
+struct details {
+	uint32_t crc;
+	uint16_t has_crc, gpl_only;
+};
+
+static struct ksym_cache_key cache_key(struct ksym_kernel *kernel, uint64_t stamp)
+{
+	return (struct ksym_cache_key){ .build_id = *ksym_object_build_id(kernel,
+									  ksym_kernel_core(kernel)),
+					.kind = "exports-1",
+					.stamp = stamp };
+}
+
+static void remember(struct ksym_kernel *kernel, const struct ksym_file *file,
+		     const struct ksym_core_exports *exports)
+{
+	const struct ksym_cache_key key = cache_key(kernel, file->stamp);
+	KSYM_FREED char *entry = NULL;
+	size_t size;
+	FILE *out = key.build_id.size ? open_memstream(&entry, &size) : NULL;
+
+	if (!out)
+		return;
+	fprintf(out, "%s%c", exports->vermagic ?: "", 0);
+	ksym_each(export, &exports->list) {
+		const struct details details = { export->crc, export->has_crc, export->gpl_only };
+
+		fprintf(out, "%s%c%s%c", (const char *)export->name.data, 0,
+			export->namespace.size ? (const char *)export->namespace.data : "", 0);
+		fwrite(&details, sizeof(details), 1, out);
+	}
+
+	const bool whole = !ferror(out);
+
+	if (!fclose(out) && whole)
+		ksym_cache_write(kernel->cache, &key,
+				 &(struct ksym_bytes){ (uint8_t *)entry, size }, 1);
+}
+
+struct recollection {
+	struct ksym_kernel *kernel;
+	struct ksym_core_exports *exports;
+};
+
+/* An entry bears the stamp of the file that it was made from, which proves this to be that one. */
+static bool recall(void *context, const char *path)
+{
+	const struct recollection *recollection = context;
+	struct ksym_core_exports *exports = recollection->exports;
+	const struct ksym_cache_key key = cache_key(recollection->kernel, ksym_file_stamp(path));
+	struct ksym_cursor cursor = { 0 };
+
+	if (!key.build_id.size || !key.stamp ||
+	    !ksym_cache_read(recollection->kernel->cache, &key, &exports->cached, &cursor.bytes))
+		return false;
+
+	const char *vermagic = ksym_cursor_string(&cursor);
+
+	while (!cursor.overrun && ksym_cursor_left(&cursor)) {
+		struct ksym_export export = { .name = ksym_bytes_of(ksym_cursor_string(&cursor)) };
+		struct details details;
+
+		export.namespace = ksym_bytes_of(ksym_cursor_string(&cursor));
+
+		const struct ksym_bytes rest = ksym_cursor_take(&cursor, sizeof(details));
+
+		if (cursor.overrun)
+			break;
+		memcpy(&details, rest.data, sizeof(details));
+		export.crc = details.crc;
+		export.has_crc = details.has_crc;
+		export.gpl_only = details.gpl_only;
+		cursor.overrun = !ksym_push(&exports->list, export);
+	}
+	exports->vermagic = *vermagic ? vermagic : NULL;
+	exports->path = exports->list.count ? strdup(path) : NULL;
+	if (cursor.overrun)
+		ksym_core_exports_release(exports);
+	return !cursor.overrun;
+}
+
+void ksym_core_exports_of_file(struct ksym_kernel *kernel, struct ksym_core_exports *exports)
+{
+	struct ksym_object *core = ksym_kernel_core(kernel);
+	struct recollection recollection = { kernel, exports };
+
+	/* Unpacking a boot image takes far longer than all the rest. */
+	ksym_object_load(kernel, core);
+	if ((core->source_path && recall(&recollection, core->source_path)) ||
+	    ksym_visit_boot_images(kernel->root, kernel->identity.release, recall, &recollection))
+		return;
+
+	struct ksym_file *file = ksym_object_file(kernel, core, KSYM_NEED_CODE);
+
+	if (!file)
+		return;
+	read_file(kernel, file, exports);
+	if (exports->path)
+		remember(kernel, file, exports);
+}
+
+void ksym_core_exports_release(struct ksym_core_exports *exports)
+{
+	free(exports->list.items);
+	free(exports->path);
+	ksym_blob_release(&exports->cached);
+	*exports = (struct ksym_core_exports){ 0 };
 }
 
 void ksym_core_exports_of_table(struct ksym_kernel *kernel, struct ksym_core_exports *exports)
@@ -139,5 +246,5 @@ void ksym_core_exports_of_table(struct ksym_kernel *kernel, struct ksym_core_exp
 		}
 	}
 	ksym_exports_sort(&exports->list);
-	exports->path = exports->list.count ? core->source_path : NULL;
+	exports->path = exports->list.count ? strdup(core->source_path) : NULL;
 }

@@ -141,7 +141,7 @@ void ksym_exporters_free(struct ksym_exporters *exporters)
 	free(exporters->given.items);
 	free(exporters->symvers_path);
 	free(exporters->vermagic);
-	free(exporters->core.list.items);
+	ksym_core_exports_release(&exporters->core);
 	free(exporters);
 }
 

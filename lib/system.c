@@ -54,6 +54,27 @@ struct ksym_blob ksym_config_read(const struct ksym_kernel *kernel)
 	return config;
 }
 
+bool ksym_config_has(const struct ksym_kernel *kernel, const char *option)
+{
+	KSYM_RELEASED struct ksym_blob config = ksym_config_read(kernel);
+
+	return ksym_setting(config.bytes, option).size;
+}
+
+bool ksym_requires_signatures(const struct ksym_kernel *kernel)
+{
+	if (!kernel->has_proc)
+		return ksym_config_has(kernel, "CONFIG_MODULE_SIG_FORCE");
+
+	/* The parameter exists only if the kernel checks signatures at all. */
+	KSYM_FREED char *enforce =
+		ksym_root_read_line(kernel->root, "/sys/module/module/parameters/sig_enforce");
+	KSYM_FREED char *lockdown =
+		ksym_root_read_line(kernel->root, "/sys/kernel/security/lockdown");
+
+	return enforce && (*enforce == 'Y' || (lockdown && !strstr(lockdown, "[none]")));
+}
+
 bool ksym_lists_only_functions(struct ksym_kernel *kernel)
 {
 	struct ksym_object *core = ksym_kernel_core(kernel);
@@ -104,49 +125,54 @@ static char *ubuntu_command(const char *release, enum ksym_package package)
 /* "5.14.0-427.el9.x86_64+rt" is the package kernel-rt, version 5.14.0-427.el9.x86_64. */
 static char *fedora_command(const char *release, enum ksym_package package)
 {
-	static const char *const verbs[] = { "reinstall", "debuginfo-install", "install" };
-	static const char *const parts[] = { "-{core,modules*}", "", "-devel" };
 	const int version = (int)strcspn(release, "+");
 	const char *variant = release + version;
 
-	return ksym_format("sudo dnf %s kernel%s%s%s-%.*s", verbs[package], *variant ? "-" : "",
-			   *variant ? variant + 1 : "", parts[package], version, release);
+	if (package == KSYM_PACKAGE_IMAGE)
+		return ksym_format("sudo dnf reinstall 'kernel*-%.*s'", version, release);
+	return ksym_format("sudo dnf %s kernel%s%s%s-%.*s",
+			   package == KSYM_PACKAGE_DEBUG ? "debuginfo-install" : "install",
+			   *variant ? "-" : "", *variant ? variant + 1 : "",
+			   package == KSYM_PACKAGE_DEBUG ? "" : "-devel", version, release);
 }
 
-/* "6.4.0-150600.23.25-default" is the package kernel-default. */
+/* The release lacks the last part of the package's version, so rpm is asked for it. */
 static char *suse_command(const char *release, enum ksym_package package)
 {
-	static const char *const verbs[] = { "install --force", "--plus-content debug install",
-					     "install" };
-	static const char *const parts[] = { "", "-debuginfo", "-devel" };
-	const char *flavour = strrchr(release, '-');
+	const bool is_debug = package == KSYM_PACKAGE_DEBUG;
 
-	return ksym_format("sudo zypper %s kernel%s%s", verbs[package],
-			   flavour ? flavour : "-default", parts[package]);
+	if (package == KSYM_PACKAGE_IMAGE)
+		return NULL;
+	return ksym_format("sudo zypper %sinstall \"$(rpm --qf '%%{NAME}-%s-%%{VERSION}-%%{RELEASE}"
+			   ".%%{ARCH}' -qf /boot/vmlinuz-%s)\"",
+			   is_debug ? "--plus-content debug " : "",
+			   is_debug ? "debuginfo" : "devel", release);
 }
 
-/* Arch ships its vmlinux, with DWARF, among the headers. */
+/* Arch has no debug package for its kernels, and serves only their newest version. */
 static char *arch_command(const char *release, enum ksym_package package)
 {
 	const char *flavour = strrchr(release, '-');
 
-	return ksym_format("sudo pacman -S linux%s%s",
-			   flavour && isalpha((unsigned char)flavour[1]) ? flavour : "",
-			   package == KSYM_PACKAGE_IMAGE ? "" : "-headers");
+	if (package != KSYM_PACKAGE_HEADERS)
+		return NULL;
+	return ksym_format("sudo pacman -S linux%s-headers",
+			   isalpha((unsigned char)flavour[1]) ? flavour : "");
 }
 
-/* Ubuntu is like Debian, so it comes first. */
 static const struct family {
 	const char *id; /* in ID or ID_LIKE */
-	const char *releases;
+	const char *releases; /* how it spells those of its own kernels */
 	char *(*command)(const char *release, enum ksym_package package);
 } families[] = {
-	{ "ubuntu", "*-@(generic|lowlatency|aws|azure|gcp|oracle)", ubuntu_command },
-	{ "debian", "*-@(amd64|arm64|686*|armmp*|powerpc64le|riscv64|s390x)", debian_command },
+	{ "ubuntu",
+	  "*.0-+([0-9])-@(generic|lowlatency|aws|azure|gcp|gke|ibm|kvm|oem|oracle|raspi)*",
+	  ubuntu_command },
+	{ "debian", "*-@(amd64|arm64*|686*|armmp*|powerpc*|riscv64|s390x)", debian_command },
 	{ "fedora", "*.fc[0-9]*", fedora_command },
-	{ "rhel", "*.el[0-9]*", fedora_command },
-	{ "suse", "*-default", suse_command },
-	{ "arch", "*-arch[0-9]*", arch_command },
+	{ "rhel", "*.el+([0-9_]).!(*.*)", fedora_command },
+	{ "suse", "*-@(default|64kb)", suse_command },
+	{ "arch", "*-@(arch+([0-9])-+([0-9])|lts|zen|hardened)", arch_command },
 };
 
 static bool has_word(struct ksym_bytes words, const char *wanted)
@@ -157,13 +183,13 @@ static bool has_word(struct ksym_bytes words, const char *wanted)
 	return false;
 }
 
+/* A container's kernel, a recording's or one built at home is in none of this system's packages. */
 static bool is_of_family(const struct family *family, struct ksym_bytes os_release,
 			 const char *release)
 {
-	if (!os_release.size)
-		return fnmatch(family->releases, release, FNM_EXTMATCH) == 0;
-	return has_word(ksym_setting(os_release, "ID"), family->id) ||
-	       has_word(ksym_setting(os_release, "ID_LIKE"), family->id);
+	return fnmatch(family->releases, release, FNM_EXTMATCH) == 0 &&
+	       (!os_release.size || has_word(ksym_setting(os_release, "ID"), family->id) ||
+		has_word(ksym_setting(os_release, "ID_LIKE"), family->id));
 }
 
 /* The release may come from a stranger's log, and the command will be pasted into a shell. */

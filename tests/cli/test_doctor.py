@@ -24,6 +24,11 @@ class Doctor(explanations.TestCase):
         fact = self.doctor("--root", self.lab.root, cause="no-file").fact("module", "ok")
         self.assertEqual((fact["module"], fact["build_id"]), ("lab_mod", loaded_build_id(self.lab, "lab_mod").hex()))
 
+    def test_modules_with_one_trouble_are_one_problem(self):
+        others = len((self.lab.root / "proc/modules").read_text().splitlines()) - 1
+        self.assertRegex(self.doctor("--root", self.lab.root, cause="no-file")["verdict"],
+                         rf"^{others} modules need .* 1 more problem\.$")
+
     def test_a_rebuilt_module_is_the_verdict(self):
         options = self.changed(self.lab, {lab_mod(self.lab): rebuilt_lab_mod(self.lab)})
         self.doctor(*options, cause="module-rebuilt", status=1)
@@ -52,12 +57,15 @@ class Doctor(explanations.TestCase):
             ('ID=linuxmint\nID_LIKE="ubuntu debian"', "6.8.0-31-generic", "linux-image-6.8.0-31-generic-dbgsym"),
             ("ID=fedora", "6.9.4-200.fc40.x86_64", "sudo dnf debuginfo-install kernel-6.9.4-200.fc40.x86_64"),
             ('ID="rocky"\nID_LIKE="rhel centos"', "5.14.0-427.el9.x86_64+rt", "kernel-rt-5.14.0-427.el9.x86_64"),
-            ('ID="sles"\nID_LIKE="suse"', "6.4.0-150600.21-default", "install kernel-default-debuginfo"),
-            ("ID=arch", "6.9.7-arch1-1", "sudo pacman -S linux-headers"),
-            ("ID=arch", "6.6.36-1-lts", "sudo pacman -S linux-lts-headers"),
+            ('ID="sles"\nID_LIKE="suse"', "6.4.0-150600.21-default", "-qf /boot/vmlinuz-6.4.0-150600.21-default"),
+            ("ID=arch", "6.9.7-arch1-1", None),
+            ("ID=debian", "6.13.0-rc2-mine", None),
+            ("ID=debian", "6.9.4-200.fc40.x86_64", None),
+            ("ID=ubuntu\nID_LIKE=debian", "5.15.167.4-microsoft-standard-WSL2", None),
+            ('ID="rocky"\nID_LIKE="rhel"', "6.9.1-1.el9.elrepo.x86_64", None),
             (None, "6.9.4-200.fc40.x86_64", "sudo dnf debuginfo-install"),
             ("ID=gentoo", "6.6.30-gentoo", None),
-            ("ID=debian", "6.1.0;reboot", None),
+            ("ID=debian", "6.1.0;reboot;-amd64", None),
         ]:
             root = self.root({"etc/os-release": os_release, "proc/sys/kernel/osrelease": release,
                               "proc/kallsyms": "ffffffff81000000 T _stext\nffffffff82000000 B _end\n"})
@@ -82,6 +90,11 @@ class Doctor(explanations.TestCase):
         found = self.doctor("-i", self.lab.dir / "perf/flat.data", "--root", self.root(), cause="no-file", status=1)
         self.assertIn("no-file", [fact["reason"] for fact in found.facts("unnamed")])
         self.assertIn(f"sudo apt install --reinstall linux-image-{self.lab.release}", found.commands)
+
+    def test_another_machines_recording_is_no_reason_to_reboot(self):
+        root = self.root({"lib/modules/6.13.0/kernel/xfs.ko": self.lab.root / lab_mod(self.lab)})
+        found = self.doctor("-i", self.lab.dir / "perf/flat.data", "--root", root, cause="no-file", status=1)
+        self.assertNotIn("Reboot", found.advice)
 
     def test_bad_usage(self):
         self.refuses("doctor", "perf.data", saying="-i")

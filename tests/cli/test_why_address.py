@@ -91,6 +91,12 @@ class Pointers(Lab):
             with self.subTest(hex(value)):
                 self.assertIn(words, self.at(value, cause=cause)["verdict"])
 
+    def test_32_bits_may_be_a_hash_or_half_a_pointer(self):
+        found = self.at(self.lab.address("vfs_write") & 0xffffffff, cause="user-space")
+        self.assertIn("%p", found["verdict"])
+        self.assertEqual(found.symbols("candidate"), ["vfs_write"])
+        self.assertNotIn("%p", self.at(0x7ffdc8749c98, cause="user-space")["verdict"])
+
     def test_the_fixed_layout_without_kaslr(self):
         options = self.changed(self.lab, {"proc/cmdline": "nokaslr\n"})
         for address, cause in [(0xffff888100000000, "direct-map"), (0xffffc90000a3fe58, "vmalloc"),
@@ -200,7 +206,8 @@ class Files(Lab):
         stripped = self.file("stripped.ko", whole)
         subprocess.run(["strip", "--strip-all", stripped], check=True)
         for content, cause in (None, "no-file"), (stripped, "stripped"), (whole[:5000], "bad-file"):
-            self.at(self.spin, {lab_mod(self.lab): content, "proc/kallsyms": None}, cause=cause)
+            found = self.at(self.spin, {lab_mod(self.lab): content, "proc/kallsyms": None}, cause=cause)
+            self.assertEqual(found.commands, [], "no package holds an out-of-tree module")
 
 
 class Pointing(Lab):

@@ -8,7 +8,7 @@ import explanations
 import harness
 from synthetic import ABSOLUTE, UNDEFINED, Elf
 
-RELEASE = "6.12.9-lab"
+RELEASE = "6.12.0-9-generic"
 FLAGS = " SMP mod_unload modversions "
 TREE = f"lib/modules/{RELEASE}"
 LAYOUT = {"module_layout": 0x1a}
@@ -76,7 +76,7 @@ class Checks(explanations.TestCase):
                                                                                     arch=arch, intree="Y"))),
                           f"{TREE}/modules.symbols": "alias symbol:help_me helper\n",
                           f"{TREE}/modules.dep": "kernel/helper.ko.xz:\n", f"{TREE}/modules.order": "",
-                          "etc/os-release": "ID=debian"} | dict(files))
+                          "etc/os-release": "ID=ubuntu"} | dict(files))
 
     def check(self, ko, *options, root=None, **expected):
         return self.why(self.file("demo.ko", ko), "--root", root or self.system(), "--release", RELEASE, *options,
@@ -151,10 +151,21 @@ class Faults(Checks):
         self.assertEqual(found.fact("vermagic")["kernel_vermagic"], RELEASE + FLAGS)
 
     def test_another_release_needs_crcs(self):
-        ko = module({"printk": 0x11}, vermagic="6.12.8-lab" + FLAGS)
+        ko = module({"printk": 0x11}, vermagic="6.12.0-8-generic" + FLAGS)
         self.check(ko, cause="fits", status=0)
         del ko.sections["__versions"]
         self.check(ko, cause="vermagic")
+
+    def test_an_unsigned_module_where_signatures_are_enforced(self):
+        signed = bytes(module()) + b"~Module signature appended~\n"
+        booted = {"proc/modules": "", "proc/sys/kernel/osrelease": RELEASE}
+        enforce, lockdown = "sys/module/module/parameters/sig_enforce", "sys/kernel/security/lockdown"
+        for files in [{f"boot/config-{RELEASE}": "CONFIG_MODULE_SIG_FORCE=y\n"}, booted | {enforce: "Y\n"},
+                      booted | {enforce: "N\n", lockdown: "none [integrity] confidentiality\n"}]:
+            self.check(module(), root=self.system(files), cause="unsigned")
+            self.check(signed, root=self.system(files), cause="fits", status=0)
+        lenient = booted | {enforce: "N\n", lockdown: "[none] integrity confidentiality\n"}
+        self.check(module(), root=self.system(lenient), cause="fits", status=0)
 
     def test_architecture(self):
         found = self.check(module({"gone": 1}, arch="s390x"), cause="architecture")
@@ -166,6 +177,15 @@ class Exporters(Checks):
     def test_a_module_to_load_first(self):
         found = self.check(module({"help_me": 0x55}), cause="needs-modules", status=0)
         self.assertEqual(found.commands, ["sudo modprobe helper"])
+
+    def test_the_kernels_exports_are_cached_until_its_file_changes(self):
+        root, ko = self.system(), module({"printk": 0x99, "dma_buf_get": 0x33}, license="Own")
+        first, again = (self.check(ko, root=root, cause="version") for _ in range(2))
+        self.assertEqual([again.symbols(topic) for topic in ("version", "gpl-only", "namespace")],
+                         [["printk"], ["dma_buf_get"], ["dma_buf_get"]])
+        self.assertEqual(first["verdict"], again["verdict"])
+        harness.write_files(root, {f"boot/vmlinux-{RELEASE}": vmlinux(exports=CORE | {"printk": (0x99, False, "")})})
+        self.check(ko, root=root, cause="gpl-only")
 
     def test_a_module_that_is_loaded_already(self):
         root = self.system({"proc/modules": "helper 4096 0 - Live 0xffffffffc0000000\n",
@@ -220,7 +240,7 @@ class Exporters(Checks):
         self.check(module({"favour": 0x67}), "--symvers", more, cause="version")
 
     def test_with_no_exports_known_nothing_is_called_unknown(self):
-        root = self.root({f"{TREE}/modules.order": "", "etc/os-release": "ID=debian"})
+        root = self.root({f"{TREE}/modules.order": "", "etc/os-release": "ID=ubuntu"})
         found = self.check(module({"printk": 0x11}), root=root, cause="unchecked")
         self.assertIn("printk", found.symbols("unchecked"))
         self.assertIn(f"sudo apt install linux-headers-{RELEASE}", found.commands)

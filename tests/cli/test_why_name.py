@@ -1,5 +1,6 @@
 """`ksym why NAME`, on the lab's captures."""
 import lzma
+import shlex
 
 import explanations
 import harness
@@ -35,8 +36,8 @@ class Names(explanations.TestCase):
 
     def test_renamed_by_link_time_optimisation_or_in_another_build(self):
         kallsyms = (self.lab.root / "proc/kallsyms").read_text().replace(" vfs_write\n", " vfs_write.llvm.1234\n")
-        self.assertEqual(self.name("vfs_write", {"proc/kallsyms": kallsyms}, cause="renamed").commands,
-                         ["ksym lookup vfs_write.llvm.1234"])
+        (command,) = self.name("vfs_write", {"proc/kallsyms": kallsyms}, cause="renamed").commands
+        self.assertIn(f"{self.lab.address('vfs_write'):x}", self.ksym(*shlex.split(command)[1:]).stdout)
         self.assertIn("vfs_write", self.name("vfs_write.isra.0", cause="renamed").symbols("renamed"))
 
     def test_inlined_everywhere(self):
@@ -70,6 +71,14 @@ class Names(explanations.TestCase):
     def test_a_near_miss(self):
         for typed, meant in ("vfs_wirte", "vfs_write"), ("VFS_WRITE", "vfs_write"), ("lab_spinn", "lab_spin"):
             self.assertEqual(self.name(typed, cause="misspelled").fact("nearest")["symbol"], meant)
+
+    def test_names_that_macros_decorate(self):
+        for typed, meant in ("sys_write", "__x64_sys_write"), ("vmalloc", "vmalloc_noprof"):
+            self.assertEqual(self.name(typed, cause="misspelled").fact("nearest")["symbol"], meant)
+
+    def test_a_short_name_is_no_misspelling_of_one_two_edits_away(self):
+        for name in "kmalloc", "PAGE_SIZE":
+            self.name(name, cause="no-such-name")
 
     def test_no_such_name_says_what_was_not_checked(self):
         modules, inlined = self.name("quite_unlike_any_name", cause="no-such-name").facts("unchecked")

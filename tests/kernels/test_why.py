@@ -1,4 +1,5 @@
 """`ksym why` and `ksym doctor` on the lab's packages, against depmod, Module.symvers and binutils."""
+import json
 import os
 import re
 import subprocess
@@ -74,6 +75,22 @@ class Modules(explanations.TestCase):
             got = {(os.path.basename(answer["query"]), topic, symbol)
                    for answer in found for topic in topics.values() for symbol in answer.symbols(topic)}
             self.assertEqual((sorted(wanted - got)[:5], sorted(got - wanted)[:5]), ([], []))
+
+    def test_this_machines_own_tree_through_libkmod(self):
+        """Only the binary index, which only libkmod reads, knows the exporter. The tree is mounted out of sight."""
+        lab = harness.capture("x86_64-6.1")
+        if subprocess.run(["unshare", "--mount", "true"]).returncode:
+            self.skipTest("needs a mount namespace")
+        tree = f"modules/{lab.release}"
+        files = {f"{tree}/{path.name}": path for path in (lab.image_root / "lib" / tree).glob("modules.*")}
+        helper = f"{tree}/kernel/lib/libcrc32c.ko"
+        layer = self.root(files | {f"{tree}/modules.symbols": "# None\n", helper: lab.image_root / "lib" / helper})
+        script = 'mount -t overlay -o "lowerdir=$0:/lib" overlay /lib && exec "$@"'
+        done = subprocess.run(["unshare", "--mount", "sh", "-c", script, layer, harness.KSYM, "why", "--json",
+                               "--no-cache", "--release", lab.release, "--vmlinux", lab.boot_image,
+                               lab.image_root / "lib" / tree / "kernel/fs/xfs/xfs.ko"], text=True, capture_output=True)
+        self.assertEqual(done.returncode, 0, done)
+        self.assertEqual(Explanation(json.loads(done.stdout)).fact("needs")["path"], f"/lib/{helper}")
 
     def test_the_next_kernel(self):
         old, new = harness.capture("x86_64-6.1"), harness.capture("x86_64-6.12")
