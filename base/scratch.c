@@ -1,25 +1,35 @@
 #include "base/scratch.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "base/text.h"
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-	(void)status;
-	(void)walk;
-	unlinkat(AT_FDCWD, path, kind == FTW_DP ? AT_REMOVEDIR : 0);
-	return 0;
-}
+#define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
 
-static void remove_tree(const char *path)
+/* By system calls alone: in the janitor, malloc() may be locked by a thread that is not there. */
+static void remove_tree(int parent, const char *name)
 {
-	nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	if (unlinkat(parent, name, 0) == 0)
+		return;
+
+	KSYM_CLOSED int fd = openat(parent, name, FOLDER_FLAGS);
+	_Alignas(struct dirent64) char entries[KSYM_KIB];
+	const struct dirent64 *entry;
+
+	for (ssize_t size; (size = getdents64(fd, entries, sizeof(entries))) > 0;) {
+		for (ssize_t at = 0; at < size; at += entry->d_reclen) {
+			entry = (const void *)(entries + at);
+			if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+				remove_tree(fd, entry->d_name);
+		}
+	}
+	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
 /* It keeps no other descriptor, so that nobody waits on it for the end of a pipe. */
@@ -30,8 +40,23 @@ static _Noreturn void run_janitor(const char *path, int lifeline)
 	dup2(lifeline, STDIN_FILENO);
 	closefrom(STDIN_FILENO + 1);
 	if (read(STDIN_FILENO, &byte, 1) == 0)
-		remove_tree(path);
+		remove_tree(AT_FDCWD, path);
 	_exit(0);
+}
+
+/*
+ * Unlike fork(), a clone with no flags goes unnoticed by the program around the library: it runs
+ * no fork handler and sends no SIGCHLD, and wait() neither waits for it nor reaps it. Where no
+ * process can be made, the folder does without.
+ */
+static void start_janitor(struct ksym_scratch *scratch, int lifeline)
+{
+	scratch->janitor = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+	if (!scratch->janitor)
+		run_janitor(scratch->path, lifeline);
+	/* In a group of its own, it escapes whatever is sent to the whole job. */
+	if (scratch->janitor > 0)
+		setpgid(scratch->janitor, 0);
 }
 
 static bool start(struct ksym_scratch *scratch)
@@ -46,12 +71,10 @@ static bool start(struct ksym_scratch *scratch)
 	scratch->lifeline = ends[1];
 	if (!mkdtemp(scratch->path))
 		return false;
-	scratch->fd = open(scratch->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	scratch->janitor = scratch->fd < 0 ? -1 : fork();
-	if (!scratch->janitor)
-		run_janitor(scratch->path, far_end);
-	/* In a group of its own, it escapes whatever is sent to the whole job. */
-	return scratch->janitor > 0 && setpgid(scratch->janitor, 0) == 0;
+	scratch->owner = getpid();
+	start_janitor(scratch, far_end);
+	scratch->fd = open(scratch->path, FOLDER_FLAGS);
+	return scratch->fd >= 0;
 }
 
 int ksym_scratch_new(const char *parent, struct ksym_scratch **out, struct ksym_error *err)
@@ -90,11 +113,11 @@ void ksym_scratch_free(struct ksym_scratch *scratch)
 {
 	if (!scratch)
 		return;
-	if (scratch->janitor)
-		remove_tree(scratch->path);
-	if (scratch->janitor > 0) {
-		kill(scratch->janitor, SIGKILL);
-		TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, 0));
+	/* After a fork, the owner may still be using the folder. */
+	if (scratch->owner == getpid()) {
+		remove_tree(AT_FDCWD, scratch->path);
+		if (scratch->janitor > 0 && kill(scratch->janitor, SIGKILL) == 0)
+			TEMP_FAILURE_RETRY(waitpid(scratch->janitor, NULL, __WALL));
 	}
 	ksym_fd_cleanup(&scratch->fd);
 	ksym_fd_cleanup(&scratch->lifeline);

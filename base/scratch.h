@@ -13,7 +13,7 @@ struct ksym_scratch {
 	char *path;
 	int fd; /* of the folder */
 	int lifeline; /* the child wakes when this closes */
-	pid_t janitor;
+	pid_t owner, janitor;
 };
 
 /* Makes the folder inside `parent`; NULL means $TMPDIR or /tmp. */
