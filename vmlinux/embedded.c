@@ -93,44 +93,46 @@ static bool starts_with_type(const struct ksym_embedded *table, struct ksym_byte
 	return token && token->size && (isalpha(token->data[0]) || token->data[0] == '?');
 }
 
-static bool markers_agree(const struct ksym_embedded *table, struct ksym_cursor *markers,
-			  size_t width)
+/* Whether names fill the room from `first` to the markers, and every marker points at its name. */
+static bool read_names(struct ksym_embedded *table, uint64_t first, uint64_t markers_start,
+		       size_t width, uint64_t *steps)
 {
-	struct ksym_cursor names = ksym_cursor_at(table->names, 0, false);
+	const struct ksym_bytes room =
+		ksym_bytes_slice(table->kernel, first, markers_start - first);
+	struct ksym_cursor names = ksym_cursor_at(room, 0, false);
+	struct ksym_cursor markers = cursor_at(table, markers_start);
 
-	for (uint32_t i = 0; i < table->count; i++) {
-		if (i % MARKER_STRIDE == 0 && ksym_cursor_word(markers, width) != names.position)
+	for (uint32_t i = 0; i < table->count; i++, ++*steps) {
+		if (i % MARKER_STRIDE == 0 && ksym_cursor_word(&markers, width) != names.position)
 			return false;
-		take_name(&names);
+		if (!starts_with_type(table, take_name(&names)))
+			return false;
 	}
-	return true;
+	table->names = ksym_bytes_slice(room, 0, names.position);
+	return padded(table, names.position) == room.size;
 }
 
 /* Whether a count of `width` bytes at table->start, and what must follow, end at the tokens. */
 static bool leads_to_tokens(struct ksym_embedded *table, size_t width, uint64_t *steps)
 {
+	/* Bytes an entry in a name order before the tokens: 4 in a few months of 6.1.y. */
+	static const uint64_t order_widths[] = { 0, 3, 4 };
 	const size_t tokens = table->tokens_start;
 	const uint64_t first = padded(table, table->start + width);
-	struct ksym_cursor cursor = ksym_cursor_at(ksym_bytes_slice(table->kernel, 0, tokens),
-						   first, table->big_endian);
+	const uint64_t markers = ksym_round_up(table->count, MARKER_STRIDE) / MARKER_STRIDE;
 
 	if (table->start % table->alignment || tokens % table->alignment ||
 	    word_at(table, table->start, width) != table->count)
 		return false;
-	for (uint32_t i = 0; i < table->count; i++, ++*steps)
-		if (!starts_with_type(table, take_name(&cursor)))
-			return false;
-	table->names = ksym_bytes_slice(table->kernel, first, cursor.position - first);
-	cursor = cursor_at(table, padded(table, cursor.position));
-	if (!markers_agree(table, &cursor, width))
-		return false;
+	for (size_t i = 0; i < KSYM_COUNT(order_widths); i++) {
+		const uint64_t tail = padded(table, markers * width) +
+				      padded(table, order_widths[i] * table->count);
 
-	/* For a few months of 6.1.y, the name order had four bytes an entry rather than three. */
-	const uint64_t gap = tokens - padded(table, cursor.position);
-
-	table->early_name_order = gap != 0;
-	return !gap || gap == padded(table, 3 * (uint64_t)table->count) ||
-	       gap == padded(table, 4 * (uint64_t)table->count);
+		table->early_name_order = order_widths[i] != 0;
+		if (first + tail < tokens && read_names(table, first, tokens - tail, width, steps))
+			return true;
+	}
+	return false;
 }
 
 /* Goes back from the tokens to the count, which was a long before 4.20. */

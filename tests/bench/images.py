@@ -17,9 +17,8 @@ def payload(capture):
 
 
 def rows():
-    """LZ4 has no target: printing the symbols takes as long as its decompression does."""
     for name, compressor in ("x86_64-6.12", "zstd"), ("i386-6.1", "xz"), ("x86_64-6.1", "lz4"):
         capture = harness.capture(name)
         yield compare(f"All symbols from a boot image, {compressor}", ["symbols", "-k", capture.boot_image],
                       [compressor, "-dc", payload(capture)], peer_name=f"`{compressor} -dc` of its payload",
-                      first=None if compressor == "lz4" else 1 / 1.5)
+                      first=1 / 1.5)
