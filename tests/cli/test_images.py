@@ -65,12 +65,14 @@ class Layouts(ImageCase):
 
 
 class Wrappers(ImageCase):
-    def test_every_wrapper_with_every_compressor(self):
-        for arch, wrap in [("x86_64", images.bzimage), ("arm64", images.zboot), ("arm", images.zimage),
-                           ("s390x", images.s390_image), ("riscv64", bytes)]:
+    def test_every_wrapper_and_compressor(self):
+        """A header that locates the payload does not care what packed it; the search in a zImage does."""
+        for arch, wrap, compressors in [("x86_64", images.bzimage, images.COMPRESSORS),
+                                        ("arm", images.zimage, images.COMPRESSORS), ("arm64", images.zboot, ["zstd"]),
+                                        ("s390x", images.s390_image, ["gzip", "lz4"]), ("riscv64", bytes, ["gzip"])]:
             kernel = Kernel(arch, LAYOUTS["6.4"])
             content = bytes(kernel.memory) if arch == "s390x" else kernel.image()
-            for compressor in images.COMPRESSORS:
+            for compressor in compressors:
                 with self.subTest(arch=arch, compressor=compressor):
                     self.recovers(kernel, wrap(images.payload(content, compressor)))
 

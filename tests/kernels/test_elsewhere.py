@@ -1,10 +1,12 @@
 """Files by build-id, from Debian's debuginfod server and from a cache that perf itself filled."""
-import socket
 import subprocess
+import sys
 import time
-import urllib.request
 
 import harness
+
+PORT = 8002
+URL = f"http://127.0.0.1:{PORT}"
 
 
 class Elsewhere(harness.TestCase):
@@ -17,30 +19,33 @@ class Elsewhere(harness.TestCase):
         return self.ksym("lookup", "-l", "--root", self.capture.root, *options, *self.queries, **more).stdout
 
     def start_server(self, folder):
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port = probe.getsockname()[1]
-        server = subprocess.Popen(["debuginfod", "-F", "-L", "-p", str(port), "-d", ":memory:", folder],
-                                  env=self.environment(), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        """It listens on every address, so it gets a network with only loopback. Returns the words that join that."""
+        server = subprocess.Popen(["unshare", "--map-root-user", "--net", "sh", "-ec",
+                                   'ip link set lo up; echo apart; exec "$@" >/dev/null 2>&1', "sh",
+                                   "debuginfod", "-F", "-L", "-p", str(PORT), "-d", ":memory:", folder],
+                                  env=self.environment(), stdout=subprocess.PIPE)
         self.addCleanup(server.wait)
         self.addCleanup(server.kill)
-        url, direct = f"http://127.0.0.1:{port}", urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        for _ in range(600):
-            time.sleep(0.1)
-            try:
-                if b'thread_work_total{role="scan"} 2' in direct.open(f"{url}/metrics").read():
-                    return url
-            except OSError:
-                self.assertIsNone(server.poll())
+        with server.stdout:
+            self.assertEqual(server.stdout.readline(), b"apart\n")
+        join = "nsenter", "--target", str(server.pid), "--user", "--net", "--preserve-credentials"
+        fetch = f"import urllib.request as web; print(web.urlopen('{URL}/metrics').read().decode())"
+        for _ in range(300):
+            time.sleep(0.2)
+            self.assertIsNone(server.poll())
+            metrics = subprocess.run([*join, sys.executable, "-c", fetch], env=self.environment(no_proxy="*"),
+                                     capture_output=True)
+            if b'thread_work_total{role="scan"} 2' in metrics.stdout:
+                return join
         self.fail("debuginfod did not scan its files")
 
     def test_debuginfod(self):
         served = self.root()
         for file in self.capture.vmlinux, self.module:
             (served / file.name).symlink_to(file)
-        env = {"DEBUGINFOD_URLS": self.start_server(served), "no_proxy": "*"}
-        self.assertNotIn("read_write.c", self.lines(env=env, status=None))
-        self.assertEqual(self.lines("--debuginfod", env=env), self.lines("--root", self.capture.debug_root))
+        client = dict(under=self.start_server(served), env={"DEBUGINFOD_URLS": URL, "no_proxy": "*"})
+        self.assertNotIn("read_write.c", self.lines(**client, status=None))
+        self.assertEqual(self.lines("--debuginfod", **client), self.lines("--root", self.capture.debug_root))
 
     def test_perfs_cache(self):
         for file in self.capture.vmlinux, self.module:

@@ -24,8 +24,8 @@ class Images(harness.TestCase):
         for capture in map(harness.capture, harness.CAPTURES):
             with self.subTest(capture.name):
                 root = self.root({f"boot/{capture.boot_image.name}": capture.boot_image})
-                for elf_file in root.glob("boot/vmlinux-*"):  # Debian leaves its symbol table in.
-                    harness.shell("objcopy", "--strip-all", elf_file)
+                if capture.boot_image.read_bytes().startswith(b"\x7fELF"):  # Debian leaves its symbol table in.
+                    harness.shell("objcopy", "--strip-all", root / "boot" / capture.boot_image.name)
                 self.same(core_symbols(self.symbols("--root", root)), core_symbols(capture.symbols))
                 notes = (capture.root / "sys/kernel/notes").read_bytes()
                 build_id = notes.partition(b"GNU\0")[2][:20].hex()
