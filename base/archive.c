@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -17,6 +18,7 @@
 #define DEPTH_LIMIT 32
 #define LOG_RATIO 4 /* what is skipped is mostly logs, which pack this much better than code */
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#define STAMP_DIGITS 16
 #define SYSFS_MODULES "sys/module/"
 #define SYSFS_FILE_LIMIT (4 * KSYM_KIB)
 
@@ -25,7 +27,8 @@ static const char *const wanted_paths[] = {
 	KSYM_SNAPSHOT_MANIFEST,
 	"proc/@(kallsyms|modules|version|cmdline|config.gz)",
 	"proc/sys/kernel/@(osrelease|arch|kptr_restrict|perf_event_paranoid|random/boot_id)",
-	"sys/kernel/notes",
+	"sys/kernel/@(notes|security/lockdown)",
+	"sys/module/module/parameters/sig_enforce",
 	"sys/module/*/@(sections|notes)/*",
 	"sys/module/*/@(coresize|initsize|initstate|srcversion|taint)",
 	"@(etc|usr/lib)/os-release",
@@ -43,7 +46,7 @@ struct waiting_file {
 
 struct ksym_archive {
 	struct ksym_scratch *scratch;
-	char *folder; /* in the scratch folder, and named after the archive for ksym_shown_path() */
+	char *folder; /* in the scratch folder, and named by the archive's stamp and name */
 	int fd; /* of that */
 	size_t folders;
 	KSYM_VECTOR(struct waiting_file) waiting; /* sorted, once all is read */
@@ -314,13 +317,15 @@ static int unpack(struct unpacking *job)
 	return rc;
 }
 
-static int make_folder(struct ksym_archive *archive, const char *path, struct ksym_error *err)
+static int make_folder(struct ksym_archive *archive, const char *path, uint64_t stamp,
+		       struct ksym_error *err)
 {
 	int rc = ksym_scratch_new(NULL, &archive->scratch, err);
 
 	if (rc)
 		return rc;
-	archive->folder = ksym_format("%s/%.200s:", archive->scratch->path, basename(path));
+	archive->folder = ksym_format("%s/%0*" PRIx64 "-%.200s:", archive->scratch->path,
+				      STAMP_DIGITS, stamp, basename(path));
 	if (!archive->folder)
 		return ksym_fail_memory(err);
 	if (mkdir(archive->folder, 0700) == 0)
@@ -332,6 +337,7 @@ int ksym_archive_open(const char *path, struct ksym_archive **out, struct ksym_e
 {
 	KSYM_CLOSED int fd = -1;
 	KSYM_OWNED(ksym_tar) tar = NULL;
+	const uint64_t stamp = ksym_file_stamp(path);
 	struct stat status;
 	int rc = ksym_open_regular(path, &fd, err);
 
@@ -353,7 +359,7 @@ int ksym_archive_open(const char *path, struct ksym_archive **out, struct ksym_e
 	if (!archive)
 		return ksym_fail_memory(err);
 	*archive = (struct ksym_archive){ .fd = -1 };
-	if (make_folder(archive, path, err))
+	if (make_folder(archive, path, stamp, err))
 		return ksym_fail_in(err, "cannot make a folder to unpack it in");
 
 	struct unpacking job = { .archive = archive, .tar = tar, .limit = limit, .err = err };
@@ -385,14 +391,22 @@ const char *ksym_archive_folder(const struct ksym_archive *archive)
 	return archive->folder;
 }
 
-const char *ksym_shown_path(const char *path)
+const char *ksym_lasting_path(const char *path)
 {
 	const char *scratch = path ? strstr(path, KSYM_SCRATCH_STEM) : NULL;
 	const char *inside = scratch ? strchr(scratch + 1, '/') : NULL;
 
-	if (!inside || (size_t)(inside - scratch) != strlen(KSYM_SCRATCH_NAME))
+	if (!inside || (size_t)(inside - scratch) != strlen(KSYM_SCRATCH_NAME) ||
+	    strspn(inside + 1, "0123456789abcdef") != STAMP_DIGITS)
 		return path;
 	return strchrnul(inside + 1, '/')[-1] == ':' ? inside + 1 : path;
+}
+
+const char *ksym_shown_path(const char *path)
+{
+	const char *lasting = ksym_lasting_path(path);
+
+	return lasting == path ? path : lasting + STAMP_DIGITS + 1;
 }
 
 int ksym_snapshot_check(const char *folder, struct ksym_error *err)

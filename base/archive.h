@@ -26,6 +26,12 @@ const char *ksym_archive_folder(const struct ksym_archive *archive);
 const char *ksym_shown_path(const char *path);
 
 /*
+ * A tail of `path` that is the same in every run, for the cache. For a file of an archive it holds
+ * the archive's stamp, and so stands for the file's content. Any other path stays as it is.
+ */
+const char *ksym_lasting_path(const char *path);
+
+/*
  * Call before looking for `path` in the folder. Creating the thousands of tiny files of
  * /sys/module would take longer than all the rest, so they wait until they are wanted.
  */

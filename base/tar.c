@@ -7,8 +7,11 @@
 #include <time.h>
 #include <zlib.h>
 
+#include "base/blob.h"
 #include "base/library.h"
 #include "base/text.h"
+
+#define TAR_BLOCK 512
 
 #define LIBARCHIVE(X)                            \
 	X(archive_entry_filetype)                \
@@ -41,7 +44,7 @@
 	X(archive_write_data)                    \
 	X(archive_write_header)                  \
 	X(archive_write_new)                     \
-	X(archive_write_open_fd)                 \
+	X(archive_write_open)                    \
 	X(archive_write_set_bytes_in_last_block) \
 	X(archive_write_set_format_gnutar)       \
 	X(archive_write_set_options)
@@ -50,19 +53,25 @@ KSYM_LIBRARY(libarchive, "libarchive.so.13", LIBARCHIVE);
 struct ksym_tar {
 	struct archive *handle;
 
-	/* libarchive does not check gzip's checksum, so zlib reads; other data passes through it.
-	 */
+	int output, output_errno;
+
+	/* libarchive ignores gzip's checksum, so zlib reads; other data passes through it. */
 	gzFile input;
 	uint64_t limit, delivered;
-	bool has_members;
+	uint64_t members_end; /* 0 before the first */
 	char block[128 * KSYM_KIB];
 };
 
 void ksym_tar_free(struct ksym_tar *tar)
 {
-	if (tar && tar->handle)
+	if (!tar)
+		return;
+	/* Freeing writes the end of an archive, with which an abandoned one would pass for whole.
+	 */
+	tar->output = -1;
+	if (tar->handle)
 		libarchive.archive_free(tar->handle);
-	if (tar && tar->input)
+	if (tar->input)
 		gzclose_r(tar->input);
 	free(tar);
 }
@@ -102,7 +111,7 @@ static int fail_reading(const struct ksym_tar *tar, struct ksym_error *err)
 	if (input_failed(tar, &status))
 		return ksym_fail(err, KSYM_EDAMAGED, "the gzip data is %s",
 				 status == Z_BUF_ERROR ? "truncated" : "damaged");
-	if (!tar->has_members && libarchive.archive_errno(tar->handle) == EILSEQ)
+	if (!tar->members_end && libarchive.archive_errno(tar->handle) == EILSEQ)
 		return ksym_fail(err, KSYM_EKIND, "is neither a directory nor a tar archive");
 	return ksym_fail(err, KSYM_EDAMAGED, "is truncated or damaged: %s",
 			 cause ? cause : "it ends early");
@@ -155,14 +164,17 @@ int ksym_tar_next(struct ksym_tar *tar, struct ksym_member *member, struct ksym_
 {
 	struct archive_entry *entry;
 	int status = libarchive.archive_read_next_header(tar->handle, &entry);
+	const uint64_t position = (uint64_t)libarchive.archive_filter_bytes(tar->handle, 0);
 
 	*member = (struct ksym_member){ 0 };
+	if (status == ARCHIVE_EOF && position && position == tar->members_end)
+		return ksym_fail(err, KSYM_EDAMAGED,
+				 "is truncated: it lacks the end of a tar file");
 	if (status == ARCHIVE_EOF)
 		return read_to_end(tar, err);
 	/* The warning is for a name that is not in this locale's character set. */
 	if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
 		return fail_reading(tar, err);
-	tar->has_members = true;
 	member->path = libarchive.archive_entry_pathname(entry) ?: "";
 	member->size = (uint64_t)libarchive.archive_entry_size(entry);
 	if ((member->target = libarchive.archive_entry_hardlink(entry)))
@@ -172,9 +184,9 @@ int ksym_tar_next(struct ksym_tar *tar, struct ksym_member *member, struct ksym_
 	else if (libarchive.archive_entry_filetype(entry) == AE_IFREG)
 		member->kind = KSYM_MEMBER_FILE;
 
-	const uint64_t position = (uint64_t)libarchive.archive_filter_bytes(tar->handle, 0);
 	const uint64_t stored = libarchive.archive_entry_sparse_count(entry) ? 0 : member->size;
 
+	tar->members_end = position + ksym_round_up(stored, TAR_BLOCK);
 	return stored > tar->limit || position + stored > tar->limit ? fail_bomb(tar, err) : 0;
 }
 
@@ -187,9 +199,20 @@ int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t size, struct ksym_e
 
 /* Writing */
 
+static la_ssize_t write_block(struct archive *handle, void *context, const void *block, size_t size)
+{
+	struct ksym_tar *tar = context;
+
+	(void)handle;
+	if (tar->output < 0 || ksym_write_all(tar->output, (struct ksym_bytes){ block, size }))
+		return (la_ssize_t)size;
+	tar->output_errno = errno;
+	return -1;
+}
+
 static int fail_writing(const struct ksym_tar *tar, struct ksym_error *err)
 {
-	errno = libarchive.archive_errno(tar->handle);
+	errno = tar->output_errno;
 	if (errno > 0)
 		return ksym_fail_errno(err, NULL);
 	return ksym_fail(err, KSYM_EIO, "%s",
@@ -216,6 +239,7 @@ int ksym_tar_create(int fd, const char *name, struct ksym_tar **out, struct ksym
 		return rc;
 	while (kind < KSYM_COUNT(kinds) - 1 && !ksym_ends_with(name, kinds[kind].ending))
 		kind++;
+	tar->output = fd;
 	tar->handle = libarchive.archive_write_new();
 	if (!tar->handle)
 		return ksym_fail_memory(err);
@@ -223,7 +247,7 @@ int ksym_tar_create(int fd, const char *name, struct ksym_tar **out, struct ksym
 	    libarchive.archive_write_add_filter(tar->handle, kinds[kind].filter) ||
 	    libarchive.archive_write_set_options(tar->handle, kinds[kind].options) ||
 	    libarchive.archive_write_set_bytes_in_last_block(tar->handle, 1) ||
-	    libarchive.archive_write_open_fd(tar->handle, fd))
+	    libarchive.archive_write_open(tar->handle, tar, NULL, write_block, NULL))
 		return fail_writing(tar, err);
 	*out = KSYM_TAKE(tar);
 	return 0;

@@ -59,6 +59,21 @@ static bool publish(const struct ksym_scratch *scratch, const char *path, bool f
 	       (errno == EINVAL && linkat(scratch->fd, DRAFT, AT_FDCWD, path, 0) == 0);
 }
 
+/* Some file systems, such as FAT, accept a mode and ignore it. */
+static int write_privately(struct ksym_kernel *kernel, int fd, const char *name,
+			   struct ksym_snapshot *snapshot)
+{
+	struct ksym_error err;
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    (fchmod(fd, 0600) || fstat(fd, &status) || status.st_mode & (S_IRWXG | S_IRWXO)))
+		return cli_fail("%s: cannot be given mode 0600, so others could read it", name);
+	if (ksym_snapshot_write(kernel, fd, name, snapshot, &err))
+		return cli_fail("%s", err.message);
+	return EXIT_DONE;
+}
+
 static int write_file(struct ksym_kernel *kernel, const char *path, bool force,
 		      struct ksym_snapshot *snapshot)
 {
@@ -70,8 +85,11 @@ static int write_file(struct ksym_kernel *kernel, const char *path, bool force,
 	if (!copy)
 		return cli_fail("out of memory");
 	if (lstat(path, &status) == 0) {
-		if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
-			return cli_fail("%s: is not a regular file; '-o -' writes to a pipe", path);
+		/* Not even a link is replaced: it may be /dev/stdout. */
+		if (!S_ISREG(status.st_mode))
+			return cli_fail(
+				"%s: is not a regular file; '-o -' writes to standard output",
+				path);
 		if (!force)
 			return fail_exists(path);
 	}
@@ -83,23 +101,10 @@ static int write_file(struct ksym_kernel *kernel, const char *path, bool force,
 
 	if (fd < 0)
 		return cli_fail("%s: %m", path);
-	if (ksym_snapshot_write(kernel, fd, path, snapshot, &err))
-		return cli_fail("%s", err.message);
+	if (write_privately(kernel, fd, path, snapshot))
+		return EXIT_UNUSABLE;
 	if (fsync(fd) || !publish(scratch, path, force))
 		return errno == EEXIST ? fail_exists(path) : cli_fail("%s: %m", path);
-	return EXIT_DONE;
-}
-
-static int write_stdout(struct ksym_kernel *kernel, struct ksym_snapshot *snapshot)
-{
-	struct ksym_error err;
-	struct stat status;
-
-	if (fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode) &&
-	    fchmod(STDOUT_FILENO, 0600))
-		return cli_fail("standard output: cannot make it private: %m");
-	if (ksym_snapshot_write(kernel, STDOUT_FILENO, "standard output", snapshot, &err))
-		return cli_fail("%s", err.message);
 	return EXIT_DONE;
 }
 
@@ -161,7 +166,7 @@ static int run(const struct cli *cli)
 
 	const bool to_stdout = strcmp(path, "-") == 0;
 
-	if (to_stdout ? write_stdout(kernel, &snapshot) :
+	if (to_stdout ? write_privately(kernel, STDOUT_FILENO, "standard output", &snapshot) :
 			write_file(kernel, path, cli_flag(cli, OPT_FORCE), &snapshot))
 		return EXIT_UNUSABLE;
 	cli_progress_end();
@@ -171,7 +176,8 @@ static int run(const struct cli *cli)
 		cli_warn("left out %zu files that only root may read, such as section addresses",
 			 snapshot.forbidden);
 	if (snapshot.has_dwarf && snapshot.bytes > 256 * KSYM_MIB)
-		cli_warn("most of it is debug information, which '--files none' leaves out");
+		cli_warn(
+			"most of it is debug information, which each command unpacks anew: unpack it once with 'tar -xf', or leave it out with '--files none'");
 	return EXIT_DONE;
 }
 
@@ -185,7 +191,7 @@ const struct cli_command snapshot_command = {
 		"packed with gzip, unless FILE ends in .tar, .xz or .zst.\n\n"
 		"A snapshot reveals what KASLR hides, so only its owner may read it.\n",
 	.examples = "  sudo ksym snapshot -o web1.tar.gz\n"
-		    "  ssh web1 sudo ksym snapshot --files none -o - >web1.tar.gz\n"
+		    "  (umask 077; ssh web1 sudo ksym snapshot --files none -o - >web1.tar.gz)\n"
 		    "  ksym lookup --root web1.tar.gz 0xffffffffc08ea6f3\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),

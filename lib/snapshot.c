@@ -92,6 +92,8 @@ static void save_boot(struct saver *saver)
 		"/proc/sys/kernel/kptr_restrict",
 		"/proc/sys/kernel/perf_event_paranoid",
 		"/sys/kernel/notes",
+		"/sys/kernel/security/lockdown",
+		"/sys/module/module/parameters/sig_enforce",
 	};
 	struct ksym_kernel *kernel = saver->kernel;
 	const struct ksym_object *module;

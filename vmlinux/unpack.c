@@ -175,6 +175,12 @@ static int open_s390(struct unpacking *job)
 	return rc == KSYM_EDAMAGED && ksym_image_release(job->file).size ? 0 : rc;
 }
 
+/* A snapshot may hold a kernel and its banner, but is not one. */
+static int refuse_tar(struct unpacking *job)
+{
+	return ksym_fail(job->err, KSYM_EKIND, "is a tar archive, not a kernel: give it to --root");
+}
+
 #define MAGIC(offset, text)                               \
 	offset,                                           \
 	{                                                 \
@@ -186,6 +192,7 @@ static const struct wrapper {
 	struct ksym_bytes magic;
 	int (*open)(struct unpacking *job);
 } wrappers[] = {
+	{ MAGIC(257, "ustar"), refuse_tar },
 	{ MAGIC(0x202, "HdrS"), open_bzimage },
 	{ MAGIC(4, "zimg"), open_zboot },
 	{ MAGIC(0, "\x27\x05\x19\x56"), open_uimage },

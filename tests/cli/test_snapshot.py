@@ -80,7 +80,8 @@ class Saving(ArchiveCase):
                 "annotate": ["lab_spin", "-i", data]}
         self.assertEqual(set(harness.commands()) - {"snapshot", "top"}, set(runs))
         for command, arguments in runs.items():
-            for form in [], ["--json"]:
+            # JSON is written from the same answers, so it is tried only where it holds more of them.
+            for form in [[], ["--json"]] if command in ("lookup", "modules", "why") else [[]]:
                 with self.subTest(command, form=form):
                     words = command, *arguments, *form, "--root"
                     wanted = self.ksym(*words, capture.root, stdin=addresses, status=(0, 1))
@@ -103,6 +104,11 @@ class Saving(ArchiveCase):
         saved = tarfile.open(path).extractfile(f"lib/modules/{self.m.release}/build/Module.symvers")
         self.assertEqual(saved.read().decode(), exports)
 
+    def test_the_rules_for_loading_modules_survive_saving_and_opening(self):
+        rules = {"sys/kernel/security/lockdown": "none [integrity]\n", "sys/module/module/parameters/sig_enforce": "Y"}
+        with tarfile.open(self.snapshot("--root", self.tar("root.tar.gz", self.m.files() | rules))) as saved:
+            self.assertEqual({name: saved.extractfile(name).read().decode() for name in rules}, rules)
+
     def test_which_files_go_in(self):
         source = self.source(files={self.m.module_path("idle"): self.m.new_module("idle"), "etc/shadow": "secret"})
         for files, wanted in ("none", []), ("loaded", ["demo.ko"]), ("all", ["demo.ko", "idle.ko"]):
@@ -114,8 +120,8 @@ class Saving(ArchiveCase):
     def test_it_never_overwrites_unasked(self):
         source, kept = self.source(), self.file("out/kept", "precious")
         (self.tmp / "out/link").symlink_to("missing")
-        for name in "kept", "link":
-            self.refuses("snapshot", "-o", kept.parent / name, *source, saying=[name, "exists", "--force"])
+        self.refuses("snapshot", "-o", kept, *source, saying=[kept, "exists", "--force"])
+        self.refuses("snapshot", "-o", kept.parent / "link", "--force", *source, saying="not a regular file")
         self.assertEqual(kept.read_text(), "precious")
         self.ksym("snapshot", "-o", kept, "--force", *source)
         self.assertEqual(stat.S_IMODE(kept.stat().st_mode), 0o600)
@@ -128,6 +134,15 @@ class Saving(ArchiveCase):
         self.refuses("snapshot", "-o", self.scratch / "snap.tar", *source, under=small_disk,
                      saying=["snap.tar", "File too large"])
         self.refuses("snapshot", "-o", self.tmp / "no/such.tar", *source, saying="No such file")
+
+    def test_a_stream_that_fails_does_not_pass_for_whole(self):
+        if os.geteuid() == 0:
+            self.skipTest("root can read any file")
+        root = self.root(self.m.files() | {f"lib/modules/{self.m.release}/modules.dep": "demo.ko:\n"})
+        (root / f"lib/modules/{self.m.release}/modules.dep").chmod(0)
+        done = self.ksym("snapshot", "-o", "-", "--root", root, stdin=b"", status=2)
+        self.assertIn(b"modules.dep", done.stderr)
+        self.refuses("lookup", "--root", self.file("piped", done.stdout), "first", saying="piped: ")
 
     def test_hidden_addresses_are_refused(self):
         capture = harness.capture("x86_64-6.12")
@@ -152,6 +167,9 @@ class Opening(ArchiveCase):
         self.check(("--root", FORMAT_1), {0xffffffff83401104: "second+0x4/0x80",
                                           0xffffffffc0010004: "demo_open+0x4/0x80 [demo]"})
         self.assertIn("ffffffffc0018000", self.ksym("modules", "--sections", "--root", FORMAT_1).stdout)
+
+    def test_it_is_not_taken_for_a_boot_image(self):
+        self.refuses("lookup", "--vmlinux", FORMAT_1, "first", saying=["tar archive", "--root"])
 
     def test_a_later_format_is_refused(self):
         files = self.m.files() | {"ksym-snapshot": "format=2\n"}
@@ -209,13 +227,23 @@ class Opening(ArchiveCase):
         whole = self.tar("a.tar.gz", files).read_bytes()
         flipped = whole[:99999] + bytes([whole[99999] ^ 1]) + whole[100000:]
         two = {f"{host}/proc/kallsyms": self.m.kallsyms() for host in ("web1", "web2")}
+        plain = gzip.decompress(whole)
+        between_members = plain[:tarfile.open(fileobj=io.BytesIO(plain)).getmembers()[-1].offset]
         for content, saying in [(whole[:-500], "truncated"), (flipped, "damaged"), (b"", "empty"),
                                 (self.tar("a.tar.xz", files, mode="w:xz").read_bytes()[:-500], "truncated"),
+                                (between_members, "truncated"),
                                 (self.m.kallsyms(), "neither a directory nor a tar archive"),
                                 (self.tar("b.tar", {"notes.txt": "x"}), "no kernel files"),
                                 (self.tar("c.tar", two), "more than one root")]:
             with self.subTest(saying):
                 self.refuses("lookup", "--root", self.file("bad", content), "first", saying=["bad: ", saying])
+
+    def test_a_program_that_opens_one_sees_no_child_of_its_own(self):
+        path = self.tar("root.tar.gz", self.m.files())
+        log = self.tmp / "signals"
+        self.ksym("lookup", "--root", path, "first", under=("strace", "-o", log, "-e", "trace=none"),
+                  env={"ASAN_OPTIONS": "detect_leaks=0"})
+        self.assertEqual(log.read_text(), "+++ exited with 0 +++\n")
 
     def test_the_scratch_folder_is_private_and_goes_however_ksym_ends(self):
         path = self.tar("root.tar.gz", self.m.files())
