@@ -46,11 +46,14 @@ bool ksym_reader_next(struct ksym_reader *reader, struct ksym_bytes *line)
 		}
 		if (!size)
 			return false;
-		*line = (struct ksym_bytes){ start,
-					     newline ? (size_t)(newline - start) + 1 : size };
-		reader->start += line->size;
 		reader->number += !reader->cut;
 		reader->cut = !newline && size == KSYM_LINE_LIMIT;
+
+		/* Text whose lines end in carriage returns is best cut between two of them. */
+		const uint8_t *last = reader->cut ? memrchr(start, '\r', size) : newline;
+
+		*line = (struct ksym_bytes){ start, last ? (size_t)(last - start) + 1 : size };
+		reader->start += line->size;
 		return true;
 	}
 }

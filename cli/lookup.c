@@ -10,6 +10,7 @@
 #include "cli/json.h"
 #include "cli/output.h"
 #include "cli/source.h"
+#include "lib/lines.h"
 
 enum {
 	OPT_LINES,
@@ -128,6 +129,19 @@ static void flush_answers(void)
 	fflush(stdout);
 }
 
+/* Tells the library of the addresses that have arrived and wait their turn. */
+static void announce_next(struct ksym_kernel *kernel, const struct ksym_reader *reader)
+{
+	struct ksym_bytes rest = { reader->buffer + reader->start, reader->end - reader->start },
+			  line;
+	uint64_t addresses[KSYM_EXPECT_LIMIT];
+	size_t count = 0;
+
+	for (size_t i = 0; i < KSYM_EXPECT_LIMIT && ksym_text_line(&rest, &line); i++)
+		count += ksym_parse_hex(ksym_text_trim(line), &addresses[count]);
+	ksym_lines_expect(kernel, addresses, count);
+}
+
 static int answer_stdin(struct lookup *lookup)
 {
 	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(STDIN_FILENO);
@@ -144,6 +158,8 @@ static int answer_stdin(struct lookup *lookup)
 			return cli_fail(
 				"standard input: line %zu is longer than the limit of %zu bytes",
 				reader->number, KSYM_LINE_LIMIT);
+		if (lookup->lines && reader->number % KSYM_EXPECT_LIMIT == 0)
+			announce_next(lookup->kernel, reader);
 		line = ksym_text_trim(line);
 		if (!line.size || line.data[0] == '#')
 			continue;

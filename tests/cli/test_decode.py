@@ -136,7 +136,7 @@ class Output(Decoding):
                          f"([<12345678>] {self.frame} kernel/main.c:8)")
 
     def test_lines_that_end_in_carriage_returns(self):
-        log = f"RIP: 0010:{self.frame}\n {self.frame}\n" * 20
+        log = f"RIP: 0010:{self.frame}\n {self.frame}\n" * 3000
         self.assertEqual(self.decode(log.replace("\n", "\r")).stdout, self.decode(log).stdout.replace("\n", "\r"))
 
     def test_colours_stay_where_they_were(self):
