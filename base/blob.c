@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/archive.h"
 #include "base/hash.h"
 #include "base/vector.h"
 
@@ -90,6 +91,12 @@ uint64_t ksym_file_stamp(const char *path)
 
 	if (stat(path, &status) || !status.st_size)
 		return 0;
+
+	/* A file of an archive is a new one in each run. */
+	const char *lasting = ksym_lasting_path(path);
+
+	if (lasting != path)
+		return ksym_hash_bytes(ksym_bytes_of(lasting)) | 1;
 
 	const uint64_t facts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
 				   (uint64_t)status.st_ctim.tv_sec,

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/archive.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "lib/installed.h"
@@ -122,8 +123,9 @@ size_t ksym_directory_visit(struct ksym_kernel *kernel, ksym_definition_fn *each
 	struct ksym_cache_key key = { .path = paths.items[0], .kind = "directory-1" };
 
 	ksym_each(path, &paths)
-		key.stamp = ksym_hash_word(key.stamp ^ ksym_hash_bytes(ksym_bytes_of(*path)),
-					   ksym_file_stamp(*path));
+		key.stamp = ksym_hash_word(
+			key.stamp ^ ksym_hash_bytes(ksym_bytes_of(ksym_lasting_path(*path))),
+			ksym_file_stamp(*path));
 	if (!ksym_cache_read(kernel->cache, &key, &storage, &cursor.bytes))
 		return build(kernel, &key, &paths, each, context);
 	ksym_each(path, &paths)

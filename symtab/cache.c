@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/archive.h"
 #include "base/hash.h"
 #include "base/text.h"
 
@@ -62,7 +63,7 @@ static char *entry_path(const struct ksym_cache *cache, const struct ksym_cache_
 	if (!key->path || !key->stamp)
 		return NULL;
 	return ksym_format("%s/path-%016" PRIx64 ".%s", cache->folder,
-			   ksym_hash_bytes(ksym_bytes_of(key->path)), key->kind);
+			   ksym_hash_bytes(ksym_bytes_of(ksym_lasting_path(key->path))), key->kind);
 }
 
 static bool is_private(const struct stat *status)

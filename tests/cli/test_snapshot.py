@@ -238,6 +238,21 @@ class Opening(ArchiveCase):
             with self.subTest(saying):
                 self.refuses("lookup", "--root", self.file("bad", content), "first", saying=["bad: ", saying])
 
+    def test_the_cache_serves_an_archive_until_it_changes(self):
+        def entries():
+            self.ksym("symbols", "--root", path)
+            self.ksym("why", "--root", path, "no_such_name", status=1)
+            return {entry.name: entry.stat().st_ino for entry in self.cache.glob("ksym/*")}
+
+        path = self.tar("root.tar.gz", self.m.files("kallsyms"))
+        entries()
+        first = entries()
+        self.assertTrue(first)
+        self.assertEqual(entries(), first)
+        vmlinux = bytes(self.m.vmlinux).replace(b"second\0", b"sekond\0")
+        self.tar("root.tar.gz", self.m.files("kallsyms") | {f"usr/lib/debug/boot/vmlinux-{self.m.release}": vmlinux})
+        self.ksym("lookup", "--root", path, "sekond")
+
     def test_a_program_that_opens_one_sees_no_child_of_its_own(self):
         path = self.tar("root.tar.gz", self.m.files())
         log = self.tmp / "signals"
