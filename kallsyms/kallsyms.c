@@ -266,6 +266,12 @@ static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
 				 "line %zu has a name past the limit of %d bytes",
 				 parser->reader->number, KSYM_NAME_LIMIT);
+	if (!line.owner.size && kallsyms->landmarks[KSYM_AT_STEXT] &&
+	    kallsyms->landmarks[KSYM_AT_STEXT] != line.address &&
+	    ksym_bytes_equal(line.name, KSYM_LITERAL("_stext")))
+		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
+				 "holds two lists: line %zu has a second _stext",
+				 parser->reader->number);
 	if (++parser->symbols > KSYM_SYMBOL_LIMIT)
 		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
 				 "is past the limit of %zu symbols", KSYM_SYMBOL_LIMIT);

@@ -89,6 +89,21 @@ static bool find_anchor(struct ksym_kernel *kernel, const struct ksym_table *tab
 	return false;
 }
 
+static bool find_link_bias(const struct ksym_kernel *kernel, const struct ksym_table *table,
+			   uint64_t *bias)
+{
+	uint64_t text;
+
+	*bias = 0;
+	if (!table || !table->header->identity.relative)
+		return table != NULL;
+	if (kernel->identity.arch.machine != EM_X86_64 ||
+	    !ksym_table_landmark(table, KSYM_AT_STEXT, &text))
+		return false;
+	*bias = KSYM_X86_64_TEXT - text;
+	return true;
+}
+
 static enum ksym_placement find_bias(struct ksym_kernel *kernel, const struct ksym_table *table,
 				     uint64_t *bias)
 {
@@ -102,10 +117,24 @@ static enum ksym_placement find_bias(struct ksym_kernel *kernel, const struct ks
 	}
 
 	const bool has_offset =
-		kernel->options.has_kaslr_offset && !table->header->identity.relative;
+		find_link_bias(kernel, table, bias) && kernel->options.has_kaslr_offset;
 
-	*bias = has_offset ? kernel->options.kaslr_offset : 0;
+	*bias += has_offset ? kernel->options.kaslr_offset : 0;
 	return has_offset ? KSYM_BY_OFFSET : KSYM_NOT_PLACED;
+}
+
+/* Whether the functions of a list, moved by `bias`, are where the core's file has them. */
+static bool check_functions(struct ksym_kallsyms *listing, uint64_t bias, struct ksym_object *core,
+			    struct ksym_error *why)
+{
+	__attribute__((cleanup(ksym_map_release))) struct ksym_map listed = {
+		.table = ksym_kallsyms_table(listing, &listing->core)
+	};
+
+	if (!listed.table || !map_core(&listed, listing->core.origin + bias))
+		return true;
+	core->unverified = false;
+	return ksym_listing_confirms(&listed, &core->map, why);
 }
 
 /* One symbol gives the slide; others must then be where kallsyms has them. */
@@ -125,17 +154,7 @@ static bool check_against_kallsyms(struct ksym_kernel *kernel, struct ksym_objec
 			"is from another build: its symbols are not where kallsyms has them");
 		return false;
 	}
-	if (same_build || !listing)
-		return true;
-
-	__attribute__((cleanup(ksym_map_release))) struct ksym_map listed = {
-		.table = ksym_kallsyms_table(listing, &listing->core)
-	};
-
-	if (!listed.table || !map_core(&listed, listing->core.origin))
-		return true;
-	core->unverified = false;
-	return ksym_listing_confirms(&listed, &core->map, why);
+	return same_build || !listing || check_functions(listing, 0, core, why);
 }
 
 static bool adopt_file(struct ksym_search *search, struct ksym_error *why)
@@ -156,6 +175,8 @@ static bool adopt_file(struct ksym_search *search, struct ksym_error *why)
 		return !ksym_fail_memory(why);
 	if (!core->map.runs.count)
 		return !ksym_fail(why, KSYM_EKIND, "has no symbols with addresses");
+	if (kernel->listing.text && kernel->listing.text->at_link_time && !kernel->is_recorded)
+		return check_functions(kernel->listing.text, bias, core, why);
 	return core->placement != KSYM_BY_KALLSYMS || check_against_kallsyms(kernel, core, why);
 }
 
@@ -281,6 +302,8 @@ static size_t list_places(struct ksym_kernel *kernel, struct ksym_query *queries
 		struct ksym_query *query = queries++;
 
 		ksym_query_parse(*text, query);
+		if (strstr(query->name, "::"))
+			return 0;
 		if (*query->name) {
 			places[count++] = (struct ksym_focus){ query->name, 0 };
 			places[count++] = (struct ksym_focus){ query->name, query->offset };
@@ -348,17 +371,7 @@ bool ksym_core_load(struct ksym_kernel *kernel, struct ksym_object *core)
 
 bool ksym_core_link_bias(const struct ksym_kernel *kernel, uint64_t *bias)
 {
-	const struct ksym_table *table = ksym_kernel_core(kernel)->table;
-	uint64_t text;
-
-	*bias = 0;
-	if (!table || !table->header->identity.relative)
-		return table != NULL;
-	if (kernel->identity.arch.machine != EM_X86_64 ||
-	    !ksym_table_landmark(table, KSYM_AT_STEXT, &text))
-		return false;
-	*bias = KSYM_X86_64_TEXT - text;
-	return true;
+	return find_link_bias(kernel, ksym_kernel_core(kernel)->table, bias);
 }
 
 bool ksym_kernel_offset(struct ksym_kernel *kernel, uint64_t *kaslr_offset)

@@ -48,6 +48,10 @@ static int take_setup(struct ksym_kernel *kernel, const struct ksym_setup *setup
 	int rc = ksym_root_open(setup->options.roots, &kernel->root, err);
 
 	*options = setup->options;
+	if (!rc && options->has_kaslr_offset && options->kaslr_offset % (4 * KSYM_KIB))
+		rc = ksym_fail(err, KSYM_EKIND,
+			       "%#" PRIx64 " is no KASLR offset: a kernel moves by whole pages",
+			       options->kaslr_offset);
 	for (const char *const *tree = options->module_dirs; !rc && tree && *tree; tree++)
 		rc = add_tree(kernel, *tree, err);
 	if (rc)

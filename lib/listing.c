@@ -69,8 +69,12 @@ int ksym_listing_open_given(struct ksym_kernel *kernel, struct ksym_error *err)
 	const char *slash = strrchr(path, '/');
 	const bool is_unslid = kernel->options.has_kaslr_offset &&
 			       text->landmarks[KSYM_AT_STEXT] == KSYM_X86_64_TEXT;
+	const bool is_slid =
+		kernel->options.kaslr_offset &&
+		text->landmarks[KSYM_AT_STEXT] == KSYM_X86_64_TEXT + kernel->options.kaslr_offset;
 
 	text->at_link_time = !text->modules.count && !text->jits.count && !text->hidden &&
+			     !is_slid &&
 			     (text->in_link_order || is_unslid ||
 			      strcasestr(slash ? slash : path, "System.map"));
 	return 0;

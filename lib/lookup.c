@@ -88,6 +88,16 @@ static bool answer_in(struct ksym_object *object, const struct ksym_map *map, ui
 	return true;
 }
 
+/* kallsyms gives a per-cpu variable no size, so it reaches the next one. */
+static uint64_t gap_after(const struct ksym_table *table, const struct ksym_symbol *symbol)
+{
+	const uint32_t next = ksym_table_seek(table, symbol->section, symbol->value + 1);
+
+	return table->section_count || next == table->symbol_count ?
+		       0 :
+		       table->symbols[next].value - symbol->value;
+}
+
 void ksym_symbol_answer(struct ksym_object *object, const struct ksym_symbol *symbol,
 			uint64_t offset, struct ksym_answer *answer)
 {
@@ -112,7 +122,7 @@ void ksym_symbol_answer(struct ksym_object *object, const struct ksym_symbol *sy
 	answer->symbol_id = (uint32_t)(symbol - object->table->symbols);
 	answer->type = symbol->type;
 	answer->offset = offset;
-	answer->size = symbol->size;
+	answer->size = symbol->size || section ? symbol->size : gap_after(object->table, symbol);
 	answer->flags = section ? KSYM_LINK_TIME : KSYM_IS_ABSOLUTE;
 	answer->section = section ? ksym_table_string(object->table, section->name) : NULL;
 	answer->section_offset = section ? answer->address : 0;
@@ -195,6 +205,9 @@ static enum ksym_reason explain_core(struct ksym_kernel *kernel, uint64_t addres
 	}
 	if (!core->placement)
 		return KSYM_NO_OFFSET;
+	if (!kernel->is_recorded && kernel->roster.loaded.count &&
+	    !kernel->roster.loaded.items[0]->entry.base && ksym_kernel_hides_addresses(kernel))
+		return KSYM_HIDDEN;
 	if (!regions->count || address < regions->items[0].start)
 		return KSYM_NO_MAP;
 

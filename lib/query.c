@@ -87,6 +87,7 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	/* A frame may begin with a doubt or with its address; the name after it holds in any boot.
 	 */
 	if (second.size && (ksym_bytes_equal(word, KSYM_LITERAL("?")) ||
+			    ksym_bytes_end_with(word, KSYM_LITERAL("IP:")) ||
 			    (ksym_bytes_end_with(word, KSYM_LITERAL(">]")) &&
 			     memchr(second.data, '+', second.size))))
 		return parse(rest, query);
@@ -102,7 +103,9 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	if (memchr(word.data, ':', word.size) && !memmem(word.data, word.size, "::", 2)) {
 		const struct ksym_bytes name = cut_at_last(&word, ':');
 
-		ksym_module_name(word, query->module);
+		/* x86 prints the code segment there, as in "0010:name". */
+		if (!ksym_bytes_start_with(word, KSYM_LITERAL("00")))
+			ksym_module_name(word, query->module);
 		word = name;
 	}
 	if (word.size >= sizeof(query->name) || !word.size)
@@ -110,7 +113,7 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	*(char *)mempcpy(query->name, word.data, word.size) = '\0';
 
 	/* An address with the module that it is in. */
-	if (word.data[0] == '0' && ksym_parse_hex(word, &query->address)) {
+	if (ksym_parse_hex(word, &query->address) && !could_be_name(word)) {
 		query->address += query->offset;
 		query->has_address = true;
 		query->name[0] = '\0';

@@ -88,6 +88,28 @@ static void read_proc_modules(struct ksym_kernel *kernel, struct ksym_module_lis
 		*err = (struct ksym_error){ 0 };
 }
 
+/* Whether kallsyms shows the module's code starting elsewhere than in the page of its base. */
+static bool is_listed_elsewhere(struct ksym_kernel *kernel, const struct ksym_module_entry *entry)
+{
+	struct ksym_kallsyms *listing = ksym_listing_visible(kernel, KSYM_KALLSYMS_WHOLE);
+	struct ksym_kallsyms_part *part =
+		listing ? ksym_kallsyms_module(listing, entry->name) : NULL;
+	const struct ksym_table *table = part ? ksym_kallsyms_table(listing, part) : NULL;
+	const uint64_t page = kernel->roster.page_size, start = ksym_round_down(entry->base, page);
+	bool has_code = false;
+
+	for (uint32_t i = 0; table && i < table->symbol_count; i++) {
+		const uint64_t address = table->symbols[i].value + part->origin;
+
+		if (!ksym_symbol_is_function(&table->symbols[i]))
+			continue;
+		has_code = true;
+		if (address >= start - page)
+			return address - start >= page;
+	}
+	return has_code;
+}
+
 /* A saved kallsyms may come alone, or list more than a damaged /proc/modules does. */
 static void add_from_kallsyms(struct ksym_kernel *kernel, struct ksym_module_list *list)
 {
@@ -183,6 +205,10 @@ static void link_to_today(struct ksym_kernel *kernel, struct ksym_object *module
 				  &today_id);
 		return;
 	}
+
+	/* Without KASLR every boot has the same anchor, but the modules still move. */
+	if (module->is_loaded && !today->base && is_listed_elsewhere(kernel, then))
+		kernel->is_same_boot = false;
 	if (module->is_loaded &&
 	    (today->base ? then->size != today->size && !starts_inside : !kernel->is_same_boot))
 		return;

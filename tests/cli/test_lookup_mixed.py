@@ -1,0 +1,85 @@
+"""Sources that disagree, come from another boot, or lack what a query needs."""
+import harness
+import machine
+from machine import SLIDE
+from perfdata import Recording
+
+OFFSET = "--kaslr-offset", hex(SLIDE)
+
+
+class Sources(machine.TestCase):
+    def saved(self, text, name="kallsyms"):
+        return "--kallsyms", self.file(name, text)
+
+    def test_a_system_map_of_another_build_contradicts_a_vmlinux(self):
+        vmlinux = "-k", self.file("vmlinux", self.m.vmlinux)
+        self.check((*vmlinux, *self.saved(self.m.kallsyms(0), "System.map"), *OFFSET),
+                   {self.m.text + 0x1104: "second+0x4/0x80"})
+        other = self.m.kallsyms(0).replace("1100 T second", "1120 T second")
+        for offset in (), OFFSET:
+            self.refuses("lookup", *vmlinux, *self.saved(other, "System.map"), *offset, "second",
+                         saying="another build")
+
+    def test_a_kallsyms_saved_as_system_map_is_not_slid_twice(self):
+        self.m.link -= 0x1000  # x86-64's _stext is at its link address
+        self.m.text -= 0x1000
+        self.m.vmlinux = self.m.new_vmlinux(self.m.build_id)
+        self.check((*self.saved(self.m.kallsyms(), "System.map"), *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80"})
+
+    def test_two_boots_in_one_file_are_refused(self):
+        self.refuses("lookup", *self.saved(self.m.kallsyms() + self.m.kallsyms(SLIDE + 0x200000)), "second",
+                     saying="_stext")
+
+    def test_a_module_whose_address_is_hidden_is_not_denied(self):
+        text = self.m.load("demo")[".text"]
+        zeros = "".join("0" * 16 + line[16:] for line in self.m.kallsyms().splitlines(True))
+        source = self.source("sections", files={"proc/kallsyms": zeros, "proc/modules": "demo 8192 0 - Live 0x0\n"})
+        self.check((*source, *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80", text + 4: "?? hidden"})
+
+    def test_an_offset_that_no_kernel_has_is_refused(self):
+        self.refuses("lookup", "-k", self.file("vmlinux", self.m.vmlinux), "--kaslr-offset", "0x2400123", "second",
+                     saying="0x2400123")
+
+    def test_perfs_copy_of_kallsyms_is_slid_by_the_offset(self):
+        self.m.link -= 0x1000
+        self.m.text -= 0x1000
+        self.m.vmlinux = self.m.new_vmlinux(self.m.build_id)
+        name = self.m.build_id.hex()
+        self.file(f".debug/.build-id/{name[:2]}/{name[2:]}/kallsyms", self.m.kallsyms(0x600000))
+        source = self.source("kallsyms", "vmlinux", files={"proc/sys/kernel/arch": "x86_64\n"})
+        self.assertEqual(int(self.json("lookup", *source, *OFFSET, "second")["address"], 16), self.m.text + 0x1100)
+        self.assertEqual(int(self.json("lookup", *source, "second")["address"], 16), self.m.link + 0x1100)
+
+
+class Queries(machine.TestCase):
+    def test_a_rust_path_is_found_in_a_vmlinux(self):
+        self.m.vmlinux.symbol("_RNvNtCs1234_6kernel5print11call_printk", ".text", 0x140)
+        self.check(("-k", self.file("vmlinux", self.m.vmlinux), *OFFSET),
+                   {"kernel::print::call_printk+4": "kernel::print::call_printk+0x4/0x40"})
+
+    def test_an_offset_into_a_per_cpu_variable(self):
+        text = "0000000000000040 A runqueues\n0000000000000100 A cpu_number\n" + self.m.kallsyms()
+        source = "--kallsyms", self.file("kallsyms", text)
+        self.assertEqual(self.json("lookup", *source, "runqueues+0x10")["address"], "0x50")
+        self.check(source, {"runqueues+0xc0": "?? past the end"})
+
+    def test_addresses_with_a_module_or_a_segment(self):
+        text = self.m.load("demo")[".text"]
+        self.check(self.source(), {f"{text + 4:x} [demo]": "demo_open+0x4/0x80 [demo]",
+                                   f"0010:{self.m.text + 0x1104:x}": "second+0x4/0x80",
+                                   "0010:second+0x4/0x80": "second+0x4/0x80",
+                                   "RIP: 0010:second+0x4/0x80": "second+0x4/0x80"})
+
+
+class AnotherBoot(harness.TestCase):
+    def test_without_kaslr_the_modules_still_move(self):
+        capture = harness.capture("x86_64-6.12")
+        recording = Recording(capture)
+        recording.sample("xfs:xfs_file_open")
+        data = self.file("perf.data", recording.file())
+        for shift in 0, 0x5000, -0x5000:
+            lines = (f"{symbol.address + (shift if symbol.module else 0):016x} {symbol.type} {symbol.name}"
+                     + (f"\t[{symbol.module}]\n" if symbol.module else "\n") for symbol in capture.symbols)
+            report = self.ksym("report", "--kallsyms", self.file("kallsyms", "".join(lines)), data).stdout
+            unnamed = hex(capture.address("xfs_file_open", "xfs") + 4)
+            self.assertRegex(report, rf"xfs +(xfs_file_open|{unnamed})\n" if shift else r"xfs +xfs_file_open\n")
