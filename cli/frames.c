@@ -141,10 +141,22 @@ struct ksym_sources *cli_open_sources(struct ksym_kernel *kernel, const char *co
 	return sources;
 }
 
-char *frames_advice(struct ksym_kernel *kernel, struct ksym_object *object)
+/* A file that was refused for its symbols has the fuller reason there. */
+static const struct ksym_attempt *dwarf_verdict(const struct ksym_object *object)
 {
 	const struct ksym_attempt *verdict =
 		ksym_evidence_verdict(&object->evidence[KSYM_NEED_DWARF]);
+
+	ksym_each(attempt, &object->evidence[KSYM_NEED_SYMBOLS])
+		if (verdict && verdict->path && attempt->path &&
+		    attempt->outcome == KSYM_MISMATCH && strcmp(verdict->path, attempt->path) == 0)
+			return attempt;
+	return verdict;
+}
+
+char *frames_advice(struct ksym_kernel *kernel, struct ksym_object *object)
+{
+	const struct ksym_attempt *verdict = dwarf_verdict(object);
 	const char *release = kernel->identity.release;
 	const bool is_core = object->kind == KSYM_CORE;
 	KSYM_FREED char *install = ksym_install_command(kernel, KSYM_PACKAGE_DEBUG);
