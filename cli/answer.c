@@ -135,6 +135,13 @@ void advise_on_hiding(const struct ksym_kernel *kernel)
 		 ksym_kernel_hiding_remedy(kernel));
 }
 
+static void blame_listing(const struct ksym_kernel *kernel)
+{
+	if (kernel->listing.failure.status && kernel->listing.path && !kernel->is_recorded)
+		cli_warn("%s: %s", ksym_shown_path(kernel->listing.path),
+			 kernel->listing.failure.message);
+}
+
 static void name_cause(const struct ksym_answer *miss, struct ksym_kernel *kernel)
 {
 	switch (miss->reason) {
@@ -145,16 +152,20 @@ static void name_cause(const struct ksym_answer *miss, struct ksym_kernel *kerne
 		cli_warn(
 			"give the KASLR offset with --kaslr-offset (a panic prints it as 'Kernel Offset:'), or that boot's kallsyms with --kallsyms");
 		break;
+	case KSYM_NO_MAP:
+		if (!ksym_kernel_lists_modules(kernel) && !kernel->is_recorded)
+			cli_warn(
+				"nothing says where modules were loaded: give that boot's kallsyms with --kallsyms, or its snapshot with --root");
+		blame_listing(kernel);
+		break;
 	case KSYM_NO_DWARF:
 		blame_file(miss->object, KSYM_NEED_DWARF);
 		break;
 	default:
 		if (miss->object && miss->object->failure)
 			blame_file(miss->object, KSYM_NEED_SYMBOLS);
-		else if (kernel->listing.failure.status && kernel->listing.path &&
-			 !kernel->is_recorded)
-			cli_warn("%s: %s", ksym_shown_path(kernel->listing.path),
-				 kernel->listing.failure.message);
+		else
+			blame_listing(kernel);
 	}
 	if (kernel->roster.failure.status)
 		cli_warn("%s", kernel->roster.failure.message);

@@ -31,7 +31,10 @@ static void reject_name(struct ksym_kernel *kernel, const char *name)
 
 	for (size_t i = 0; (object = ksym_object_at(kernel, i)); i++)
 		cli_guess_offer(&guess, object->name);
-	if (guess.best)
+	if (ksym_is_builtin(kernel->root, kernel->identity.release, name))
+		cli_warn("'%s' is built into the kernel: its symbols are among those of vmlinux",
+			 name);
+	else if (guess.best)
 		cli_warn("no module '%s' is loaded or installed; did you mean '%s'?", name,
 			 guess.best);
 	else

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/decompress.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "kallsyms/line.h"
@@ -221,6 +222,10 @@ static int skip_preamble(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 {
 	const struct ksym_reader *reader = kallsyms->parser->reader;
 
+	if (reader->number == 1 && ksym_compressor_name(text))
+		return ksym_fail(&kallsyms->failure, KSYM_EKIND,
+				 "is compressed with %s: unpack it first",
+				 ksym_compressor_name(text));
 	if (memchr(text.data, '\0', text.size))
 		return fail_not_listing(kallsyms, "it is binary, or UTF-16 text");
 	if (memmem(text.data, text.size, DEBIAN_PLACEHOLDER, strlen(DEBIAN_PLACEHOLDER)))

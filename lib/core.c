@@ -98,7 +98,8 @@ static bool find_link_bias(const struct ksym_kernel *kernel, const struct ksym_t
 	if (!table || !table->header->identity.relative)
 		return table != NULL;
 	if (kernel->identity.arch.machine != EM_X86_64 ||
-	    !ksym_table_landmark(table, KSYM_AT_STEXT, &text))
+	    (!ksym_table_landmark(table, KSYM_AT_TEXT, &text) &&
+	     !ksym_table_landmark(table, KSYM_AT_STEXT, &text)))
 		return false;
 	*bias = KSYM_X86_64_TEXT - text;
 	return true;

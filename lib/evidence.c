@@ -8,7 +8,7 @@ static const struct {
 	[KSYM_RESOLVED] = { "resolved", "resolved" },
 	[KSYM_HIDDEN] = { "hidden", "kernel addresses are hidden" },
 	[KSYM_NOT_KERNEL] = { "not-kernel", "not a kernel address" },
-	[KSYM_NO_MAP] = { "no-map", "in neither the kernel nor a module" },
+	[KSYM_NO_MAP] = { "no-map", "in neither the kernel nor a known module" },
 	[KSYM_GAP] = { "gap", "in a gap that no symbol covers" },
 	[KSYM_FREED_INIT] = { "freed-init", "freed init code" },
 	[KSYM_NO_FILE] = { "no-file", "no file with symbols was found" },

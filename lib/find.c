@@ -178,6 +178,9 @@ static void search_one_module(struct finding *finding)
 	if (!object)
 		return;
 	search_or_explain(finding, object);
+	if (!finding->seen && !object->is_loaded && object->failure == KSYM_NO_FILE &&
+	    ksym_is_builtin(kernel->root, kernel->identity.release, object->name))
+		search_or_explain(finding, object = ksym_kernel_core(kernel));
 	if (finding->seen)
 		return;
 

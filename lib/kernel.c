@@ -27,6 +27,8 @@ static int add_tree(struct ksym_kernel *kernel, const char *path, struct ksym_er
 		return ksym_fail_errno(err, path);
 	if (!S_ISDIR(status.st_mode))
 		return ksym_fail(err, KSYM_EKIND, "%s: is not a directory", path);
+	if (access(path, R_OK | X_OK))
+		return ksym_fail_errno(err, path);
 	return ksym_names_add(&kernel->trees, strdup(path)) ? 0 : ksym_fail_memory(err);
 }
 

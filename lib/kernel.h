@@ -116,6 +116,9 @@ static inline struct ksym_object *ksym_kernel_core(const struct ksym_kernel *ker
 struct ksym_arch ksym_kernel_arch(struct ksym_kernel *kernel);
 bool ksym_kernel_offset(struct ksym_kernel *kernel, uint64_t *kaslr_offset);
 
+/* Whether any input says which modules were loaded. */
+bool ksym_kernel_lists_modules(struct ksym_kernel *kernel);
+
 /* Whether its kallsyms shows this user only zeros. */
 bool ksym_kernel_hides_addresses(struct ksym_kernel *kernel);
 

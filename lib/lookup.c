@@ -134,7 +134,8 @@ static bool reads_link_addresses(struct ksym_kernel *kernel)
 	const struct ksym_object *core = ksym_kernel_core(kernel);
 
 	return !kernel->is_recorded && !core->table->header->identity.relative &&
-	       (kernel->options.vmlinux || !ksym_kernel_hides_addresses(kernel));
+	       (kernel->options.vmlinux ||
+		!(kernel->has_proc || ksym_kernel_hides_addresses(kernel)));
 }
 
 static bool in_core(struct ksym_kernel *kernel, uint64_t address, struct ksym_answer *answer)

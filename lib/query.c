@@ -88,7 +88,8 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	 */
 	if (second.size && (ksym_bytes_equal(word, KSYM_LITERAL("?")) ||
 			    ksym_bytes_end_with(word, KSYM_LITERAL("IP:")) ||
-			    (ksym_bytes_end_with(word, KSYM_LITERAL(">]")) &&
+			    ((ksym_bytes_end_with(word, KSYM_LITERAL(">]")) ||
+			      ksym_parse_hex(word, &query->address)) &&
 			     memchr(second.data, '+', second.size))))
 		return parse(rest, query);
 	word = cut_word(&text);

@@ -327,6 +327,12 @@ int ksym_kernel_module_file(struct ksym_kernel *kernel, const char *path, struct
 	return 0;
 }
 
+bool ksym_kernel_lists_modules(struct ksym_kernel *kernel)
+{
+	return ksym_object_at(kernel, 1) || kernel->is_running ||
+	       ksym_listing_visible(kernel, KSYM_KALLSYMS_HEAD);
+}
+
 struct ksym_object *ksym_object_at(struct ksym_kernel *kernel, size_t index)
 {
 	if (!index)

@@ -46,7 +46,7 @@ static bool parse_entry(struct ksym_bytes line, struct ksym_module_entry *entry)
 		copy_field(entry->taints, sizeof(entry->taints),
 			   ksym_bytes_slice(taints, 1, taints.size - 2));
 	ksym_module_name(name, entry->name);
-	return entry->name[0] != '\0';
+	return entry->name[0] && !ksym_text_word(&line).size;
 }
 
 int ksym_module_list_parse(struct ksym_bytes text, struct ksym_module_list *list,

@@ -1,4 +1,6 @@
 """Sources that disagree, come from another boot, or lack what a query needs."""
+import gzip
+
 import harness
 import machine
 from machine import SLIDE
@@ -41,9 +43,6 @@ class Sources(machine.TestCase):
                      saying="0x2400123")
 
     def test_perfs_copy_of_kallsyms_is_slid_by_the_offset(self):
-        self.m.link -= 0x1000
-        self.m.text -= 0x1000
-        self.m.vmlinux = self.m.new_vmlinux(self.m.build_id)
         name = self.m.build_id.hex()
         self.file(f".debug/.build-id/{name[:2]}/{name[2:]}/kallsyms", self.m.kallsyms(0x600000))
         source = self.source("kallsyms", "vmlinux", files={"proc/sys/kernel/arch": "x86_64\n"})
@@ -83,3 +82,25 @@ class AnotherBoot(harness.TestCase):
             report = self.ksym("report", "--kallsyms", self.file("kallsyms", "".join(lines)), data).stdout
             unnamed = hex(capture.address("xfs_file_open", "xfs") + 4)
             self.assertRegex(report, rf"xfs +(xfs_file_open|{unnamed})\n" if shift else r"xfs +xfs_file_open\n")
+
+
+class Explanations(machine.TestCase):
+    def test_a_module_address_with_no_list_of_modules(self):
+        address = self.m.load("demo")[".text"]
+        source = "-k", self.file("vmlinux", self.m.vmlinux), "--kaslr-offset", hex(machine.SLIDE)
+        self.assertIn("where modules were loaded", self.ksym("lookup", *source, hex(address), status=1).stderr)
+
+    def test_a_built_in_module(self):
+        source = self.source(files={f"lib/modules/{self.m.release}/modules.builtin": "kernel/fs/ext4/ext4.ko\n"})
+        self.check(source, {"ext4:second": "second+0x0/0x80", "ext3:second": "?? no such module"})
+        self.refuses("modules", *source, "ext4", saying="built into the kernel")
+
+    def test_a_boots_address_is_not_read_as_a_link_address(self):
+        self.check(self.source("kallsyms"), {self.m.link + 0x1104: "?? offset unknown.* as a link address .*second"})
+
+    def test_its_own_line_is_a_query(self):
+        self.check(self.source(), {f"{self.m.text + 0x1104:#x} second+0x4/0x80": "second+0x4/0x80"})
+
+    def test_a_compressed_kallsyms_is_named(self):
+        path = self.file("kallsyms.gz", gzip.compress(self.m.kallsyms().encode()))
+        self.refuses("lookup", "--kallsyms", path, "second", saying="gzip")
