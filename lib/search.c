@@ -140,9 +140,16 @@ static int check_identity(struct ksym_search *search, struct trial *trial)
 	const struct ksym_build_id *wanted = ksym_object_build_id(search->kernel, search->object);
 	const struct ksym_identity *kernel = &search->kernel->identity, *file = &trial->identity;
 
-	if (ksym_build_id_same(wanted, &file->build_id))
+	/* Where only a release is stated, the build-id that is wanted is the given vmlinux's own.
+	 */
+	const bool is_borrowed = search->object->kind == KSYM_CORE && search->object->given_path &&
+				 !search->kernel->record_has_build_id &&
+				 (search->kernel->is_recorded || search->kernel->options.release);
+	const bool is_same = ksym_build_id_same(wanted, &file->build_id);
+
+	if (is_same && !is_borrowed)
 		return 0;
-	if (wanted->size && (file->build_id.size || trial->source != KSYM_FROM_IMAGE))
+	if (!is_same && wanted->size && (file->build_id.size || trial->source != KSYM_FROM_IMAGE))
 		return ksym_fail(&trial->why, KSYM_EMISMATCH,
 				 "is from another build: its build-id is %s, not %s",
 				 file->build_id.size ? ksym_build_id_hex(&file->build_id).text :

@@ -291,13 +291,21 @@ class Builds(Decoding):
         log = header(build_id=self.vmlinux.build_id) + " start_kernel+0x1/0x999\n" + self.bystander
         self.assertEqual(list(map(frames_in, self.frames(log))), [[], frames_of(7)])
 
+    def test_a_given_vmlinux_of_another_release_is_refused(self):
+        log = f"{header('5.10.0-other')} [<{self.address:x}>]\n{OFFSET_LINE}"
+        done = self.ksym("decode", "-k", self.vmlinux.path, stdin=log)
+        self.assertEqual(done.stdout, log)
+        self.assertIn(f"is for Linux {RELEASE}, not 5.10.0-other", done.stderr)
+        self.assertIn("main.c:8", self.ksym("decode", "-k", self.vmlinux.path, "--release", RELEASE, stdin=log).stdout)
+
     def test_a_damaged_line_is_no_evidence(self):
         cut = self.vmlinux.frame(13, 16)[:-1]
         log = f"{BANNER} strt_kernel+0x1/0x20\n bpf_prog_0123456789abcdef_f+0x1/0x20\n {cut}\n{self.bystander}"
         self.assertEqual(frames_in(self.frames(log)[-1]), frames_of(7))
 
     def test_a_size_that_was_cut_is_no_evidence(self):
-        for cut in (self.vmlinux.frame(13, offset)[:-1] + end for offset in (1, 16) for end in ("", ">", "=", "[ 1.0]")):
+        ends = "", ">", "=", "[ 1.0]"
+        for cut in (self.vmlinux.frame(13, offset)[:-1] + end for offset in (1, 16) for end in ends):
             self.assertEqual(frames_in(self.frames(f"{BANNER} {cut}\n{self.bystander}")[-1]), frames_of(7), cut)
 
     def test_a_note_header_is_no_build_id(self):
