@@ -283,6 +283,11 @@ static void check_modules(struct checkup *checkup, struct patients *patients)
 {
 	size_t sound = 0;
 
+	if (!patients->count && !checkup->recording && !checkup->kernel->has_proc) {
+		explain_fact(checkup->why, GRADE_NOTE, "modules",
+			     "not checked: nothing lists a boot's modules");
+		return;
+	}
 	ksym_each(patient, patients) {
 		patient->file = file_outcome(checkup->kernel, patient->object);
 		sound += patient->file == KSYM_RESOLVED;
@@ -374,15 +379,15 @@ static void check_samples(struct checkup *checkup)
 	}
 }
 
-static void judge(const struct checkup *checkup)
+static void judge(const struct checkup *checkup, const struct patients *patients)
 {
 	struct explanation *why = checkup->why;
 	const size_t more = checkup->problems - 1;
 
 	if (!checkup->problems)
-		explain_verdict(
-			why, GRADE_OK, "healthy",
-			"All is well: the kernel and its modules have names and source lines.");
+		explain_verdict(why, GRADE_OK, "healthy",
+				"All is well: the kernel %s names and source lines.",
+				patients->count ? "and its modules have" : "has");
 	else if (more)
 		explain_verdict(why, why->grade, why->cause, "%s See below for %zu more problem%s.",
 				why->verdict, more, plural(more));
@@ -418,7 +423,7 @@ static int run(const struct cli *cli)
 		check_module_lines(&checkup, &patients);
 	if (input)
 		check_samples(&checkup);
-	judge(&checkup);
+	judge(&checkup, &patients);
 
 	return explanation_print(&why, cli_flag(cli, OPT_JSON), cli_flag(cli, OPT_ALL));
 }

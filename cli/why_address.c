@@ -316,6 +316,25 @@ static void explain_former_name(struct explanation *why, struct ksym_kernel *ker
 	fact_string(explain_fact(why, GRADE_NOTE, "formerly", "%s", text), "symbol", former.symbol);
 }
 
+/* On x86-64 the core kernel and the modules have areas of their own, wherever KASLR put them. */
+static bool is_never_code(struct ksym_kernel *kernel, const struct ksym_pointer *pointer)
+{
+	return ksym_kernel_arch(kernel).machine == EM_X86_64 &&
+	       pointer->kind != KSYM_POINTER_KERNEL_AREA &&
+	       pointer->kind != KSYM_POINTER_MODULE_AREA && pointer->kind != KSYM_POINTER_UNKNOWN;
+}
+
+static void explain_unlisted_module(struct explanation *why, uint64_t address)
+{
+	explain_verdict(
+		why, GRADE_FAULT, "unplaced",
+		"0x%" PRIx64
+		" is in the area for modules and BPF programs, and nothing shows where those were loaded.",
+		address);
+	explain_fix(why, NULL,
+		    "Pass that boot's kallsyms with --kallsyms, or its snapshot with --root.");
+}
+
 static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 			 const struct ksym_answer *answer)
 {
@@ -328,7 +347,11 @@ static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 
 		if (why_not_kernel(why, kernel, &pointer, answer->address))
 			return;
-		if (in_nothing) {
+		if (answer->reason == KSYM_NO_OFFSET && pointer.kind == KSYM_POINTER_MODULE_AREA) {
+			explain_unlisted_module(why, answer->address);
+			return;
+		}
+		if (in_nothing || is_never_code(kernel, &pointer)) {
 			why_unmapped(why, kernel, &pointer, answer->address);
 			return;
 		}

@@ -198,8 +198,8 @@ void explain_install(struct explanation *why, const struct ksym_kernel *kernel,
 		explain_fix(why, command, "Install this kernel's %s, %s:", names[package], purpose);
 	else
 		explain_fix(why, NULL,
-			    "Get this kernel's %s from its build or its vendor, %s, and pass %s.",
-			    contents[package], purpose, options[package]);
+			    "Get this kernel's %s from its build or its vendor, and pass %s.",
+			    contents[package], options[package]);
 }
 
 void explain_modprobe(struct explanation *why, const struct ksym_kernel *kernel, const char *module,

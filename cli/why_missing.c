@@ -247,9 +247,15 @@ static void explain_absence(struct search *search)
 	struct explanation *why = search->why;
 	const bool lacks_data = ksym_lists_only_functions(search->kernel);
 	const bool lacks_modules =
-		ksym_object_at(search->kernel, 1) &&
+		!search->only && ksym_object_at(search->kernel, 1) &&
 		!ksym_modules_installed(search->kernel, search->kernel->identity.release);
+	KSYM_FREED char *sought = phrase("%s", search->name);
 
+	if (search->only) {
+		KSYM_FREED char *home = object_phrase(search->only);
+
+		phrase_append(&sought, " in %s", home);
+	}
 	if (lacks_data)
 		explain_fact(why, GRADE_WARNING, "unchecked",
 			     "variables: the kernel was built without CONFIG_KALLSYMS_ALL");
@@ -262,8 +268,7 @@ static void explain_absence(struct search *search)
 			     "inlined functions: there is no debug information");
 	if (search->nearest) {
 		explain_verdict(why, GRADE_FAULT, "misspelled",
-				"Found no symbol %s. Did you mean %s?", search->name,
-				search->nearest);
+				"Found no symbol %s. Did you mean %s?", sought, search->nearest);
 		fact_string(explain_fact(why, GRADE_NOTE, "nearest", "%s", search->nearest),
 			    "symbol", search->nearest);
 		suggest_lookup(search, search->nearest, "Try that name");
@@ -276,7 +281,7 @@ static void explain_absence(struct search *search)
 		explain_verdict(
 			why, GRADE_FAULT, "no-such-name",
 			"Found no symbol %s. It may be %sa macro, a type, or left out of this configuration.",
-			search->name, search->saw_dwarf ? "" : "inlined, ");
+			sought, search->saw_dwarf ? "" : "inlined, ");
 	}
 	if (lacks_modules && !search->nearest)
 		explain_install(why, search->kernel, KSYM_PACKAGE_IMAGE, "to search them");

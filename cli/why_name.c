@@ -118,6 +118,13 @@ static const char *explain_export(const struct question *question, const struct 
 					     "exported";
 	struct fact *fact = explain_fact(question->why, GRADE_NOTE, "export", "%s", how);
 
+	/* Since Linux 7.1, kallsyms no longer tells the two kinds apart. */
+	if (found && provision.name_only &&
+	    strverscmp(question->inquiry->kernel->identity.release, "7.1") >= 0) {
+		fact_append(fact, ", perhaps only to GPL modules");
+		fact_string(fact, "export", NULL);
+		return how;
+	}
 	fact_string(fact, "export", !found ? "none" : export->gpl_only ? "gpl" : "any");
 	if (found && export->namespace.size) {
 		KSYM_FREED char *namespace = or_exit(ksym_text_copy(export->namespace));

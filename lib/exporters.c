@@ -1,5 +1,6 @@
 #include "lib/exporters.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 
 #include "base/archive.h"
@@ -247,7 +248,8 @@ static bool find_as_listed(struct ksym_exporters *exporters, const char *name,
 	return provide(listed, module, provision) || provide_name(name, module, provision);
 }
 
-/* An export's entry has a symbol. kallsyms may leave that out, but shows most in capitals. */
+/* An export's entry has a symbol. kallsyms may leave that out, but capitalises all but the
+ * GPL-only. */
 static bool table_shows_export(struct ksym_object *module, const char *name)
 {
 	KSYM_FREED char *entry = ksym_format("__ksymtab_%s", name);
@@ -266,8 +268,17 @@ static bool find_in_module(struct ksym_exporters *exporters, struct ksym_object 
 
 	const struct ksym_exporter *module = consult(exporters, object->name);
 
-	return module && (provide(ksym_exports_find(&module->exports, name), module, provision) ||
-			  provide_name(name, module, provision));
+	if (!module)
+		return false;
+	if (provide(ksym_exports_find(&module->exports, name), module, provision))
+		return true;
+
+	const struct ksym_symbol *symbol = ksym_table_find(object->table, name, NULL);
+
+	provide_name(name, module, provision);
+	provision->export.gpl_only = symbol && object->source == KSYM_FROM_KALLSYMS &&
+				     islower((unsigned char)symbol->type);
+	return true;
 }
 
 /* The index covers those that came with the kernel. */

@@ -169,6 +169,12 @@ class Files(Lab):
         self.why(LINKED_TEXT + 0x108, "-k", vmlinux, cause="link-time", status=0)
         self.why(address, "-k", vmlinux, "--kaslr-offset", "2ee00000", cause="resolved", status=0)
 
+    def test_no_offset_would_name_an_address_outside_the_kernels_area(self):
+        vmlinux = self.vmlinux((0x100, "work"))
+        self.why(self.spin, "-k", vmlinux, cause="unplaced")
+        self.why(0xfffffe0000001000, "-k", vmlinux, cause="special-area")
+        self.at(0xfffffe0000001000, hidden(self.lab), cause="special-area")
+
     def test_a_vmlinux_of_another_build_shows_both_ids_and_both_names(self):
         found = self.at(self.lab.address("vfs_write"), None, "-k", self.vmlinux((0x100, "work")), cause="mismatch",
                         status=0)

@@ -16,9 +16,9 @@ class Names(explanations.TestCase):
         return self.why(name, *self.changed(self.lab, changes), **expected)
 
     def test_present_and_whether_exported(self):
-        # As fs/read_write.c, fs/sync.c, lib/kobject_uevent.c, lib/libcrc32c.c and fs/xfs have them.
+        # As fs/read_write.c, fs/sync.c, lib/kobject_uevent.c, lib/libcrc32c.c, net/netfilter and fs/xfs have them.
         for name, export in [("vfs_write", "none"), ("vfs_fsync", "any"), ("kobject_uevent", "gpl"), ("crc32c", "any"),
-                             ("xlog_cil_commit", "none")]:
+                             ("nf_ct_delete", "gpl"), ("xlog_cil_commit", "none")]:
             self.assertEqual(self.name(name, cause="present", status=0).fact("export")["export"], export, name)
         self.assertEqual(self.name("vfs_write", cause="present", status=0).fact("symbol")["address"],
                          hex(self.lab.address("vfs_write")))
@@ -90,6 +90,13 @@ class Names(explanations.TestCase):
 
     def test_hidden(self):
         self.assertIn("core kernel", self.name("vfs_write", hidden(self.lab), cause="perf-event-paranoid")["verdict"])
+
+    def test_a_hidden_name_in_a_module(self):
+        found = self.name("xlog_cil_commit", hidden(self.lab), cause="perf-event-paranoid")
+        self.assertIn("module xfs", found["verdict"])
+
+    def test_a_miss_in_one_module_says_so(self):
+        self.assertIn("vfs_write in the module xfs", self.name("xfs:vfs_write", cause="no-such-name")["verdict"])
 
     def test_hidden_addresses_still_allow_a_search(self):
         self.name("vfs_wirte", hidden(self.lab), cause="misspelled")
