@@ -20,7 +20,7 @@ struct ksym_kallsyms_parser {
 	bool from_kernel;
 	struct ksym_index owners;
 
-	size_t symbols, stray_line;
+	size_t symbols, core_symbols, stray_line;
 	bool any_address;
 	bool is_shuffled; /* the core is not in address order, so its aliases are in none */
 	bool ends_open; /* the last symbol's line had no ending */
@@ -173,6 +173,7 @@ static void add_core(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_
 	const enum ksym_landmark landmark = ksym_landmark_named(line->name);
 	const uint64_t text = kallsyms->landmarks[KSYM_AT_STEXT];
 
+	parser->core_symbols++;
 	if (landmark < KSYM_LANDMARKS)
 		kallsyms->landmarks[landmark] = line->address;
 	if (landmark == KSYM_AT_STEXT && !line->address)
@@ -315,6 +316,11 @@ static int finish(struct ksym_kallsyms *kallsyms)
 		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
 				 "is truncated: it ends at line %zu, before _etext",
 				 parser->reader->number);
+	if (parser->core_symbols > EXCERPT_LIMIT && !landmarks[KSYM_AT_STEXT] &&
+	    !landmarks[KSYM_AT_TEXT] && parser->any_address && !kallsyms->hidden)
+		return ksym_fail(
+			&kallsyms->failure, KSYM_EDAMAGED,
+			"is an excerpt, with no _stext: the symbols left out would be misnamed");
 	if (parser->ends_open && parser->lost_owner)
 		return fail_truncated(kallsyms);
 	kallsyms->hidden |= !parser->any_address;

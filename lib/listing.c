@@ -73,11 +73,16 @@ int ksym_listing_open_given(struct ksym_kernel *kernel, struct ksym_error *err)
 		kernel->options.kaslr_offset &&
 		text->landmarks[KSYM_AT_STEXT] == KSYM_X86_64_TEXT + kernel->options.kaslr_offset;
 
-	text->at_link_time = !text->modules.count && !text->jits.count && !text->hidden &&
-			     !is_slid &&
-			     (text->in_link_order || is_unslid ||
-			      strcasestr(slash ? slash : path, "System.map"));
-	return 0;
+	if (text->modules.count || text->jits.count || text->hidden || is_slid)
+		return 0;
+	text->at_link_time =
+		text->in_link_order || is_unslid || strcasestr(slash ? slash : path, "System.map");
+	if (text->at_link_time || !kernel->options.kaslr_offset || kernel->options.vmlinux)
+		return 0;
+	return ksym_fail(
+		err, KSYM_EKIND,
+		"%s: may or may not include the KASLR offset: name it System.map if it has link addresses, or else drop --kaslr-offset",
+		path);
 }
 
 void ksym_listing_explain(struct ksym_kernel *kernel, struct ksym_object *object)

@@ -28,6 +28,14 @@ class Sources(machine.TestCase):
         self.m.vmlinux = self.m.new_vmlinux(self.m.build_id)
         self.check((*self.saved(self.m.kallsyms(), "System.map"), *OFFSET), {self.m.text + 0x1104: "second+0x4/0x80"})
 
+    def test_an_offset_is_never_dropped_silently(self):
+        self.m = machine.Machine("arm64")
+        self.refuses("lookup", *self.saved(self.m.kallsyms(0)), *OFFSET, "second", saying="--kaslr-offset")
+
+    def test_what_grep_left_of_a_kallsyms_is_refused(self):
+        text = "".join(f"{self.m.text + 0x1000 * i:016x} T vfs_{i}\n" for i in range(200))
+        self.refuses("lookup", *self.saved(text), hex(self.m.text + 0x800), saying="excerpt")
+
     def test_two_boots_in_one_file_are_refused(self):
         self.refuses("lookup", *self.saved(self.m.kallsyms() + self.m.kallsyms(SLIDE + 0x200000)), "second",
                      saying="_stext")
