@@ -40,16 +40,12 @@ static bool is_marked(const struct listing *listing, const struct ksym_annotated
 	return listing->marked && listing->marked - item->offset < item->instruction.size;
 }
 
-static bool is_filler(const struct listing *listing, size_t instruction)
+static bool is_padding(const struct listing *listing, size_t instruction)
 {
 	const struct ksym_annotated *item = item_at(listing, instruction);
-	const char *mnemonic = item->instruction.mnemonic;
-	struct ksym_bytes bytes = bytes_of(listing, item);
 
-	if (item->label || is_marked(listing, item) || listing_heat(listing, instruction) > 0)
-		return false;
-	return ksym_starts_with(mnemonic, "nop") || strcmp(mnemonic, "int3") == 0 ||
-	       ksym_bytes_start_with(KSYM_LITERAL("\0\0\0\0"), bytes);
+	return item->is_fill && !item->label && !is_marked(listing, item) &&
+	       listing_heat(listing, instruction) <= 0;
 }
 
 static bool add_line(struct listing *listing, enum listing_kind kind, size_t instruction,
@@ -103,7 +99,7 @@ bool listing_lay_out(struct listing *listing)
 	const size_t count = listing->annotation->instructions.count;
 	size_t end = count;
 
-	while (end > 1 && is_filler(listing, end - 1))
+	while (end && is_padding(listing, end - 1))
 		end--;
 	if (count - end == 1)
 		end = count;

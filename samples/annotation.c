@@ -1,5 +1,7 @@
 #include "samples/annotation.h"
 
+#include "base/text.h"
+
 size_t ksym_annotation_find(const struct ksym_annotation *annotation, uint64_t offset)
 {
 	size_t count = ksym_count_up_to(annotation->instructions.items,
@@ -36,13 +38,34 @@ static bool disassemble(struct ksym_annotation *annotation, struct ksym_disasm *
 		ksym_disasm_decode(disasm, ksym_bytes_from(code->bytes, offset),
 				   code->function.address + offset, &item.instruction);
 		item.target = ksym_code_target(code, offset, &item.instruction);
-		find_position(annotation, &item);
 		if (!ksym_push(&annotation->instructions, item))
 			return false;
 		offset += item.instruction.size;
 	}
 	annotation->decoded = annotation->instructions.count;
 	return true;
+}
+
+static bool does_nothing(const struct ksym_code *code, const struct ksym_annotated *item)
+{
+	const struct ksym_instruction *instruction = &item->instruction;
+	struct ksym_bytes bytes = ksym_bytes_slice(code->bytes, item->offset, instruction->size);
+
+	return ksym_starts_with(instruction->mnemonic, "nop") ||
+	       strcmp(instruction->mnemonic, "int3") == 0 ||
+	       ksym_bytes_start_with(KSYM_LITERAL("\0\0\0\0"), bytes);
+}
+
+/* Fill may lie between two units of DWARF, where a search for it would visit them all. */
+static void find_positions(struct ksym_annotation *annotation)
+{
+	struct ksym_annotated *items = annotation->instructions.items;
+	size_t end = annotation->decoded;
+
+	while (end > 1 && does_nothing(&annotation->code, &items[end - 1]))
+		items[--end].is_fill = true;
+	for (size_t i = 0; i < end; i++)
+		find_position(annotation, &items[i]);
 }
 
 /* The instruction of this function that `item` jumps to, or NULL. */
@@ -92,6 +115,7 @@ struct ksym_annotation *ksym_annotation_new(struct ksym_kernel *kernel,
 		code->bytes.size = 0;
 	if (!disassemble(annotation, disasm))
 		return NULL;
+	find_positions(annotation);
 	label_jumps(annotation);
 	return KSYM_TAKE(annotation);
 }

@@ -12,6 +12,7 @@ struct ksym_annotated {
 	uint32_t label; /* counted from 1; 0 if nothing in the function jumps here */
 	uint32_t target_label; /* the one that this jumps to */
 	bool is_inlined; /* the position is in another function */
+	bool is_fill; /* one of the no-ops, traps or zeros that the function ends with */
 	bool hit_inside; /* a sample is past its first byte, so other code ran here */
 };
 

@@ -117,6 +117,12 @@ class RealKernels(harness.TestCase):
                 self.assertEqual(*([(item["bytes"], item.get("target")) for item in shown["instructions"]]
                                    for shown in (image, vmlinux)))
 
+    def test_padding_between_units_is_not_searched_for_in_the_dwarf(self):
+        done = self.ksym("annotate", "-k", harness.capture("x86_64-6.12").vmlinux, "memcpy_orig",
+                         under=("time", "-f", "%M"))
+        self.assertRegex(done.stdout, r"memcpy_64.S:\d+.*\n.*\n.* bytes of padding")
+        self.assertLess(int(done.stderr.split()[-1]), 64 * 1024)
+
     def test_calls_in_every_boot_image_are_named(self):
         for name in "i386-6.1", "armhf-6.12", "ppc64el-6.12", "s390x-6.1":
             with self.subTest(name):
