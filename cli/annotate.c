@@ -56,13 +56,18 @@ struct candidates {
 	bool out_of_memory;
 };
 
+/* `_etext` has a function's type, but names the data after the last one. */
+static bool is_code(const struct ksym_answer *answer)
+{
+	return answer->flags & KSYM_IS_SECTION ||
+	       (ksym_type_is_function(answer->type) && strcmp(answer->symbol, "_etext") != 0);
+}
+
 static bool add_candidate(void *context, const struct ksym_answer *answer)
 {
 	struct candidates *candidates = context;
 
-	if (!answer->symbol ||
-	    !(answer->flags & KSYM_IS_SECTION ||
-	      ksym_symbol_is_function(&(struct ksym_symbol){ .type = answer->type }))) {
+	if (!answer->symbol || !is_code(answer)) {
 		candidates->other = *answer;
 		return true;
 	}

@@ -5,6 +5,7 @@
 #include "cli/answer.h"
 #include "cli/builtin.h"
 #include "cli/json.h"
+#include "cli/recording.h"
 
 static void print_heading(const struct listing *listing)
 {
@@ -44,11 +45,10 @@ static bool print_summary(const struct listing *listing, size_t event, size_t ho
 	puts(lines.count ? ", the hottest at:" : "");
 	ksym_each(line, &lines) {
 		printf("%8.2f%%  ", ksym_annotation_share(annotation, line->weight, event));
-		if (line->position.file) {
+		if (line->position.file)
 			listing_print_source(stdout, listing, line->instruction);
-		} else {
+		else
 			print_place(listing, line->instruction);
-		}
 		putchar('\n');
 	}
 	return true;
@@ -109,8 +109,8 @@ static void json_position(const struct listing *listing, size_t instruction)
 
 static void json_weight(struct ksym_weight weight)
 {
-	json_number("samples", (uint64_t)weight.samples);
-	json_number("period", (uint64_t)weight.period);
+	json_number("samples", count_of(weight.samples));
+	json_number("period", count_of(weight.period));
 }
 
 static bool json_event(const struct listing *listing, size_t event, size_t hottest)
@@ -178,7 +178,7 @@ static void json_by_event(const char *key, const struct listing *listing, size_t
 		if (as_share)
 			json_real(NULL, ksym_annotation_share(annotation, weight, event));
 		else
-			json_number(NULL, (uint64_t)weight.samples);
+			json_number(NULL, count_of(weight.samples));
 	}
 	json_end_array();
 }

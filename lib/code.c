@@ -70,7 +70,7 @@ static bool is_generated(const struct ksym_object *object)
 	return object->kind == KSYM_BPF || object->kind == KSYM_TRAMPOLINE;
 }
 
-/* 0 if it has been unloaded. The kernel reuses generated code's memory, so ask who is there now. */
+/* 0 if it has been unloaded. Generated code's memory is reused, so ask again who is there now. */
 static size_t size_in_memory(const struct ksym_answer *function)
 {
 	switch (function->object->kind) {

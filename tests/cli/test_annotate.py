@@ -119,7 +119,8 @@ class Disassembly(Annotating):
     def test_what_cannot_be_disassembled(self):
         kernel = self.vmlinux(("f", RET))
         self.assertIn("ksym why", self.ksym("annotate", *kernel, "absent", status=1).stderr)
-        self.assertIn("not a function", self.ksym("annotate", *kernel, "counter", status=1).stderr)
+        for name in "counter", "_etext":
+            self.assertIn("not a function", self.ksym("annotate", *kernel, name, status=1).stderr)
         bare = self.ksym("annotate", "--root", harness.capture("x86_64-6.12").root, "vfs_write", status=1)
         self.assertIn("no vmlinux or boot image", bare.stderr)
         self.refuses("annotate", *kernel, saying="name a function")
