@@ -1,11 +1,10 @@
 #include "cli/top.h"
 
+#include <malloc.h>
 #include <poll.h>
 
-#include "cli/answer.h"
 #include "cli/commands.h"
 #include "cli/frames.h"
-#include "cli/json.h"
 #include "cli/recording.h"
 #include "cli/terminal.h"
 #include "samples/live.h"
@@ -107,36 +106,6 @@ static void print_table(const struct top *top)
 	putchar('\n');
 }
 
-static void print_json(const struct top *top, uint64_t refresh)
-{
-	json_begin_object(NULL);
-	json_number("refresh", refresh);
-	json_string("event", top->profile->feed->events.items[top->event].name);
-	json_real("rate", top->rates[top->event].per_second);
-	json_real("kernel_percent", top->rates[top->event].kernel_percent);
-	json_number("lost", top->profile->feed->lost);
-	json_real("samples", top->rows.all.samples);
-	json_begin_array("rows");
-	ksym_each(row, &top->rows) {
-		const struct ksym_answer *answer =
-			ksym_function_answer(top->profile, row->frame.function);
-
-		json_begin_object(NULL);
-		json_string("module", answer->module);
-		if (top->page == TOP_FUNCTIONS)
-			json_string("symbol", answer->symbol);
-		if (top->page == TOP_FUNCTIONS && !answer->symbol) {
-			json_address("address", answer->address);
-			json_string("reason", ksym_reason_code(answer->reason));
-		}
-		json_real("samples", row->self.samples);
-		json_real("percent", top_percent(row->self, top->rows.all));
-		json_end_object();
-	}
-	json_end_array();
-	json_end_object();
-}
-
 static bool print_refresh(struct loop *loop)
 {
 	struct top *top = &loop->top;
@@ -147,7 +116,7 @@ static bool print_refresh(struct loop *loop)
 		if (loop->entries)
 			top->rows.count = ksym_min(top->rows.count, loop->entries);
 		if (loop->json)
-			print_json(top, loop->refreshes);
+			top_print_json(top, loop->refreshes);
 		else
 			print_table(top);
 	}
@@ -280,6 +249,8 @@ static int run_top(const struct cli *cli)
 		return cli_usage_error(cli, "unexpected argument '%s'", cli->operands[0]);
 	if (!parse_view(cli, &loop) || !open_sampler(cli, on_screen, &recording))
 		return EXIT_UNUSABLE;
+	/* Tables are rebuilt for as long as this runs; on the heap, the old ones leave holes. */
+	mallopt(M_MMAP_THRESHOLD, 64 * KSYM_KIB);
 	top->profile = recording.profile;
 	top->rates = calloc(recording.feed->events.count, sizeof(*top->rates));
 	top->listing.feed = recording.feed;

@@ -55,12 +55,14 @@ void top_release(struct top *top);
 /* "vmlinux" for the core kernel, and "?" where there is no telling. */
 const char *top_module_name(const struct top *top, uint32_t function);
 
-double top_percent(struct ksym_weight part, struct ksym_weight whole);
 size_t top_line_count(const struct top *top);
 
 /* These print one line, without ending it. */
 void top_print_heading(FILE *out, const struct top *top, size_t line);
 enum style top_print_line(FILE *out, const struct top *top, size_t line);
+
+/* The page of functions or of modules, as one object. */
+void top_print_json(const struct top *top, uint64_t refresh);
 
 /* Where the user is on the screen. Start it zeroed. */
 struct top_screen {

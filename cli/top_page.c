@@ -1,6 +1,8 @@
 #include <inttypes.h>
 
 #include "cli/answer.h"
+#include "cli/json.h"
+#include "cli/report.h"
 #include "cli/top.h"
 
 #define MODULE_WIDTH 16
@@ -61,7 +63,7 @@ static bool build_rows(struct top *top)
 	return true;
 }
 
-double top_percent(struct ksym_weight part, struct ksym_weight whole)
+static double percent_of(struct ksym_weight part, struct ksym_weight whole)
 {
 	return whole.period > 0 ? 100 * part.period / whole.period : 0;
 }
@@ -74,7 +76,7 @@ static bool add_callers(struct top *top, const struct ksym_call_tree *tree)
 	for (uint32_t at = root; at; at = ksym_call_tree_next(tree, root, at, true, &depth)) {
 		const struct ksym_node *node = &tree->items[at];
 		struct top_caller caller = { node->function, depth,
-					     top_percent(node->total, tree->items[root].total) };
+					     percent_of(node->total, tree->items[root].total) };
 
 		if (!ksym_push(&top->callers, caller))
 			return false;
@@ -221,7 +223,7 @@ void top_print_heading(FILE *out, const struct top *top, size_t line)
 
 static enum style print_row(FILE *out, const struct top *top, const struct ksym_row *row)
 {
-	const double percent = top_percent(row->self, top->rows.all);
+	const double percent = percent_of(row->self, top->rows.all);
 	const bool has_function = top->page == TOP_FUNCTIONS;
 
 	print_format(out, "%7.2f%% %9.0f  %-*s", percent, row->self.samples,
@@ -254,4 +256,27 @@ enum style top_print_line(FILE *out, const struct top *top, size_t line)
 	default:
 		return print_row(out, top, &top->rows.items[line]);
 	}
+}
+
+void top_print_json(const struct top *top, uint64_t refresh)
+{
+	const struct ksym_view view = view_of(top);
+
+	json_begin_object(NULL);
+	json_number("refresh", refresh);
+	json_string("event", top->profile->feed->events.items[top->event].name);
+	json_real("rate", top->rates[top->event].per_second);
+	json_real("kernel_percent", top->rates[top->event].kernel_percent);
+	json_number("lost", top->profile->feed->lost);
+	json_real("samples", top->rows.all.samples);
+	json_begin_array("rows");
+	ksym_each(row, &top->rows) {
+		json_begin_object(NULL);
+		json_row_keys(&view, row, true);
+		json_real("samples", row->self.samples);
+		json_real("percent", percent_of(row->self, top->rows.all));
+		json_end_object();
+	}
+	json_end_array();
+	json_end_object();
 }

@@ -54,12 +54,12 @@ def rows():
         return
     with running(["sh", "-c", LOAD], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL):
         (peer,) = watch(["perf", "top", "--stdio", *SAMPLING], 30)
-        short, settled, late = watch([harness.KSYM, "top", *SAMPLING], 30, 300, 600)
+        short, settled, late = watch([harness.KSYM, "top", *SAMPLING], 30, 120, 600)
     yield benchmark.Row("`top`: CPU time in 30 s at 4 kHz", "`perf top --stdio`",
                         f"{benchmark.duration(peer.seconds)}, {peer.mib:.0f} MiB",
                         f"{benchmark.duration(short.seconds)} ({peer.seconds / max(short.seconds, 0.01):.1f}x)",
                         memory=f"{short.mib:.0f} MiB", target=f"2x, {peer.mib / 2:.0f} MiB",
                         holds=2 * short.seconds <= peer.seconds and 2 * short.mib <= peer.mib)
-    yield benchmark.Row("`top`: peak memory after 0.5, 5 and 10 minutes",
+    yield benchmark.Row("`top`: peak memory after 0.5, 2 and 10 minutes",
                         memory=f"{short.mib:.1f}, {settled.mib:.1f}, {late.mib:.1f} MiB",
-                        target="under 1 MiB more in the last 5", holds=late.mib - settled.mib < 1)
+                        target="under 1 MiB more in the last 8", holds=late.mib - settled.mib < 1)
