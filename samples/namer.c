@@ -215,6 +215,17 @@ void ksym_namer_expect(const struct ksym_namer *namer, const struct ksym_held *s
 	ksym_memo_expect(&namer->stack_of, ksym_memo_hash(&stack, 1));
 }
 
+/* NULL if memory ran out. */
+static struct ksym_memo_entry *stack_entry(struct ksym_profile *profile, struct ksym_stack stack)
+{
+	const uint32_t *sites = profile->stack_sites.items + stack.first;
+	uint64_t key[KSYM_DEPTH_LIMIT / 2];
+
+	for (size_t i = 0; i < stack.count; i++)
+		key[i / 2] = ksym_pair(i % 2 ? sites[i - 1] : UINT32_MAX, sites[i]);
+	return ksym_memo_get(&profile->namer->stacks, key, (stack.count + 1) / 2);
+}
+
 static bool find_stack(struct ksym_profile *profile, enum role role,
 		       const struct ksym_memo_entry *callers, uint64_t time, uint32_t *stack)
 {
@@ -225,20 +236,17 @@ static bool find_stack(struct ksym_profile *profile, enum role role,
 		return false;
 
 	uint32_t *sites = profile->stack_sites.items + added.first;
-	uint64_t key[KSYM_DEPTH_LIMIT / 2];
 
 	for (size_t i = 0; i < added.count; i++)
 		expect_address(namer, callers->key[i], RETURNS);
-	for (size_t i = 0; i < added.count; i++) {
+	for (size_t i = 0; i < added.count; i++)
 		if (!name_address(profile, callers->key[i], &role, time, &sites[i]))
 			return false;
-		key[i / 2] = ksym_pair(i % 2 ? sites[i - 1] : UINT32_MAX, sites[i]);
-	}
 
 	struct ksym_memo_entry unseen = { 0 }, *entry = &unseen;
 
 	if (namer->has_forgotten)
-		entry = ksym_memo_get(&namer->stacks, key, (added.count + 1) / 2);
+		entry = stack_entry(profile, added);
 	if (!entry)
 		return false;
 	if (!entry->value) {
@@ -269,7 +277,7 @@ bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sampl
 	return true;
 }
 
-/* `numbers` is not 0 for what to keep, and gets the new positions. */
+/* `numbers` is not 0 for what to keep, and gets the new positions plus one. */
 static void keep_sites(struct ksym_profile *profile, uint32_t *numbers)
 {
 	const size_t count = profile->sites.count;
@@ -285,8 +293,8 @@ static void keep_sites(struct ksym_profile *profile, uint32_t *numbers)
 			site.frame_count * sizeof(*profile->frames.items));
 		site.first_frame = (uint32_t)profile->frames.count;
 		profile->frames.count += site.frame_count;
-		numbers[i] = (uint32_t)profile->sites.count;
 		profile->sites.items[profile->sites.count++] = site;
+		numbers[i] = (uint32_t)profile->sites.count;
 	}
 }
 
@@ -305,9 +313,31 @@ static void keep_stacks(struct ksym_profile *profile, uint32_t *numbers)
 			stack.count * sizeof(*sites));
 		stack.first = (uint32_t)profile->stack_sites.count;
 		profile->stack_sites.count += stack.count;
-		numbers[i] = (uint32_t)profile->stacks.count;
 		profile->stacks.items[profile->stacks.count++] = stack;
+		numbers[i] = (uint32_t)profile->stacks.count;
 	}
+}
+
+/* What comes again must find its old position, or each collection would add a copy of it. */
+static void remember_kept(struct ksym_profile *profile, const uint32_t *site_numbers)
+{
+	struct ksym_namer *namer = profile->namer;
+	KSYM_MEMO sites = namer->sites;
+	struct ksym_memo_entry *entry;
+
+	namer->sites = (struct ksym_memo){ 0 };
+	for (size_t handle = 0; handle < sites.words.count;) {
+		const struct ksym_memo_entry *old = ksym_memo_entry(&sites, handle);
+		const uint32_t number = old->value ? site_numbers[old->value - 1] : 0;
+
+		if (number && (entry = ksym_memo_add(&namer->sites, old->key, old->length)))
+			entry->value = number;
+		handle += 1 + old->length;
+	}
+	ksym_memo_release(&namer->stacks);
+	for (uint32_t i = 0; i < profile->stacks.count; i++)
+		if ((entry = stack_entry(profile, profile->stacks.items[i])))
+			entry->value = i + 1;
 }
 
 void ksym_namer_collect(struct ksym_profile *profile)
@@ -327,16 +357,14 @@ void ksym_namer_collect(struct ksym_profile *profile)
 	keep_sites(profile, sites);
 
 	ksym_each(site, &profile->stack_sites)
-		*site = sites[*site];
+		*site = sites[*site] - 1;
 	ksym_each(function, &profile->functions)
-		function->site = sites[function->site];
+		function->site = sites[function->site] - 1;
 	ksym_each(tally, &profile->tallies) {
-		tally->site = sites[tally->site];
-		tally->stack = stacks[tally->stack];
+		tally->site = sites[tally->site] - 1;
+		tally->stack = stacks[tally->stack] - 1;
 	}
-	/* What comes again gets a new position, and the old one fades. */
-	ksym_memo_release(&profile->namer->sites);
-	ksym_memo_release(&profile->namer->stacks);
+	remember_kept(profile, sites);
 }
 
 void ksym_namer_forget(struct ksym_namer *namer)

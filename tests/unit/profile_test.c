@@ -65,9 +65,10 @@ static void each_sample_follows_the_change_before_it(void **state)
 
 #define BURST 100
 
-/* In each read, a burst of samples in leaf() under caller(), all at addresses never seen before. */
+/* In each read, a burst of samples in leaf() under caller(), each at a new address. */
 struct bursts {
 	struct ksym_feed feed;
+	uint64_t cycle; /* after so many samples, the callers repeat */
 	uint64_t time, caller;
 	size_t step;
 };
@@ -85,11 +86,11 @@ static int next_in_burst(struct ksym_feed *feed, struct ksym_record *record, str
 						.time = bursts->time - BURST / 2 };
 	if (step >= BURST)
 		return 0;
-	bursts->caller = TEXT + 2 * FUNCTION_SIZE + ++bursts->time;
+	bursts->caller = TEXT + 2 * FUNCTION_SIZE + 1 + bursts->time++ % bursts->cycle;
 	*record = (struct ksym_record){
 		KSYM_RECORD_SAMPLE,
 		.time = bursts->time,
-		.address = bursts->caller - FUNCTION_SIZE,
+		.address = TEXT + FUNCTION_SIZE + bursts->time,
 		.caller_count = 1,
 		.callers = &bursts->caller,
 		.period = 10,
@@ -117,7 +118,8 @@ static struct ksym_kernel *open_kernel(void)
 static void decay_keeps_names_and_bounds_memory(void **state)
 {
 	struct ksym_event event = { .has_time = true };
-	struct bursts bursts = { .feed = { next_in_burst, .events = { &event, 1, 1 } } };
+	struct bursts bursts = { .feed = { next_in_burst, .events = { &event, 1, 1 } },
+				 .cycle = UINT64_MAX };
 	KSYM_OWNED(ksym_kernel) kernel = open_kernel();
 	KSYM_OWNED(ksym_profile) profile = ksym_profile_new(
 		&bursts.feed, kernel, &(struct ksym_profile_options){ .depth = 1 });
@@ -143,11 +145,30 @@ static void decay_keeps_names_and_bounds_memory(void **state)
 	assert_in_range(profile->stacks.count, 1, 20 * BURST);
 }
 
+static void decay_keeps_one_copy_of_a_stack(void **state)
+{
+	struct ksym_event event = { .has_time = true };
+	struct bursts bursts = { .feed = { next_in_burst, .events = { &event, 1, 1 } },
+				 .cycle = BURST };
+	KSYM_OWNED(ksym_kernel) kernel = open_kernel();
+	KSYM_OWNED(ksym_profile) profile = ksym_profile_new(
+		&bursts.feed, kernel, &(struct ksym_profile_options){ .depth = 1 });
+	struct ksym_error err;
+
+	(void)state;
+	for (int i = 0; i < 300; i++) {
+		assert_int_equal(ksym_profile_read(profile, &err), 0);
+		ksym_profile_decay(profile, 0.5);
+	}
+	assert_int_equal(profile->stacks.count, bursts.cycle);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_sample_follows_the_change_before_it),
 		cmocka_unit_test(decay_keeps_names_and_bounds_memory),
+		cmocka_unit_test(decay_keeps_one_copy_of_a_stack),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
