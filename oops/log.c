@@ -81,15 +81,16 @@ static struct ksym_log_boot *current_boot(const struct ksym_log *log)
 	return &log->boots.items[log->boots.count - 1];
 }
 
+/* The log must have one. */
 static struct ksym_log_line *previous_line(const struct ksym_log *log)
 {
-	return log->lines.count ? &log->lines.items[log->lines.count - 1] : NULL;
+	return &log->lines.items[log->lines.count - 1];
 }
 
 static struct ksym_bytes previous_text(const struct ksym_log *log)
 {
-	return previous_line(log) ? ksym_text_trim(ksym_log_bytes(log, previous_line(log))) :
-				    KSYM_LITERAL("");
+	return log->lines.count ? ksym_text_trim(ksym_log_bytes(log, previous_line(log))) :
+				  KSYM_LITERAL("");
 }
 
 /* The line that mail would have wrapped into the previous one and `text`. */
@@ -190,7 +191,7 @@ static void recover_role(const struct ksym_log *log, struct ksym_bytes text,
 	struct ksym_mention found[KSYM_MENTION_LIMIT];
 	uint8_t buffer[WRAPPED_LIMIT];
 
-	if (previous_line(log) && !previous_line(log)->mention_count &&
+	if (log->lines.count && !previous_line(log)->mention_count &&
 	    ksym_mentions_find(unwrap(log, text, buffer), found) &&
 	    (found->role == KSYM_PC || found->role == KSYM_WARNING_SITE))
 		mention->role = found->role;
@@ -199,14 +200,14 @@ static void recover_role(const struct ksym_log *log, struct ksym_bytes text,
 /* Or it may have moved a frame's module to a line of its own. */
 static void recover_module(struct ksym_log *log, struct ksym_bytes bytes, struct ksym_bytes text)
 {
-	const struct ksym_log_line *previous = previous_line(log);
 	struct ksym_mention found = { 0 };
 
-	if (!previous || !previous->mention_count || !ksym_mention_read_module(text, &found))
+	if (!log->lines.count || !previous_line(log)->mention_count ||
+	    !ksym_mention_read_module(text, &found))
 		return;
 
 	struct ksym_mention *frame = &log->mentions.items[log->mentions.count - 1];
-	const uint32_t distance = previous->bytes.end - previous->bytes.start;
+	const uint32_t distance = (uint32_t)ksym_log_bytes(log, previous_line(log)).size;
 
 	if (frame->module.end || !frame->name.end)
 		return;
@@ -319,11 +320,13 @@ static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 static struct ksym_bytes read_more_code(struct ksym_log *log, struct ksym_bytes text)
 {
 	const struct ksym_bytes rest = ksym_text_unquote(text);
-	struct ksym_log_line *previous = previous_line(log);
 
-	if (!log->code.count || log->dump_lines || !previous || !rest.size ||
+	if (!log->code.count || log->dump_lines || !log->lines.count || !rest.size ||
 	    !ksym_code_line_add(&log->code, rest))
 		return (struct ksym_bytes){ 0 };
+
+	struct ksym_log_line *previous = previous_line(log);
+
 	if (previous->has_code && previous->is_user_code)
 		log->pc_mode =
 			previous->arch.machine == EM_386 ? KSYM_32_BIT_USER_MODE : KSYM_USER_MODE;
@@ -374,7 +377,7 @@ static bool add_line(struct ksym_log *log, struct ksym_bytes bytes, size_t numbe
 		return false;
 	if (whole && ((text.size && !learn(log, text)) || !find_mentions(log, bytes, text, &line)))
 		return false;
-	if (previous_line(log) && previous_line(log)->has_code && is_listing(text))
+	if (log->lines.count && previous_line(log)->has_code && is_listing(text))
 		previous_line(log)->has_code = false;
 	if (text.size)
 		find_code(log, bytes, text, &line);
