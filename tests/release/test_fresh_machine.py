@@ -4,6 +4,7 @@ They take the last commit, not the working tree.
 """
 import os
 import re
+from pathlib import Path
 
 import harness
 from harness import TOP, shell
@@ -14,10 +15,10 @@ MINIMAL = harness.shared_folder() / "minimal"
 
 def setUpModule():
     sources = shell("apt-get", "indextargets", "--format", "$(CODENAME) $(REPO_URI)", "Created-By: Packages")
-    suite = re.search(r"^VERSION_CODENAME=(\w+)", open("/etc/os-release").read(), re.M)[1]
+    suite = re.search(r"^VERSION_CODENAME=(\w+)", Path("/etc/os-release").read_text(), re.M)[1]
     shell("debootstrap", "--variant=minbase", suite, MINIMAL, re.search(rf"^{suite} (\S+)", sources, re.M)[1])
     harness.write_files(MINIMAL, {"etc/dpkg/dpkg.cfg.d/quick": "force-unsafe-io\n",
-                                  "etc/hosts": open("/etc/hosts").read()})
+                                  "etc/hosts": Path("/etc/hosts")})
 
 
 class FreshMachine(harness.TestCase):
