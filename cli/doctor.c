@@ -283,7 +283,7 @@ static void check_modules(struct checkup *checkup, struct patients *patients)
 {
 	size_t sound = 0;
 
-	if (!patients->count && !checkup->recording && !checkup->kernel->has_proc) {
+	if (!patients->count && !ksym_kernel_lists_modules(checkup->kernel)) {
 		explain_fact(checkup->why, GRADE_NOTE, "modules",
 			     "not checked: nothing lists a boot's modules");
 		return;

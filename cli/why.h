@@ -57,8 +57,8 @@ void why_unmapped(struct explanation *why, struct ksym_kernel *kernel,
 /* The verdict on a name that no symbol has, anywhere or in `only`. */
 void why_missing(struct explanation *why, const struct inquiry *inquiry, const char *name,
 		 struct ksym_object *only);
-void explain_unloaded_name(struct explanation *why, const struct ksym_kernel *kernel,
-			   const char *name, const struct ksym_object *module);
+void explain_unloaded_name(struct explanation *why, struct ksym_kernel *kernel, const char *name,
+			   const struct ksym_object *module);
 
 /* Whether two names differ only in a compiler's suffix; and the fact for one, giving its name. */
 bool is_clone(const char *name, const char *other);

@@ -347,7 +347,8 @@ static void explain_miss(struct explanation *why, struct ksym_kernel *kernel,
 
 		if (why_not_kernel(why, kernel, &pointer, answer->address))
 			return;
-		if (answer->reason == KSYM_NO_OFFSET && pointer.kind == KSYM_POINTER_MODULE_AREA) {
+		if (pointer.kind == KSYM_POINTER_MODULE_AREA && answer->reason != KSYM_HIDDEN &&
+		    !ksym_kernel_lists_modules(kernel)) {
 			explain_unlisted_module(why, answer->address);
 			return;
 		}

@@ -85,11 +85,12 @@ static void explain_freed_name(struct explanation *why, const char *name,
 			"To see it run, set the probe or start the recording before the module loads.");
 }
 
-void explain_unloaded_name(struct explanation *why, const struct ksym_kernel *kernel,
-			   const char *name, const struct ksym_object *module)
+void explain_unloaded_name(struct explanation *why, struct ksym_kernel *kernel, const char *name,
+			   const struct ksym_object *module)
 {
 	const char *state = kernel->is_recorded ? "which the recording does not list" :
-			    kernel->has_proc	? "which is not loaded" :
+			    ksym_kernel_lists_modules(kernel) ?
+						  "which is not loaded" :
 						  "and exists only while that is loaded";
 
 	explain_verdict(why, GRADE_FAULT, "not-loaded", "%s is in the module %s, %s.", name,

@@ -178,7 +178,7 @@ static bool recall(void *context, const char *path)
 
 		const struct ksym_bytes rest = ksym_cursor_take(&cursor, sizeof(details));
 
-		if (cursor.overrun)
+		if (!rest.data)
 			break;
 		memcpy(&details, rest.data, sizeof(details));
 		export.crc = details.crc;

@@ -172,6 +172,7 @@ class Files(Lab):
     def test_no_offset_would_name_an_address_outside_the_kernels_area(self):
         vmlinux = self.vmlinux((0x100, "work"))
         self.why(self.spin, "-k", vmlinux, cause="unplaced")
+        self.why(self.spin, "-k", vmlinux, "--kaslr-offset", "2ee00000", cause="unplaced")
         self.why(0xfffffe0000001000, "-k", vmlinux, cause="special-area")
         self.at(0xfffffe0000001000, hidden(self.lab), cause="special-area")
 
