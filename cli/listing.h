@@ -5,9 +5,9 @@
 #include "lib/sources.h"
 #include "samples/annotation.h"
 
-#define CLI_UNPATCHED_OPTION                                                                     \
-	{                                                                                        \
-		"unpatched", 0, NULL, "take code from files, even where /proc/kcore can be read" \
+#define CLI_UNPATCHED_OPTION                                                       \
+	{                                                                          \
+		"unpatched", 0, NULL, "take code from files, not from /proc/kcore" \
 	}
 
 enum listing_kind {
