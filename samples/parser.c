@@ -156,14 +156,23 @@ static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
 		while (ksym_cursor_left(&chain) &&
 		       ksym_cursor_u64(&chain) != (uint64_t)PERF_CONTEXT_KERNEL)
 			continue;
-	while (count < limit && ksym_cursor_left(&chain) >= WORD) {
-		const uint64_t address = ksym_cursor_u64(&chain);
+
+	/* The hottest loop of a report, so its bounds are checked once. */
+	const size_t length = ksym_cursor_left(&chain) / WORD;
+	const bool is_swapped = chain.big_endian != KSYM_HOST_BIG_ENDIAN;
+
+	for (size_t i = 0; i < length && count < limit; i++) {
+		uint64_t address;
+
+		memcpy(&address, chain.bytes.data + chain.position + i * WORD, WORD);
+		if (is_swapped)
+			address = __builtin_bswap64(address);
 
 		/* ppc64 repeats the marker at each interrupt, and leaves a zero for a frame in
 		 * doubt. */
 		if (!is_marker(address)) {
-			addresses[count] = address;
-			count += address != 0;
+			if (address)
+				addresses[count++] = address;
 		} else if (address != (uint64_t)PERF_CONTEXT_KERNEL) {
 			break;
 		}

@@ -7,8 +7,8 @@
 
 #include "samples/feed.h"
 
-/* 28 MiB of samples: two rounds of a machine with sixty busy CPUs. */
-#define KSYM_QUEUE_LIMIT 600000
+/* Two rounds of a machine with fifty busy CPUs. Past 2^19, their 24 MiB would be copied to grow. */
+#define KSYM_QUEUE_LIMIT 500000
 
 struct ksym_held {
 	uint64_t time, address;

@@ -32,8 +32,9 @@ def rows():
     for job, options, peer_options, targets in [
         ("Flat report, 150 MB recording", [], ["--no-children", "-g", "none"], dict(first=3, again=8, memory=64)),
         ("Inclusive report", ["--children"], ["--children", "-g", "none"], dict(first=30, memory=128)),
-        # Like ksym, every stack, outermost first, with its count. By default perf drops those under 0.5%.
+        # Like ksym, every stack, outermost first, with its count. Plain `-g folded` drops those under 0.5% and
+        # repeats each stack under every caller, which is other output.
         ("Folded stacks", ["--folded"], ["--no-children", "-g", "folded,0,caller,count"], dict(first=25, memory=128)),
     ]:
         yield benchmark.compare(job, ours + options, theirs + peer_options,
-                                peer_name=f"`perf report {' '.join(peer_options)}`", **targets)
+                                peer_name=f"`perf report --stdio {' '.join(peer_options)}`", **targets)
