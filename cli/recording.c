@@ -90,6 +90,57 @@ static void show_progress(const struct recording *recording)
 			     feed->position / KSYM_MIB);
 }
 
+/* One that came down a pipe after the kernel was opened, or NULL. */
+static const struct ksym_build_id *late_build_id(const struct recording *recording,
+						 const struct ksym_object *object)
+{
+	const struct ksym_boot *boot = recording->feed->boot;
+	const struct ksym_build_id *id = NULL;
+
+	if (!boot || !object->table)
+		return NULL;
+	if (object->kind == KSYM_CORE && !recording->kernel->record_has_build_id)
+		id = &boot->build_id;
+	if (object->kind == KSYM_MODULE && !object->record_has_build_id)
+		for (size_t i = 0; !id && i < boot->module_count; i++)
+			if (strcmp(boot->modules[i].name, object->name) == 0)
+				id = &boot->modules[i].build_id;
+	return id && id->size ? id : NULL;
+}
+
+/* That of the build whose names were used; it may be unknown. */
+static struct ksym_build_id used_build_id(struct ksym_kernel *kernel, struct ksym_object *object)
+{
+	if (object->kind == KSYM_MODULE && object->source == KSYM_FROM_KALLSYMS && kernel->has_proc)
+		return ksym_module_build_id(kernel->root, object->name);
+	return *ksym_object_build_id(kernel, object);
+}
+
+/* By now the samples have their names, so another build spoils the report. */
+static bool check_late_build_ids(const struct recording *recording)
+{
+	ksym_each(object, &recording->kernel->objects) {
+		const struct ksym_build_id *late = late_build_id(recording, *object);
+
+		if (!late)
+			continue;
+
+		const struct ksym_build_id used = used_build_id(recording->kernel, *object);
+
+		if (ksym_build_id_differs(late, &used))
+			return !cli_fail(
+				"%s: recorded %s with build-id %s, but the one here has %s; --root, --vmlinux or --modules gives another",
+				recording->name, ksym_object_name(*object),
+				ksym_build_id_hex(late).text, ksym_build_id_hex(&used).text);
+	}
+	return true;
+}
+
+static bool is_confirmed_late(const struct recording *recording, struct ksym_object *object)
+{
+	return late_build_id(recording, object) && used_build_id(recording->kernel, object).size;
+}
+
 bool recording_count(struct recording *recording, const struct ksym_profile_options *options)
 {
 	const double start = seconds_now();
@@ -117,7 +168,7 @@ bool recording_count(struct recording *recording, const struct ksym_profile_opti
 			"%s: %" PRIu64
 			" records of new commands or BPF programs are too far out of order; some samples may have the name from before",
 			recording->name, recording->profile->late_changes);
-	return true;
+	return check_late_build_ids(recording);
 }
 
 bool recording_unverified(const struct recording *recording, struct ksym_names *names)
@@ -131,7 +182,8 @@ bool recording_unverified(const struct recording *recording, struct ksym_names *
 		    is_listed[answer->object->id])
 			continue;
 		is_listed[answer->object->id] = true;
-		if (!ksym_names_add(names, strdup(ksym_object_name(answer->object))))
+		if (!is_confirmed_late(recording, answer->object) &&
+		    !ksym_names_add(names, strdup(ksym_object_name(answer->object))))
 			return false;
 	}
 	return is_listed;

@@ -70,12 +70,34 @@ static bool check_fields(const struct report *report, const struct recording *re
 	return !missing;
 }
 
+/* --time counts from the boot, where many expect the start of the recording. */
+static void explain_empty_times(const struct recording *recording)
+{
+	const struct ksym_feed *feed = recording->feed;
+
+	for (size_t event = 0; event < feed->events.count; event++)
+		if (recording->profile->totals[event].samples[KSYM_IN_KERNEL])
+			return;
+	if (feed->last_time)
+		cli_warn("%s: no kernel sample is within --time; it runs from %.6f to %.6f",
+			 recording->name, (double)feed->first_time / 1e9,
+			 (double)feed->last_time / 1e9);
+	else
+		cli_warn(
+			"%s: no kernel sample is within --time, which takes the samples' own timestamps",
+			recording->name);
+}
+
 static bool read_recording(struct report *report, struct recording *recording, const char *path,
 			   struct ksym_setup *setup)
 {
-	return recording_open(recording, report->cli, path, setup) &&
-	       report_parse_times(report, recording->feed) && check_fields(report, recording) &&
-	       recording_count(recording, &report->options);
+	if (!recording_open(recording, report->cli, path, setup) ||
+	    !report_parse_times(report, recording->feed) || !check_fields(report, recording) ||
+	    !recording_count(recording, &report->options))
+		return false;
+	if (report->options.times.count && !report->options.cpus.count)
+		explain_empty_times(recording);
+	return true;
 }
 
 /* The first event from `event` on that the report shows, or NO_EVENT. */

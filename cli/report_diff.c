@@ -179,6 +179,7 @@ bool print_diff(const struct report *report, struct ksym_view base, struct ksym_
 
 	/* A row under the limit on one side may be over it on the other. */
 	unlimited.row_limit = 0;
+	base.by_name = current.by_name = true;
 	if (!ranking_make(&comparison.rankings[BASE], &unlimited, base) ||
 	    !ranking_make(&comparison.rankings[CURRENT], &unlimited, current) ||
 	    !pair_rows(&comparison))

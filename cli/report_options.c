@@ -146,6 +146,9 @@ static bool choose_input(struct report *report)
 		report->input = cli_value(cli, OPT_INPUT) ?: cli->operands[0] ?: "perf.data";
 	else if (cli_flag(cli, OPT_TIME))
 		return refuse(cli, "--time is for recordings; a live report takes --duration");
+	if (report->input && strcmp(report->input, "-") == 0 &&
+	    strcmp(cli_value(cli, OPT_DIFF) ?: "", "-") == 0)
+		return refuse(cli, "only one of the two recordings can come from standard input");
 	return excludes(cli, OPT_INPUT, live);
 }
 
@@ -159,7 +162,8 @@ bool report_parse(const struct cli *cli, struct report *report)
 	    !cli_real(cli, OPT_PERCENT_LIMIT, 0, 100, &report->row_limit) ||
 	    !cli_integer(cli, OPT_MAX_STACK, 1, KSYM_DEPTH_LIMIT, &depth) ||
 	    !excludes(cli, OPT_FOLDED,
-		      first_given(cli, OPT_JSON, OPT_CALLERS, OPT_SUMMARY, OPT_DIFF)) ||
+		      first_given(cli, OPT_JSON, OPT_CALLERS, OPT_SUMMARY, OPT_DIFF,
+				  OPT_PERCENT_LIMIT)) ||
 	    !excludes(cli, OPT_DIFF, first_given(cli, OPT_CALLERS, OPT_FLAMEGRAPH)) ||
 	    !excludes(cli, OPT_SUMMARY, first_given(cli, OPT_SORT)) ||
 	    !excludes(cli, OPT_CHILDREN, first_given(cli, OPT_NO_CHILDREN)) ||

@@ -36,7 +36,7 @@ struct ksym_view report_view(const struct report *report, const struct ksym_prof
 			     uint32_t event)
 {
 	return (struct ksym_view){ profile, event, report->keys, report->children,
-				   report->is_filtered ? &report->filter : NULL };
+				   .filter = report->is_filtered ? &report->filter : NULL };
 }
 
 double ranking_percent(const struct ranking *ranking, struct ksym_weight weight)

@@ -34,7 +34,12 @@ bool stacks_make(struct stacks *stacks, const struct ksym_view *view)
 			print_text(out, profile->comms.items[i - functions]);
 		stacks->starts[i + 1] = (size_t)ftell(out);
 	}
-	return !(ferror(out) | fclose(out)) && ksym_view_calls(view, &stacks->tree);
+	if (ferror(out) | fclose(out) || !ksym_view_calls(view, &stacks->tree))
+		return false;
+	if (view->filter && stacks->tree.count == 1)
+		cli_warn("no sample matches the filters%s",
+			 view->children ? "" : "; with --children, -d and -S look at callers too");
+	return true;
 }
 
 void stacks_release(struct stacks *stacks)

@@ -73,7 +73,7 @@ struct ksym_feed {
 	uint64_t size; /* in bytes; 0 if it is not known */
 	bool is_live;
 
-	/* So far. */
+	/* So far. On a pipe, `boot` may gain build-ids too. */
 	uint64_t position;
 	uint64_t lost; /* records that the kernel dropped */
 	bool interrupted; /* the recorder was killed before it finished the file */

@@ -26,6 +26,7 @@ struct ksym_view {
 	unsigned int keys;
 	bool children; /* callers get rows too, and rows are ranked by `total` */
 	const struct ksym_filter *filter; /* may be NULL */
+	bool by_name; /* a module's functions of one name share a row, as do those of none */
 };
 
 /* Only the fields that the view's keys stand for mean anything. */

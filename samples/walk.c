@@ -50,6 +50,7 @@ void ksym_walk_release(struct ksym_walk *walk)
 	free(walk->rows.items);
 	free(walk->frames.items);
 	ksym_memo_release(&walk->row_numbers);
+	ksym_memo_release(&walk->names);
 	free(walk->recent_rows);
 	free(walk->admitted_functions);
 	free(walk->admitted_comms);
@@ -148,6 +149,19 @@ bool ksym_walk_next(struct ksym_walk *walk, bool with_callers)
 	return false;
 }
 
+/* What tells a function from the others in its module; never 0. */
+static uint32_t identity_of(struct ksym_walk *walk, uint32_t position)
+{
+	if (!walk->view->by_name)
+		return position + 1;
+
+	const struct ksym_function *function = &walk->view->profile->functions.items[position];
+	const struct ksym_memo_entry *name = ksym_memo_of_text(&walk->names, function->name ?: "");
+
+	walk->failed |= !name;
+	return name ? 2 * ksym_memo_handle(&walk->names, name) + function->is_inlined + 1 : 1;
+}
+
 uint32_t ksym_walk_row_like(struct ksym_walk *walk, const struct ksym_row *row)
 {
 	const unsigned int keys = walk->view->keys;
@@ -155,12 +169,13 @@ uint32_t ksym_walk_row_like(struct ksym_walk *walk, const struct ksym_row *row)
 	const char *module = ksym_function_module(walk->view->profile, frame->function);
 	const bool by_line = keys & KSYM_KEY_SRCLINE && frame->file;
 	const bool by_function = keys & KSYM_KEY_SYMBOL || (keys & KSYM_KEY_SRCLINE && !by_line);
-	struct ksym_memo_entry *entry = ksym_memo_of(
-		&walk->row_numbers,
-		ksym_pair(by_function ? frame->function + 1 : 0, by_line ? frame->line : 0),
-		by_line ? (uintptr_t)frame->file : 0,
-		keys & KSYM_KEY_MODULE ? (uintptr_t)module : 0, ksym_pair(row->comm, row->pid),
-		ksym_pair(row->tid, row->cpu));
+	struct ksym_memo_entry *entry =
+		ksym_memo_of(&walk->row_numbers,
+			     ksym_pair(by_function ? identity_of(walk, frame->function) : 0,
+				       by_line ? frame->line : 0),
+			     by_line ? (uintptr_t)frame->file : 0,
+			     keys & (KSYM_KEY_MODULE | KSYM_KEY_SYMBOL) ? (uintptr_t)module : 0,
+			     ksym_pair(row->comm, row->pid), ksym_pair(row->tid, row->cpu));
 	struct ksym_row added = *row;
 
 	added.self = added.total = (struct ksym_weight){ 0 };

@@ -13,7 +13,7 @@ struct ksym_walk {
 	const struct ksym_tally *tally;
 	KSYM_VECTOR(uint32_t) frames;
 
-	struct ksym_memo row_numbers;
+	struct ksym_memo row_numbers, names;
 	struct ksym_recent_row *recent_rows; /* for each frame */
 	struct ksym_row task; /* the current tally's share of a row's key */
 	uint32_t task_changes;

@@ -106,6 +106,17 @@ class OverTime(perfdata.TestCase):
                          ["[unknown];vfs_read 4", "bpf_prog_0123456789abcdef_a;vfs_read 2",
                           "bpf_trampoline_7;vfs_read 4"])
 
+    def test_order_holds_in_a_file_that_is_read_while_the_table_loads(self):
+        recording = Recording(self.lab)
+        for time in range(10, 60, 10):
+            recording.sample(JIT, ["vfs_read"], time=time + 1, times=110_000)
+            recording.round()
+            recording.ksymbol(f"bpf_prog_{time}", JIT, 64, time=time)
+            recording.ksymbol(f"bpf_prog_{time}", JIT, 64, time=time + 2, gone=True)
+        recording.sample("vfs_read", time=60)
+        self.assertEqual(self.counts(recording),
+                         {f"bpf_prog_{time}": 110_000 for time in range(10, 60, 10)} | {"vfs_read": 1})
+
     def test_thousands_of_programs(self):
         recording = Recording(self.lab)
         for i in range(3000):
@@ -189,6 +200,21 @@ class Names(perfdata.TestCase):
             recording.sample("vfs_read")
             self.assertEqual(self.counts(recording), {None: 1})
             self.assertIn(other.hex(), self.ksym(*self.arguments(recording)).stderr)
+
+    def test_a_build_id_that_follows_a_pipes_first_sample(self):
+        def pipe(path, build_id):
+            recording = Recording(self.lab, maps=False)
+            recording.maps(slide=1 << 25)
+            recording.sample(self.lab.address("vfs_read") + (1 << 25))
+            recording.sample("xfs:xlog_cil_commit")
+            recording.add(67, recording.pack("i20sB3x", -1, build_id, 20) + perfdata.padded(path), 1 | 1 << 15)
+            return recording.pipe()
+
+        other = bytes(range(20))
+        for path in "[kernel.kallsyms]", "/lib/modules/x/xfs.ko.xz":
+            self.refuses(*self.arguments(pipe(path, other)), saying=other.hex())
+        right = (self.lab.root / "sys/module/xfs/notes/.note.gnu.build-id").read_bytes()[-20:]
+        self.assertEqual(self.report(pipe("/lib/modules/x/xfs.ko.xz", right))["unverified"], ["vmlinux"])
 
     def test_a_rebuilt_module_is_refused_alone(self):
         recording = Recording(self.lab)

@@ -50,6 +50,14 @@ class Ranking(Views):
         self.assertEqual(self.counts(data, "--time", "50%-100%"), {"vfs_read": 4})
         self.refuses(*self.arguments(self.small, "--time", "25%/2"), saying="in seconds")
 
+    def test_an_empty_result_is_explained(self):
+        timed = self.small.file(more_features={21: self.small.pack("QQ", SECOND, 5 * SECOND)})
+        for data, options, saying in [(timed, "--time 0,0.5", "from 1.000000 to 5.000000"),
+                                      (self.small, "--time 0,0.5", "within --time"),
+                                      (self.small, "--folded -S ksys_read", "with --children"),
+                                      (self.small, "--flamegraph - -c absent", "no sample matches")]:
+            self.assertIn(saying, self.ksym(*self.arguments(data, *options.split())).stderr)
+
     def test_percentages_under_a_filter(self):
         self.assertEqual(self.table("-d", "xfs")[1][0], "20.00%")
         self.assertEqual(self.table("-d", "xfs", "--percentage", "relative")[1][0], "100.00%")
@@ -71,8 +79,10 @@ class Ranking(Views):
         for options, saying in [("--sort size", "cannot sort by 'size'"), ("--time 5", "--time takes"),
                                 ("--time 2,1", "--time takes"), ("-C 3-1", "--cpu takes"), ("-a", "--all-cpus"),
                                 ("--folded --json", "does not go with"), ("make", "after '--'"),
+                                ("--folded --percent-limit 1", "does not go with"),
                                 ("-- true", "not both"), ("--percentage half", "absolute or relative")]:
             self.refuses(*self.arguments(self.small, *options.split()), saying=saying)
+        self.refuses("report", "-i", "-", "--diff", "-", saying="only one")
         self.refuses(*self.arguments(small(self.lab, Event(fields="ip tid")), "-s", "cpu"), saying="--sample-cpu")
 
 
@@ -180,6 +190,15 @@ class Diff(Views):
         path = harness.capture("x86_64-6.12").dir / "perf/callgraph.data"
         rows = self.report(path, "--diff", path, "--children")["events"][0]["rows"]
         self.assertEqual({row["change"] for row in rows}, {0})
+
+    def test_nested_functions_of_one_name_count_once(self):
+        recording, jit = Recording(self.lab), 0xffffffffc0100000
+        for start in jit, jit + 64:
+            recording.ksymbol("bpf_prog_twin", start, 64, time=0)
+        recording.sample(jit + 8, [jit + 72, jit + 0x1008, jit + 0x2008], time=1)
+        rows = self.report(recording, "--children", "--diff", self.tmp / "perf.data")["events"][0]["rows"]
+        self.assertCountEqual([(row["symbol"], row["percent"], row["base"]["percent"]) for row in rows],
+                              [("bpf_prog_twin", 100, 100), (None, 100, 100)])
 
     def test_events_must_match(self):
         path = self.file("base.data", small(self.lab, Event("cycles")).file())
