@@ -1,9 +1,9 @@
 """A flat report fits in 64 MiB, however long the recording."""
 import json
 
-import capped
 import harness
 from perfdata import Recording
+from stress import capped
 
 
 class Flat(capped.TestCase):
