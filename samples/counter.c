@@ -5,6 +5,9 @@
 #include "base/text.h"
 #include "samples/namer.h"
 
+#define LARGE_FILE (16 * KSYM_MIB)
+#define LOOK_AHEAD 8
+
 /* A comm's position plus one; 0 if memory ran out. */
 static uint32_t number_comm(struct ksym_profile *profile, const char *name)
 {
@@ -75,39 +78,21 @@ void ksym_counter_forget(struct ksym_profile *profile)
 		ksym_counter_merge(profile);
 }
 
-bool ksym_count_change(void *context, const struct ksym_record *change)
-{
-	struct ksym_profile *profile = context;
-	const uint64_t time = ksym_min(change->time, KSYM_NOW);
-
-	if (!ksym_count_flush(profile))
-		return false;
-	if (change->kind == KSYM_RECORD_COMM || change->kind == KSYM_RECORD_FORK)
-		return change_task(profile, change);
-	ksym_counter_forget(profile);
-	if (change->kind == KSYM_RECORD_JIT_LOAD)
-		return ksym_kernel_add_jit(profile->kernel,
-					   change->is_bpf ? KSYM_BPF : KSYM_TRAMPOLINE,
-					   change->name, change->address, change->size, time);
-	ksym_kernel_remove_jit(profile->kernel, change->address, time);
-	return true;
-}
-
 static bool start_tally(struct ksym_profile *profile, const struct ksym_held *sample, uint32_t comm,
 			struct ksym_memo_entry *entry)
 {
-	struct ksym_tally tally = { .event = sample->event,
-				    .comm = comm,
-				    .pid = sample->pid,
-				    .tid = sample->tid,
-				    .cpu = sample->cpu };
+	const struct ksym_tally tally = { .event = sample->event,
+					  .comm = comm,
+					  .pid = sample->pid,
+					  .tid = sample->tid,
+					  .cpu = sample->cpu };
 
-	return ksym_name_tally(profile, sample,
-			       ksym_memo_entry(&profile->counter->chains, sample->chain), &tally) &&
+	return ksym_reserve(&profile->tallies, 1) &&
+	       ksym_push(&profile->counter->unnamed, *sample) &&
 	       ksym_memo_push(entry, &profile->tallies, tally);
 }
 
-bool ksym_count_flush(struct ksym_profile *profile)
+static bool count_batch(struct ksym_profile *profile)
 {
 	const struct ksym_profile_options *options = &profile->options;
 	const bool by_task =
@@ -134,9 +119,6 @@ bool ksym_count_flush(struct ksym_profile *profile)
 	}
 	if (!ksym_memo_get_batch(&counter->tally_of, queries, count))
 		return false;
-	for (size_t i = 0; i < count; i++)
-		if (!ksym_memo_entry(&counter->tally_of, queries[i].handle)->value)
-			ksym_namer_expect(profile->namer, &counter->batch[i]);
 	for (size_t i = 0; i < count; i++) {
 		struct ksym_memo_entry *entry =
 			ksym_memo_entry(&counter->tally_of, queries[i].handle);
@@ -156,16 +138,89 @@ bool ksym_count_flush(struct ksym_profile *profile)
 	return true;
 }
 
-bool ksym_count_sample(void *profile, const struct ksym_held *sample)
+/* Drops those that it has no memory to name. */
+static bool name_tallies(struct ksym_profile *profile)
 {
-	struct ksym_counter *counter = ((struct ksym_profile *)profile)->counter;
+	struct ksym_counter *counter = profile->counter;
+	const struct ksym_held *samples = counter->unnamed.items;
+	const size_t count = counter->unnamed.count, first = profile->tallies.count - count;
+
+	if (counter->is_loading)
+		pthread_join(counter->loader, NULL);
+	counter->is_loading = false;
+	counter->unnamed.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (i + LOOK_AHEAD < count)
+			ksym_namer_expect(profile->namer, &samples[i + LOOK_AHEAD]);
+		if (ksym_name_tally(profile, &samples[i],
+				    ksym_memo_entry(&counter->chains, samples[i].chain),
+				    &profile->tallies.items[first + i]))
+			continue;
+		profile->tallies.count = first + i;
+		ksym_memo_release(&counter->tally_of);
+		return false;
+	}
+	return true;
+}
+
+bool ksym_count_flush(struct ksym_profile *profile)
+{
+	const bool counted = count_batch(profile);
+
+	return name_tallies(profile) && counted;
+}
+
+static void *load_core(void *kernel)
+{
+	ksym_object_load(kernel, ksym_kernel_core(kernel));
+	return NULL;
+}
+
+/* The kernel takes about as long to print its symbols as a large file takes to count. */
+static void load_meanwhile(struct ksym_profile *profile)
+{
+	struct ksym_counter *counter = profile->counter;
+
+	if (counter->is_loading)
+		counter->is_loading = pthread_tryjoin_np(counter->loader, NULL) != 0;
+	else if (profile->feed->size >= LARGE_FILE && !ksym_kernel_core(profile->kernel)->tried)
+		counter->is_loading =
+			pthread_create(&counter->loader, NULL, load_core, profile->kernel) == 0;
+}
+
+bool ksym_count_sample(void *context, const struct ksym_held *sample)
+{
+	struct ksym_profile *profile = context;
+	struct ksym_counter *counter = profile->counter;
 
 	counter->batch[counter->batch_count++] = *sample;
-	return counter->batch_count < KSYM_MEMO_BATCH || ksym_count_flush(profile);
+	if (counter->batch_count < KSYM_MEMO_BATCH)
+		return true;
+	load_meanwhile(profile);
+	return count_batch(profile);
+}
+
+bool ksym_count_change(void *context, const struct ksym_record *change)
+{
+	struct ksym_profile *profile = context;
+	const uint64_t time = ksym_min(change->time, KSYM_NOW);
+
+	if (change->kind == KSYM_RECORD_COMM || change->kind == KSYM_RECORD_FORK)
+		return count_batch(profile) && change_task(profile, change);
+	if (!ksym_count_flush(profile))
+		return false;
+	ksym_counter_forget(profile);
+	if (change->kind == KSYM_RECORD_JIT_LOAD)
+		return ksym_kernel_add_jit(profile->kernel,
+					   change->is_bpf ? KSYM_BPF : KSYM_TRAMPOLINE,
+					   change->name, change->address, change->size, time);
+	ksym_kernel_remove_jit(profile->kernel, change->address, time);
+	return true;
 }
 
 void ksym_counter_release(struct ksym_counter *counter)
 {
+	free(counter->unnamed.items);
 	ksym_memo_release(&counter->chains);
 	ksym_memo_release(&counter->tally_of);
 	ksym_memo_release(&counter->comms);

@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "samples/memo.h"
 #include "samples/profile.h"
 #include "samples/queue.h"
@@ -16,9 +18,19 @@ struct ksym_counter {
 	size_t merged_count; /* of tallies, when like ones were last merged */
 
 	struct ksym_memo comms, comm_of_thread;
+
+	/* The first sample of each of the newest tallies, which have no site or stack yet. */
+	KSYM_VECTOR(struct ksym_held) unnamed;
+
+	/* While this thread loads the core's table, the kernel is its alone, and naming waits. */
+	pthread_t loader;
+	bool is_loading;
 };
 
-/* These take a profile, and return false if memory ran out. Flush before reading the tallies. */
+/*
+ * These take a profile, and return false if memory ran out. Flush before using its tallies or its
+ * kernel.
+ */
 bool ksym_count_sample(void *profile, const struct ksym_held *sample);
 bool ksym_count_change(void *profile, const struct ksym_record *change);
 bool ksym_count_flush(struct ksym_profile *profile);

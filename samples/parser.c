@@ -171,8 +171,8 @@ static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
 		/* ppc64 repeats the marker at each interrupt, and leaves a zero for a frame in
 		 * doubt. */
 		if (!is_marker(address)) {
-			if (address)
-				addresses[count++] = address;
+			addresses[count] = address;
+			count += address != 0;
 		} else if (address != (uint64_t)PERF_CONTEXT_KERNEL) {
 			break;
 		}

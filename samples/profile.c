@@ -1,13 +1,11 @@
 #include "samples/profile.h"
 
-#include <pthread.h>
 #include <time.h>
 
 #include "samples/counter.h"
 #include "samples/namer.h"
 
 #define RECORDS_PER_READ 65536
-#define LARGE_FILE (16 * KSYM_MIB)
 #define REFRESH_INTERVAL_MS 250
 
 /* A tally of fewer samples than this is forgotten. */
@@ -17,14 +15,8 @@
 struct ksym_intake {
 	struct ksym_queue queue;
 	bool is_timed; /* if not, the records' order is all there is */
-	uint64_t settled; /* nothing still to come is older */
 	uint64_t forced_until; /* the queue was full, and had to pass on samples up to this time */
 	uint64_t refreshed_ms;
-
-	/* While this thread loads the core's table, the kernel is its alone and records only queue.
-	 */
-	pthread_t loader;
-	bool is_loading;
 
 	/* Samples whose callers have yet to be turned into a chain. */
 	struct ksym_held samples[KSYM_MEMO_BATCH];
@@ -96,39 +88,8 @@ static bool take_change(struct ksym_profile *profile, const struct ksym_record *
 				  pass_batch(profile) && ksym_count_change(profile, record);
 }
 
-static void *load_core(void *kernel)
-{
-	ksym_object_load(kernel, ksym_kernel_core(kernel));
-	return NULL;
-}
-
-/* The kernel takes as long to print its symbols as a large file takes to parse. */
-static void start_loading(struct ksym_profile *profile)
-{
-	struct ksym_intake *intake = profile->intake;
-
-	if (intake->is_timed && profile->feed->size >= LARGE_FILE &&
-	    !ksym_kernel_core(profile->kernel)->tried)
-		intake->is_loading =
-			pthread_create(&intake->loader, NULL, load_core, profile->kernel) == 0;
-}
-
-static bool is_still_loading(struct ksym_intake *intake)
-{
-	intake->is_loading = intake->is_loading && pthread_tryjoin_np(intake->loader, NULL);
-	return intake->is_loading;
-}
-
-static void finish_loading(struct ksym_intake *intake)
-{
-	if (intake->is_loading)
-		pthread_join(intake->loader, NULL);
-	intake->is_loading = false;
-}
-
 static bool settle(struct ksym_profile *profile, uint64_t time)
 {
-	finish_loading(profile->intake);
 	return pass_batch(profile) && ksym_queue_settle(&profile->intake->queue, time);
 }
 
@@ -137,20 +98,14 @@ static bool take(struct ksym_profile *profile, const struct ksym_record *record)
 	struct ksym_intake *intake = profile->intake;
 
 	if (record->kind == KSYM_RECORD_NONE)
-		return settle(profile, profile->feed->ended ? UINT64_MAX : 0) &&
-		       ksym_count_flush(profile);
-	if (record->kind == KSYM_RECORD_SETTLED) {
-		intake->settled = record->time;
-		return is_still_loading(intake) || settle(profile, record->time);
-	}
+		return settle(profile, profile->feed->ended ? UINT64_MAX : 0);
+	if (record->kind == KSYM_RECORD_SETTLED)
+		return settle(profile, record->time);
 	if (!(record->kind == KSYM_RECORD_SAMPLE ? take_sample(profile, record) :
 						   take_change(profile, record)))
 		return false;
 	if (!ksym_queue_is_full(&intake->queue))
 		return true;
-	/* It may be full only because rounds went by while the table was loading. */
-	if (intake->is_loading && intake->settled)
-		return settle(profile, intake->settled);
 	ksym_each(sample, &intake->queue.samples)
 		intake->forced_until = ksym_max(intake->forced_until, sample->time);
 	return settle(profile, UINT64_MAX);
@@ -181,8 +136,7 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 	int rc = 0;
 
 	profile->namer->may_refresh = feed->is_live;
-	start_loading(profile);
-	for (size_t i = 0; i < RECORDS_PER_READ || feed->is_live || profile->intake->is_loading;
+	for (size_t i = 0; i < RECORDS_PER_READ || feed->is_live || profile->counter->is_loading;
 	     i++) {
 		rc = feed->next(feed, &record, err);
 		if (!rc && !take(profile, &record))
@@ -190,7 +144,8 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 		if (rc || record.kind == KSYM_RECORD_NONE)
 			break;
 	}
-	finish_loading(profile->intake);
+	if (!ksym_count_flush(profile) && !rc)
+		rc = ksym_fail_memory(err);
 	if (!rc && feed->is_live)
 		follow_modules(profile);
 	return rc;

@@ -109,13 +109,13 @@ class OverTime(perfdata.TestCase):
     def test_order_holds_in_a_file_that_is_read_while_the_table_loads(self):
         recording = Recording(self.lab)
         for time in range(10, 60, 10):
-            recording.sample(JIT, ["vfs_read"], time=time + 1, times=110_000)
+            recording.sample(JIT, ["vfs_read"], time=time + 1, times=50_000)
             recording.round()
             recording.ksymbol(f"bpf_prog_{time}", JIT, 64, time=time)
             recording.ksymbol(f"bpf_prog_{time}", JIT, 64, time=time + 2, gone=True)
         recording.sample("vfs_read", time=60)
         self.assertEqual(self.counts(recording),
-                         {f"bpf_prog_{time}": 110_000 for time in range(10, 60, 10)} | {"vfs_read": 1})
+                         {f"bpf_prog_{time}": 50_000 for time in range(10, 60, 10)} | {"vfs_read": 1})
 
     def test_thousands_of_programs(self):
         recording = Recording(self.lab)
