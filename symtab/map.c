@@ -1,5 +1,7 @@
 #include "symtab/map.h"
 
+#define GUIDE_STRETCHES 65536U
+
 bool ksym_map_place(struct ksym_map *map, uint32_t section, uint64_t bias)
 {
 	struct ksym_run run = { .bias = bias,
@@ -45,6 +47,8 @@ void ksym_map_freeze(struct ksym_map *map)
 
 void ksym_map_release(struct ksym_map *map)
 {
+	ksym_each(run, &map->runs)
+		free(run->guide);
 	free(map->regions.items);
 	free(map->sections.items);
 	free(map->runs.items);
@@ -66,13 +70,46 @@ const struct ksym_placed *ksym_placements_below(const struct ksym_placements *se
 	return count ? &sections->items[count - 1] : NULL;
 }
 
+static void build_guide(struct ksym_run *run, const struct ksym_symbol *symbols, uint32_t count)
+{
+	run->guide = malloc((GUIDE_STRETCHES + 1) * sizeof(*run->guide));
+	if (!run->guide)
+		return;
+	while ((symbols[count - 1].value - symbols->value) >> run->shift >= GUIDE_STRETCHES)
+		run->shift++;
+	for (uint32_t stretch = 0, at = 0; stretch <= GUIDE_STRETCHES; stretch++) {
+		while (at < count && (symbols[at].value - symbols->value) >> run->shift < stretch)
+			at++;
+		run->guide[stretch] = at;
+	}
+}
+
+/* Bisecting a whole kernel misses the processor's cache at most steps; a guide skips those. */
+static size_t count_up_to(struct ksym_run *run, const struct ksym_symbol *symbols, uint64_t value)
+{
+	const uint32_t count = run->end - run->first;
+	uint32_t low = 0, high = count;
+
+	if (!run->guide && count >= GUIDE_STRETCHES / 4 && ++run->searches == count / 32)
+		build_guide(run, symbols, count);
+	if (run->guide && value >= symbols->value) {
+		const uint64_t stretch = (value - symbols->value) >> run->shift;
+
+		if (stretch >= GUIDE_STRETCHES)
+			return count;
+		low = run->guide[stretch];
+		high = run->guide[stretch + 1];
+	}
+	return low + ksym_count_up_to(symbols + low, high - low, value, value);
+}
+
 /* The first alias at or below an address in a run that starts no later, and what follows it. */
-static void search_run(const struct ksym_map *map, const struct ksym_run *run, uint64_t address,
+static void search_run(const struct ksym_map *map, struct ksym_run *run, uint64_t address,
 		       struct ksym_neighbours *found)
 {
 	const struct ksym_symbol *symbols = map->table->symbols + run->first;
 	const size_t count = run->end - run->first;
-	const size_t above = ksym_count_up_to(symbols, count, value, address - run->bias);
+	const size_t above = count_up_to(run, symbols, address - run->bias);
 
 	if (above < count)
 		found->next = ksym_min(found->next, symbols[above].value + run->bias);
@@ -82,6 +119,8 @@ static void search_run(const struct ksym_map *map, const struct ksym_run *run, u
 	const struct ksym_symbol *best = &symbols[above - 1];
 	const uint64_t start = best->value + run->bias;
 	uint32_t size = best->size;
+
+	__builtin_prefetch(ksym_table_string(map->table, best->name));
 
 	for (; best > symbols && best[-1].value == best->value; best--)
 		size = (uint32_t)ksym_max(size, best[-1].size);

@@ -25,6 +25,10 @@ struct ksym_run {
 	uint64_t start; /* the address of the first */
 	uint64_t bias;
 	uint32_t first, end;
+
+	/* Built once it has been searched often: where each stretch of 2^shift bytes starts. */
+	uint32_t *guide;
+	uint32_t shift, searches;
 };
 
 struct ksym_regions {
