@@ -19,10 +19,9 @@ enum {
 };
 
 static const struct cli_option options[] = {
-	[OPT_INPUT] = { "input", 'i', "FILE", "a perf.data or a list of addresses; - for stdin" },
-	[OPT_PERCENT_LIMIT] = { "percent-limit", 0, "PERCENT",
-				"hide instructions with a smaller share" },
-	[OPT_CONTEXT] = { "context", 0, "N", "but keep N around each of the others (3)" },
+	[OPT_INPUT] = CLI_INPUT_OPTION,
+	[OPT_PERCENT_LIMIT] = { "percent-limit", 0, "N", "hide instructions under N%" },
+	[OPT_CONTEXT] = { "context", 0, "N", "show N instructions around each that stays (3)" },
 	[OPT_HOTTEST] = { "hottest", 0, "N", "list the N hottest lines first (5)" },
 	[OPT_COUNTS] = { "show-nr-samples", 'n', NULL, "show sample counts too" },
 	[OPT_BYTES] = { "bytes", 0, NULL, "show each instruction's bytes" },

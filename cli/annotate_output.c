@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/annotate.h"
 #include "cli/answer.h"
-#include "cli/builtin.h"
+#include "cli/frames.h"
 #include "cli/json.h"
 #include "cli/recording.h"
 
@@ -40,7 +40,7 @@ static bool print_summary(const struct listing *listing, size_t event, size_t ho
 	if (!ksym_annotation_hottest(annotation, event, &lines))
 		return false;
 	lines.count = ksym_min(lines.count, hottest);
-	printf("\n%.0f sample%s of ", samples, samples > 1 ? "s" : "");
+	printf("\n%.0f sample%s of ", samples, plural(count_of(samples)));
 	print_text(stdout, listing->feed->events.items[event].name);
 	puts(lines.count ? ", the hottest at:" : "");
 	ksym_each(line, &lines) {
@@ -94,17 +94,12 @@ static bool is_dummy(const struct listing *listing, size_t event)
 
 static void json_position(const struct listing *listing, size_t instruction)
 {
-	const struct ksym_frame *position =
-		&listing->annotation->instructions.items[instruction].position;
-	struct ksym_bytes text;
+	const struct ksym_annotated *item = &listing->annotation->instructions.items[instruction];
+	const struct ksym_answer answer =
+		ksym_answer_moved(&listing->annotation->code.function, item->offset);
 
-	if (!position->file)
-		return;
-	json_string("function", position->function);
-	json_string("file", position->file);
-	json_number("line", position->line);
-	if (listing_source_text(listing, instruction, &text))
-		json_bytes("source", text);
+	if (item->position.file)
+		json_frame(&item->position, &answer, listing->sources);
 }
 
 static void json_weight(struct ksym_weight weight)
@@ -153,7 +148,7 @@ static void json_code(const struct ksym_code *code, const struct ksym_annotated 
 	if (!item->target.symbol)
 		return;
 	json_begin_object("target");
-	json_string("symbol", item->target.symbol);
+	json_string("symbol", readable_name(item->target.symbol));
 	json_string("module", item->target.module);
 	if (item->target.offset < 0)
 		json_real("offset", (double)item->target.offset);

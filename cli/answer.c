@@ -3,8 +3,10 @@
 #include <inttypes.h>
 
 #include "base/archive.h"
+#include "base/text.h"
 #include "cli/json.h"
 #include "cli/output.h"
+#include "lib/builtin.h"
 #include "lib/elsewhere.h"
 
 unsigned int address_digits(const struct ksym_kernel *kernel, const struct ksym_object *object)
@@ -96,6 +98,18 @@ void json_answer(const struct ksym_answer *answer)
 	json_flag("absolute", answer, KSYM_IS_ABSOLUTE);
 	json_flag("init", answer, KSYM_IS_INIT);
 	json_flag("unverified", answer, KSYM_UNVERIFIED);
+}
+
+void json_builtin(struct ksym_kernel *kernel, const struct ksym_answer *answer)
+{
+	const struct ksym_builtin_range *range = ksym_answer_builtin(kernel, answer);
+
+	if (!range)
+		return;
+	json_begin_array("builtin");
+	for (struct ksym_bytes rest = ksym_bytes_of(range->modules); rest.size;)
+		json_bytes(NULL, ksym_text_word(&rest));
+	json_end_array();
 }
 
 void misses_add(struct misses *misses, const struct ksym_answer *answer, const char *query)

@@ -17,6 +17,9 @@ void print_answer(FILE *out, const struct ksym_answer *answer);
 /* The fields of an answer, into the JSON object that is open. */
 void json_answer(const struct ksym_answer *answer);
 
+/* Adds "builtin", if the answer is in built-in modules. */
+void json_builtin(struct ksym_kernel *kernel, const struct ksym_answer *answer);
+
 /* Remembers the first miss of a run, so that advice is given once. Start it zeroed. */
 struct misses {
 	size_t count;

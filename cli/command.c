@@ -91,8 +91,29 @@ bool cli_real(const struct cli *cli, int option, double low, double high, double
 	*number = strtod(text, &end);
 	if (end != text && !*end && *number >= low && *number <= high)
 		return true;
-	cli_usage_error(cli, "--%s takes a number from %g to %g, not '%s'",
+	cli_usage_error(cli, "--%s takes a number from %.10g to %.10g, not '%s'",
 			option_at(cli->command, option)->name, low, high, text);
+	return false;
+}
+
+bool cli_choice(const struct cli *cli, int option, const char *const *words, unsigned int *index)
+{
+	const char *text = cli_value(cli, option);
+	char list[128] = "";
+
+	if (!text)
+		return true;
+	for (*index = 0; words[*index]; ++*index) {
+		const char *separator = words[*index + 1] ? ", " : " or ";
+		const size_t used = strlen(list);
+
+		if (*text && strncasecmp(text, words[*index], strlen(text)) == 0)
+			return true;
+		snprintf(list + used, sizeof(list) - used, "%s%s", used ? separator : "",
+			 words[*index]);
+	}
+	cli_usage_error(cli, "--%s takes %s, not '%s'", option_at(cli->command, option)->name, list,
+			text);
 	return false;
 }
 
@@ -122,8 +143,8 @@ static void print_options(const char *title, const struct cli_option *options, s
 
 static int print_help(const struct cli_command *command)
 {
-	printf("Usage: ksym %s [OPTION]... %s\n\n%s", command->name, command->operands,
-	       command->description);
+	printf("Usage: ksym %s [OPTION]...%s%s\n\n%s", command->name, *command->operands ? " " : "",
+	       command->operands, command->description);
 	print_options("Options", command->options, command->option_count);
 	print_options("Options of every command", cli_common_options, COMMON_COUNT);
 	printf("\nExamples:\n%s", command->examples);

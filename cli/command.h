@@ -67,6 +67,9 @@ const char *const *cli_values(const struct cli *cli, int option);
 bool cli_integer(const struct cli *cli, int option, uint64_t low, uint64_t high, uint64_t *number);
 bool cli_real(const struct cli *cli, int option, double low, double high, double *number);
 
+/* Likewise for the index of one of `words`, which end with NULL. Its first letters will do. */
+bool cli_choice(const struct cli *cli, int option, const char *const *words, unsigned int *index);
+
 /* Complains, points to --help, and returns EXIT_UNUSABLE. */
 int cli_usage_error(const struct cli *cli, const char *format, ...) KSYM_PRINTF(2, 3);
 

@@ -8,7 +8,6 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "cli/answer.h"
-#include "cli/builtin.h"
 #include "cli/commands.h"
 #include "cli/decode_notes.h"
 #include "cli/decode_text.h"
@@ -93,8 +92,8 @@ static void json_candidates(struct decode *job, const struct ksym_decoded *decod
 	json_end_array();
 }
 
-static void json_frame(struct decode *job, const struct ksym_log_line *line,
-		       const struct frame *frame)
+static void json_mention(struct decode *job, const struct ksym_log_line *line,
+			 const struct frame *frame)
 {
 	const struct ksym_decoded *decoded = &frame->decoded;
 	const struct ksym_mention *mention = frame->mention;
@@ -210,7 +209,7 @@ static void decode_line(struct decode *job, const struct ksym_log_line *line)
 		notes_review(&job->notes, &job->decoder, bytes, frame->mention, &frame->decoded,
 			     &frame->frames);
 		if (job->json)
-			json_frame(job, line, frame);
+			json_mention(job, line, frame);
 		count += !frame->mention->is_decoded;
 	}
 	if (!job->json)

@@ -366,7 +366,8 @@ static void check_samples(struct checkup *checkup)
 				    "%" PRIu64 " sample%s, such as 0x%" PRIx64 ": %s",
 				    reasons[reason].samples, plural(reasons[reason].samples),
 				    reasons[reason].address, ksym_reason_text(reason));
-		fact_string(fact, "reason", ksym_reason_code(reason));
+		fact_string(fact, "reason", ksym_reason_text(reason));
+		fact_string(fact, "reason_code", ksym_reason_code(reason));
 		fact_number(fact, "samples", reasons[reason].samples);
 		fact_hex(fact, "address", reasons[reason].address);
 		if (checkup->why->grade == GRADE_FAULT)
@@ -401,7 +402,7 @@ static int run(const struct cli *cli)
 	INQUIRY inquiry = { 0 };
 
 	if (cli->operand_count)
-		return cli_usage_error(cli, "unexpected %s; a recording goes after -i",
+		return cli_usage_error(cli, "unexpected argument '%s'; a recording goes after -i",
 				       cli->operands[0]);
 	if (!inquiry_open(&inquiry, cli, input))
 		return EXIT_UNUSABLE;

@@ -199,25 +199,18 @@ static void print_json(const struct explanation *why)
 static void print_wrapped(const char *text, size_t indent)
 {
 	struct winsize window = { 0 };
-	size_t column = indent;
 
 	ioctl(STDOUT_FILENO, TIOCGWINSZ, &window);
 
 	const size_t width = window.ws_col ? ksym_min(window.ws_col, WIDEST) : WIDEST;
 
-	for (const char *word = text, *end; *word; word = end + (*end == ' ')) {
-		end = strchrnul(word, ' ');
+	for (struct ksym_bytes rest = ksym_bytes_of(text); rest.size;) {
+		const size_t length = wrapped_length(rest, width - ksym_min(indent, width));
 
-		const size_t length = (size_t)(end - word);
-
-		if (word > text && column + 1 + length > width) {
+		print_bytes(stdout, ksym_bytes_slice(rest, 0, length));
+		rest = ksym_bytes_from(rest, ksym_min(length + 1, rest.size));
+		if (rest.size)
 			printf("\n%*s", (int)indent, "");
-			column = indent;
-		} else if (word > text) {
-			column += (size_t)printf(" ");
-		}
-		print_bytes(stdout, (struct ksym_bytes){ (const uint8_t *)word, length });
-		column += length;
 	}
 }
 

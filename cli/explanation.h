@@ -6,6 +6,7 @@
 
 #include "base/buildid.h"
 #include "base/vector.h"
+#include "cli/output.h"
 
 /* From best to worst. */
 enum grade {
@@ -86,8 +87,3 @@ char *shell_word(const char *word);
 
 /* `*text` is such a string, or NULL. */
 void phrase_append(char **text, const char *format, ...) KSYM_PRINTF(2, 3);
-
-static inline const char *plural(size_t count)
-{
-	return count == 1 ? "" : "s";
-}

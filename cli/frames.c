@@ -94,27 +94,35 @@ void print_frames(const struct frames *frames, struct ksym_sources *sources)
 	}
 }
 
-void json_frames(const struct frames *frames, struct ksym_sources *sources)
+bool json_frame(const struct ksym_frame *frame, const struct ksym_answer *answer,
+		struct ksym_sources *sources)
 {
 	struct ksym_bytes text;
+	const bool has_text =
+		sources && ksym_sources_line(sources, answer, frame->file, frame->line, &text);
 
+	json_string("function", frame->function ? readable_name(frame->function) : NULL);
+	json_string("file", frame->file);
+	json_number("line", frame->line);
+	if (has_text)
+		json_bytes("source", text);
+	return has_text;
+}
+
+void json_frames(const struct frames *frames, struct ksym_sources *sources)
+{
 	json_begin_array("frames");
-	for (const struct ksym_frame *frame = frames->items; frame < frames->items + frames->count;
-	     frame++) {
+	for (size_t i = 0; i < frames->count; i++) {
 		json_begin_object(NULL);
-		json_string("function", frame->function ? readable_name(frame->function) : NULL);
-		json_string("file", frame->file);
-		json_number("line", frame->line);
-		if (sources &&
-		    ksym_sources_line(sources, frames->answer, frame->file, frame->line, &text))
-			json_bytes("source", text);
-		else if (sources)
-			complain_of_missing(frame);
+		if (!json_frame(&frames->items[i], frames->answer, sources) && sources)
+			complain_of_missing(&frames->items[i]);
 		json_end_object();
 	}
 	json_end_array();
-	if (!frames->count)
-		json_string("frames_reason", ksym_reason_code(frames->reason));
+	if (!frames->count) {
+		json_string("frames_reason", ksym_reason_text(frames->reason));
+		json_string("frames_reason_code", ksym_reason_code(frames->reason));
+	}
 }
 
 bool cli_check_trees(const char *const *trees)

@@ -42,7 +42,11 @@ void print_source(struct ksym_sources *sources, const struct ksym_answer *answer
  */
 void print_frames(const struct frames *frames, struct ksym_sources *sources);
 
-/* "frames", and "frames_reason" if there are none, into the JSON object that is open. */
+/* The fields of a position, into the JSON object that is open. True if it had the source text. */
+bool json_frame(const struct ksym_frame *frame, const struct ksym_answer *answer,
+		struct ksym_sources *sources);
+
+/* "frames", and the reason if there are none, into the JSON object that is open. */
 void json_frames(const struct frames *frames, struct ksym_sources *sources);
 
 /* Complains unless each value of --source-dir is a folder. */

@@ -95,11 +95,6 @@ void json_string(const char *key, const char *text)
 		json_null(key);
 }
 
-void json_build_id(const char *key, const struct ksym_build_id *id)
-{
-	json_string(key, id->size ? ksym_build_id_hex(id).text : NULL);
-}
-
 void json_address(const char *key, uint64_t address)
 {
 	begin_value(key);

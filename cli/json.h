@@ -1,17 +1,16 @@
 /* JSON on stdout, one top-level value a line. Inside an array, and at the top, `key` is NULL. */
 #pragma once
 
-#include "base/buildid.h"
+#include "base/bytes.h"
 
 void json_begin_object(const char *key);
 void json_end_object(void);
 void json_begin_array(const char *key);
 void json_end_array(void);
 
-/* NULL, and a build-id that is not known, give null. */
+/* NULL gives null. */
 void json_string(const char *key, const char *text);
 void json_bytes(const char *key, struct ksym_bytes text);
-void json_build_id(const char *key, const struct ksym_build_id *id);
 
 /* A hex string, since a JSON number cannot hold one. */
 void json_address(const char *key, uint64_t address);

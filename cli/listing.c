@@ -133,9 +133,8 @@ void listing_print_origin(FILE *out, const struct listing *listing)
 		print_format(out, "No code: %s", annotation->no_code.message);
 	else
 		print_format(out, "Code from %s: %s%s", code->origin, code->path,
-			     code->function.flags & KSYM_UNVERIFIED ?
-				     " (unverified: no build-id to compare)" :
-				     "");
+			     code->function.flags & KSYM_UNVERIFIED ? " (unverified: no build-id)" :
+								      "");
 }
 
 /* 0 for an event that has no column, because it has no samples here. */
@@ -178,7 +177,8 @@ static void print_shares(FILE *out, const struct listing *listing, const struct 
 	}
 }
 
-bool listing_source_text(const struct listing *listing, size_t instruction, struct ksym_bytes *text)
+static bool find_source_text(const struct listing *listing, size_t instruction,
+			     struct ksym_bytes *text)
 {
 	const struct ksym_annotated *item = item_at(listing, instruction);
 	struct ksym_answer answer =
@@ -197,7 +197,7 @@ void listing_print_source(FILE *out, const struct listing *listing, size_t instr
 	print_position(out, position);
 	if (position->function && item_at(listing, instruction)->is_inlined)
 		print_format(out, " (%s)", readable_name(position->function));
-	if (!listing_source_text(listing, instruction, &text))
+	if (!find_source_text(listing, instruction, &text))
 		return;
 	for (const char *gap = "  "; (word = ksym_text_word(&text)).size; gap = " ") {
 		fputs(gap, out);
@@ -273,8 +273,7 @@ void listing_print_line(FILE *out, const struct listing *listing, const struct l
 		listing_print_source(out, listing, line->instruction);
 		break;
 	case LISTING_HIDDEN:
-		fprintf(out, "  ... %zu instruction%s hidden", line->count,
-			line->count == 1 ? "" : "s");
+		fprintf(out, "  ... %zu instruction%s hidden", line->count, plural(line->count));
 		break;
 	case LISTING_PADDING:
 		fprintf(out, "  ... %" PRIu64 " bytes of padding",

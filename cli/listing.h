@@ -56,7 +56,3 @@ void listing_print_source(FILE *out, const struct listing *listing, size_t instr
 
 /* The instruction, with a label or a name for its target. */
 void listing_print_code(FILE *out, const struct listing *listing, size_t instruction);
-
-/* False if the source was not found. */
-bool listing_source_text(const struct listing *listing, size_t instruction,
-			 struct ksym_bytes *text);

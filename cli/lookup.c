@@ -4,7 +4,6 @@
 #include "base/reader.h"
 #include "base/text.h"
 #include "cli/answer.h"
-#include "cli/builtin.h"
 #include "cli/commands.h"
 #include "cli/frames.h"
 #include "cli/json.h"

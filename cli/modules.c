@@ -22,10 +22,10 @@ static const struct cli_option options[] = {
 };
 
 static const struct column columns[] = {
-	{ "MODULE", "name", CELL_TEXT },       { "ADDRESS", "address", CELL_TEXT },
-	{ "SIZE", "size", CELL_NUMBER },       { "STATE", "state", CELL_TEXT },
-	{ "BUILD-ID", "build_id", CELL_TEXT }, { "RESOLVES", "resolves", CELL_TEXT },
-	{ "FILE", "file", CELL_TEXT },	       { NULL, "kind", CELL_TEXT },
+	{ "Module", "name", CELL_TEXT },       { "Address", "address", CELL_TEXT },
+	{ "Size", "size", CELL_NUMBER },       { "State", "state", CELL_TEXT },
+	{ "Build-id", "build_id", CELL_TEXT }, { "Resolves", "resolves", CELL_TEXT },
+	{ "File", "path", CELL_TEXT },	       { NULL, "kind", CELL_TEXT },
 	{ NULL, "taints", CELL_TEXT },	       { NULL, "source", CELL_TEXT },
 	{ NULL, "placed_by", CELL_TEXT },      { NULL, "reason", CELL_TEXT },
 	{ NULL, "reason_code", CELL_TEXT },

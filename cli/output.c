@@ -83,6 +83,17 @@ void print_format(FILE *out, const char *format, ...)
 	va_end(arguments);
 }
 
+size_t wrapped_length(struct ksym_bytes text, size_t width)
+{
+	if (text.size <= width)
+		return text.size;
+
+	const uint8_t *space =
+		memrchr(text.data, ' ', width + 1) ?: memchr(text.data, ' ', text.size);
+
+	return space ? (size_t)(space - text.data) : text.size;
+}
+
 static inline void print_number(FILE *out, uint64_t value, unsigned int base, unsigned int digits)
 {
 	char text[20], *start = text + sizeof(text);

@@ -18,6 +18,14 @@ void print_text(FILE *out, const char *text);
 /* printf() whose whole result goes through print_text(), so it cannot print a newline. */
 void print_format(FILE *out, const char *format, ...) KSYM_PRINTF(2, 3);
 
+/* How much of `text` goes on a line: the words that fit in `width`, but at least one. */
+size_t wrapped_length(struct ksym_bytes text, size_t width);
+
+static inline const char *plural(size_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 /* Several times faster than printf(). Hex has no "0x", and is padded to `digits`. */
 void print_hex(FILE *out, uint64_t value, unsigned int digits);
 void print_decimal(FILE *out, uint64_t value);

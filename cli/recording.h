@@ -7,6 +7,20 @@
 
 #define KSYM_REASON_COUNT (KSYM_NO_LINE + 1)
 
+/* Entries for a command's table of options. */
+#define CLI_INPUT_OPTION                                                             \
+	{                                                                            \
+		"input", 'i', "FILE", "perf.data or a list of addresses; - is stdin" \
+	}
+#define CLI_CPU_OPTION                                               \
+	{                                                            \
+		"cpu", 'C', "LIST", "only these CPUs, such as 0,2-5" \
+	}
+#define CLI_FREQUENCY_OPTION                                             \
+	{                                                                \
+		"freq", 'F', "HZ", "samples a second on each CPU (4000)" \
+	}
+
 struct recording {
 	const char *path;
 	const char *name; /* for messages */

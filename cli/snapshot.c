@@ -21,30 +21,19 @@ enum {
 };
 
 static const struct cli_option options[] = {
-	[OPT_OUTPUT] = { "output", 'o', "FILE", "the archive to write; - for standard output" },
-	[OPT_FILES] = { "files", 0, "WHICH",
-			"installed files to add: none, loaded (default), all" },
+	[OPT_OUTPUT] = { "output", 'o', "FILE", "the archive to write; - is stdout" },
+	[OPT_FILES] = { "files", 0, "WHICH", "installed files to add (loaded): none, loaded, all" },
 	[OPT_FORCE] = { "force", 'f', NULL, "replace FILE if it exists" },
+};
+
+static const char *const file_choices[] = {
+	[KSYM_SAVE_NONE] = "none", [KSYM_SAVE_LOADED] = "loaded", [KSYM_SAVE_ALL] = "all", NULL
 };
 
 static void show_progress(const struct ksym_snapshot *snapshot)
 {
 	cli_progress("saved %zu files, %.1f MiB", snapshot->files,
 		     (double)snapshot->bytes / KSYM_MIB);
-}
-
-static bool choose_files(const struct cli *cli, enum ksym_snapshot_files *chosen)
-{
-	static const char *const names[] = {
-		[KSYM_SAVE_NONE] = "none", [KSYM_SAVE_LOADED] = "loaded", [KSYM_SAVE_ALL] = "all"
-	};
-	const char *name = cli_value(cli, OPT_FILES) ?: names[KSYM_SAVE_LOADED];
-
-	for (*chosen = 0; *chosen < KSYM_COUNT(names); ++*chosen)
-		if (strcmp(name, names[*chosen]) == 0)
-			return true;
-	cli_usage_error(cli, "--files takes none, loaded or all, not '%s'", name);
-	return false;
 }
 
 static int fail_exists(const char *path)
@@ -117,13 +106,13 @@ static void print_summary(const struct ksym_kernel *kernel, const char *path,
 		print_format(stdout,
 			     "%s: saved Linux%s%s with %zu module%s: %zu files, %.1f MiB unpacked",
 			     path, *release ? " " : "", release, snapshot->modules,
-			     snapshot->modules == 1 ? "" : "s", snapshot->files,
+			     plural(snapshot->modules), snapshot->files,
 			     (double)snapshot->bytes / KSYM_MIB);
 		puts("\nIt reveals the kernel's addresses: share it with care.");
 		return;
 	}
 	json_begin_object(NULL);
-	json_string("file", path);
+	json_string("path", path);
 	json_number("format", KSYM_SNAPSHOT_FORMAT);
 	json_string("release", *release ? release : NULL);
 	json_number("modules", snapshot->modules);
@@ -135,7 +124,7 @@ static void print_summary(const struct ksym_kernel *kernel, const char *path,
 static int check_usage(const struct cli *cli, const char *path)
 {
 	if (cli->operand_count)
-		return cli_usage_error(cli, "name the archive with -o: ksym snapshot -o %s",
+		return cli_usage_error(cli, "unexpected argument '%s'; the archive goes after -o",
 				       cli->operands[0]);
 	if (!path || !*path)
 		return cli_usage_error(cli, "name the archive: ksym snapshot -o FILE.tar.gz");
@@ -152,10 +141,12 @@ static int run(const struct cli *cli)
 {
 	const char *path = cli_value(cli, OPT_OUTPUT);
 	struct ksym_snapshot snapshot = { .progress = show_progress };
+	unsigned int chosen = KSYM_SAVE_LOADED;
 	struct ksym_error err;
 
-	if (check_usage(cli, path) || !choose_files(cli, &snapshot.chosen))
+	if (check_usage(cli, path) || !cli_choice(cli, OPT_FILES, file_choices, &chosen))
 		return EXIT_UNUSABLE;
+	snapshot.chosen = chosen;
 
 	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, NULL);
 

@@ -16,14 +16,22 @@ enum {
 static const struct cli_option options[] = {
 	[OPT_MODULE] = { "module", 'm', "MODULE",
 			 "only this module, .ko file or vmlinux; repeatable" },
-	[OPT_KIND] = { "kind", 0, "KIND", "only functions, or only variables" },
+	[OPT_KIND] = { "kind", 0, "WHICH", "only one kind: functions, variables" },
 	[OPT_DEMANGLE] = { "demangle", 'C', NULL, "demangle Rust names even with no GLOB" },
 };
 
+enum {
+	FUNCTIONS,
+	VARIABLES,
+	ANY_KIND
+};
+
+static const char *const kinds[] = { [FUNCTIONS] = "functions", [VARIABLES] = "variables", NULL };
+
 struct listing {
-	const struct ksym_kernel *kernel;
+	struct ksym_kernel *kernel;
 	char *const *globs;
-	bool functions, variables;
+	unsigned int kind;
 	bool json, demangle;
 	size_t shown, at_link_time;
 };
@@ -57,8 +65,9 @@ static void print_line(const struct listing *listing, const struct ksym_answer *
 static bool show(void *context, const struct ksym_answer *symbol)
 {
 	struct listing *listing = context;
+	const unsigned int kind = ksym_type_is_function(symbol->type) ? FUNCTIONS : VARIABLES;
 
-	if (!(ksym_type_is_function(symbol->type) ? listing->functions : listing->variables) ||
+	if ((listing->kind != ANY_KIND && listing->kind != kind) ||
 	    !matches(listing->globs, symbol->symbol))
 		return true;
 	listing->shown++;
@@ -66,6 +75,7 @@ static bool show(void *context, const struct ksym_answer *symbol)
 	if (listing->json) {
 		json_begin_object(NULL);
 		json_answer(symbol);
+		json_builtin(listing->kernel, symbol);
 		json_bytes("type", (struct ksym_bytes){ (const uint8_t *)&symbol->type, 1 });
 		json_end_object();
 	} else {
@@ -74,22 +84,15 @@ static bool show(void *context, const struct ksym_answer *symbol)
 	return !ferror_unlocked(stdout);
 }
 
-static bool is_kind(const char *kind, const char *plural)
-{
-	return !kind || (*kind && strncasecmp(kind, plural, strlen(kind)) == 0);
-}
-
 static int run(const struct cli *cli)
 {
-	const char *kind = cli_value(cli, OPT_KIND);
 	struct listing listing = { .globs = cli->operands,
-				   .functions = is_kind(kind, "functions"),
-				   .variables = is_kind(kind, "variables"),
+				   .kind = ANY_KIND,
 				   .json = cli_flag(cli, OPT_JSON),
 				   .demangle = cli->operand_count || cli_flag(cli, OPT_DEMANGLE) };
 
-	if (!listing.functions && !listing.variables)
-		return cli_usage_error(cli, "--kind is functions or variables, not '%s'", kind);
+	if (!cli_choice(cli, OPT_KIND, kinds, &listing.kind))
+		return EXIT_UNUSABLE;
 
 	KSYM_OWNED(ksym_kernel) kernel = cli_open_kernel(cli, NULL);
 	KSYM_SCOPED struct objects objects = { 0 };

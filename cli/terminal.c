@@ -123,6 +123,11 @@ void terminal_close(void)
 	farewell[0] = '\0';
 }
 
+size_t terminal_width(void)
+{
+	return (size_t)curses.getmaxx(window);
+}
+
 size_t terminal_height(void)
 {
 	return (size_t)curses.getmaxy(window);
@@ -160,7 +165,7 @@ void terminal_draw(size_t row, enum style style, bool reversed, struct ksym_byte
 		return;
 	if (text.size)
 		curses.waddnstr(window, (const char *)text.data,
-				(int)ksym_min(text.size, (size_t)curses.getmaxx(window)));
+				(int)ksym_min(text.size, terminal_width()));
 	curses.wmove(window, (int)row, 0);
 	curses.wchgat(window, -1, reversed ? A_REVERSE : attributes, (short)(coloured ? style : 0),
 		      NULL);

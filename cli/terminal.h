@@ -24,6 +24,7 @@ enum {
 bool terminal_open(void);
 void terminal_close(void);
 
+size_t terminal_width(void);
 size_t terminal_height(void);
 
 /* Does not wait. */

@@ -22,7 +22,7 @@ enum {
 	OPT_ZERO,
 	OPT_BY_MODULE,
 	OPT_FILTER,
-	OPT_DEPTH,
+	OPT_MAX_STACK,
 	OPT_STDIO,
 	OPT_ITERATIONS,
 	OPT_ENTRIES,
@@ -33,14 +33,14 @@ enum {
 static const struct cli_option options[] = {
 	[OPT_EVENT] = { "event", 'e', "EVENT",
 			"what to sample (cycles, else cpu-clock); repeatable" },
-	[OPT_FREQUENCY] = { "freq", 'F', "HZ", "samples a second on each CPU (4000)" },
-	[OPT_CPU] = { "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5" },
+	[OPT_FREQUENCY] = CLI_FREQUENCY_OPTION,
+	[OPT_CPU] = CLI_CPU_OPTION,
 	[OPT_PID] = { "pid", 'p', "LIST", "only these processes, with their threads and children" },
 	[OPT_DELAY] = { "delay", 'd', "SECONDS", "time between refreshes (2)" },
 	[OPT_ZERO] = { "zero", 'z', NULL, "reset the counts at each refresh" },
 	[OPT_BY_MODULE] = { "by-module", 'm', NULL, "group by module" },
 	[OPT_FILTER] = { "filter", 0, "TEXT", "only functions or modules with TEXT in their name" },
-	[OPT_DEPTH] = { "depth", 0, "N", "levels of callers to keep on the screen (3)" },
+	[OPT_MAX_STACK] = { "max-stack", 0, "N", "keep the innermost N frames of each stack (4)" },
 	[OPT_STDIO] = { "stdio", 0, NULL, "print each refresh, as in a pipe" },
 	[OPT_ITERATIONS] = { "iterations", 'n', "N", "stop after N refreshes" },
 	[OPT_ENTRIES] = { "entries", 'E', "N",
@@ -216,19 +216,20 @@ static bool parse_view(const struct cli *cli, struct loop *loop)
 	snprintf(top->filter, sizeof(top->filter), "%s", filter ? filter : "");
 	loop->json = cli_flag(cli, OPT_JSON);
 	return cli_real(cli, OPT_DELAY, 0.01, 86400, &loop->delay) &&
-	       cli_integer(cli, OPT_ITERATIONS, 1, UINT64_MAX, &loop->iterations) &&
-	       cli_integer(cli, OPT_ENTRIES, 0, UINT64_MAX, &loop->entries);
+	       cli_integer(cli, OPT_ITERATIONS, 1, INT32_MAX, &loop->iterations) &&
+	       cli_integer(cli, OPT_ENTRIES, 0, INT32_MAX, &loop->entries);
 }
 
 static bool open_sampler(const struct cli *cli, bool on_screen, struct recording *recording)
 {
 	struct ksym_live_options live = { .events = cli_values(cli, OPT_EVENT) };
-	uint64_t depth = 3;
+	uint64_t frames = 4;
 	bool opened = cli_integer(cli, OPT_FREQUENCY, 1, INT32_MAX, &live.frequency) &&
-		      cli_integer(cli, OPT_DEPTH, 0, 126, &depth) &&
+		      cli_integer(cli, OPT_MAX_STACK, 1, 127, &frames) &&
 		      cli_numbers(cli, OPT_CPU, &live.cpus) &&
 		      cli_numbers(cli, OPT_PID, &live.pids);
-	const struct ksym_profile_options counting = { .depth = on_screen ? (uint32_t)depth : 0 };
+	const struct ksym_profile_options counting = { .depth = on_screen ? (uint32_t)frames - 1 :
+									    0 };
 
 	opened = opened && recording_open_live(recording, cli, live, &counting);
 	free(live.cpus.items);

@@ -4,7 +4,12 @@
 #include "cli/listing.h"
 #include "samples/view.h"
 
-#define TOP_HEADING_LINES 3
+enum {
+	TOP_STATUS,
+	TOP_SUBJECT,
+	TOP_TITLES,
+	TOP_HEADING_LINES,
+};
 
 enum top_page {
 	TOP_FUNCTIONS,
@@ -70,6 +75,7 @@ struct top_screen {
 	struct top_cursor {
 		size_t line, first_shown;
 	} cursors[TOP_PAGES];
+	size_t heading_rows; /* as last drawn */
 	enum top_page before_help;
 	bool follows; /* once moved, the cursor stays on its function as ranks change */
 	uint32_t followed;

@@ -204,19 +204,22 @@ static void print_titles(FILE *out, const struct top *top)
 	if (top->page == TOP_ANNOTATION)
 		listing_print_titles(out, &top->listing);
 	else if (top->page == TOP_CALLERS)
-		fputs("   Share  Function", out);
+		fputs("   Share  Symbol", out);
 	else if (top->page == TOP_HELP)
 		fputs("Key               Action", out);
 	else if (top->page == TOP_MODULES)
-		fputs("   Share   Samples  Module", out);
+		fputs("Overhead   Samples  Module", out);
 	else
-		fprintf(out, "   Share   Samples  %-*s  Function", MODULE_WIDTH, "Module");
+		fprintf(out, "Overhead   Samples  %-*s  Symbol", MODULE_WIDTH, "Module");
 }
 
 void top_print_heading(FILE *out, const struct top *top, size_t line)
 {
-	static void (*const printers[TOP_HEADING_LINES])(
-		FILE *, const struct top *) = { print_status, print_subject, print_titles };
+	static void (*const printers[])(FILE *, const struct top *) = {
+		[TOP_STATUS] = print_status,
+		[TOP_SUBJECT] = print_subject,
+		[TOP_TITLES] = print_titles,
+	};
 
 	printers[line](out, top);
 }

@@ -16,9 +16,9 @@ static struct top_cursor *cursor_of(struct top_screen *screen)
 	return &screen->cursors[screen->top->page];
 }
 
-static size_t body_height(void)
+static size_t body_height(const struct top_screen *screen)
 {
-	return ksym_max(terminal_height(), TOP_HEADING_LINES + 2) - TOP_HEADING_LINES - 1;
+	return ksym_max(terminal_height(), screen->heading_rows + 2) - screen->heading_rows - 1;
 }
 
 /* The function that a line is about. */
@@ -88,7 +88,8 @@ static void go_to_hot_spot(struct top_screen *screen, size_t from)
 
 	const size_t line = next == SIZE_MAX ? hottest : next;
 
-	*cursor_of(screen) = (struct top_cursor){ line, line - ksym_min(line, body_height() / 2) };
+	*cursor_of(screen) =
+		(struct top_cursor){ line, line - ksym_min(line, body_height(screen) / 2) };
 }
 
 static bool turn_to(struct top_screen *screen, enum top_page page)
@@ -163,7 +164,7 @@ static bool press_motion(struct top_screen *screen, int key)
 	if (key == PRESSED_HOME || key == PRESSED_END)
 		move_cursor(screen, down, SIZE_MAX);
 	else if (key == PRESSED_PAGE_UP || key == PRESSED_PAGE_DOWN)
-		move_cursor(screen, down, body_height());
+		move_cursor(screen, down, body_height(screen));
 	else if (down || key == PRESSED_UP || key == 'k')
 		move_cursor(screen, down, 1);
 	return true;
@@ -237,39 +238,70 @@ struct pen {
 	size_t size;
 };
 
-static void draw(struct pen *pen, size_t row, enum style style, bool reversed)
+/* Valid until the pen prints again. */
+static struct ksym_bytes take_line(struct pen *pen)
 {
 	fflush(pen->out);
-	terminal_draw(row, style, reversed,
-		      (struct ksym_bytes){ (const uint8_t *)pen->text, pen->size });
+
+	const struct ksym_bytes line = { (const uint8_t *)pen->text, pen->size };
+
 	rewind(pen->out);
+	return line;
+}
+
+static void draw(struct pen *pen, size_t row, enum style style, bool reversed)
+{
+	terminal_draw(row, style, reversed, take_line(pen));
+}
+
+/* The subject says why code is missing or doubtful, so it wraps, over up to half of the screen. */
+static size_t draw_heading(struct pen *pen, const struct top *top)
+{
+	const size_t width = terminal_width();
+	size_t row = 0;
+
+	for (size_t line = 0; line < TOP_HEADING_LINES; line++) {
+		top_print_heading(pen->out, top, line);
+
+		struct ksym_bytes rest = take_line(pen);
+
+		while (line == TOP_SUBJECT && rest.size > width &&
+		       row + 1 < terminal_height() / 2) {
+			const size_t length = ksym_min(wrapped_length(rest, width), width);
+
+			terminal_draw(row++, STYLE_BOLD, false, ksym_bytes_slice(rest, 0, length));
+			rest = ksym_bytes_from(rest, length + (rest.data[length] == ' '));
+		}
+		terminal_draw(row++, STYLE_BOLD, false, rest);
+	}
+	return row;
 }
 
 bool top_screen_draw(struct top_screen *screen)
 {
 	const struct top *top = screen->top;
-	const size_t count = top_line_count(top), height = body_height();
+	const size_t count = top_line_count(top);
 	struct top_cursor *cursor = cursor_of(screen);
 	struct pen pen = { 0 };
 
 	pen.out = open_memstream(&pen.text, &pen.size);
 	if (!pen.out)
 		return false;
-	scroll_to_cursor(cursor, count, height);
 	terminal_begin();
-	for (size_t row = 0; row < TOP_HEADING_LINES; row++) {
-		top_print_heading(pen.out, top, row);
-		draw(&pen, row, STYLE_BOLD, false);
-	}
+	screen->heading_rows = draw_heading(&pen, top);
+
+	const size_t height = body_height(screen);
+
+	scroll_to_cursor(cursor, count, height);
 	for (size_t row = 0, line = cursor->first_shown; row < height && line < count;
 	     row++, line++)
-		draw(&pen, TOP_HEADING_LINES + row, top_print_line(pen.out, top, line),
+		draw(&pen, screen->heading_rows + row, top_print_line(pen.out, top, line),
 		     line == cursor->line && top->page != TOP_HELP);
 	if (screen->editing_filter)
 		print_format(pen.out, "Filter (Enter keeps it, Esc drops it): %s_", top->filter);
 	else
 		fputs(hints[top->page], pen.out);
-	draw(&pen, TOP_HEADING_LINES + height, screen->editing_filter ? STYLE_BOLD : STYLE_DIM,
+	draw(&pen, screen->heading_rows + height, screen->editing_filter ? STYLE_BOLD : STYLE_DIM,
 	     false);
 	terminal_end();
 	fclose(pen.out);

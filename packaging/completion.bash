@@ -72,6 +72,8 @@ _ksym() {
 
 	if [[ $prev == --release ]]; then
 		_ksym_offer < <(command ls /lib/modules 2>/dev/null)
+	elif [[ $placeholder == WHICH ]]; then
+		_ksym_offer < <(sed -n "/ $prev WHICH /{s/.*: //;s/, /\n/gp}" <<<"$help")
 	elif [[ $placeholder ]] || [[ $split == true ]]; then
 		_ksym_value "$placeholder"
 	elif [[ $cur == -* ]]; then

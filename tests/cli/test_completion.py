@@ -34,6 +34,10 @@ class Completion(machine.TestCase):
             self.assertIn("--kaslr-offset", options)
             self.assertEqual(self.complete(command, "--"), sorted(options))
 
+    def test_fixed_choices(self):
+        self.assertEqual(self.complete("symbols", "--kind", ""), ["functions", "variables"])
+        self.assertEqual(self.complete("snapshot", "--files=l"), ["loaded"])
+
     def test_files_and_folders(self):
         file, folder = self.file("a/file", ""), self.file("a/folder/file", "").parent
         self.assertEqual(self.complete("lookup", "-k", self.tmp / "a/f"), [str(file), str(folder)])

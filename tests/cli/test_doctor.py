@@ -88,7 +88,7 @@ class Doctor(explanations.TestCase):
 
     def test_a_recording_with_none_of_its_files(self):
         found = self.doctor("-i", self.lab.dir / "perf/flat.data", "--root", self.root(), cause="no-file", status=1)
-        self.assertIn("no-file", [fact["reason"] for fact in found.facts("unnamed")])
+        self.assertIn("no-file", [fact["reason_code"] for fact in found.facts("unnamed")])
         self.assertIn(f"sudo apt install --reinstall linux-image-{self.lab.release}", found.commands)
 
     def test_another_machines_recording_is_no_reason_to_reboot(self):

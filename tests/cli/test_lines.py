@@ -63,7 +63,7 @@ class Lines(toy.TestCase):
 
     def test_a_variable_has_no_line(self):
         answer = self.json("lookup", "-l", "-k", toy.build().vmlinux.path, "linux_banner", status=(0, 1))
-        self.assertEqual((answer["frames"], answer["frames_reason"]), ([], "no-line"))
+        self.assertEqual((answer["frames"], answer["frames_reason_code"]), ([], "no-line"))
 
     def test_without_dwarf_it_says_so(self):
         done = self.ksym("lookup", "-l", "--root", self.changed("--strip-debug"), "start_kernel", status=1)

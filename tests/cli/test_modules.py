@@ -42,7 +42,7 @@ class Listing(machine.TestCase):
             self.m.module_path("cut"): bytes(self.m.new_module("cut"))[:300]})
         listed = self.json_lines("modules", *source)
         self.assertEqual([module["reason_code"] for module in listed], [None, "no-file", "mismatch", "bad-file"])
-        self.assertEqual((listed[0]["file"], listed[0]["resolves"]),
+        self.assertEqual((listed[0]["path"], listed[0]["resolves"]),
                          (str(source[1] / self.m.module_path("good")), "all"))
 
     def test_how_each_was_placed(self):

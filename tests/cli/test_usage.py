@@ -33,6 +33,10 @@ class Usage(harness.TestCase):
         self.refuses("lookup", "--vmlinuz", "x", saying="did you mean --vmlinux")
         self.refuses("--root", "/", "lookup", saying="options follow the command")
 
+    def test_a_bad_choice_lists_the_good_ones(self):
+        self.refuses("symbols", "--kind", "", saying="--kind takes functions or variables, not ''")
+        self.refuses("snapshot", "-o", "-", "--files", "some", saying="--files takes none, loaded or all, not 'some'")
+
     def test_values_that_are_missing_or_unwanted(self):
         self.refuses("lookup", "--root", saying="--root needs a value")
         self.refuses("lookup", "--json=1", saying="takes no value")

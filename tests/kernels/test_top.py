@@ -105,7 +105,7 @@ class OnScreen(Sampling):
         screen.press("c")
         screen.shows(r"^Callers of \w*chacha.*\n.*\n 100.00%  \w*chacha.*\n *[\d.]+%    \w+")
         screen.press("Enter")
-        screen.shows(r"chacha.*\. (Code from|No code).*\n +cpu-clock .*Offset")
+        screen.shows(r"chacha.*\. (Code from|No code)(.*\n)+ +cpu-clock .*Offset")
         hottest = screen.until(lambda: re.search(r"% +(\+0x\w+)", screen.selected()))[1]
         screen.press("n")
         screen.until(lambda: re.search(rf"% +(?!\{hottest}\b)\+0x", screen.selected()))
@@ -113,14 +113,28 @@ class OnScreen(Sampling):
         screen.press("Left", "m")
         screen.shows(r"Module\n *[\d.]+% +\d+  vmlinux$")
         screen.press("Enter")
-        screen.shows(r"^Filter: \[vmlinux\]\n.*Function")
+        screen.shows(r"^Filter: \[vmlinux\]\n.*Symbol")
         screen.press("Escape")
         screen.until(lambda: "Filter" not in screen.text())
 
         for key, effect in (("e", r"^context-switches \(2 of 2\)"), ("Tab", r"^cpu-clock"), ("z", "counts reset"),
-                            ("?", "^q +quit"), ("?", "Module +Function"), ("q", "^status 0")):
+                            ("?", "^q +quit"), ("?", "Module +Symbol"), ("q", "^status 0")):
             screen.press(key)
             screen.shows(effect)
+
+    def test_a_narrow_screen_shows_all_of_the_codes_origin(self):
+        def origin():
+            found = re.search(r"(?s)\n(\S*chacha.*?)\n +cpu-clock ", screen.text())
+            return found and "".join(found[1].split())
+
+        screen = self.start("--filter", "chacha")
+        screen.shows(ROW)
+        screen.press("p", "Enter")
+        screen.tmux("resize-window", "-x", 400, "-y", 40)
+        screen.shows(r"(Code from|No code).*\n +cpu-clock ")
+        whole = screen.until(origin)
+        screen.tmux("resize-window", "-x", 30, "-y", 40)
+        screen.until(lambda: origin() == whole and max(map(len, screen.text().splitlines())) <= 30)
 
     def test_resizing(self):
         screen = self.start()
