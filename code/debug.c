@@ -142,13 +142,15 @@ static int load_part(struct ksym_debug *debug, enum ksym_debug_section section,
 	if (!part->loaded &&
 	    ksym_elf_section_named(debug->elf, ksym_debug_names[section], &found)) {
 		part->bytes = ksym_elf_section_bytes(debug->elf, &found);
-		if (found.header.sh_flags & SHF_COMPRESSED && unpack(debug, section, err))
-			return (int)err->status;
+		if (found.header.sh_flags & SHF_COMPRESSED)
+			unpack(debug, section, &part->failure);
 		if (debug->bases)
 			ksym_elf_relocs_open(debug->elf, found.number, &part->pending);
 	}
 	part->loaded = true;
-	return 0;
+	if (part->failure.status)
+		*err = part->failure;
+	return (int)part->failure.status;
 }
 
 int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section,
@@ -209,11 +211,10 @@ int ksym_debug_unit_end(struct ksym_debug *debug, uint64_t offset, uint64_t *end
 
 	struct ksym_cursor cursor = ksym_debug_cursor(debug, *info, offset);
 	struct ksym_cursor unit = ksym_debug_table(&cursor, &offset_size);
+	const uint16_t version = ksym_cursor_u16(&unit);
 
 	*end = cursor.position;
-	return ksym_cursor_u16(&unit) && !unit.overrun ?
-		       0 :
-		       ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset);
+	return version && !unit.overrun ? 0 : ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset);
 }
 
 int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes *unit,

@@ -36,6 +36,7 @@ struct ksym_extents {
 
 struct ksym_debug_part {
 	bool loaded;
+	struct ksym_error failure; /* kept, since unpacking again would take as long */
 	struct ksym_bytes bytes;
 	struct ksym_blob storage; /* set unless `bytes` are the file's own */
 	struct ksym_elf_relocs pending;

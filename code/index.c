@@ -13,8 +13,8 @@ bool ksym_line_index_open(struct ksym_line_index *index, struct ksym_blob storag
 
 	ksym_cursor_copy(&cursor, &header, sizeof(header));
 
-	struct ksym_bytes extents = ksym_cursor_take(&cursor, (uint64_t)header.extent_count *
-								      sizeof(struct ksym_extent));
+	const uint64_t extents_size = (uint64_t)header.extent_count * sizeof(struct ksym_extent);
+	struct ksym_bytes extents = ksym_cursor_take(&cursor, extents_size);
 	struct ksym_bytes bounds =
 		ksym_cursor_take(&cursor, (header.unit_count + 1ULL) * sizeof(uint32_t));
 

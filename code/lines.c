@@ -18,8 +18,7 @@ struct ksym_line_table {
 	struct ksym_cache *cache;
 	struct ksym_cache_key key;
 	struct ksym_line_index index;
-	bool indexed; /* the index answers; if it proves damaged, earlier answers still point into
-			 it */
+	bool indexed; /* false once it proves damaged; it stays, as earlier answers point into it */
 	bool completed;
 };
 

@@ -122,10 +122,9 @@ void ksym_tree_find(struct ksym_tree *tree, const char *compiled_in,
 static const char *within(const char *path, const char *folder)
 {
 	const size_t length = strlen(folder);
+	const bool is_inside = length && strncmp(path, folder, length) == 0 && path[length] == '/';
 
-	return length && strncmp(path, folder, length) == 0 && path[length] == '/' ?
-		       path + length + 1 :
-		       path;
+	return is_inside ? path + length + 1 : path;
 }
 
 const char *ksym_tree_path(const struct ksym_tree *tree, struct ksym_source_file file,

@@ -45,7 +45,8 @@ static inline uint64_t read_unsigned(struct machine *m)
 static const char *read_string_in(struct machine *m, struct ksym_bytes section)
 {
 	uint64_t offset = ksym_cursor_word(&m->cursor, m->offset_size);
-	struct ksym_cursor cursor = ksym_cursor_at(section, offset, false);
+	struct ksym_cursor cursor =
+		ksym_cursor_at(ksym_bytes_slice(section, offset, PATH_MAX), 0, false);
 	const char *text = ksym_cursor_string(&cursor);
 
 	m->cursor.overrun |= cursor.overrun;
@@ -73,9 +74,9 @@ static struct value read_form(struct machine *m, uint64_t form)
 	case DW_FORM_data2:
 		return (struct value){ "", ksym_cursor_u16(&m->cursor) };
 	case DW_FORM_data4:
+		return (struct value){ "", ksym_cursor_u32(&m->cursor) };
 	case DW_FORM_data8:
-		return (struct value){ "", ksym_cursor_word(&m->cursor,
-							    form == DW_FORM_data4 ? 4 : 8) };
+		return (struct value){ "", ksym_cursor_u64(&m->cursor) };
 	case DW_FORM_data16:
 	case DW_FORM_block:
 		ksym_cursor_take(&m->cursor, form == DW_FORM_block ? read_unsigned(m) : 16);
@@ -88,6 +89,8 @@ static struct value read_form(struct machine *m, uint64_t form)
 
 static void add_directory(struct machine *m, const char *name)
 {
+	/* It is read again for each of its files. */
+	m->cursor.overrun |= strnlen(name, PATH_MAX) == PATH_MAX;
 	m->out_of_memory |= !ksym_push(&m->program->directories, name);
 }
 
@@ -95,11 +98,14 @@ static void add_file(struct machine *m, const char *name, uint64_t directory)
 {
 	struct ksym_program *program = m->program;
 
-	if (directory >= program->directories.count)
+	if (directory >= program->directories.count) {
 		m->cursor.overrun = true;
-	else if (!ksym_push(&program->files, (struct ksym_source_file){
-						     program->directories.items[directory], name }))
-		m->out_of_memory = true;
+		return;
+	}
+
+	const struct ksym_source_file file = { program->directories.items[directory], name };
+
+	m->out_of_memory |= !ksym_push(&program->files, file);
 }
 
 /* Up to DWARF 4, the entries numbered 0 are left out. */

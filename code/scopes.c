@@ -23,6 +23,9 @@ KSYM_LIBRARY(dw, "libdw.so.1", LIBDW);
 /* From an inlined copy to its function, and on to that one's declaration. */
 #define ORIGIN_LIMIT 8
 
+/* Entries may share a list of ranges. Far more sharing than compilers do counts as damage. */
+#define RANGES_PER_BYTE 4
+
 /*
  * To reach a unit, libdw reads every unit before it; it keeps all that it has read; and it cannot
  * relocate. So it is given an ELF file of empty sections, which are pointed at bytes of ours, and
@@ -39,6 +42,7 @@ struct ksym_dwarf {
 	Elf_Data *info;
 	Dwarf *handle;
 	bool sees_all;
+	uint64_t ranges_read; /* in all units */
 };
 
 struct walk {
@@ -146,10 +150,14 @@ static int find_root(struct ksym_scopes *scopes, struct ksym_debug *debug, uint6
 	Dwarf_Off next;
 	size_t header_size;
 
-	if (!rc && !dwarf->sees_all && !(rc = ksym_debug_unit(debug, unit, &bytes, err)))
-		show(dwarf, bytes);
 	if (rc)
 		return rc;
+	if (!dwarf->sees_all) {
+		rc = ksym_debug_unit(debug, unit, &bytes, err);
+		if (rc)
+			return rc;
+		show(dwarf, bytes);
+	}
 
 	const Dwarf_Off start = dwarf->sees_all ? unit : 0;
 
@@ -172,9 +180,9 @@ static uint64_t number_of(Dwarf_Die *die, unsigned int name, uint64_t otherwise)
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 
-	return dw.dwarf_attr(die, name, &attribute) && !dw.dwarf_formudata(&attribute, &number) ?
-		       number :
-		       otherwise;
+	if (!dw.dwarf_attr(die, name, &attribute) || dw.dwarf_formudata(&attribute, &number))
+		return otherwise;
+	return number;
 }
 
 static const char *function_name(struct walk *walk, Dwarf_Die die)
@@ -198,18 +206,30 @@ static const char *function_name(struct walk *walk, Dwarf_Die die)
 	return NULL;
 }
 
+static uint64_t range_limit(const struct ksym_debug *debug)
+{
+	const struct ksym_debug_part *parts = debug->parts;
+	const uint64_t lists =
+		parts[KSYM_DEBUG_RANGES].bytes.size + parts[KSYM_DEBUG_RNGLISTS].bytes.size;
+
+	return RANGES_PER_BYTE * (parts[KSYM_DEBUG_INFO].bytes.size + lists);
+}
+
 /* This and the two below return a status without a message. */
-static int add_ranges(const struct ksym_debug *debug, Dwarf_Die *die, size_t owner,
-		      struct ksym_extents *extents)
+static int add_ranges(struct ksym_dwarf *dwarf, const struct ksym_debug *debug, Dwarf_Die *die,
+		      size_t owner, struct ksym_extents *extents)
 {
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 
 	if (!dw.dwarf_hasattr(die, DW_AT_high_pc) && !dw.dwarf_hasattr(die, DW_AT_ranges))
 		return 0;
-	while ((next = dw.dwarf_ranges(die, next, &base, &start, &end)) > 0)
+	while ((next = dw.dwarf_ranges(die, next, &base, &start, &end)) > 0) {
+		if (++dwarf->ranges_read > range_limit(debug))
+			return KSYM_EDAMAGED;
 		if (!ksym_extents_add(extents, debug, start, end, owner))
 			return KSYM_ENOMEM;
+	}
 	return next ? KSYM_EDAMAGED : 0;
 }
 
@@ -225,7 +245,7 @@ static int walk_function(struct walk *walk, Dwarf_Die *die, bool inlined, struct
 {
 	struct ksym_scopes *scopes = walk->scopes;
 	const size_t known = scopes->extents.count, number = scopes->list.count + 1;
-	int rc = add_ranges(walk->debug, die, number, &scopes->extents);
+	int rc = add_ranges(scopes->dwarf, walk->debug, die, number, &scopes->extents);
 
 	/* A declaration holds no code. An inlined copy may have none but in its children. */
 	if (rc || (scopes->extents.count == known && !(inlined && level.scope)))
@@ -302,9 +322,9 @@ int ksym_scopes_survey(struct ksym_scopes *scopes, struct ksym_debug *debug, uin
 		       size_t owner, struct ksym_extents *extents, struct ksym_error *err)
 {
 	Dwarf_Die root;
+	int rc = find_root(scopes, debug, unit, &root, err);
 
-	return find_root(scopes, debug, unit, &root, err) ?:
-		       explain(add_ranges(debug, &root, owner, extents), unit, err);
+	return rc ?: explain(add_ranges(scopes->dwarf, debug, &root, owner, extents), unit, err);
 }
 
 void ksym_scopes_release(struct ksym_scopes *scopes)

@@ -58,14 +58,29 @@ static void add_row(struct job *job, struct ksym_unit_row row)
 		d->rows.items[d->rows.count++] = row;
 }
 
-/* Keeps the open extents in the order of their scopes, so that the innermost is on top. */
+/* The open extents are a heap, whose first is that of the innermost scope. */
 static void open_extent(struct ksym_extents *open, struct ksym_extent extent)
 {
 	size_t i = open->count++;
 
-	for (; i && open->items[i - 1].owner > extent.owner; i--)
-		open->items[i] = open->items[i - 1];
+	for (; i && open->items[(i - 1) / 2].owner < extent.owner; i = (i - 1) / 2)
+		open->items[i] = open->items[(i - 1) / 2];
 	open->items[i] = extent;
+}
+
+static void close_innermost(struct ksym_extents *open)
+{
+	struct ksym_extent *heap = open->items;
+	const struct ksym_extent last = heap[--open->count];
+	size_t i = 0;
+
+	for (size_t child; (child = 2 * i + 1) < open->count; i = child) {
+		child += child + 1 < open->count && heap[child + 1].owner > heap[child].owner;
+		if (heap[child].owner <= last.owner)
+			break;
+		heap[i] = heap[child];
+	}
+	heap[i] = last;
 }
 
 /* Sweeps the code once, and adds a row wherever the line or the innermost scope changes. */
@@ -81,18 +96,18 @@ static void merge(struct job *job)
 		row.at = lines->items[line].at;
 		if (extent < extents->count && extents->items[extent].start < row.at)
 			row.at = extents->items[extent].start;
-		if (open->count && open->items[open->count - 1].end < row.at)
-			row.at = open->items[open->count - 1].end;
+		if (open->count && open->items[0].end < row.at)
+			row.at = open->items[0].end;
 
 		if (lines->items[line].at == row.at) {
 			row.file = file_string(job, lines->items[line].file);
 			row.line = lines->items[line++].line;
 		}
-		while (open->count && open->items[open->count - 1].end <= row.at)
-			open->count--;
+		while (open->count && open->items[0].end <= row.at)
+			close_innermost(open);
 		while (extent < extents->count && extents->items[extent].start == row.at)
 			open_extent(open, extents->items[extent++]);
-		row.scope = open->count ? open->items[open->count - 1].owner : 0;
+		row.scope = open->count ? open->items[0].owner : 0;
 		add_row(job, row);
 	}
 }

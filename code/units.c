@@ -8,7 +8,7 @@ static bool add_slot(struct ksym_units *units, uint64_t offset)
 	return ksym_push(&units->slots, (struct ksym_unit_slot){ .offset = offset });
 }
 
-/* One unit's table in .debug_aranges. If it is damaged, the survey makes up for it. */
+/* One unit's table in .debug_aranges. If it is damaged or out of order, the survey stands in. */
 static bool read_arange_table(struct ksym_units *units, struct ksym_cursor *section)
 {
 	const size_t start = section->position, known = units->extents.count;
@@ -20,15 +20,24 @@ static bool read_arange_table(struct ksym_units *units, struct ksym_cursor *sect
 
 	if (table.overrun || version != 2 || (word != 4 && word != 8) || segment_size)
 		return true;
+
+	/* No unit may get two slots, or it would be digested for each. */
+	const struct ksym_unit_slot *last =
+		units->slots.count ? &units->slots.items[units->slots.count - 1] : NULL;
+	const bool continues_last = last && offset == last->offset;
+	const size_t slot = units->slots.count - continues_last;
+
+	if (last && offset < last->offset)
+		return true;
 	ksym_cursor_take(&table, (start - table.position) % (2 * word));
 	while (ksym_cursor_left(&table) >= 2 * word) {
 		const uint64_t address = ksym_cursor_word(&table, word);
+		const uint64_t end = address + ksym_cursor_word(&table, word);
 
-		if (!ksym_extents_add(&units->extents, units->debug, address,
-				      address + ksym_cursor_word(&table, word), units->slots.count))
+		if (!ksym_extents_add(&units->extents, units->debug, address, end, slot))
 			return false;
 	}
-	return units->extents.count == known || add_slot(units, offset);
+	return continues_last || units->extents.count == known || add_slot(units, offset);
 }
 
 static int read_aranges(struct ksym_units *units, struct ksym_error *err)
@@ -90,8 +99,7 @@ static void sort_extents(struct ksym_units *units)
 	units->sorted = true;
 }
 
-/* Extents should not overlap. If they do, scanning and bisecting still agree: the last start wins.
- */
+/* If extents overlap, scanning and bisecting still agree: the last start wins. */
 static const struct ksym_extent *find_extent(struct ksym_units *units, uint32_t at)
 {
 	const struct ksym_extents *extents = &units->extents;

@@ -32,8 +32,7 @@ struct ksym_units {
 int ksym_units_find(struct ksym_units *units, uint32_t at, const struct ksym_unit **unit,
 		    struct ksym_error *err);
 
-/* Digests every unit that has code, and sorts the extents. Damage is an error, but stops no other.
- */
+/* Digests every unit that has code, even after a damaged one, and sorts the extents. */
 int ksym_units_complete(struct ksym_units *units, struct ksym_error *err);
 
 void ksym_units_release(struct ksym_units *units);

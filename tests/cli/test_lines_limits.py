@@ -1,0 +1,85 @@
+"""Hand-made DWARF whose parts are shared or overlap, so that reading it could take quadratic time or memory."""
+import struct
+import subprocess
+import zlib
+
+import harness
+import toy
+
+UNIT, FUNCTION = b"\1", b"\2"
+ABBREVIATIONS = (UNIT + b"\x11\1" + b"\x10\x17\x55\x17\0\0" +  # with children, stmt_list and ranges
+                 FUNCTION + b"\x2e\0" + b"\x03\x08\x55\x17\0\0" + b"\0")  # with a name and ranges
+LIST_END = bytes(16)
+
+
+def table(body):
+    return struct.pack("<I", len(body)) + body
+
+
+class Limits(harness.TestCase):
+    def setUp(self):
+        self.vmlinux = toy.build().vmlinux
+        self.address = self.vmlinux.address(1)
+
+    def range(self, start, end):
+        return struct.pack("<QQ", self.address + start, self.address + end)
+
+    def program(self, directory):
+        """Gives line 1 of a.c to the 127 bytes from the address."""
+        header = b"\1\1\1\0\1\x0d" + bytes(12) + directory + b"\0\0" + b"a.c\0\1\0\0\0"
+        opcodes = b"\0\x09\2" + struct.pack("<Q", self.address) + b"\1\2\x7f\0\1\1"
+        return table(struct.pack("<H", 4) + table(header) + opcodes)
+
+    def kernel(self, functions=(("f", 0),), ranges=b"", directory=b"kernel", **more):
+        """One unit. A function is a name and an offset into the ranges, of which the first 32 bytes are the unit's."""
+        entries = b"".join(FUNCTION + name.encode() + b"\0" + struct.pack("<I", at) for name, at in functions)
+        sections = dict(info=table(struct.pack("<HIB", 4, 0, 8) + UNIT + bytes(8) + entries + b"\0"),
+                        abbrev=ABBREVIATIONS, line=self.program(directory),
+                        ranges=self.range(0, 127) + LIST_END + ranges, **more)
+        path = self.tmp / "vmlinux"
+        subprocess.run(["objcopy", "--strip-debug", self.vmlinux.path, path], check=True)
+        added = [f"--add-section=.debug_{name}={self.file(name, data)}" for name, data in sections.items()]
+        subprocess.run(["objcopy", *added, path], check=True)
+        return path
+
+    def functions_at(self, path, *offsets):
+        answers = self.json_lines("lookup", "-l", "-k", path, *(hex(self.address + offset) for offset in offsets))
+        return [answer["frames"][0]["function"] for answer in answers]
+
+    def assert_damaged(self, path, saying):
+        done = self.ksym("lookup", "-l", "-k", path, hex(self.address), status=1)
+        self.assertIn(f"is damaged: cannot {saying}", done.stderr)
+
+    def test_of_overlapping_functions_the_last_wins(self):
+        spans = [(0, 9), (3, 8), (1, 4), (2, 7), (0, 1), (4, 6), (2, 3), (4, 5)]
+        path = self.kernel([(f"f{i}", 32 + 32 * i) for i in range(len(spans))],
+                           b"".join(self.range(*span) + LIST_END for span in spans))
+        expected = [max(f"f{i}" for i, span in enumerate(spans) if at in range(*span)) for at in range(9)]
+        self.assertEqual(self.functions_at(path, *range(9)), expected)
+
+    def test_a_long_list_of_ranges_shared_by_every_function(self):
+        self.assert_damaged(self.kernel([("f", 32)] * 2000, self.range(0, 1) * 2000 + LIST_END), "read .debug_info")
+
+    def test_a_directory_longer_than_any_path(self):
+        self.assertEqual(self.functions_at(self.kernel(directory=b"./" * 2000), 0), ["f"])
+        self.assert_damaged(self.kernel(directory=b"./" * 3000), "read .debug_line")
+
+    def test_a_unit_that_aranges_lists_many_times_is_indexed_once(self):
+        tables = [table(struct.pack("<HIBB4xQQ", 2, 0, 8, 0, self.address + at, 1) + LIST_END) for at in range(100)]
+        path = self.kernel([("only_once", 0)], aranges=b"".join(tables))
+        queries = "".join(f"{self.address + at:#x}\n" for at in range(100)) * 20
+        self.ksym("lookup", "-l", "-k", path, stdin=queries, status=(0, 1))
+        (index,) = self.cache.glob("ksym/*.lines-*")
+        self.assertEqual(index.read_bytes().count(b"only_once"), 1)
+
+    def test_a_section_that_cannot_be_unpacked_fails_for_every_address(self):
+        path = self.tmp / "packed"
+        subprocess.run(["objcopy", "--compress-debug-sections=zlib", self.vmlinux.path, path], check=True)
+        subprocess.run(["objcopy", f"--dump-section=.debug_info={self.tmp / 'info'}", self.vmlinux.path,
+                        self.tmp / "unused"], check=True)
+        checksum = struct.pack(">I", zlib.adler32((self.tmp / "info").read_bytes()))
+        path.write_bytes(path.read_bytes().replace(checksum, bytes(4)))
+        self.assert_damaged(path, "unpack .debug_info")
+        queries = [hex(self.vmlinux.address(mark)) for mark in toy.KERNEL_MARKS]
+        answers = self.json_lines("lookup", "-l", "-k", path, *queries, status=1)
+        self.assertEqual([answer["frames"] for answer in answers], [[]] * len(queries))
