@@ -85,6 +85,13 @@ void ksym_blob_release(struct ksym_blob *blob)
 	*blob = (struct ksym_blob){ 0 };
 }
 
+bool ksym_is_regular_file(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 uint64_t ksym_file_stamp(const char *path)
 {
 	struct stat status;
@@ -96,7 +103,7 @@ uint64_t ksym_file_stamp(const char *path)
 	const char *lasting = ksym_lasting_path(path);
 
 	if (lasting != path)
-		return ksym_hash_bytes(ksym_bytes_of(lasting)) | 1;
+		return ksym_hash_string(lasting) | 1;
 
 	const uint64_t facts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
 				   (uint64_t)status.st_ctim.tv_sec,

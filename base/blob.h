@@ -35,6 +35,8 @@ static inline struct ksym_blob ksym_blob_take(struct ksym_blob *blob)
 	return taken;
 }
 
+bool ksym_is_regular_file(const char *path);
+
 /* Changes whenever the file is replaced or written; 0 if it cannot be told, as in /proc. */
 uint64_t ksym_file_stamp(const char *path);
 

@@ -84,6 +84,13 @@ static inline struct ksym_bytes ksym_cursor_take(struct ksym_cursor *cursor, uin
 	return (struct ksym_bytes){ cursor->bytes.data + cursor->position - size, size };
 }
 
+/* The next `count` items, in place. The caller sees to their alignment. */
+static inline const void *ksym_cursor_array(struct ksym_cursor *cursor, uint32_t count,
+					    size_t item_size)
+{
+	return ksym_cursor_take(cursor, (uint64_t)count * item_size).data;
+}
+
 static inline void ksym_cursor_copy(struct ksym_cursor *cursor, void *to, size_t size)
 {
 	struct ksym_bytes taken = ksym_cursor_take(cursor, size);

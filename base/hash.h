@@ -20,3 +20,8 @@ static inline uint64_t ksym_hash_bytes(struct ksym_bytes bytes)
 		tail = tail << 8 | ksym_cursor_u8(&cursor);
 	return ksym_hash_word(ksym_hash_word(hash, tail), 0);
 }
+
+static inline uint64_t ksym_hash_string(const char *text)
+{
+	return ksym_hash_bytes(ksym_bytes_of(text));
+}

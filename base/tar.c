@@ -66,8 +66,7 @@ void ksym_tar_free(struct ksym_tar *tar)
 {
 	if (!tar)
 		return;
-	/* Freeing writes the end of an archive, with which an abandoned one would pass for whole.
-	 */
+	/* Freeing ends the archive, so that an abandoned one would pass for whole. */
 	tar->output = -1;
 	if (tar->handle)
 		libarchive.archive_free(tar->handle);

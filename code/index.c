@@ -13,14 +13,14 @@ bool ksym_line_index_open(struct ksym_line_index *index, struct ksym_blob storag
 
 	ksym_cursor_copy(&cursor, &header, sizeof(header));
 
-	const uint64_t extents_size = (uint64_t)header.extent_count * sizeof(struct ksym_extent);
-	struct ksym_bytes extents = ksym_cursor_take(&cursor, extents_size);
+	const struct ksym_extent *extents =
+		ksym_cursor_array(&cursor, header.extent_count, sizeof(*extents));
 	struct ksym_bytes bounds =
 		ksym_cursor_take(&cursor, (header.unit_count + 1ULL) * sizeof(uint32_t));
 
 	*index = (struct ksym_line_index){
 		.storage = storage,
-		.extents = (const void *)extents.data,
+		.extents = extents,
 		.bounds = (const void *)bounds.data,
 		.extent_count = header.extent_count,
 		.unit_count = header.unit_count,

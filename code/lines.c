@@ -194,8 +194,7 @@ static bool visit_inlined(const struct ksym_unit *unit, const char *name, ksym_i
 		    !ksym_position_outward(&position))
 			continue;
 
-		struct ksym_inlined_call call = { position.function, position.function,
-						  position.file, position.line };
+		struct ksym_inlined_call call = { position.function, position.file, position.line };
 
 		while (ksym_position_outward(&position))
 			call.holder = position.function;

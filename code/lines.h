@@ -25,7 +25,6 @@ struct ksym_build_dirs {
 /* A place where a function was inlined. */
 struct ksym_inlined_call {
 	const char *holder; /* the function that ended up with the code; NULL if it is not known */
-	const char *caller; /* the one that makes the call, which may itself be inlined */
 	const char *file;
 	uint32_t line;
 };

@@ -204,20 +204,15 @@ bool ksym_unit_open(struct ksym_unit *unit, struct ksym_bytes digest)
 	struct ksym_unit_header *header = &unit->header;
 
 	ksym_cursor_copy(&cursor, header, sizeof(*header));
+	unit->guide = ksym_cursor_array(&cursor, (uint32_t)group_count(header->row_count),
+					sizeof(*unit->guide));
+	unit->rows = ksym_cursor_array(&cursor, header->row_count, sizeof(*unit->rows));
+	unit->scopes = ksym_cursor_array(&cursor, header->scope_count, sizeof(*unit->scopes));
 
-	struct ksym_bytes guide =
-		ksym_cursor_take(&cursor, group_count(header->row_count) * sizeof(*unit->guide));
-	struct ksym_bytes rows =
-		ksym_cursor_take(&cursor, (uint64_t)header->row_count * sizeof(*unit->rows));
-	struct ksym_bytes scopes =
-		ksym_cursor_take(&cursor, (uint64_t)header->scope_count * sizeof(*unit->scopes));
 	struct ksym_bytes strings = ksym_cursor_take(&cursor, header->string_size);
 
 	if (cursor.overrun || !ksym_bytes_end_with(strings, KSYM_LITERAL("\0")))
 		return false;
-	unit->guide = (const void *)guide.data;
-	unit->rows = (const void *)rows.data;
-	unit->scopes = (const void *)scopes.data;
 	unit->strings = (const char *)strings.data;
 	return true;
 }

@@ -91,9 +91,8 @@ static bool index_exports(struct loader *loader)
 		return true;
 	for (size_t i = 1; ksym_elf_symbol_at(&loader->symtab, i, &raw); i++)
 		if (raw.section == exports.number && ksym_starts_with(raw.name, EXPORT_PREFIX) &&
-		    !ksym_index_add(
-			    &loader->exports,
-			    ksym_hash_bytes(ksym_bytes_of(raw.name + strlen(EXPORT_PREFIX))), i))
+		    !ksym_index_add(&loader->exports,
+				    ksym_hash_string(raw.name + strlen(EXPORT_PREFIX)), i))
 			return false;
 	return true;
 }
@@ -138,8 +137,7 @@ static void read_banner(struct loader *loader, uint64_t address)
 
 static bool is_exported(const struct loader *loader, const char *name)
 {
-	struct ksym_probe probe =
-		ksym_index_probe(&loader->exports, ksym_hash_bytes(ksym_bytes_of(name)));
+	struct ksym_probe probe = ksym_index_probe(&loader->exports, ksym_hash_string(name));
 	struct ksym_elf_symbol entry;
 
 	for (size_t i; ksym_probe_next(&probe, &i);)
@@ -229,11 +227,13 @@ static bool locate_places(const struct loader *loader, const struct ksym_focus *
 	for (const struct ksym_focus *place = places; place < places + count; place++) {
 		if (!place->name && !add_spot(spots, place->offset))
 			return false;
-		if (place->name)
-			first = ksym_min(first, ksym_landmark_named(ksym_bytes_of(place->name)) <
-								KSYM_LANDMARKS ?
-							loader->symtab.first_global :
-							1);
+		if (!place->name)
+			continue;
+
+		const bool is_global =
+			ksym_landmark_named(ksym_bytes_of(place->name)) < KSYM_LANDMARKS;
+
+		first = ksym_min(first, is_global ? loader->symtab.first_global : 1);
 	}
 	for (size_t i = first; ksym_elf_symbol_at(&loader->symtab, i, &raw); i++)
 		for (const struct ksym_focus *place = places; place < places + count; place++)

@@ -120,6 +120,15 @@ static int add_module(struct ksym_kallsyms *kallsyms, struct ksym_bytes name,
 	return 0;
 }
 
+static struct ksym_symbol symbol_of(const struct ksym_kallsyms_line *line, bool absolute)
+{
+	const uint32_t section = absolute ? KSYM_ABSOLUTE : KSYM_LINKED;
+
+	return (struct ksym_symbol){ .value = line->address,
+				     .type = line->type,
+				     .section = section };
+}
+
 static int add_owned(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_line *line)
 {
 	static const char *const generators[] = { "bpf", "__builtin__ftrace",
@@ -143,12 +152,7 @@ static int add_owned(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_
 	bool is_absolute = (line->type | 0x20) == 'a' || !line->address;
 
 	if (!rc)
-		ksym_builder_add(part->builder,
-				 (struct ksym_symbol){ .value = line->address,
-						       .type = line->type,
-						       .section = is_absolute ? KSYM_ABSOLUTE :
-										KSYM_LINKED },
-				 line->name);
+		ksym_builder_add(part->builder, symbol_of(line, is_absolute), line->name);
 	return rc;
 }
 
@@ -192,12 +196,7 @@ static void add_core(struct ksym_kallsyms *kallsyms, const struct ksym_kallsyms_
 	}
 	if (kallsyms->core.builder)
 		ksym_builder_add(kallsyms->core.builder,
-				 (struct ksym_symbol){ .value = line->address,
-						       .type = line->type,
-						       .section = is_absolute(kallsyms, line) ?
-									  KSYM_ABSOLUTE :
-									  KSYM_LINKED },
-				 line->name);
+				 symbol_of(line, is_absolute(kallsyms, line)), line->name);
 }
 
 static int fail_not_listing(struct ksym_kallsyms *kallsyms, const char *why)

@@ -32,11 +32,12 @@ static bool add_regions(struct ksym_map *map, uint64_t bias)
 	if (ksym_table_landmark(table, KSYM_AT_SINITTEXT, &init))
 		ksym_table_landmark(table, KSYM_AT_EINITTEXT, &init_end);
 
-	const bool is_text_only =
-		!ksym_table_landmark(table, KSYM_AT_END, &end) &&
-		ksym_table_landmark(table, KSYM_AT_ETEXT, &text_end) &&
-		(last->value <= ksym_max(text_end, init_end) ||
-		 ksym_starts_with(last_name, "__start_") || ksym_starts_with(last_name, "__stop_"));
+	const bool has_end = ksym_table_landmark(table, KSYM_AT_END, &end);
+	const bool ends_in_marker =
+		ksym_starts_with(last_name, "__start_") || ksym_starts_with(last_name, "__stop_");
+	const bool is_text_only = !has_end &&
+				  ksym_table_landmark(table, KSYM_AT_ETEXT, &text_end) &&
+				  (ends_in_marker || last->value <= ksym_max(text_end, init_end));
 
 	if (is_text_only)
 		end = text_end;
@@ -158,6 +159,17 @@ static bool check_against_kallsyms(struct ksym_kernel *kernel, struct ksym_objec
 	return same_build || !listing || check_functions(listing, 0, core, why);
 }
 
+/* Whether no build-id ties the core's file to the boot that it is to describe. */
+static bool is_unverified(const struct ksym_kernel *kernel, const struct ksym_object *core)
+{
+	const struct ksym_build_id *own = &core->table->header->identity.build_id;
+
+	if (kernel->is_recorded)
+		return !kernel->record_has_build_id || !own->size;
+	return (kernel->has_proc || kernel->options.kallsyms) &&
+	       !ksym_build_id_same(&core->build_id, own);
+}
+
 static bool adopt_file(struct ksym_search *search, struct ksym_error *why)
 {
 	struct ksym_kernel *kernel = search->kernel;
@@ -165,13 +177,7 @@ static bool adopt_file(struct ksym_search *search, struct ksym_error *why)
 	uint64_t bias;
 
 	core->placement = find_bias(kernel, core->table, &bias);
-	core->unverified = kernel->is_recorded ? !kernel->record_has_build_id :
-						 kernel->has_proc || kernel->options.kallsyms;
-	if (ksym_build_id_same(&core->build_id, &core->table->header->identity.build_id) &&
-	    !kernel->is_recorded)
-		core->unverified = false;
-	if (!core->table->header->identity.build_id.size && kernel->is_recorded)
-		core->unverified = true;
+	core->unverified = is_unverified(kernel, core);
 	if (!map_core(&core->map, bias))
 		return !ksym_fail_memory(why);
 	if (!core->map.runs.count)
@@ -296,6 +302,8 @@ static size_t list_places(struct ksym_kernel *kernel, struct ksym_query *queries
 		return 0;
 
 	const bool is_anchored = find_anchor(kernel, NULL, &anchor, &anchor_address);
+	const char *anchor_name = is_anchored && anchor == KSYM_AT_TEXT ? "_text" : "_stext";
+	const uint64_t origin = is_anchored ? anchor_address : kernel->options.kaslr_offset;
 
 	if (is_anchored)
 		places[count++] = (struct ksym_focus){ "_stext", 0 };
@@ -314,12 +322,9 @@ static size_t list_places(struct ksym_kernel *kernel, struct ksym_query *queries
 		places[count++] = (struct ksym_focus){ NULL, query->address };
 		if (is_anchored)
 			places[count++] =
-				(struct ksym_focus){ anchor == KSYM_AT_TEXT ? "_text" : "_stext",
-						     query->address - anchor_address };
+				(struct ksym_focus){ anchor_name, query->address - origin };
 		else if (kernel->options.has_kaslr_offset)
-			places[count++] =
-				(struct ksym_focus){ NULL, query->address -
-								   kernel->options.kaslr_offset };
+			places[count++] = (struct ksym_focus){ NULL, query->address - origin };
 	}
 	return count;
 }
@@ -329,9 +334,14 @@ static bool find_table(struct ksym_kernel *kernel, struct ksym_object *core)
 {
 	struct ksym_query queries[FOCUS_QUERY_LIMIT];
 	struct ksym_focus places[1 + 4 * FOCUS_QUERY_LIMIT];
-	KSYM_SEARCH search = { kernel,	   core,   KSYM_NEED_SYMBOLS,
-			       adopt_file, places, list_places(kernel, queries, places),
-			       { 0 },	   0 };
+	KSYM_SEARCH search = {
+		.kernel = kernel,
+		.object = core,
+		.need = KSYM_NEED_SYMBOLS,
+		.adopt = adopt_file,
+		.places = places,
+		.place_count = list_places(kernel, queries, places),
+	};
 	const bool may_use_files = kernel->names_from != KSYM_ONLY_KALLSYMS;
 
 	if (may_use_files && ksym_search_elf_files(&search))

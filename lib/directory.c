@@ -123,9 +123,8 @@ size_t ksym_directory_visit(struct ksym_kernel *kernel, ksym_definition_fn *each
 	struct ksym_cache_key key = { .path = paths.items[0], .kind = "directory-1" };
 
 	ksym_each(path, &paths)
-		key.stamp = ksym_hash_word(
-			key.stamp ^ ksym_hash_bytes(ksym_bytes_of(ksym_lasting_path(*path))),
-			ksym_file_stamp(*path));
+		key.stamp = ksym_hash_word(key.stamp ^ ksym_hash_string(ksym_lasting_path(*path)),
+					   ksym_file_stamp(*path));
 	if (!ksym_cache_read(kernel->cache, &key, &storage, &cursor.bytes))
 		return build(kernel, &key, &paths, each, context);
 	ksym_each(path, &paths)

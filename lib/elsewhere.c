@@ -3,7 +3,6 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #include "base/library.h"
@@ -42,7 +41,6 @@ static bool visit_perf_cache(const struct ksym_build_id *build_id, const char *e
 {
 	const char *folder = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
 	const struct ksym_build_id_text hex = ksym_build_id_hex(build_id);
-	struct stat status;
 
 	if (!build_id->size || (!folder && !home))
 		return false;
@@ -50,7 +48,7 @@ static bool visit_perf_cache(const struct ksym_build_id *build_id, const char *e
 	KSYM_FREED char *path = ksym_format("%s%s/.build-id/%.2s/%s%s", folder ? folder : home,
 					    folder ? "" : "/.debug", hex.text, hex.text + 2, entry);
 
-	return path && stat(path, &status) == 0 && S_ISREG(status.st_mode) && visit(context, path);
+	return path && ksym_is_regular_file(path) && visit(context, path);
 }
 
 bool ksym_visit_perf_kallsyms(const struct ksym_build_id *build_id, ksym_visit_fn *visit,
@@ -166,8 +164,7 @@ static bool visit_debuginfod(struct search *search)
 	client.debuginfod_set_user_data(connection, search);
 	client.debuginfod_set_progressfn(connection, on_progress);
 
-	/* A module's own file is the smaller, but a kernel's may be a boot image or not be served.
-	 */
+	/* A module's own file is smaller, but a kernel's may be a boot image or not served. */
 	const bool debug_first =
 		search->need == KSYM_NEED_DWARF ||
 		(search->need == KSYM_NEED_SYMBOLS && search->object->kind == KSYM_CORE);

@@ -60,12 +60,12 @@ size_t ksym_object_find(struct ksym_kernel *kernel, struct ksym_object *object, 
 
 static bool reject(struct finding *finding, struct ksym_object *object, enum ksym_reason reason)
 {
-	finding->miss = (struct ksym_answer){ .object = object,
-					      .reason = reason,
-					      .flags = KSYM_NO_ADDRESS,
-					      .module = object && object->kind == KSYM_MODULE ?
-								object->name :
-								NULL };
+	finding->miss = (struct ksym_answer){
+		.object = object,
+		.reason = reason,
+		.flags = KSYM_NO_ADDRESS,
+		.module = object && object->kind == KSYM_MODULE ? object->name : NULL,
+	};
 	return true;
 }
 
@@ -193,9 +193,9 @@ static void search_one_module(struct finding *finding)
 		reject(finding, object, KSYM_NO_SUCH_MODULE);
 		search_generated(finding);
 	} else {
-		reject(finding, object,
-		       object->failure && object->failure != KSYM_HIDDEN ? object->failure :
-									   KSYM_NO_SUCH_NAME);
+		const bool lacks_names = object->failure && object->failure != KSYM_HIDDEN;
+
+		reject(finding, object, lacks_names ? object->failure : KSYM_NO_SUCH_NAME);
 	}
 }
 

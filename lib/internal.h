@@ -31,8 +31,7 @@ int ksym_listing_open_given(struct ksym_kernel *kernel, struct ksym_error *err);
 /* Records in an object's evidence why kallsyms did not serve it. */
 void ksym_listing_explain(struct ksym_kernel *kernel, struct ksym_object *object);
 
-/* Whether each function that kallsyms lists is at the same address in `map`; else says which not.
- */
+/* Whether `map` has each listed function at the same address; else says which it lacks. */
 bool ksym_listing_confirms(const struct ksym_map *listed, const struct ksym_map *map,
 			   struct ksym_error *why);
 

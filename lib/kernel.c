@@ -123,7 +123,7 @@ static bool contradicts(const struct ksym_identity *wanted, const struct ksym_id
 				 "is from another build: its build-id is %s, not %s",
 				 ksym_build_id_hex(&other->build_id).text,
 				 ksym_build_id_hex(&wanted->build_id).text);
-	if (*wanted->release && *other->release && strcmp(wanted->release, other->release) != 0)
+	if (ksym_release_differs(wanted, other))
 		return ksym_fail(why, KSYM_EMISMATCH, "is for Linux %s, not %s", other->release,
 				 wanted->release);
 	return false;
@@ -152,24 +152,32 @@ static bool root_has(const struct ksym_kernel *kernel, const char *path)
 	return found != NULL;
 }
 
+/* The host's /proc serves unless the user means another boot; a saved root's, if it has one. */
+static bool may_use_proc(const struct ksym_kernel *kernel, bool is_other_boot)
+{
+	if (ksym_root_is_host(kernel->root))
+		return !kernel->options.kallsyms && !is_other_boot;
+	return root_has(kernel, "/proc") || root_has(kernel, "/sys");
+}
+
 static void consider_proc(struct ksym_kernel *kernel, const struct ksym_identity *given_file,
 			  bool is_other_boot)
 {
 	const bool is_host = ksym_root_is_host(kernel->root);
 	struct ksym_listing *listing = &kernel->listing;
 
-	if (is_host ? kernel->options.kallsyms || is_other_boot :
-		      !root_has(kernel, "/proc") && !root_has(kernel, "/sys"))
+	if (!may_use_proc(kernel, is_other_boot))
 		return;
 
 	const struct ksym_identity proc = identify_proc(kernel->root);
 	struct ksym_error why;
 
 	if (contradicts(&kernel->identity, &proc, &why)) {
-		/* Worth telling if the user pointed at it, or if only the build-id gives it away.
-		 */
-		if (!kernel->options.kallsyms && kernel->is_recorded &&
-		    (!is_host || strcmp(proc.release, kernel->identity.release) == 0)) {
+		/* The user pointed at it, or only the build-id gives it away. */
+		const bool is_surprising =
+			!is_host || strcmp(proc.release, kernel->identity.release) == 0;
+
+		if (is_surprising && kernel->is_recorded && !kernel->options.kallsyms) {
 			listing->path = ksym_root_locate(kernel->root, "/proc/kallsyms");
 			listing->failure = why;
 			listing->build_id = proc.build_id;
@@ -205,8 +213,9 @@ static int settle_release(struct ksym_kernel *kernel, const char *path, struct k
 				  !kernel->is_recorded;
 	KSYM_NAMES releases = { 0 };
 
-	if (*kernel->identity.release ? kernel->has_proc || !stands_alone :
-					ksym_root_is_host(kernel->root) || options->vmlinux)
+	if (*kernel->identity.release && (kernel->has_proc || !stands_alone))
+		return 0;
+	if (!*kernel->identity.release && (ksym_root_is_host(kernel->root) || options->vmlinux))
 		return 0;
 	ksym_list_releases(kernel->root, &releases);
 	if (options->release) {
@@ -277,13 +286,14 @@ static int check_given_vmlinux(struct ksym_kernel *kernel, struct ksym_error *er
 	struct ksym_object *core = ksym_kernel_core(kernel);
 
 	ksym_object_load(kernel, core);
-	ksym_each(attempt, &core->evidence[KSYM_NEED_SYMBOLS])
+	ksym_each(attempt, &core->evidence[KSYM_NEED_SYMBOLS]) {
+		const enum ksym_status status =
+			attempt->outcome == KSYM_MISMATCH ? KSYM_EMISMATCH : KSYM_EKIND;
+
 		if (attempt->outcome && attempt->path &&
 		    strcmp(attempt->path, core->given_path) == 0)
-			return ksym_fail(err,
-					 attempt->outcome == KSYM_MISMATCH ? KSYM_EMISMATCH :
-									     KSYM_EKIND,
-					 "%s: %s", attempt->path, attempt->detail);
+			return ksym_fail(err, status, "%s: %s", attempt->path, attempt->detail);
+	}
 	return 0;
 }
 
@@ -294,8 +304,9 @@ static bool offset_conflicts(struct ksym_kernel *kernel, uint64_t *shown)
 	    !ksym_listing_visible(kernel, KSYM_KALLSYMS_HEAD))
 		return false;
 	*shown = 0;
-	return ksym_kernel_offset(kernel, shown) ? *shown != kernel->options.kaslr_offset :
-						   kernel->is_running;
+	if (!ksym_kernel_offset(kernel, shown))
+		return kernel->is_running;
+	return *shown != kernel->options.kaslr_offset;
 }
 
 static int open_kernel(const struct ksym_setup *setup, bool is_other_boot, struct ksym_kernel **out,

@@ -359,10 +359,11 @@ bool ksym_object_lookup(struct ksym_kernel *kernel, struct ksym_object *object,
 		return false;
 	if (place.section && !answer_in_section(object, map, place, answer))
 		answer_in_section(object, ksym_module_link_map(object), place, answer);
-	if (!place.section && map->runs.count)
-		answer_in(object, map,
-			  place.offset + (map->is_module ? map->runs.items[0].start :
-							   map->runs.items[0].bias),
-			  answer);
+	if (!place.section && map->runs.count) {
+		const uint64_t origin =
+			map->is_module ? map->runs.items[0].start : map->runs.items[0].bias;
+
+		answer_in(object, map, origin + place.offset, answer);
+	}
 	return answer->symbol != NULL;
 }

@@ -79,8 +79,9 @@ const struct ksym_build_id *ksym_object_build_id(struct ksym_kernel *kernel,
 	if (object->build_id_in_sysfs)
 		object->build_id = ksym_module_build_id(kernel->root, object->name);
 	object->build_id_in_sysfs = false;
-	return object->build_id.size || !object->table ? &object->build_id :
-							 &object->table->header->identity.build_id;
+	if (object->build_id.size || !object->table)
+		return &object->build_id;
+	return &object->table->header->identity.build_id;
 }
 
 const char *ksym_object_name(const struct ksym_object *object)

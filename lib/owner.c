@@ -124,8 +124,7 @@ struct ksym_object *ksym_former_owner(struct ksym_kernel *kernel, uint64_t addre
 		if (!below || !below->freed || !ksym_section_is_init(below->name))
 			continue;
 
-		/* Its size is not shown: it reaches the next section if that is in its allocation.
-		 */
+		/* No size is shown: it reaches the next section in its allocation, if any. */
 		const bool has_sequel = below + 1 < sections->items + sections->count &&
 					below[1].freed && below[1].start % kernel->roster.page_size;
 

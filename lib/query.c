@@ -84,8 +84,7 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	struct ksym_bytes rest = text, word = ksym_text_word(&rest), after = rest;
 	const struct ksym_bytes second = ksym_text_word(&after);
 
-	/* A frame may begin with a doubt or with its address; the name after it holds in any boot.
-	 */
+	/* A frame may begin with a doubt or its address; only its name holds in any boot. */
 	if (second.size && (ksym_bytes_equal(word, KSYM_LITERAL("?")) ||
 			    ksym_bytes_end_with(word, KSYM_LITERAL("IP:")) ||
 			    ((ksym_bytes_end_with(word, KSYM_LITERAL(">]")) ||

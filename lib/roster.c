@@ -14,25 +14,20 @@ void ksym_roster_release(struct ksym_roster *roster)
 	free(roster->marks.items);
 }
 
-static uint64_t hash_name(const char *name)
-{
-	return ksym_hash_bytes(ksym_bytes_of(name));
-}
-
 static struct ksym_object *new_module(struct ksym_kernel *kernel, const char *name)
 {
 	struct ksym_object *module = ksym_object_new(kernel, KSYM_MODULE, name);
 
-	return module && ksym_index_add(&kernel->roster.names, hash_name(name), module->id) ?
-		       module :
-		       NULL;
+	if (!module || !ksym_index_add(&kernel->roster.names, ksym_hash_string(name), module->id))
+		return NULL;
+	return module;
 }
 
 /* A loaded module comes before others of its name. */
 static struct ksym_object *find_module(struct ksym_kernel *kernel, const char *name,
 				       const struct ksym_build_id *build_id)
 {
-	struct ksym_probe probe = ksym_index_probe(&kernel->roster.names, hash_name(name));
+	struct ksym_probe probe = ksym_index_probe(&kernel->roster.names, ksym_hash_string(name));
 	struct ksym_object *found = NULL;
 
 	for (size_t id; ksym_probe_next(&probe, &id);) {
@@ -110,6 +105,19 @@ static bool is_listed_elsewhere(struct ksym_kernel *kernel, const struct ksym_mo
 	return has_code;
 }
 
+/* Whether kallsyms shows the module's first function outside the memory that `entry` gives it. */
+static bool is_listed_outside(struct ksym_kallsyms *listing, const struct ksym_module_entry *entry)
+{
+	struct ksym_kallsyms_part *part = ksym_kallsyms_module(listing, entry->name);
+	const struct ksym_table *table =
+		part && !listing->hidden ? ksym_kallsyms_table(listing, part) : NULL;
+
+	for (uint32_t i = 0; table && i < table->symbol_count; i++)
+		if ((table->symbols[i].type | 0x20) == 't')
+			return table->symbols[i].value + part->origin - entry->base >= entry->size;
+	return false;
+}
+
 /* A saved kallsyms may come alone, or list more than a damaged /proc/modules does. */
 static void add_from_kallsyms(struct ksym_kernel *kernel, struct ksym_module_list *list)
 {
@@ -124,21 +132,9 @@ static void add_from_kallsyms(struct ksym_kernel *kernel, struct ksym_module_lis
 
 	/* Nothing says that a /proc/modules beside it is from the same boot. */
 	if (kernel->options.kallsyms && listing->modules.count) {
-		ksym_each(entry, list) {
-			struct ksym_kallsyms_part *part =
-				ksym_kallsyms_module(listing, entry->name);
-			const struct ksym_table *table =
-				part && !listing->hidden ? ksym_kallsyms_table(listing, part) :
-							   NULL;
-			uint32_t first = 0;
-
-			while (table && first < table->symbol_count &&
-			       (table->symbols[first].type | 0x20) != 't')
-				first++;
-			if (table && first < table->symbol_count &&
-			    table->symbols[first].value + part->origin - entry->base >= entry->size)
+		ksym_each(entry, list)
+			if (is_listed_outside(listing, entry))
 				kernel->has_proc = false;
-		}
 		list->count = kernel->has_proc ? list->count : 0;
 	}
 	ksym_each(part, &listing->modules) {
@@ -179,14 +175,26 @@ static const struct ksym_module_entry *entry_today(const struct ksym_kernel *ker
 	return NULL;
 }
 
+static bool has_same_layout(const struct ksym_kernel *kernel, const struct ksym_module_entry *then,
+			    const struct ksym_module_entry *today)
+{
+	/* On s390, perf records a module from its .text on. */
+	const bool starts_inside =
+		then->base % kernel->roster.page_size && then->size < today->size;
+
+	if (!today->base)
+		return kernel->is_same_boot;
+	return then->size == today->size || starts_inside;
+}
+
 /*
  * The same module may be loaded today, perhaps elsewhere. Its kallsyms and sysfs then tell how its
  * text is laid out, though not where that was.
  */
 static void link_to_today(struct ksym_kernel *kernel, struct ksym_object *module)
 {
-	const struct ksym_module_entry *today = entry_today(kernel, module->name),
-				       *then = &module->entry;
+	const struct ksym_module_entry *today = entry_today(kernel, module->name);
+	const struct ksym_module_entry *then = &module->entry;
 
 	if (!today)
 		return;
@@ -194,10 +202,6 @@ static void link_to_today(struct ksym_kernel *kernel, struct ksym_object *module
 	const struct ksym_build_id today_id =
 		kernel->has_proc ? ksym_module_build_id(kernel->root, module->name) :
 				   (struct ksym_build_id){ 0 };
-
-	/* On s390, perf records a module from its .text on. */
-	const bool starts_inside =
-		then->base % kernel->roster.page_size && then->size < today->size;
 
 	if (ksym_build_id_differs(&module->build_id, &today_id)) {
 		ksym_evidence_add(&module->evidence[KSYM_NEED_SYMBOLS], KSYM_FROM_KALLSYMS,
@@ -209,8 +213,7 @@ static void link_to_today(struct ksym_kernel *kernel, struct ksym_object *module
 	/* Without KASLR every boot has the same anchor, but the modules still move. */
 	if (module->is_loaded && !today->base && is_listed_elsewhere(kernel, then))
 		kernel->is_same_boot = false;
-	if (module->is_loaded &&
-	    (today->base ? then->size != today->size && !starts_inside : !kernel->is_same_boot))
+	if (module->is_loaded && !has_same_layout(kernel, then, today))
 		return;
 	module->today = *today;
 	module->is_in_proc = true;

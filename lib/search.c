@@ -1,7 +1,5 @@
 #include "lib/search.h"
 
-#include <sys/stat.h>
-
 #include "base/archive.h"
 #include "base/text.h"
 #include "lib/elsewhere.h"
@@ -52,8 +50,9 @@ static bool recall(const struct ksym_kernel *kernel, const struct ksym_build_id 
 		   struct trial *trial)
 {
 	const enum ksym_source sources[] = { trial->source, KSYM_FROM_IMAGE };
+	const size_t count = trial->source == KSYM_FROM_KO ? 1 : KSYM_COUNT(sources);
 
-	for (size_t i = 0; i < (trial->source == KSYM_FROM_KO ? 1 : 2) && !trial->table; i++) {
+	for (size_t i = 0; i < count && !trial->table; i++) {
 		const struct ksym_cache_key key = ksym_table_key(sources[i], build_id, trial->path);
 
 		trial->table = key.stamp ? ksym_cache_read_table(kernel->cache, &key) : NULL;
@@ -134,22 +133,25 @@ static bool was_found_foreign(const struct ksym_object *object, const struct tri
 	return false;
 }
 
+/* Where only a release is stated, the wanted build-id is the given vmlinux's own. */
+static bool build_id_is_borrowed(const struct ksym_kernel *kernel, const struct ksym_object *object)
+{
+	if (object->kind != KSYM_CORE || !object->given_path || kernel->record_has_build_id)
+		return false;
+	return kernel->is_recorded || kernel->options.release;
+}
+
 /* By build-id if that of what ran is known, and else by all that is. */
 static int check_identity(struct ksym_search *search, struct trial *trial)
 {
 	const struct ksym_build_id *wanted = ksym_object_build_id(search->kernel, search->object);
 	const struct ksym_identity *kernel = &search->kernel->identity, *file = &trial->identity;
-
-	/* Where only a release is stated, the build-id that is wanted is the given vmlinux's own.
-	 */
-	const bool is_borrowed = search->object->kind == KSYM_CORE && search->object->given_path &&
-				 !search->kernel->record_has_build_id &&
-				 (search->kernel->is_recorded || search->kernel->options.release);
 	const bool is_same = ksym_build_id_same(wanted, &file->build_id);
+	const bool is_unmarked_image = trial->source == KSYM_FROM_IMAGE && !file->build_id.size;
 
-	if (is_same && !is_borrowed)
+	if (is_same && !build_id_is_borrowed(search->kernel, search->object))
 		return 0;
-	if (!is_same && wanted->size && (file->build_id.size || trial->source != KSYM_FROM_IMAGE))
+	if (!is_same && wanted->size && !is_unmarked_image)
 		return ksym_fail(&trial->why, KSYM_EMISMATCH,
 				 "is from another build: its build-id is %s, not %s",
 				 file->build_id.size ? ksym_build_id_hex(&file->build_id).text :
@@ -162,8 +164,7 @@ static int check_identity(struct ksym_search *search, struct trial *trial)
 				 ksym_arch_name(file->arch), ksym_arch_name(kernel->arch));
 
 	/* Weak updates are modules of an older release that still load. */
-	if (*kernel->release && *file->release && strcmp(kernel->release, file->release) != 0 &&
-	    !strstr(trial->path, "/weak-updates/"))
+	if (ksym_release_differs(kernel, file) && !strstr(trial->path, "/weak-updates/"))
 		return ksym_fail(&trial->why, KSYM_EMISMATCH, "is for Linux %s, not %s",
 				 file->release, kernel->release);
 	if (search->need != KSYM_NEED_SYMBOLS && was_found_foreign(search->object, trial))
@@ -235,7 +236,6 @@ static enum ksym_reason try_for_file(struct ksym_search *search, struct trial *t
 	if (!is_known_bare && open_file(search->object, trial))
 		return KSYM_BAD_FILE;
 	if (is_known_bare || !ksym_file_meets(trial->file, search->need)) {
-
 		ksym_error_set(&trial->why, KSYM_ENOENT,
 			       wants_dwarf ? "has no debug information" : "holds no code");
 		return wants_dwarf ? KSYM_NO_DWARF : KSYM_STRIPPED;
@@ -246,7 +246,8 @@ static enum ksym_reason try_for_file(struct ksym_search *search, struct trial *t
 	return KSYM_RESOLVED;
 }
 
-bool ksym_search_try(void *context, const char *path)
+/* A ksym_visit_fn whose context is a search. True if the file serves. */
+static bool try_path(void *context, const char *path)
 {
 	struct ksym_search *search = context;
 	const uint64_t stamp = ksym_file_stamp(path);
@@ -271,19 +272,12 @@ bool ksym_search_try(void *context, const char *path)
 	return outcome == KSYM_RESOLVED;
 }
 
-static bool is_regular_file(const char *path)
-{
-	struct stat status;
-
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
-}
-
 static bool try_in_trees(struct ksym_search *search, const char *name)
 {
 	ksym_each(tree, &search->kernel->trees) {
 		KSYM_FREED char *path = ksym_format("%s/%s", *tree, name);
 
-		if (path && is_regular_file(path) && ksym_search_try(search, path))
+		if (path && ksym_is_regular_file(path) && try_path(search, path))
 			return true;
 	}
 	return false;
@@ -297,8 +291,8 @@ static bool try_by_build_id(struct ksym_search *search)
 		*id.text ? ksym_format(".build-id/%.2s/%s.debug", id.text, id.text + 2) : NULL;
 
 	return name &&
-	       (try_in_trees(search, name) || ksym_root_visit(search->kernel->root, ksym_search_try,
-							      search, "/usr/lib/debug/%s", name));
+	       (try_in_trees(search, name) ||
+		ksym_root_visit(search->kernel->root, try_path, search, "/usr/lib/debug/%s", name));
 }
 
 static bool try_installed(struct ksym_search *search)
@@ -307,17 +301,16 @@ static bool try_installed(struct ksym_search *search)
 	const struct ksym_object *object = search->object;
 
 	if (object->kind == KSYM_MODULE)
-		return ksym_finder_visit(kernel->finder, object->name, ksym_search_try, search) ||
-		       (object->recorded_path &&
-			ksym_root_visit(kernel->root, ksym_search_try, search, "%s",
-					object->recorded_path));
+		return ksym_finder_visit(kernel->finder, object->name, try_path, search) ||
+		       (object->recorded_path && ksym_root_visit(kernel->root, try_path, search,
+								 "%s", object->recorded_path));
 	if (try_in_trees(search, "vmlinux") ||
-	    ksym_visit_vmlinux(kernel->root, kernel->identity.release, ksym_search_try, search))
+	    ksym_visit_vmlinux(kernel->root, kernel->identity.release, try_path, search))
 		return true;
 
 	/* The build tree that the user stands in, where a build-id can vouch for it. */
 	return ksym_root_is_host(kernel->root) && object->build_id.size &&
-	       is_regular_file("vmlinux") && ksym_search_try(search, "vmlinux");
+	       ksym_is_regular_file("vmlinux") && try_path(search, "vmlinux");
 }
 
 static bool note_absence(struct ksym_search *search, size_t tried_before, enum ksym_source source)
@@ -333,11 +326,11 @@ bool ksym_search_elf_files(struct ksym_search *search)
 	const struct ksym_object *object = search->object;
 	const size_t tried = search->tried;
 
-	if (object->given_path && ksym_search_try(search, object->given_path))
+	if (object->given_path && try_path(search, object->given_path))
 		return true;
 
 	/* The file that had the symbols is the likeliest to have the rest. */
-	if (object->source == elf_source(object) && ksym_search_try(search, object->source_path))
+	if (object->source == elf_source(object) && try_path(search, object->source_path))
 		return true;
 	return try_by_build_id(search) || try_installed(search) ||
 	       note_absence(search, tried, elf_source(object));
@@ -348,15 +341,13 @@ bool ksym_search_boot_images(struct ksym_search *search)
 	const struct ksym_kernel *kernel = search->kernel;
 	const size_t tried = search->tried;
 
-	return ksym_visit_boot_images(kernel->root, kernel->identity.release, ksym_search_try,
-				      search) ||
+	return ksym_visit_boot_images(kernel->root, kernel->identity.release, try_path, search) ||
 	       note_absence(search, tried, KSYM_FROM_IMAGE);
 }
 
 bool ksym_search_elsewhere(struct ksym_search *search)
 {
-	return ksym_visit_elsewhere(search->kernel, search->object, search->need, ksym_search_try,
-				    search);
+	return ksym_visit_elsewhere(search->kernel, search->object, search->need, try_path, search);
 }
 
 struct ksym_file *ksym_object_file(struct ksym_kernel *kernel, struct ksym_object *object,

@@ -25,9 +25,6 @@ struct ksym_search {
 #define KSYM_SEARCH __attribute__((cleanup(ksym_search_release))) struct ksym_search
 void ksym_search_release(struct ksym_search *search);
 
-/* A ksym_visit_fn whose context is a search. True if the file serves. */
-bool ksym_search_try(void *search, const char *path);
-
 /* The places of a module's files or of a vmlinux; and those of boot images. */
 bool ksym_search_elf_files(struct ksym_search *search);
 bool ksym_search_boot_images(struct ksym_search *search);

@@ -205,8 +205,7 @@ static void find_lines(struct source_file *file)
 static const struct source_file *load_file(struct ksym_sources *sources,
 					   const struct ksym_answer *answer, const char *name)
 {
-	const uint64_t key =
-		ksym_hash_word(ksym_hash_bytes(ksym_bytes_of(name)), answer->object->id);
+	const uint64_t key = ksym_hash_word(ksym_hash_string(name), answer->object->id);
 
 	ksym_each(file, &sources->files)
 		if (file->key == key)

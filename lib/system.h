@@ -7,7 +7,6 @@ enum ksym_package {
 	KSYM_PACKAGE_IMAGE, /* the boot image and the modules */
 	KSYM_PACKAGE_DEBUG,
 	KSYM_PACKAGE_HEADERS,
-	KSYM_PACKAGES,
 };
 
 /* What os-release calls the distribution: a string to free, or NULL. */

@@ -69,9 +69,9 @@ static bool add_range(struct parser *parser, const struct range_line *line)
 						  keep_string(parser->builtins, line->rest) };
 
 	for (struct ksym_bytes rest = line->rest; rest.size;) {
-		const struct ksym_builtin_module part = { keep_string(parser->builtins,
-								      ksym_text_word(&rest)),
-							  range.start, range.end - range.start };
+		const char *name = keep_string(parser->builtins, ksym_text_word(&rest));
+		const struct ksym_builtin_module part = { name, range.start,
+							  range.end - range.start };
 
 		if (!part.name || !ksym_push(&parser->builtins->modules, part))
 			return false;

@@ -57,7 +57,7 @@ static struct ksym_placed placed_at(const struct ksym_table *table,
 static const struct ksym_section *section_named(const struct ksym_table *table,
 						const struct ksym_index *names, const char *name)
 {
-	struct ksym_probe probe = ksym_index_probe(names, ksym_hash_bytes(ksym_bytes_of(name)));
+	struct ksym_probe probe = ksym_index_probe(names, ksym_hash_string(name));
 
 	for (size_t at; ksym_probe_next(&probe, &at);)
 		if (strcmp(ksym_table_string(table, table->sections[at].name), name) == 0)
@@ -75,7 +75,7 @@ bool ksym_place_by_sysfs(struct ksym_map *map, const struct ksym_placements *sys
 
 		if ((table->sections[i].size || is_resized(name)) &&
 		    !section_named(table, &names, name) &&
-		    !ksym_index_add(&names, ksym_hash_bytes(ksym_bytes_of(name)), i))
+		    !ksym_index_add(&names, ksym_hash_string(name), i))
 			return false;
 	}
 	ksym_each(shown, sysfs) {

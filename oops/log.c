@@ -290,8 +290,7 @@ static bool is_not_blank(uint8_t c)
 	return !ksym_is_blank(c);
 }
 
-/* Reads the line's code into the log's, and returns what comes before it; no data if it has none.
- */
+/* Adds the line's code to the log's, and returns what precedes it; no data if it has none. */
 static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 {
 	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");

@@ -63,7 +63,7 @@ static char *entry_path(const struct ksym_cache *cache, const struct ksym_cache_
 	if (!key->path || !key->stamp)
 		return NULL;
 	return ksym_format("%s/path-%016" PRIx64 ".%s", cache->folder,
-			   ksym_hash_bytes(ksym_bytes_of(ksym_lasting_path(key->path))), key->kind);
+			   ksym_hash_string(ksym_lasting_path(key->path)), key->kind);
 }
 
 static bool is_private(const struct stat *status)

@@ -176,7 +176,7 @@ bool ksym_map_spot(const struct ksym_map *map, uint64_t address, struct ksym_spo
 	const struct ksym_region *region = ksym_regions_find(&map->regions, address);
 	const struct ksym_placed *section = ksym_placements_below(&map->sections, address);
 
-	*spot = (struct ksym_spot){ .region = region, .start = address, .end = address };
+	*spot = (struct ksym_spot){ .start = address, .end = address };
 	if (!region) {
 		/* A marker such as _end, which has an address and no extent. */
 		spot->symbol = near.start == address && !map->is_module ? near.symbol : NULL;

@@ -62,7 +62,6 @@ struct ksym_neighbours {
 
 /* What is at an address. */
 struct ksym_spot {
-	const struct ksym_region *region;
 	const struct ksym_placed *section;
 	const struct ksym_symbol *symbol; /* NULL if none covers the address */
 	uint64_t start, end; /* of the symbol, or else of the section */

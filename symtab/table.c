@@ -30,6 +30,11 @@ void ksym_identity_from_banner(struct ksym_identity *identity, struct ksym_bytes
 		ksym_identity_set_release(identity, ksym_text_word(&banner));
 }
 
+bool ksym_release_differs(const struct ksym_identity *a, const struct ksym_identity *b)
+{
+	return *a->release && *b->release && strcmp(a->release, b->release) != 0;
+}
+
 static bool is_bool(const bool *flag)
 {
 	return *(const uint8_t *)flag <= 1;
@@ -58,12 +63,8 @@ int ksym_table_open(struct ksym_blob storage, struct ksym_bytes image, struct ks
 	table->section_count = header->section_count;
 	table->symbol_count = header->symbol_count;
 	table->sections =
-		(const void *)ksym_cursor_take(&cursor, (uint64_t)header->section_count *
-								sizeof(struct ksym_section))
-			.data;
-	table->symbols = (const void *)ksym_cursor_take(&cursor, (uint64_t)header->symbol_count *
-									 sizeof(struct ksym_symbol))
-				 .data;
+		ksym_cursor_array(&cursor, header->section_count, sizeof(*table->sections));
+	table->symbols = ksym_cursor_array(&cursor, header->symbol_count, sizeof(*table->symbols));
 
 	struct ksym_bytes strings = ksym_cursor_take(&cursor, header->string_size);
 	const struct ksym_identity *identity = &header->identity;
@@ -139,9 +140,9 @@ uint32_t ksym_table_seek(const struct ksym_table *table, uint32_t section, uint6
 const struct ksym_section *ksym_table_section(const struct ksym_table *table, uint32_t number)
 {
 	size_t count = ksym_count_up_to(table->sections, table->section_count, number, number);
+	const struct ksym_section *section = count ? &table->sections[count - 1] : NULL;
 
-	return count && table->sections[count - 1].number == number ? &table->sections[count - 1] :
-								      NULL;
+	return section && section->number == number ? section : NULL;
 }
 
 static uint32_t hash_name(const char *name)

@@ -70,6 +70,9 @@ struct ksym_identity {
 void ksym_identity_set_release(struct ksym_identity *identity, struct ksym_bytes release);
 void ksym_identity_from_banner(struct ksym_identity *identity, struct ksym_bytes banner);
 
+/* False if either release is unknown. */
+bool ksym_release_differs(const struct ksym_identity *a, const struct ksym_identity *b);
+
 struct ksym_table_header {
 	struct ksym_identity identity;
 	uint32_t section_count, symbol_count, string_size;

@@ -271,8 +271,7 @@ bool ksym_embedded_find_addresses(struct ksym_embedded *table, size_t word_size)
 		if (is_name_order(table, after + pointers) &&
 		    try_encoding(table, KSYM_POINTERS, after))
 			return true;
-		/* Until the caller knows better, a base that keeps what lies before from wrapping.
-		 */
+		/* A provisional base, which keeps what lies before it from wrapping. */
 		table->base = INT32_MAX;
 		if (is_name_order(table, after + offsets))
 			return try_encoding(table, KSYM_FROM_ENTRY, after);

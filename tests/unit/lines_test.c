@@ -75,7 +75,6 @@ static void inlined_calls_are_found_by_name(void **state)
 	assert_null(call.holder);
 	assert_int_equal(ksym_line_table_inlined(table, "innermost", keep_call, &call, &err), 0);
 	assert_string_equal(call.holder, __func__);
-	assert_string_equal(call.caller, "in_between");
 	assert_string_equal(call.file, __FILE__);
 	assert_int_equal(call.line, call_line);
 }
