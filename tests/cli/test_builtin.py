@@ -29,6 +29,11 @@ class Builtin(machine.TestCase):
                              [None, ["ext4"], ["ext4"], ["liquidio", "liquidio_vf"], None, ["ext4"], None, None])
             self.assertEqual(self.owners((*source, "--no-cache"), 0x1100), [["ext4"]])
 
+    def test_symbols_names_them_as_lookup_does(self):
+        listed = self.json_lines("symbols", *self.with_ranges(RANGES))
+        owners = {int(symbol["address"], 16) - self.m.text: symbol.get("builtin") for symbol in listed}
+        self.assertEqual((owners[0x1100], owners[0x1000]), (["ext4"], None))
+
     def test_modules_lists_them(self):
         self.m.load("demo")
         source = self.with_ranges(RANGES)
