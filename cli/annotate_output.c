@@ -6,6 +6,7 @@
 #include "cli/frames.h"
 #include "cli/json.h"
 #include "cli/recording.h"
+#include "cli/rows.h"
 
 static void print_heading(const struct listing *listing)
 {
@@ -102,12 +103,6 @@ static void json_position(const struct listing *listing, size_t instruction)
 		json_frame(&item->position, &answer, listing->sources);
 }
 
-static void json_weight(struct ksym_weight weight)
-{
-	json_number("samples", count_of(weight.samples));
-	json_number("period", count_of(weight.period));
-}
-
 static bool json_event(const struct listing *listing, size_t event, size_t hottest)
 {
 	const struct ksym_annotation *annotation = listing->annotation;
@@ -124,8 +119,7 @@ static bool json_event(const struct listing *listing, size_t event, size_t hotte
 		json_begin_object(NULL);
 		json_number("offset", annotation->instructions.items[line->instruction].offset);
 		json_position(listing, line->instruction);
-		json_weight(line->weight);
-		json_real("percent", ksym_annotation_share(annotation, line->weight, event));
+		json_share(line->weight, annotation->totals[event]);
 		json_end_object();
 	}
 	json_end_array();

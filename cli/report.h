@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "cli/recording.h"
-#include "samples/view.h"
+#include "cli/rows.h"
 
 enum report_option {
 	OPT_INPUT,
@@ -106,7 +106,5 @@ bool print_folded(const struct report *report, const struct ksym_view *view);
 bool print_flame_graph(FILE *out, const struct ksym_view *view);
 bool print_diff(const struct report *report, struct ksym_view base, struct ksym_view current);
 
-/* Parts of those. `of_one_boot` adds a function's size or address. */
+/* A part of those. */
 void print_heading(const struct ranking *ranking);
-void json_weight(const struct ranking *ranking, struct ksym_weight weight);
-void json_row_keys(const struct ksym_view *view, const struct ksym_row *row, bool of_one_boot);

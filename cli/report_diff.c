@@ -125,9 +125,9 @@ static void json_comparison(const struct comparison *comparison)
 	ksym_each(pair, &comparison->pairs) {
 		json_begin_object(NULL);
 		json_row_keys(&rankings[pair->side].view, &pair->row, false);
-		json_weight(&rankings[CURRENT], pair->weights[CURRENT]);
+		json_share(pair->weights[CURRENT], rankings[CURRENT].whole);
 		json_begin_object("base");
-		json_weight(&rankings[BASE], pair->weights[BASE]);
+		json_share(pair->weights[BASE], rankings[BASE].whole);
 		json_end_object();
 		json_real("change", change_of(pair));
 		json_end_object();

@@ -18,6 +18,13 @@ static const struct sort_key sort_keys[KEY_COUNT] = {
 	{ "srcline", "line", "Source line", KSYM_KEY_SRCLINE },
 };
 
+enum {
+	ABSOLUTE,
+	RELATIVE
+};
+
+static const char *const percentages[] = { [ABSOLUTE] = "absolute", [RELATIVE] = "relative", NULL };
+
 #define refuse(cli, ...) (cli_usage_error(cli, __VA_ARGS__), false)
 
 static const char *name_of(const struct cli *cli, int option)
@@ -92,9 +99,10 @@ static bool parse_filter(struct report *report)
 {
 	const struct cli *cli = report->cli;
 	struct ksym_filter *filter = &report->filter;
-	const char *percentage = cli_value(cli, OPT_PERCENTAGE) ?: "absolute";
+	unsigned int percentage = ABSOLUTE;
 
-	if (!split_values(cli, OPT_DSOS, &filter->modules) ||
+	if (!cli_choice(cli, OPT_PERCENTAGE, percentages, &percentage) ||
+	    !split_values(cli, OPT_DSOS, &filter->modules) ||
 	    !split_values(cli, OPT_SYMBOLS, &filter->symbols) ||
 	    !split_values(cli, OPT_COMMS, &filter->comms) ||
 	    !cli_numbers(cli, OPT_PID, &filter->pids) ||
@@ -106,9 +114,8 @@ static bool parse_filter(struct report *report)
 			return refuse(cli, "out of memory");
 	report->is_filtered = filter->modules.count || filter->symbols.count ||
 			      filter->comms.count || filter->pids.count || filter->tids.count;
-	report->is_relative = strcmp(percentage, "relative") == 0;
-	return report->is_relative || strcmp(percentage, "absolute") == 0 ||
-	       refuse(cli, "--percentage is absolute or relative, not '%s'", percentage);
+	report->is_relative = percentage == RELATIVE;
+	return true;
 }
 
 /* The name of the first of these options that was given, or NULL. */
@@ -138,7 +145,7 @@ static bool choose_input(struct report *report)
 	if (cli->operand_count && strcmp(cli->operands[-1], "--") == 0)
 		report->command = cli->operands;
 	else if (cli->operand_count + cli_flag(cli, OPT_INPUT) + !!live > 1 && cli->operand_count)
-		return refuse(cli, "unexpected '%s'; a command to sample goes after '--'",
+		return refuse(cli, "unexpected argument '%s'; a command to sample goes after '--'",
 			      cli->operands[cli->operand_count > 1]);
 	if (report->command && cli_flag(cli, OPT_INPUT))
 		return refuse(cli, "give a recording or a command, not both");

@@ -41,7 +41,7 @@ struct ksym_view report_view(const struct report *report, const struct ksym_prof
 
 double ranking_percent(const struct ranking *ranking, struct ksym_weight weight)
 {
-	return ranking->whole.period > 0 ? 100 * weight.period / ranking->whole.period : 0;
+	return percent_of(weight, ranking->whole);
 }
 
 static size_t rows_reaching(const struct ranking *ranking, double limit)

@@ -2,7 +2,7 @@
 
 #include "cli/answer.h"
 #include "cli/json.h"
-#include "cli/report.h"
+#include "cli/rows.h"
 #include "cli/top.h"
 
 #define MODULE_WIDTH 16
@@ -61,11 +61,6 @@ static bool build_rows(struct top *top)
 			top->rows.items[kept++] = *row;
 	top->rows.count = kept;
 	return true;
-}
-
-static double percent_of(struct ksym_weight part, struct ksym_weight whole)
-{
-	return whole.period > 0 ? 100 * part.period / whole.period : 0;
 }
 
 static bool add_callers(struct top *top, const struct ksym_call_tree *tree)
