@@ -18,22 +18,6 @@ struct ksym_root {
 	bool is_host;
 };
 
-bool ksym_names_add(struct ksym_names *names, char *name)
-{
-	if (name && ksym_push(names, name))
-		return true;
-	free(name);
-	return false;
-}
-
-void ksym_names_release(struct ksym_names *names)
-{
-	ksym_each(name, names)
-		free(*name);
-	free(names->items);
-	*names = (struct ksym_names){ 0 };
-}
-
 static int add_archive(struct ksym_root *root, const char *path, struct ksym_error *err)
 {
 	KSYM_OWNED(ksym_archive) archive = NULL;
@@ -186,25 +170,6 @@ char *ksym_root_read_line(const struct ksym_root *root, const char *path)
 	struct ksym_bytes text = ksym_text_trim(file.bytes);
 
 	return ksym_text_line(&text, &line) ? ksym_text_copy(ksym_text_trim(line)) : NULL;
-}
-
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
-void ksym_names_sort(struct ksym_names *names)
-{
-	size_t kept = 0;
-
-	ksym_sort(names, compare_names);
-	ksym_each(name, names) {
-		if (kept && strcmp(*name, names->items[kept - 1]) == 0)
-			free(*name);
-		else
-			names->items[kept++] = *name;
-	}
-	names->count = kept;
 }
 
 void ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_names *names)

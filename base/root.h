@@ -5,24 +5,9 @@
 #pragma once
 
 #include "base/blob.h"
-#include "base/vector.h"
+#include "base/names.h"
 
 struct ksym_root;
-
-/* Owned strings. */
-struct ksym_names {
-	char **items;
-	size_t count, capacity;
-};
-
-#define KSYM_NAMES __attribute__((cleanup(ksym_names_release))) struct ksym_names
-
-/* Takes `name` over, even on failure; a NULL name counts as memory that ran out. */
-bool ksym_names_add(struct ksym_names *names, char *name);
-void ksym_names_release(struct ksym_names *names);
-
-/* Also drops repeats. */
-void ksym_names_sort(struct ksym_names *names);
 
 /* `paths` ends with NULL; no paths at all means this machine. Errors name the path. */
 int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym_error *err);

@@ -9,6 +9,7 @@
 #include "lib/system.h"
 #include "modules/builtin.h"
 #include "modules/imports.h"
+#include "vmlinux/find.h"
 
 /* Some 30,000 lines are usual, and take 2 MiB. */
 #define SYMVERS_LIMIT (256 * KSYM_MIB)
@@ -46,25 +47,6 @@ static bool try_symvers(void *context, const char *path)
 	return exporters->symvers_path;
 }
 
-bool ksym_visit_symvers(const struct ksym_kernel *kernel, ksym_visit_fn *visit, void *context)
-{
-	static const char *const places[][2] = {
-		{ "/lib/modules/", "/build/Module.symvers" },
-		{ "/usr/lib/modules/", "/build/Module.symvers" },
-		{ "/usr/src/linux-headers-", "/Module.symvers" },
-		{ "/usr/src/kernels/", "/Module.symvers" },
-		{ "/lib/modules/", "/symvers.xz" },
-		{ "/lib/modules/", "/symvers.gz" },
-		{ "/boot/symvers-", ".gz" },
-	};
-
-	for (size_t i = 0; i < KSYM_COUNT(places); i++)
-		if (ksym_root_visit(kernel->root, visit, context, "%s%s%s", places[i][0],
-				    kernel->identity.release, places[i][1]))
-			return true;
-	return false;
-}
-
 static int add_symvers(struct ksym_exporters *exporters, const char *path, struct ksym_error *err)
 {
 	KSYM_CLOSED int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -97,7 +79,7 @@ int ksym_exporters_open(struct ksym_kernel *kernel, const char *const *symvers,
 		return ksym_fail_memory(err);
 	exporters->kernel = kernel;
 	ksym_core_exports_of_file(kernel, &exporters->core);
-	ksym_visit_symvers(kernel, try_symvers, exporters);
+	ksym_visit_symvers(kernel->root, kernel->identity.release, try_symvers, exporters);
 	for (; *symvers; symvers++) {
 		int rc = add_symvers(exporters, *symvers, err);
 

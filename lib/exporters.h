@@ -42,9 +42,6 @@ struct ksym_provision {
 	const struct ksym_exporter *module; /* NULL for the core kernel */
 };
 
-/* Offers each Module.symvers that is installed for the kernel. True if `visit` ended the search. */
-bool ksym_visit_symvers(const struct ksym_kernel *kernel, ksym_visit_fn *visit, void *context);
-
 /* Borrows the kernel. `symvers` are more files to read, ending with NULL; errors name them. */
 int ksym_exporters_open(struct ksym_kernel *kernel, const char *const *symvers,
 			struct ksym_exporters **out, struct ksym_error *err);

@@ -13,10 +13,8 @@ static bool keep_string(struct ksym_kernel *kernel, const char **string)
 {
 	if (!*string)
 		return true;
-	if (!ksym_names_add(&kernel->strings, strdup(*string)))
-		return false;
-	*string = kernel->strings.items[kernel->strings.count - 1];
-	return true;
+	*string = ksym_names_keep(&kernel->strings, ksym_bytes_of(*string));
+	return *string != NULL;
 }
 
 static int add_tree(struct ksym_kernel *kernel, const char *path, struct ksym_error *err)

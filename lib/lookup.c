@@ -185,25 +185,33 @@ static bool is_user_address(struct ksym_kernel *kernel, uint64_t address)
 	       address + 16 * KSYM_MIB < ksym_max(ksym_round_down(text, 1U << 30), 1U << 30);
 }
 
+/* A recording shows it by an anchor at zero. */
+static bool core_is_hidden(struct ksym_kernel *kernel)
+{
+	if (kernel->is_recorded)
+		return kernel->anchor < KSYM_LANDMARKS && !kernel->anchor_address;
+	return ksym_kernel_hides_addresses(kernel);
+}
+
+/* Even without the core's symbols, the start of its text may rule an address out. */
+static bool is_far_from_core(const struct ksym_kernel *kernel, uint64_t address)
+{
+	const struct ksym_kallsyms *head = kernel->listing.text;
+	const uint64_t listed = head ? head->landmarks[KSYM_AT_STEXT] : 0;
+	const uint64_t text = kernel->is_recorded ? kernel->anchor_address : listed;
+
+	return text && address - text >= CORE_REACH && !kernel->listing.failure.status;
+}
+
 static enum ksym_reason explain_core(struct ksym_kernel *kernel, uint64_t address)
 {
 	const struct ksym_object *core = ksym_kernel_core(kernel);
 	const struct ksym_regions *regions = &core->map.regions;
 
-	if (!core->placement &&
-	    (kernel->is_recorded ? kernel->anchor < KSYM_LANDMARKS && !kernel->anchor_address :
-				   ksym_kernel_hides_addresses(kernel)))
+	if (!core->placement && core_is_hidden(kernel))
 		return KSYM_HIDDEN;
-	if (core->failure) {
-		const struct ksym_kallsyms *head = kernel->listing.text;
-		const uint64_t text = kernel->is_recorded ? kernel->anchor_address :
-				      head		  ? head->landmarks[KSYM_AT_STEXT] :
-							    0;
-
-		return text && address - text >= CORE_REACH && !kernel->listing.failure.status ?
-			       KSYM_NO_MAP :
-			       core->failure;
-	}
+	if (core->failure)
+		return is_far_from_core(kernel, address) ? KSYM_NO_MAP : core->failure;
 	if (!core->placement)
 		return KSYM_NO_OFFSET;
 	if (!kernel->is_recorded && kernel->roster.loaded.count &&

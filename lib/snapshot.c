@@ -7,9 +7,9 @@
 #include "base/archive.h"
 #include "base/tar.h"
 #include "base/text.h"
-#include "lib/exporters.h"
 #include "lib/system.h"
 #include "modules/builtin.h"
+#include "vmlinux/find.h"
 
 /* After the first failure, which `err` holds, every step does nothing. */
 struct saver {
@@ -150,7 +150,8 @@ static void save_system(struct saver *saver)
 	save(saver, named("boot/config-%s", saver->release).text, config.bytes);
 	for (size_t i = 0; i < KSYM_COUNT(lists); i++)
 		save_list(saver, lists[i]);
-	ksym_visit_symvers(saver->kernel, save_symvers, saver);
+	ksym_visit_symvers(saver->kernel->root, saver->kernel->identity.release, save_symvers,
+			   saver);
 }
 
 /* A module keeps its place in the tree of its release, and goes in extra/ if it had none. */

@@ -33,13 +33,6 @@ static bool split_line(struct ksym_bytes text, struct range_line *line)
 	       line->start <= line->end && line->rest.size;
 }
 
-static const char *keep_string(struct ksym_builtins *builtins, struct ksym_bytes text)
-{
-	char *copy = ksym_text_copy(text);
-
-	return ksym_names_add(&builtins->strings, copy) ? copy : NULL;
-}
-
 static bool start_section(struct parser *parser, const struct range_line *line)
 {
 	KSYM_FREED char *name = ksym_text_copy(ksym_text_trim(ksym_bytes_from(line->rest, 1)));
@@ -54,7 +47,7 @@ static bool start_section(struct parser *parser, const struct range_line *line)
 	    ksym_table_find(parser->core, name, anchor))
 		return true;
 	parser->base = anchor->value - line->start;
-	parser->section = keep_string(parser->builtins, line->section);
+	parser->section = ksym_names_keep(&parser->builtins->strings, line->section);
 	return parser->section != NULL;
 }
 
@@ -64,12 +57,14 @@ static bool add_range(struct parser *parser, const struct range_line *line)
 	    !ksym_bytes_equal(line->section, ksym_bytes_of(parser->section)))
 		return true;
 
-	const struct ksym_builtin_range range = { parser->base + line->start,
-						  parser->base + line->end, parser->section,
-						  keep_string(parser->builtins, line->rest) };
+	const struct ksym_builtin_range range = {
+		parser->base + line->start, parser->base + line->end, parser->section,
+		ksym_names_keep(&parser->builtins->strings, line->rest)
+	};
 
 	for (struct ksym_bytes rest = line->rest; rest.size;) {
-		const char *name = keep_string(parser->builtins, ksym_text_word(&rest));
+		const char *name =
+			ksym_names_keep(&parser->builtins->strings, ksym_text_word(&rest));
 		const struct ksym_builtin_module part = { name, range.start,
 							  range.end - range.start };
 

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-size_t ksym_annotation_find(const struct ksym_annotation *annotation, uint64_t offset)
+/* The position of the instruction that holds an offset, or else of the last before it. */
+static size_t position_of(const struct ksym_annotation *annotation, uint64_t offset)
 {
 	size_t count = ksym_count_up_to(annotation->instructions.items,
 					annotation->instructions.count, offset, offset);
@@ -78,7 +79,7 @@ static struct ksym_annotated *destination(const struct ksym_annotation *annotati
 		return NULL;
 
 	struct ksym_annotated *found =
-		&annotation->instructions.items[ksym_annotation_find(annotation, offset)];
+		&annotation->instructions.items[position_of(annotation, offset)];
 
 	return found->offset == offset ? found : NULL;
 }
@@ -194,7 +195,7 @@ bool ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym
 	annotation->event_count = events;
 	annotation->totals = annotation->weights + count * events;
 	ksym_each(hit, &hits) {
-		size_t index = ksym_annotation_find(annotation, hit->offset);
+		size_t index = position_of(annotation, hit->offset);
 		struct ksym_annotated *item = &annotation->instructions.items[index];
 
 		item->hit_inside |= item->offset != hit->offset;

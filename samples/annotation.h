@@ -52,9 +52,6 @@ static inline bool ksym_same_function(const struct ksym_answer *a, const struct 
 /* Replaces the counts with those that the profile has now. False if memory ran out. */
 bool ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile);
 
-/* The position of the instruction that holds an offset, or else of the last before it. */
-size_t ksym_annotation_find(const struct ksym_annotation *annotation, uint64_t offset);
-
 static inline struct ksym_weight ksym_annotation_weight(const struct ksym_annotation *annotation,
 							size_t instruction, size_t event)
 {

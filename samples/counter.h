@@ -1,5 +1,4 @@
-/* Turns samples into a profile's tallies. It must get them in order with the changes around them.
- */
+/* Turns samples into a profile's tallies. It needs them in order with the changes around them. */
 #pragma once
 
 #include <pthread.h>

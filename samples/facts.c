@@ -29,10 +29,11 @@ int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, stru
 	layout.period = ksym_cursor_u64(&attr);
 	layout.sample_type = ksym_cursor_u64(&attr);
 	layout.read_format = ksym_cursor_u64(&attr);
+
 	/* Big-endian machines fill a bit field from the top. */
-	layout.has_trailer = ksym_cursor_u64(&attr) >> (attr.big_endian ? 63 - ATTR_SAMPLE_ID_ALL :
-									  ATTR_SAMPLE_ID_ALL) &
-			     1;
+	const int trailer_bit = attr.big_endian ? 63 - ATTR_SAMPLE_ID_ALL : ATTR_SAMPLE_ID_ALL;
+
+	layout.has_trailer = ksym_cursor_u64(&attr) >> trailer_bit & 1;
 	if (attr.overrun)
 		return ksym_fail(err, KSYM_EDAMAGED, "an event's description is too short");
 	while (ksym_cursor_left(&ids) >= sizeof(uint64_t))
@@ -147,8 +148,8 @@ static int add_build_id(struct ksym_facts *facts, struct ksym_perf_record *raw,
 		return 0;
 	/* Before 5.10, perf padded an id of 16 bytes with zeros. */
 	if (!(raw->misc & MISC_BUILD_ID_HAS_SIZE))
-		size = ksym_bytes_end_with(room, KSYM_LITERAL("\0\0\0\0")) ? BUILD_ID_ROOM - 4 :
-									     BUILD_ID_ROOM;
+		size = BUILD_ID_ROOM -
+		       (ksym_bytes_end_with(room, KSYM_LITERAL("\0\0\0\0")) ? 4 : 0);
 
 	const struct ksym_build_id id = ksym_build_id_from_bytes(ksym_bytes_slice(room, 0, size));
 	struct ksym_boot_module *module = NULL;

@@ -31,7 +31,8 @@ static int open_by_content(int fd, int directory, struct ksym_feed **out, struct
 	return ksym_address_list_open(fd, start, out, err);
 }
 
-int ksym_feed_open_fd(int fd, struct ksym_feed **out, struct ksym_error *err)
+/* `fd` need not stay open. */
+static int open_fd(int fd, struct ksym_feed **out, struct ksym_error *err)
 {
 	return open_by_content(fd, -1, out, err);
 }
@@ -39,7 +40,7 @@ int ksym_feed_open_fd(int fd, struct ksym_feed **out, struct ksym_error *err)
 int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *err)
 {
 	if (strcmp(path, "-") == 0)
-		return ksym_feed_open_fd(STDIN_FILENO, out, err);
+		return open_fd(STDIN_FILENO, out, err);
 
 	KSYM_CLOSED int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;
@@ -47,7 +48,7 @@ int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *
 	if (fd < 0 || fstat(fd, &status))
 		return ksym_fail_errno(err, NULL);
 	if (!S_ISDIR(status.st_mode))
-		return ksym_feed_open_fd(fd, out, err);
+		return open_fd(fd, out, err);
 
 	KSYM_CLOSED int inner = openat(fd, "data", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 

@@ -86,9 +86,6 @@ struct ksym_feed {
  */
 int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *err);
 
-/* The same for a file or a pipe that is open, and need not stay so. */
-int ksym_feed_open_fd(int fd, struct ksym_feed **out, struct ksym_error *err);
-
 void ksym_feed_free(struct ksym_feed *feed);
 KSYM_OWNABLE(ksym_feed);
 

@@ -7,8 +7,7 @@
 #define KSYM_DEFAULT_FREQUENCY 4000
 
 struct ksym_live_options {
-	/* Comma-separated lists of perf's names, then NULL. With none: cycles, or else cpu-clock.
-	 */
+	/* Comma-separated lists of perf's names, then NULL. By default cycles, else cpu-clock. */
 	const char *const *events;
 	uint64_t frequency; /* samples a second; 0: the default, or the kernel's limit if lower */
 	uint64_t period; /* if not 0, one sample for so many events instead */

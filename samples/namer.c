@@ -163,8 +163,7 @@ static bool find_site(struct ksym_profile *profile, uint64_t address, enum role 
 		look_up(profile, address, 0, time, answer);
 	}
 
-	/* A function's first byte follows no call of its own: an interrupt or a stub put it there.
-	 */
+	/* No call returns to a function's first byte: an interrupt or a stub put it there. */
 	const bool follows_call = callee == NEVER_RETURNS || (callee == RETURNS && answer->offset);
 	const unsigned int flags = follows_call ? KSYM_RETURN_ADDRESS : 0;
 

@@ -84,8 +84,7 @@ static void finish_round(struct perf_data *data, struct ksym_record *record)
 static int interpret(struct perf_data *data, struct ksym_perf_record *raw,
 		     struct ksym_record *record, struct ksym_error *err)
 {
-	/* An open feed's facts are in use, but `perf inject` gives each build-id at its first hit.
-	 */
+	/* An open feed's facts are in use, but `perf inject` gives build-ids at first hit. */
 	const bool is_wanted = !data->feed.boot || raw->type == KSYM_PERF_BUILD_ID;
 	int rc = is_wanted ? ksym_facts_add_record(&data->facts, *raw, err) : 0;
 

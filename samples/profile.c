@@ -111,8 +111,7 @@ static bool take(struct ksym_profile *profile, const struct ksym_record *record)
 	return settle(profile, UINT64_MAX);
 }
 
-/* No record tells of a module. A miss gives a new one away, but not one that took another's place.
- */
+/* No record tells of a module. A miss reveals a new one, unless it took another's place. */
 static void follow_modules(struct ksym_profile *profile)
 {
 	struct timespec now;

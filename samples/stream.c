@@ -217,10 +217,11 @@ int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record
 			return 0;
 
 		struct ksym_cursor *body = &record->body;
+		const bool has_size = record->type != KSYM_PERF_COMPRESSED;
+		const uint64_t packed_size =
+			has_size ? ksym_cursor_u64(body) : ksym_cursor_left(body);
 
-		stream->packed = ksym_cursor_take(body, record->type == KSYM_PERF_COMPRESSED ?
-								ksym_cursor_left(body) :
-								ksym_cursor_u64(body));
+		stream->packed = ksym_cursor_take(body, packed_size);
 		if (body->overrun)
 			return ksym_fail_damaged(err, stream->at,
 						 "compressed data overruns its record");

@@ -39,6 +39,16 @@ static const struct location map_locations[] = {
 	{ "/lib/modules/", "/build/System.map" },
 };
 
+static const struct location symvers_locations[] = {
+	{ "/lib/modules/", "/build/Module.symvers" },
+	{ "/usr/lib/modules/", "/build/Module.symvers" },
+	{ "/usr/src/linux-headers-", "/Module.symvers" },
+	{ "/usr/src/kernels/", "/Module.symvers" },
+	{ "/lib/modules/", "/symvers.xz" },
+	{ "/lib/modules/", "/symvers.gz" },
+	{ "/boot/symvers-", ".gz" },
+};
+
 static bool visit_locations(const struct ksym_root *root, const char *release,
 			    const struct location *locations, size_t count, ksym_visit_fn *visit,
 			    void *context)
@@ -73,6 +83,13 @@ bool ksym_visit_system_maps(const struct ksym_root *root, const char *release, k
 {
 	return visit_locations(root, release, map_locations, KSYM_COUNT(map_locations), visit,
 			       context);
+}
+
+bool ksym_visit_symvers(const struct ksym_root *root, const char *release, ksym_visit_fn *visit,
+			void *context)
+{
+	return visit_locations(root, release, symvers_locations, KSYM_COUNT(symvers_locations),
+			       visit, context);
 }
 
 static void add_releases(const struct ksym_root *root, const char *folder, const char *prefix,

@@ -10,6 +10,8 @@ bool ksym_visit_boot_images(const struct ksym_root *root, const char *release, k
 			    void *context);
 bool ksym_visit_system_maps(const struct ksym_root *root, const char *release, ksym_visit_fn *visit,
 			    void *context);
+bool ksym_visit_symvers(const struct ksym_root *root, const char *release, ksym_visit_fn *visit,
+			void *context);
 
 /* Adds the release of every kernel that has files in the root, sorted. */
 void ksym_list_releases(const struct ksym_root *root, struct ksym_names *releases);

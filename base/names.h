@@ -1,0 +1,23 @@
+/* A list of owned strings. A zeroed one is empty. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/vector.h"
+
+struct ksym_names {
+	char **items;
+	size_t count, capacity;
+};
+
+#define KSYM_NAMES __attribute__((cleanup(ksym_names_release))) struct ksym_names
+
+/* Takes `name` over, even on failure; a NULL name counts as memory that ran out. */
+bool ksym_names_add(struct ksym_names *names, char *name);
+
+/* Adds a copy, and returns it; NULL if memory ran out. */
+const char *ksym_names_keep(struct ksym_names *names, struct ksym_bytes text);
+
+void ksym_names_release(struct ksym_names *names);
+
+/* Also drops repeats. */
+void ksym_names_sort(struct ksym_names *names);
