@@ -17,7 +17,7 @@ enum {
 	OPT_EVENT,
 	OPT_FREQUENCY,
 	OPT_CPU,
-	OPT_PID,
+	OPT_ATTACH,
 	OPT_DELAY,
 	OPT_ZERO,
 	OPT_BY_MODULE,
@@ -35,7 +35,7 @@ static const struct cli_option options[] = {
 			"what to sample (cycles, else cpu-clock); repeatable" },
 	[OPT_FREQUENCY] = CLI_FREQUENCY_OPTION,
 	[OPT_CPU] = CLI_CPU_OPTION,
-	[OPT_PID] = { "pid", 'p', "LIST", "only these processes, with their threads and children" },
+	[OPT_ATTACH] = { "attach", 'p', "LIST", "only these processes, their threads and children" },
 	[OPT_DELAY] = { "delay", 'd', "SECONDS", "time between refreshes (2)" },
 	[OPT_ZERO] = { "zero", 'z', NULL, "reset the counts at each refresh" },
 	[OPT_BY_MODULE] = { "by-module", 'm', NULL, "group by module" },
@@ -227,7 +227,7 @@ static bool open_sampler(const struct cli *cli, bool on_screen, struct recording
 	bool opened = cli_integer(cli, OPT_FREQUENCY, 1, INT32_MAX, &live.frequency) &&
 		      cli_integer(cli, OPT_MAX_STACK, 1, 127, &frames) &&
 		      cli_numbers(cli, OPT_CPU, &live.cpus) &&
-		      cli_numbers(cli, OPT_PID, &live.pids);
+		      cli_numbers(cli, OPT_ATTACH, &live.pids);
 	const struct ksym_profile_options counting = { .depth = on_screen ? (uint32_t)frames - 1 :
 									    0 };
 
