@@ -123,6 +123,10 @@ KSYM_PUBLIC void ksym_close(struct ksym_kernel *kernel);
 KSYM_PUBLIC bool ksym_lookup(struct ksym_kernel *kernel, uint64_t address, unsigned int flags,
 			     struct ksym_answer *answer);
 
+/* Fills an answer for each address, in their order. Returns how many have a name. */
+KSYM_PUBLIC size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *addresses,
+				    size_t count, unsigned int flags, struct ksym_answer *answers);
+
 /*
  * Answers an address or "[MODULE:]NAME[+OFFSET[/SIZE]] [[MODULE]]", as people paste them. Calls
  * `each` for every match, or once with a miss. Returns the number of matches.

@@ -311,6 +311,16 @@ bool ksym_lookup(struct ksym_kernel *kernel, uint64_t address, unsigned int flag
 	return ksym_lookup_at(kernel, address, flags, KSYM_NOW, answer);
 }
 
+size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *addresses, size_t count,
+			unsigned int flags, struct ksym_answer *answers)
+{
+	size_t named = 0;
+
+	for (size_t i = 0; i < count; i++)
+		named += ksym_lookup(kernel, addresses[i], flags, &answers[i]);
+	return named;
+}
+
 bool ksym_lookup_as_linked(struct ksym_kernel *kernel, uint64_t address, struct ksym_answer *answer)
 {
 	struct ksym_object *core = ksym_kernel_core(kernel);

@@ -80,6 +80,14 @@ def measure(command, stdin=None, empty_cache=False, statuses=(0,)):
         return Cost(json.loads(report.read_text())["results"][0]["median"], cost.mib)
 
 
+def alone(job, command, stdin=None, limit=None):
+    """Times a command that has no peer, with an empty cache and a full one. `limit` is in seconds."""
+    first, again = (measure(command, stdin, empty, (0, 1)) for empty in (True, False))
+    return Row(job, first=duration(first.seconds), again=duration(again.seconds),
+               memory=f"{max(first.mib, again.mib):.0f} MiB", target=f"under {limit} s" if limit else "",
+               holds=not limit or max(first.seconds, again.seconds) < limit)
+
+
 def compare(job, arguments, peer=None, *, peer_name=None, stdin=None, peer_stdin=None, first=None, again=None,
             memory=None):
     """Times `ksym ARGUMENTS` with an empty cache and a full one, beside the command `peer`.

@@ -4,11 +4,7 @@ import harness
 
 
 def timed(job, *arguments, limit=None):
-    first, again = (benchmark.measure([harness.KSYM, *arguments], empty_cache=empty, statuses=(0, 1))
-                    for empty in (True, False))
-    return benchmark.Row(job, first=benchmark.duration(first.seconds), again=benchmark.duration(again.seconds),
-                         memory=f"{max(first.mib, again.mib):.0f} MiB", target=f"under {limit} s" if limit else "",
-                         holds=not limit or max(first.seconds, again.seconds) < limit)
+    return benchmark.alone(job, [harness.KSYM, *arguments], limit=limit)
 
 
 def rows():

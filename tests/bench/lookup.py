@@ -63,7 +63,17 @@ def modules():
                   ["modules", "--root", capture.root, "--root", capture.image_root])
 
 
+def library():
+    capture, program = harness.capture("x86_64-6.12-generic"), benchmark.inputs() / "library"
+    harness.shell("cc", "-O2", "-I", harness.TOP, "-o", program, harness.TOP / "tests/bench/library.c",
+                  harness.KSYM.with_name("libksym.a"), "-lelf", "-lz")
+    for count in 1, 1_000_000:
+        yield benchmark.alone(f"{count:,} {'address' if count == 1 else 'addresses'} through the library, "
+                              "saved kallsyms", [program, capture.root], address_file("generic", capture.symbols, count))
+
+
 def rows():
     yield from running_kernel()
     yield from vmlinux()
     yield from modules()
+    yield from library()
