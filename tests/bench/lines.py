@@ -51,7 +51,7 @@ def logs(capture):
 
     large = benchmark.inputs() / "large.log"
     large.write_bytes(log.read_bytes() * (100 * 2**20 // os.path.getsize(log)))
-    yield compare("Decode 100 MB of such logs", [*decode, large])
+    yield compare("Decode 100 MB of console logs", [*decode, large])
 
 
 def rows():
