@@ -69,7 +69,8 @@ def library():
                   harness.KSYM.with_name("libksym.a"), "-lelf", "-lz")
     for count in 1, 1_000_000:
         yield benchmark.alone(f"{count:,} {'address' if count == 1 else 'addresses'} through the library, "
-                              "saved kallsyms", [program, capture.root], address_file("generic", capture.symbols, count))
+                              "saved kallsyms", [program, capture.root],
+                              address_file("generic", capture.symbols, count))
 
 
 def rows():
