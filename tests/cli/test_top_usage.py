@@ -4,7 +4,8 @@ import harness
 
 class Usage(harness.TestCase):
     def test_bad_values_are_named(self):
-        for option, value in ("--delay", 0), ("--iterations", 0), ("--freq", "fast"), ("--cpu", "3-"), ("--attach", "me"):
+        for option, value in (("--delay", 0), ("--iterations", 0), ("--freq", "fast"), ("--cpu", "3-"),
+                              ("--attach", "me")):
             with self.subTest(option):
                 self.refuses("top", option, value, saying=option)
 
