@@ -13,6 +13,7 @@
 
 #define HUGE_PAGE (2 * KSYM_MIB)
 #define USUAL_RATIO 8
+#define DICTIONARY_LIMIT (512 * KSYM_MIB) /* kbuild asks for at most 128 MiB */
 #define STEP (8 * KSYM_MIB) /* of output between checks; also a block of LZ4's legacy format */
 
 #define LIBLZMA(X) X(lzma_auto_decoder) X(lzma_code) X(lzma_end)
@@ -123,7 +124,7 @@ static int expand_xz(struct job *job)
 
 	if (rc)
 		return rc;
-	if (lzma.lzma_auto_decoder(&stream, KSYM_UNPACKED_LIMIT, 0) != LZMA_OK)
+	if (lzma.lzma_auto_decoder(&stream, DICTIONARY_LIMIT, 0) != LZMA_OK)
 		return ksym_fail_memory(job->err);
 	while (status == LZMA_OK && !(rc = make_room(job, stream.total_in))) {
 		stream.next_out = job->out + job->size;
@@ -132,6 +133,10 @@ static int expand_xz(struct job *job)
 		job->size = (size_t)stream.total_out;
 	}
 	lzma.lzma_end(&stream);
+	if (status == LZMA_MEMLIMIT_ERROR)
+		return ksym_fail(job->err, KSYM_ELIMIT,
+				 "asks for a dictionary past the limit of %zu MiB",
+				 DICTIONARY_LIMIT / KSYM_MIB);
 	if (status == LZMA_OPTIONS_ERROR)
 		return ksym_fail(job->err, KSYM_EUNSUPPORTED,
 				 "uses an xz filter that this machine's liblzma does not have");

@@ -111,6 +111,7 @@ class Files(machine.TestCase):
         whole = LAB_MOD.read_bytes()
         for cause, content in (("empty", b""), ("truncated", whole[:40]), ("truncated", whole[:len(whole) // 2]),
                                ("truncated", lzma.compress(whole)[:-99]), ("not an ELF", "text\n" * 99),
+                               ("dictionary past the limit", b"\x5d\0\0\0\x60" + bytes(20)),
                                ("not a .*module", self.m.vmlinux), ("No such file", None)):
             with self.subTest(cause):
                 path = self.file("input.ko", content)
