@@ -78,7 +78,7 @@ LINK = @echo LINK $@; $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -o
 LIBS := -lelf -lz -ldl $(LIBERTY)
 
 LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm files boot kernel \
-	explain oops
+	explain explain/loader oops
 FOLDERS := $(LIBRARY_FOLDERS) perf profile cli $(patsubst %/,%,$(wildcard cli/*/))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))

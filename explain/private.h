@@ -162,7 +162,7 @@ static inline const char *where_it_runs(const struct explanation *why)
 	return ksym_kernel_is_running(why->kernel) ? "" : ", where that kernel runs";
 }
 
-/* address.c, name.c and module.c. `module` may be empty. */
+/* address.c, name.c and loader/. `module` may be empty. */
 void explain_address(struct explanation *why, const struct ksym_answer *answer);
 void explain_name(struct explanation *why, const char *module);
 void explain_module_file(struct explanation *why, const struct ksym_path *path);

@@ -1,5 +1,5 @@
 /* Whether a module will load: finding who provides its imports, and from the rules to a verdict. */
-#include "explain/module_check.h"
+#include "explain/loader/check.h"
 
 static void note_source(struct explanation *why, const char *role, const char *path)
 {

@@ -1,5 +1,5 @@
 /* The loader's checks, made ahead of time. A new one needs a function and a row in the table. */
-#include "explain/module_check.h"
+#include "explain/loader/check.h"
 
 void explain_rebuild(struct module_check *check)
 {
