@@ -1,18 +1,15 @@
 #include "files/definitions.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/parallel.h"
 #include "modules/installed.h"
-
-#define THREAD_LIMIT 16
 
 struct job {
 	const struct ksym_paths *paths;
 	struct ksym_bytes *lists; /* for each: strings that end in NUL, and then an empty one */
-	atomic_size_t next;
 	atomic_bool failed;
 };
 
@@ -46,28 +43,12 @@ static bool collect_names(const struct ksym_path *path, struct ksym_bytes *list)
 	return !fclose(out) && is_whole && rc != KSYM_ENOMEM;
 }
 
-static void *collect_lists(void *context)
+static void collect_list(void *context, size_t index)
 {
 	struct job *job = context;
 
-	for (size_t i; (i = job->next++) < job->paths->count;)
-		if (!collect_names(job->paths->items[i], &job->lists[i]))
-			job->failed = true;
-	return NULL;
-}
-
-/* Nearly all of the time goes to decompression, a file at a time. */
-static void collect_in_parallel(struct job *job)
-{
-	const size_t helpers = ksym_min((size_t)sysconf(_SC_NPROCESSORS_ONLN), THREAD_LIMIT) - 1;
-	pthread_t threads[THREAD_LIMIT];
-	size_t started = 0;
-
-	while (started < helpers && !pthread_create(&threads[started], NULL, collect_lists, job))
-		started++;
-	collect_lists(job);
-	while (started)
-		pthread_join(threads[--started], NULL);
+	if (!collect_names(job->paths->items[index], &job->lists[index]))
+		job->failed = true;
 }
 
 static void visit_list(struct ksym_cursor *cursor, const char *path, ksym_definition_fn *each,
@@ -85,7 +66,9 @@ static bool build(struct ksym_cache *cache, const struct ksym_cache_key *key,
 
 	if (!lists)
 		return false;
-	collect_in_parallel(&job);
+
+	/* Nearly all of the time goes to decompression, a file at a time. */
+	ksym_in_parallel(paths->count, collect_list, &job);
 	if (!job.failed)
 		ksym_cache_write(cache, key, lists, paths->count);
 	for (size_t i = 0; i < paths->count; i++) {
