@@ -53,7 +53,7 @@ def host_files(programs):
 class Guest:
     """`files` is as for harness.write_files(). Use it in a `with` statement."""
 
-    def __init__(self, capture, files):
+    def __init__(self, capture, files, command_line=""):
         self.scratch = tempfile.TemporaryDirectory(prefix="ksym-guest-")
         tree, initrd, self.console = (Path(self.scratch.name, name) for name in ("tree", "initrd", "console"))
         programs = {"usr/bin/ksym": harness.KSYM} | {f"usr/bin/{name}": Path(shutil.which(name))
@@ -66,7 +66,7 @@ class Guest:
         self.qemu = subprocess.Popen(
             ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "768", "-display", "none", "-monitor", "none",
              "-nic", "none", "-no-reboot", "-serial", f"file:{self.console}", "-serial", "stdio",
-             "-kernel", capture.boot_image, "-initrd", initrd, "-append", "console=ttyS0 panic=-1 quiet"],
+             "-kernel", capture.boot_image, "-initrd", initrd, "-append", f"console=ttyS0 panic=-1 quiet {command_line}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
     def __enter__(self):
