@@ -38,7 +38,7 @@ HEADERS := libelf.h:libelf-dev elfutils/libdw.h:libdw-dev zlib.h:zlib1g-dev lzma
 	zstd.h:libzstd-dev lz4.h:liblz4-dev archive.h:libarchive-dev libkmod.h:libkmod-dev \
 	curses.h:libncurses-dev
 BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, ,$(pair)))) \
-	libcapstone-dev libdebuginfod-dev libiberty-dev
+	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	device-tree-compiler mkbootimg python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
@@ -62,6 +62,7 @@ FLAGS_strict := -Werror
 WITHOUT := $(shell CC='$(CC) $(CPPFLAGS) $(LDFLAGS)' tools/missing-libraries)
 LOSS_capstone := cannot disassemble (libcapstone-dev)
 LOSS_debuginfod := cannot download debug files (libdebuginfod-dev)
+LOSS_libbpf := cannot read BTF, so types need debug files (libbpf-dev 1.0)
 LOSS_libiberty := leaves Rust names mangled (libiberty-dev)
 LIBERTY := $(if $(filter libiberty,$(WITHOUT)),,-liberty)
 CONFIGURED := $(BUILD)/configured$(subst $() ,,$(WITHOUT:%=-without-%))
@@ -77,8 +78,8 @@ LINK = @echo LINK $@; $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -o
 # Every other library is loaded on first use: see base/library.h.
 LIBS := -lelf -lz -ldl $(LIBERTY)
 
-LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm files boot kernel \
-	explain explain/loader oops
+LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm types files boot \
+	kernel explain explain/loader oops
 FOLDERS := $(LIBRARY_FOLDERS) perf profile cli $(patsubst %/,%,$(wildcard cli/*/))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))

@@ -32,6 +32,13 @@ struct ksym_generated_code {
 
 KSYM_NAMED_VECTOR(ksym_generated_list, struct ksym_generated_code);
 
+/* The BTF that a boot itself holds for the core kernel or for one module. The caller frees both. */
+struct ksym_boot_btf {
+	struct ksym_blob content;
+	char *path; /* as users should see it; NULL if the boot has none */
+	struct ksym_identity identity; /* presumed, if it is from another source */
+};
+
 struct ksym_boot;
 
 /* NULL means "cannot". A `module` of NULL is the core kernel. */
@@ -58,6 +65,10 @@ struct ksym_boot_ops {
 	/* Reads up to `*size` bytes, and leaves their number there. Errors name the source. */
 	int (*read_memory)(struct ksym_boot *boot, uint64_t address, void *buffer, size_t *size,
 			   struct ksym_error *err);
+
+	/* Errors do not name the path. */
+	int (*btf)(struct ksym_boot *boot, const char *module, struct ksym_boot_btf *btf,
+		   struct ksym_error *err);
 
 	/* Forgets its symbols, because the modules have changed. Only a running boot has this. */
 	void (*refresh)(struct ksym_boot *boot);

@@ -124,6 +124,18 @@ static int read_memory(struct ksym_boot *boot, uint64_t address, void *buffer, s
 	return second->ops->read_memory(second, address, buffer, size, err);
 }
 
+static int read_btf(struct ksym_boot *boot, const char *module, struct ksym_boot_btf *btf,
+		    struct ksym_error *err)
+{
+	const struct ksym_boot_pair *pair = pair_of(boot);
+	struct ksym_boot *holder = pair->relation ? pair->second : pair->first;
+	const int rc = holder->ops->btf ? holder->ops->btf(holder, module, btf, err) :
+					  ksym_fail(err, KSYM_ENOENT, "shows no BTF");
+
+	btf->identity.is_presumed |= holder != pair->first;
+	return rc;
+}
+
 static void free_boot(struct ksym_boot *boot)
 {
 	ksym_boot_free(pair_of(boot)->first);
@@ -131,9 +143,9 @@ static void free_boot(struct ksym_boot *boot)
 	free(boot);
 }
 
-static const struct ksym_boot_ops ops = { list_modules,	    identify,	    read_sections,
-					  read_symbols,	    list_generated, read_memory,
-					  .free = free_boot };
+static const struct ksym_boot_ops ops = { list_modules, identify,	  read_sections,
+					  read_symbols, list_generated,	  read_memory,
+					  read_btf,	.free = free_boot };
 
 static void share_facts(struct ksym_boot *boot, const struct ksym_boot_pair *pair)
 {

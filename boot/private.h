@@ -34,5 +34,9 @@ const struct ksym_module_entry *ksym_find_same_module(const struct ksym_boot_pai
 bool ksym_choose_folders(const struct ksym_root *root, struct ksym_root *chosen);
 struct ksym_identity ksym_procfs_identity(const struct ksym_root *root);
 
+/* btf.c: the operation of that name for a boot's /sys. */
+int ksym_procfs_btf(struct ksym_boot *boot, const char *module, struct ksym_boot_btf *btf,
+		    struct ksym_error *err);
+
 /* bpf.c: for the running kernel's sorted list. It finds none without CAP_SYS_ADMIN. */
 void ksym_bpf_add_sizes(struct ksym_generated_list *list);

@@ -243,9 +243,10 @@ static void free_boot(struct ksym_boot *boot)
 	free(procfs);
 }
 
-#define SHARED_OPS                                                                \
-	.modules = list_modules, .identify = identify, .sections = read_sections, \
-	.symbols = read_symbols, .generated = list_generated, .free = free_boot
+#define SHARED_OPS                                                                    \
+	.modules = list_modules, .identify = identify, .sections = read_sections,     \
+	.symbols = read_symbols, .generated = list_generated, .btf = ksym_procfs_btf, \
+	.free = free_boot
 
 static const struct ksym_boot_ops saved_ops = { SHARED_OPS };
 static const struct ksym_boot_ops running_ops = { SHARED_OPS, .read_memory = read_memory,

@@ -5,10 +5,15 @@
 const char *ksym_source_name(enum ksym_source source)
 {
 	static const char *const names[] = {
-		[KSYM_FROM_NOWHERE] = "none",	       [KSYM_FROM_KALLSYMS] = "kallsyms",
-		[KSYM_FROM_SYSTEM_MAP] = "System.map", [KSYM_FROM_VMLINUX] = "vmlinux",
-		[KSYM_FROM_IMAGE] = "boot image",      [KSYM_FROM_KO] = "module file",
-		[KSYM_FROM_RECORDING] = "recording",   [KSYM_FROM_LOG] = "log",
+		[KSYM_FROM_NOWHERE] = "none",
+		[KSYM_FROM_KALLSYMS] = "kallsyms",
+		[KSYM_FROM_SYSTEM_MAP] = "System.map",
+		[KSYM_FROM_VMLINUX] = "vmlinux",
+		[KSYM_FROM_IMAGE] = "boot image",
+		[KSYM_FROM_KO] = "module file",
+		[KSYM_FROM_RECORDING] = "recording",
+		[KSYM_FROM_LOG] = "log",
+		[KSYM_FROM_BTF] = "BTF",
 	};
 
 	return names[source];

@@ -121,7 +121,7 @@ static enum ksym_reason try_for_contents(struct ksym_search *search, struct ksym
 	}
 	if (ksym_file_read(file, why))
 		return KSYM_BAD_FILE;
-	if (wants_dwarf ? !file->elf : file->elf && !file->elf->has_code) {
+	if (wants_dwarf ? !file->elf : file->elf && !file->elf->has_code && !search->try_btf) {
 		ksym_error_set(why, KSYM_ENOENT, "holds no code");
 		return KSYM_STRIPPED;
 	}
@@ -134,6 +134,8 @@ static enum ksym_reason try_for_contents(struct ksym_search *search, struct ksym
 
 	if (outcome && outcome != KSYM_STRIPPED)
 		return outcome;
+	if (search->try_btf)
+		return search->try_btf(search->object, &search->want, file, NULL, why);
 	if (search->need == KSYM_NEED_EXPORTS)
 		return ksym_file_read_exports(file, &search->want, why) ? KSYM_BAD_FILE :
 									  KSYM_RESOLVED;
@@ -320,15 +322,28 @@ static bool try_module_files(struct ksym_search *search)
 					try_path, search));
 }
 
-/* With headers installed a file of only BTF is to be expected, so it is not a failed attempt. */
-static bool try_built(void *search, const struct ksym_path *path)
+static bool try_btf_only(struct ksym_search *search, const struct ksym_path *path,
+			 const struct ksym_elf *elf)
 {
+	struct ksym_file *file = ksym_store_file(search->store, path);
+	struct ksym_error why;
+
+	if (!file)
+		return lack_memory(search);
+	return conclude(search, file,
+			search->try_btf(search->object, &search->want, file, elf, &why), &why);
+}
+
+/* With headers installed a file of only BTF is to be expected, so it is not a failed attempt. */
+static bool try_built(void *context, const struct ksym_path *path)
+{
+	struct ksym_search *search = context;
 	KSYM_CLEANUP(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	struct ksym_blob file;
 
 	if (!ksym_path_map(path, &file, KSYM_IGNORE) && !ksym_elf_open(file, &elf, KSYM_IGNORE) &&
 	    ksym_is_btf_only(elf))
-		return false;
+		return search->try_btf && try_btf_only(search, path, elf);
 	return try_path(search, path);
 }
 

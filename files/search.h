@@ -5,6 +5,11 @@
 #include "files/store.h"
 #include "modules/find.h"
 
+/* Reads the BTF of an open file of the right build; or of `btf_only`, which names no build. */
+typedef enum ksym_reason ksym_btf_fn(struct ksym_object *object, const struct ksym_identity *want,
+				     struct ksym_file *file, const struct ksym_elf *btf_only,
+				     struct ksym_error *why);
+
 struct ksym_search {
 	struct ksym_store *store;
 	struct ksym_finder *finder; /* its release says where to look */
@@ -25,6 +30,10 @@ struct ksym_search {
 	bool (*try_boot)(struct ksym_search *search);
 	const struct ksym_focus *places; /* if there are any, a table of just these will do */
 	size_t place_count;
+
+	/* If set, a search for code wants BTF instead. `object` is only passed on. */
+	ksym_btf_fn *try_btf;
+	struct ksym_object *object;
 
 	/* The results. */
 	struct ksym_file *found; /* NULL if no file serves, or if the boot did */

@@ -202,7 +202,8 @@ bool ksym_object_has_searched(const struct ksym_object *object)
 }
 
 /* The symbols in use settle which build the other files must be from. */
-static struct ksym_file *find_file(struct ksym_object *object, enum ksym_need need)
+struct ksym_file *ksym_find_file(struct ksym_object *object, enum ksym_need need,
+				 ksym_btf_fn *try_btf)
 {
 	const struct ksym_object_symbols *symbols = ksym_object_symbols(object);
 	struct loader loader = new_loader(object, need);
@@ -213,6 +214,11 @@ static struct ksym_file *find_file(struct ksym_object *object, enum ksym_need ne
 	if (symbols->identity.build_id.size) {
 		search->want.build_id = symbols->identity.build_id;
 		search->want.is_presumed = false;
+	}
+	if (try_btf) {
+		search->try_btf = try_btf;
+		search->object = object;
+		search->attempts = &object->btf.attempts;
 	}
 	search->symbol_attempts = &object->needs[KSYM_NEED_SYMBOLS].attempts;
 	ksym_search_run(search);
@@ -233,7 +239,7 @@ struct ksym_file *ksym_object_file(struct ksym_object *object, enum ksym_need ne
 	if (ksym_object_is_generated(object))
 		return NULL;
 	ksym_once(object->kernel->store, object->needs[need].was_sought,
-		  object->needs[need].file = find_file(object, need));
+		  object->needs[need].file = ksym_find_file(object, need, NULL));
 
 	struct ksym_file *file = object->needs[need].file;
 	struct ksym_error why;

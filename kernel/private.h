@@ -4,6 +4,7 @@
 #include "files/search.h"
 #include "kernel/exporters.h"
 #include "kernel/query.h"
+#include "kernel/types.h"
 
 /* Each atomic flag below says that what follows it has been read, and no longer changes. */
 
@@ -39,6 +40,9 @@ struct ksym_object {
 	atomic_bool has_lines;
 	enum ksym_reason lines_failure;
 	uint64_t lines_bias; /* from a value of its table to an address in its DWARF */
+
+	atomic_bool has_btf;
+	struct ksym_object_types btf;
 };
 
 KSYM_NAMED_VECTOR(ksym_objects, struct ksym_object *);
@@ -152,6 +156,10 @@ size_t ksym_focus_on_queries(const struct ksym_kernel *kernel, struct ksym_focus
 
 /* lines.c: where an answer's code was compiled. Call it under the lock. */
 struct ksym_build_dirs ksym_build_dirs(const struct ksym_answer *answer);
+
+/* load.c: the search behind ksym_object_file(); or with `try_btf`, that for the object's BTF. */
+struct ksym_file *ksym_find_file(struct ksym_object *object, enum ksym_need need,
+				 ksym_btf_fn *try_btf);
 
 /* load.c: the file that met a need has failed after all. Returns the reason for a miss. */
 enum ksym_reason ksym_note_bad_file(struct ksym_object *object, enum ksym_need need,

@@ -1,0 +1,35 @@
+/* What the two files that read BTF share. */
+#pragma once
+
+#include <bpf/btf.h>
+#include <pthread.h>
+
+#include "base/index.h"
+#include "types/private.h"
+
+struct ksym_btf {
+	struct ksym_types types;
+	struct btf *handle;
+	uint32_t first_id, end_id; /* of its own types */
+	size_t pointer_size;
+
+	/* libbpf's. Each gives NULL if there is none. */
+	__typeof__(btf__type_by_id) *record;
+	__typeof__(btf__name_by_offset) *string;
+
+	/* The set that has the ids before its own: the kernel's, or a summary of it that it owns.
+	 */
+	struct ksym_btf *base;
+	bool is_distilled; /* it is such a summary */
+	struct ksym_types *kernel; /* what the summary stands for; may be NULL */
+
+	pthread_mutex_t lock; /* for the rest */
+	size_t searches;
+	struct ksym_index names;
+};
+
+/* btf_types.c: the operations, for BTF that btf.c has checked. */
+int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_list *found,
+		  struct ksym_error *err);
+struct ksym_type ksym_btf_target(struct ksym_type type);
+bool ksym_btf_next(struct ksym_type type, struct ksym_type_member *member);
