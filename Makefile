@@ -80,7 +80,7 @@ LIBS := -lelf -lz -ldl $(LIBERTY)
 
 LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm types files boot \
 	kernel explain explain/loader oops
-FOLDERS := $(LIBRARY_FOLDERS) perf profile cli $(patsubst %/,%,$(wildcard cli/*/))
+FOLDERS := $(LIBRARY_FOLDERS) perf profile diff cli $(patsubst %/,%,$(wildcard cli/*/))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))
 OBJECTS := $(call objects_of,$(FOLDERS))

@@ -63,8 +63,6 @@ static void read_sources(struct ksym_exporters *exporters, struct ksym_kernel *k
 	const char *release = kernel->identity.release;
 	const struct ksym_object_symbols *symbols = ksym_object_symbols(kernel->core);
 	const struct ksym_file *file = exports_file(exporters, kernel->core);
-	KSYM_FREED struct ksym_path *order =
-		ksym_locate_module_list(root, release, "modules.order");
 
 	exporters->kernel = kernel;
 	exporters->core_file = file;
@@ -88,7 +86,7 @@ static void read_sources(struct ksym_exporters *exporters, struct ksym_kernel *k
 		exporters->core = names;
 		exporters->core_path = symbols->path;
 	}
-	exporters->has_whole_tree = order && ksym_modules_installed(root, release);
+	exporters->has_whole_tree = ksym_modules_whole(root, release);
 	exporters->knows_core = exporters->core || lists_core;
 	exporters->knows_modules = exporters->index.path || lists_core || exporters->has_whole_tree;
 }

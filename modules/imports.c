@@ -12,11 +12,16 @@ static int compare_imports(const void *a, const void *b)
 	return strcmp(((const struct ksym_import *)a)->name, ((const struct ksym_import *)b)->name);
 }
 
-static void set_crc(struct ksym_imports *imports, const char *name, uint64_t crc)
+struct ksym_import *ksym_imports_find(const struct ksym_imports *imports, const char *name)
 {
 	const struct ksym_import key = { .name = name };
-	struct ksym_import *import =
-		bsearch(&key, imports->items, imports->count, sizeof(key), compare_imports);
+
+	return bsearch(&key, imports->items, imports->count, sizeof(key), compare_imports);
+}
+
+static void set_crc(struct ksym_imports *imports, const char *name, uint64_t crc)
+{
+	struct ksym_import *import = ksym_imports_find(imports, name);
 
 	if (import) {
 		import->crc = (uint32_t)crc;
@@ -75,12 +80,10 @@ static bool is_import(const struct ksym_elf_symbol *symbol)
 	       strcmp(symbol->name, ".TOC.") != 0;
 }
 
-int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
-		      struct ksym_error *err)
+int ksym_module_check_kind(const struct ksym_elf *module, struct ksym_error *err)
 {
 	struct ksym_elf_section section;
 	struct ksym_elf_symtab symtab;
-	struct ksym_elf_symbol symbol;
 
 	if (!module || !module->relocatable ||
 	    !ksym_elf_section_named(module, ".modinfo", &section))
@@ -89,6 +92,19 @@ int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *import
 		return ksym_fail(err, KSYM_EKIND, "is a module's debug file, not the module");
 	if (!ksym_elf_symtab(module, &symtab))
 		return ksym_fail(err, KSYM_EDAMAGED, "has no symbol table");
+	return 0;
+}
+
+int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
+		      struct ksym_error *err)
+{
+	struct ksym_elf_section section;
+	struct ksym_elf_symtab symtab;
+	struct ksym_elf_symbol symbol;
+
+	if (ksym_module_check_kind(module, err))
+		return (int)err->status;
+	ksym_elf_symtab(module, &symtab);
 	if (!ksym_push(imports, (struct ksym_import){ .name = KSYM_MODULE_LAYOUT }))
 		return ksym_fail_memory(err);
 	for (size_t i = 1; ksym_elf_symbol_at(&symtab, i, &symbol); i++) {

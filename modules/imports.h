@@ -21,11 +21,15 @@ struct ksym_imports {
 #define KSYM_MODULE_LAYOUT "module_layout"
 
 /*
- * The undefined symbols, and KSYM_MODULE_LAYOUT if it has a CRC. `module` is NULL for a file that
- * is not ELF. Errors do not name the file.
+ * Fails unless this is a whole module with its symbols. `module` is NULL for a file that is not
+ * ELF. Errors do not name the file.
  */
+int ksym_module_check_kind(const struct ksym_elf *module, struct ksym_error *err);
+
+/* After that check: the undefined symbols, and KSYM_MODULE_LAYOUT if it has a CRC. */
 int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
 		      struct ksym_error *err);
+struct ksym_import *ksym_imports_find(const struct ksym_imports *imports, const char *name);
 
 bool ksym_module_is_signed(const struct ksym_elf *module);
 

@@ -42,6 +42,14 @@ bool ksym_modules_installed(const struct ksym_root *root, const char *release)
 	return tree;
 }
 
+bool ksym_modules_whole(const struct ksym_root *root, const char *release)
+{
+	KSYM_FREED struct ksym_path *order =
+		ksym_locate_module_list(root, release, "modules.order");
+
+	return order && ksym_modules_installed(root, release);
+}
+
 bool ksym_any_modules_installed(const struct ksym_root *root)
 {
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names releases = { 0 };

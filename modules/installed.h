@@ -14,6 +14,9 @@ bool ksym_is_builtin(const struct ksym_finder *finder, const char *name);
 bool ksym_modules_installed(const struct ksym_root *root, const char *release);
 bool ksym_any_modules_installed(const struct ksym_root *root);
 
+/* Whether all of that tree is there, unlike in a snapshot, which holds only the loaded modules. */
+bool ksym_modules_whole(const struct ksym_root *root, const char *release);
+
 /* The file that would be loaded for a module: a path to free, or NULL. */
 struct ksym_path *ksym_installed_file(struct ksym_finder *finder, const char *module);
 

@@ -1,0 +1,143 @@
+#include <inttypes.h>
+
+#include "cli/diff/print.h"
+#include "cli/print/json.h"
+#include "cli/print/output.h"
+#include "cli/print/table.h"
+
+static const char *const kinds[KSYM_CHANGE_KINDS] = {
+	[KSYM_CHANGE_REMOVED] = "removed",     [KSYM_CHANGE_RENAMED] = "renamed",
+	[KSYM_CHANGE_PROTOTYPE] = "prototype", [KSYM_CHANGE_LICENCE] = "licence",
+	[KSYM_CHANGE_NAMESPACE] = "namespace", [KSYM_CHANGE_MOVED] = "moved",
+	[KSYM_CHANGE_ADDED] = "added",	       [KSYM_CHANGE_CRC] = "crc",
+};
+
+static const char *exporter(const struct ksym_change *change)
+{
+	return (change->exports[KSYM_NEW] ?: change->exports[KSYM_OLD])->module;
+}
+
+static void print_export_json(const char *key, const struct ksym_side_export *export)
+{
+	if (!export) {
+		json_null(key);
+		return;
+	}
+	json_begin_object(key);
+	json_string("module", export->module);
+	if (export->has_crc)
+		json_address("crc", export->crc);
+	if (!export->name_only) {
+		json_bool("gpl_only", export->gpl_only);
+		json_string("namespace", export->namespace);
+	}
+	json_end_object();
+}
+
+static void print_json(const struct ksym_diff *diff, const struct ksym_change *change)
+{
+	json_begin_object(NULL);
+	json_string("symbol", change->symbol);
+	json_string("change", kinds[change->kind]);
+	if (change->kind == KSYM_CHANGE_RENAMED)
+		json_string("new_symbol", change->exports[KSYM_NEW]->name);
+	json_string("module", exporter(change));
+	print_export_json("old", change->exports[KSYM_OLD]);
+	print_export_json("new", change->exports[KSYM_NEW]);
+	if (diff->importers.count) {
+		json_begin_array("used_by");
+		ksym_each(importer, &diff->importers)
+			if (ksym_imports_find(&importer->imports, change->symbol))
+				json_string(NULL, importer->name);
+		json_end_array();
+	}
+	json_end_object();
+}
+
+/* What a module must be or do to use it. */
+static void print_terms(FILE *out, const char *before, const struct ksym_side_export *export)
+{
+	if (export->gpl_only && !export->name_only) {
+		print_format(out, "%sGPL only", before);
+		before = ", ";
+	}
+	if (export->namespace)
+		print_format(out, "%sin the namespace %s", before, export->namespace);
+}
+
+static void print_detail(FILE *out, const struct ksym_change *change)
+{
+	const struct ksym_side_export *old = change->exports[KSYM_OLD];
+	const struct ksym_side_export *new = change->exports[KSYM_NEW];
+
+	if (new && (old || new->gpl_only || new->namespace))
+		fputs(ALIGN_LEFT, out);
+	switch (change->kind) {
+	case KSYM_CHANGE_RENAMED:
+		print_format(out, "to %s", new->name);
+		print_terms(out, ", ", new);
+		break;
+	case KSYM_CHANGE_LICENCE:
+		fputs(new->gpl_only ? "now GPL only" : "no longer GPL only", out);
+		break;
+	case KSYM_CHANGE_NAMESPACE:
+		print_format(out, "%s -> %s", old->namespace ?: "none", new->namespace ?: "none");
+		break;
+	case KSYM_CHANGE_MOVED:
+		print_format(out, "from %s", old->module ?: "vmlinux");
+		break;
+	case KSYM_CHANGE_ADDED:
+		print_terms(out, "", new);
+		break;
+	case KSYM_CHANGE_CRC:
+		fprintf(out, "%08" PRIx32 " -> %08" PRIx32, old->crc, new->crc);
+		break;
+	default:
+		break;
+	}
+}
+
+static void print_summary(const struct ksym_diff *diff)
+{
+	size_t counts[KSYM_CHANGE_KINDS] = { 0 };
+	const char *before = "\nChanges: ";
+
+	ksym_each(change, &diff->changes)
+		counts[change->kind]++;
+	for (size_t kind = 0; kind < KSYM_CHANGE_KINDS; kind++) {
+		if (counts[kind]) {
+			printf("%s%zu %s", before, counts[kind], kinds[kind]);
+			before = ", ";
+		}
+	}
+	printf("%s. The old side has %zu export%s, and the new %zu.\n",
+	       diff->changes.count ? "" : "No changes", diff->exports[KSYM_OLD].count,
+	       plural(diff->exports[KSYM_OLD].count), diff->exports[KSYM_NEW].count);
+}
+
+bool diff_print_exports(const struct ksym_diff *diff, bool json)
+{
+	KSYM_CLEANUP(table_release) struct table table = { 0 };
+
+	if (json) {
+		ksym_each(change, &diff->changes)
+			print_json(diff, change);
+		return true;
+	}
+	if (!table_open(&table))
+		return false;
+	fputs(ALIGN_LEFT "Change" ALIGN_LEFT "Symbol" ALIGN_LEFT "Module" ALIGN_LEFT "Detail\n",
+	      table.out);
+	ksym_each(change, &diff->changes) {
+		fprintf(table.out, ALIGN_LEFT "%s" ALIGN_LEFT, kinds[change->kind]);
+		print_text(table.out, readable_name(change->symbol));
+		fputs(ALIGN_LEFT, table.out);
+		print_text(table.out, exporter(change) ?: "vmlinux");
+		print_detail(table.out, change);
+		fputc('\n', table.out);
+	}
+	if (!table_print(&table))
+		return false;
+	print_summary(diff);
+	return true;
+}

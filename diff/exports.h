@@ -1,0 +1,34 @@
+/* All that one side exports, and how far that list can be trusted to be complete. */
+#pragma once
+
+#include "diff/side.h"
+
+struct ksym_side_export {
+	const char *name;
+	const char *module; /* NULL for the core kernel */
+	const char *namespace; /* NULL for none */
+	uint32_t crc;
+	bool has_crc;
+	bool gpl_only;
+	bool name_only; /* its licence and namespace are not known */
+};
+
+struct ksym_side_exports {
+	struct ksym_side_export *items; /* sorted by name, each once */
+	size_t count, capacity;
+
+	bool has_core, has_all_modules;
+	struct ksym_names read, unreadable; /* modules, sorted */
+	struct ksym_names strings;
+};
+
+/* Adds to the side's notes. Release the list even on failure. */
+int ksym_side_read_exports(struct ksym_side *side, struct ksym_side_exports *exports,
+			   struct ksym_error *err);
+void ksym_side_exports_release(struct ksym_side_exports *exports);
+
+const struct ksym_side_export *ksym_side_export_named(const struct ksym_side_exports *exports,
+						      const char *name);
+
+/* Whether the list has all that a module exports there, if anything. NULL means the core. */
+bool ksym_side_exports_cover(const struct ksym_side_exports *exports, const char *module);
