@@ -55,6 +55,20 @@ static bool read_array(struct stripped *kernel, struct ksym_arch arch, bool gpl,
 	return ksym_exports_of_array(&array, list);
 }
 
+/* Without CONFIG_KALLSYMS_ALL, an older kernel has no symbols at the ends of its arrays. */
+static void search_for_arrays(struct stripped *kernel, struct ksym_arch arch, uint64_t text,
+			      struct ksym_exports *list)
+{
+	static const char always_exported[] = "sprintf";
+	const struct ksym_symbol *symbol = ksym_table_find(kernel->table, always_exported, NULL);
+	const uint64_t start = ksym_round_down(text, sizeof(uint64_t));
+	const struct ksym_export_array memory = { start, bytes_at(kernel, start), .arch = arch,
+						  bytes_at, kernel };
+
+	if (symbol)
+		ksym_exports_by_search(&memory, always_exported, symbol->value, list);
+}
+
 /* Its symbol is missing without CONFIG_KALLSYMS_ALL, but no other string starts as it does. */
 static const char *find_vermagic(struct ksym_bytes data, const char *release)
 {
@@ -179,6 +193,8 @@ static const char *read_kernel(struct ksym_file *file, const struct ksym_identit
 	if (!table)
 		return find_vermagic(ksym_elf_bytes_named(kernel.elf, ".rodata"), want->release);
 	ksym_table_boundary(table, KSYM_AT_STEXT, &text);
+	if (!exports->count)
+		search_for_arrays(&kernel, file->identity.arch, text, exports);
 	return find_vermagic(bytes_at(&kernel, text), want->release);
 }
 

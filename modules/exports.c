@@ -2,6 +2,12 @@
 
 #include "base/text.h"
 
+/* Each of a kernel's two arrays has thousands, and chance makes no run nearly as long as this. */
+#define FEWEST_ENTRIES 32
+
+/* What alignment and unused strings may put between the last CRC and the first name. */
+#define PADDING_LIMIT 16
+
 /* In __kflagstab, which replaced the separate table of GPL-only symbols in Linux 7.1. */
 #define FLAG_GPL_ONLY 1
 
@@ -156,21 +162,29 @@ struct layout {
 	size_t fields;
 };
 
+static const struct layout layouts[] = { { true, 3 }, { false, 3 }, { true, 2 }, { false, 2 } };
+
 static size_t field_size(const struct ksym_export_array *array, struct layout layout)
 {
 	return layout.relative ? sizeof(int32_t) : array->arch.word_size;
 }
 
+static uint64_t address_field(const struct ksym_export_array *array, struct layout layout,
+			      size_t field)
+{
+	const size_t size = field_size(array, layout), position = field * size;
+	const uint64_t word = ksym_word_at(array->entries, position, size, array->arch.big_endian);
+
+	return word && layout.relative ? array->address + position + (uint64_t)(int32_t)word : word;
+}
+
 static struct ksym_bytes string_field(const struct ksym_export_array *array, struct layout layout,
 				      size_t field)
 {
-	const size_t size = field_size(array, layout), position = field * size;
-	uint64_t address = ksym_word_at(array->entries, position, size, array->arch.big_endian);
+	const uint64_t address = address_field(array, layout, field);
 
 	if (!address)
 		return KSYM_LITERAL("");
-	if (layout.relative)
-		address = array->address + position + (uint64_t)(int32_t)address;
 
 	const struct ksym_bytes text = array->bytes_at(array->context, address);
 	struct ksym_cursor cursor = { .bytes = ksym_bytes_slice(text, 0, KSYM_NAME_LIMIT) };
@@ -209,13 +223,104 @@ static bool read_array(const struct ksym_export_array *array, struct layout layo
 
 bool ksym_exports_of_array(const struct ksym_export_array *array, struct ksym_exports *exports)
 {
-	static const struct layout layouts[] = {
-		{ true, 3 }, { false, 3 }, { true, 2 }, { false, 2 }
-	};
 	const size_t before = exports->count;
 
 	for (size_t i = 0; i < KSYM_COUNT(layouts); i++) {
 		if (read_array(array, layouts[i], exports)) {
+			ksym_exports_sort(exports);
+			return true;
+		}
+		exports->count = before;
+	}
+	return false;
+}
+
+/* An entry is given by its first field. The names lie after all the arrays. */
+static struct ksym_export entry_at(const struct ksym_export_array *memory, struct layout layout,
+				   size_t entry)
+{
+	const uint64_t place = memory->address + entry * field_size(memory, layout);
+
+	if (address_field(memory, layout, entry + 1) <= place)
+		return (struct ksym_export){ .name = KSYM_LITERAL("") };
+	return (struct ksym_export){ .name = string_field(memory, layout, entry + 1) };
+}
+
+static bool is_followed_in_order(const struct ksym_export_array *memory, struct layout layout,
+				 size_t entry)
+{
+	const struct ksym_export own = entry_at(memory, layout, entry);
+	const struct ksym_export next = entry_at(memory, layout, entry + layout.fields);
+
+	return own.name.size && compare_exports(&own, &next) < 0;
+}
+
+static size_t end_of_array(const struct ksym_export_array *memory, struct layout layout,
+			   size_t entry)
+{
+	while (is_followed_in_order(memory, layout, entry))
+		entry += layout.fields;
+	return entry + layout.fields;
+}
+
+/* `bounds` are those of the plain array and of the GPL-only one, which their CRCs follow. */
+static bool read_both(const struct ksym_export_array *memory, struct layout layout,
+		      const size_t bounds[static 3], struct ksym_exports *exports)
+{
+	const size_t size = field_size(memory, layout), end = bounds[2] * size;
+	const size_t crc_size = (bounds[2] - bounds[0]) / layout.fields * sizeof(uint32_t);
+	uint64_t names = UINT64_MAX;
+
+	for (size_t entry = bounds[0]; entry < bounds[2]; entry += layout.fields)
+		names = ksym_min64(names, address_field(memory, layout, entry + 1));
+
+	const bool has_crcs = names - (memory->address + end + crc_size) <= PADDING_LIMIT;
+	struct ksym_cursor crcs = { .bytes = ksym_bytes_slice(memory->entries, end,
+							      has_crcs ? crc_size : 0) };
+
+	for (size_t i = 0; i < 2; i++) {
+		const size_t fields = bounds[i + 1] - bounds[i], count = fields / layout.fields;
+		struct ksym_export_array array = *memory;
+
+		array.address += bounds[i] * size;
+		array.entries = ksym_bytes_slice(memory->entries, bounds[i] * size, fields * size);
+		array.crcs = ksym_cursor_take(&crcs, count * sizeof(uint32_t));
+		array.gpl_only = i;
+		if (count < FEWEST_ENTRIES || !read_array(&array, layout, exports))
+			return false;
+	}
+	return true;
+}
+
+static bool read_around(const struct ksym_export_array *memory, struct layout layout, size_t entry,
+			struct ksym_exports *exports)
+{
+	size_t bounds[] = { entry, end_of_array(memory, layout, entry), 0 };
+
+	while (bounds[0] >= layout.fields &&
+	       is_followed_in_order(memory, layout, bounds[0] - layout.fields))
+		bounds[0] -= layout.fields;
+	bounds[2] = end_of_array(memory, layout, bounds[1]);
+	return read_both(memory, layout, bounds, exports);
+}
+
+bool ksym_exports_by_search(const struct ksym_export_array *memory, const char *name,
+			    uint64_t address, struct ksym_exports *exports)
+{
+	const size_t before = exports->count;
+
+	for (size_t i = 0; memory->arch.word_size && i < KSYM_COUNT(layouts); i++) {
+		const struct layout layout = layouts[i];
+		const size_t fields = memory->entries.size / field_size(memory, layout);
+		size_t entry = 0;
+
+		/* A pointer to a Thumb function has the low bit set. */
+		while (entry < fields &&
+		       ((address_field(memory, layout, entry) | 1) != (address | 1) ||
+			!ksym_bytes_equal(entry_at(memory, layout, entry).name,
+					  ksym_bytes_of(name))))
+			entry++;
+		if (entry < fields && read_around(memory, layout, entry, exports)) {
 			ksym_exports_sort(exports);
 			return true;
 		}

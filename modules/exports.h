@@ -40,3 +40,10 @@ struct ksym_export_array {
 
 /* Adds its entries. False if they fit no known layout, or memory ran out. */
 bool ksym_exports_of_array(const struct ksym_export_array *array, struct ksym_exports *exports);
+
+/*
+ * The same where nothing marks the arrays: `memory` has the whole kernel as its entries, and they
+ * are found by a function that is exported to any licence.
+ */
+bool ksym_exports_by_search(const struct ksym_export_array *memory, const char *name,
+			    uint64_t address, struct ksym_exports *exports);
