@@ -53,19 +53,26 @@ def host_files(programs):
 class Guest:
     """`files` is as for harness.write_files(). Use it in a `with` statement."""
 
+    MACHINE = "qemu-system-x86_64 -cpu max -serial chardev:console -serial chardev:shell"
+
+    @staticmethod
+    def userland(capture):
+        programs = {"usr/bin/ksym": harness.KSYM} | {f"usr/bin/{name}": Path(shutil.which(name))
+                                                     for name in ("tmux", "perl")}
+        return {path: Path(path) for path in host_files(programs.values())} | programs
+
     def __init__(self, capture, files, command_line=""):
         self.scratch = tempfile.TemporaryDirectory(prefix="ksym-guest-")
         tree, initrd, self.console = (Path(self.scratch.name, name) for name in ("tree", "initrd", "console"))
-        programs = {"usr/bin/ksym": harness.KSYM} | {f"usr/bin/{name}": Path(shutil.which(name))
-                                                     for name in ("tmux", "perl")}
-        harness.write_files(tree, {path: Path(path) for path in host_files(programs.values())} | programs | files | {
+        harness.write_files(tree, self.userland(capture) | files | {
             "init": INIT, "etc/passwd": "root::0:0::/root:/bin/sh\nuser::1000:1000::/tmp:/bin/sh\n",
             "etc/group": "root::0:\nuser::1000:\n", "etc/os-release": "ID=debian\n"})
         subprocess.run(f"chmod -R 755 . && find . | cpio -o -H newc -R 0:0 --quiet >{initrd}", shell=True, cwd=tree,
                        check=True)
         self.qemu = subprocess.Popen(
-            ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-m", "768", "-display", "none", "-monitor", "none",
-             "-nic", "none", "-no-reboot", "-serial", f"file:{self.console}", "-serial", "stdio",
+            [*self.MACHINE.split(), "-accel", "tcg", "-m", "768", "-display", "none", "-monitor", "none",
+             "-nic", "none", "-no-reboot", "-chardev", f"file,id=console,path={self.console}",
+             "-chardev", "stdio,id=shell",
              "-kernel", capture.boot_image, "-initrd", initrd, "-append", f"console=ttyS0 panic=-1 quiet {command_line}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
@@ -103,3 +110,17 @@ class Guest:
         if status not in (None, code):
             raise AssertionError(f"{line} exited {code}, not {status}\n{done.stdout[-2000:]}{done.stderr}")
         return done
+
+
+class Arm64Guest(Guest):
+    """It has BusyBox and perl, but no ksym."""
+
+    MACHINE = ("qemu-system-aarch64 -M virt -cpu cortex-a72 -serial none"
+               " -device pci-serial,chardev=console -device pci-serial,chardev=shell")
+
+    @staticmethod
+    def userland(capture):
+        libraries = (f"lib/aarch64-linux-gnu/lib{name}" for name in ("c.so.6", "m.so.6", "crypt.so.1"))
+        return {path: capture.userland_root / path for path in (
+            "bin/busybox", "usr/bin/perl", "usr/lib/aarch64-linux-gnu/perl-base/strict.pm",
+            "lib/ld-linux-aarch64.so.1", *libraries)}

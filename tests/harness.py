@@ -130,6 +130,11 @@ class Capture:
         """A root with the source package: an archive in usr/src."""
         return self._fetch("--source") / "source"
 
+    @functools.cached_property
+    def userland_root(self):
+        """A root with BusyBox and perl for the kernel's architecture."""
+        return self._fetch("--userland") / "userland"
+
     @property
     def boot_image(self):
         return next(self.image_root.glob("boot/vmlinu?-*"))

@@ -11,7 +11,7 @@ from spoiling import EXPORTER, PLAIN, Module
 # `boot` is a root with the /proc and /sys of that moment, or None where the answer does not depend on them.
 Trial = namedtuple("Trial", "name path errno log boot")
 
-SOUND = r"kernel/(fs/(nls/nls_cp|fat|udf|fuse|overlayfs)|net/(sched|ipv4/tcp_|bridge/br|netfilter/nft)|lib|drivers/md/dm-)"
+SOUND = r"kernel/(fs/(nls/nls_cp|fat|udf|fuse)|net/(sched|ipv4/tcp_|bridge/br|netfilter/nft)|lib|drivers/md/dm-)"
 SOUND_COUNT = 120
 BLACKLISTED = "tcp_htcp"
 BOOT_FILES = """/proc/cmdline /proc/modules /proc/version /proc/sys/kernel/osrelease /proc/sys/kernel/modules_disabled
@@ -61,7 +61,8 @@ class Experiment:
         files = {self._inside(path): unpacked_as_by_kmod(path) for path in (*folder.glob("*.ko*"), *sound, *others)}
         files["load-modules.pl"] = harness.LAB / "guest/load-modules.pl"
         options = f"module_blacklist=other,{BLACKLISTED} printk.devkmsg=on"
-        with guest.Guest(capture, files, options) as self.guest:
+        machine = guest.Arm64Guest if capture.name.startswith("arm64") else guest.Guest
+        with machine(capture, files, options) as self.guest:
             self.guest.run("mount -t securityfs security /sys/kernel/security")
             self._try(spoiled, "unload")
             loaded = self._try_beside_others()

@@ -159,7 +159,8 @@ class Module:
     def set_info(self, key, value):
         """None removes the key."""
         section = self.section(".modinfo")
-        kept = [entry for entry in self.read(section).split(b"\0") if entry and not entry.startswith(f"{key}=".encode())]
+        entries = self.read(section).split(b"\0")
+        kept = [entry for entry in entries if entry.partition(b"=")[0] not in (b"", key.encode())]
         self.write(section, b"\0".join(kept + [f"{key}={value}".encode()] * (value is not None)) + b"\0")
 
     def rename(self, name):

@@ -23,9 +23,11 @@ MESSAGES = {
     r"Invalid architecture": {"architecture"},
     r"section size must match": {"struct-module"},
     r"has invalid ELF structures": {"elf", "architecture", UNREADABLE},
-    r"Invalid ELF|ELF Spec violation|string table|invalid section index|has no symbols": {"elf", UNREADABLE},
-    r"this_module|No module found|Only one \.modinfo|extended version|no flags for": {"elf", UNREADABLE},
-    r"WRITE\|EXEC": {"permissions"},
+    r"Invalid ELF|ELF Spec violation|string table|invalid section index": {"elf", UNREADABLE},
+    r"has no symbols": {"stripped"},
+    r"no flags for exported": {"export-table"},
+    r"this_module|No module found|Only one \.modinfo|extended version": {"elf", UNREADABLE},
+    r"WRITE\|EXEC": {"writable-code"},
     r"version magic": {"vermagic"},
     r"disagrees about version": {"version"},
     r"no symbol version": {"no-version"},
@@ -38,8 +40,8 @@ MESSAGES = {
     r"failed to validate module .* BTF": {"btf"},
 }
 # Where the kernel logs nothing.
-ERRORS = {errno.EBADMSG: {"signature"}, errno.EKEYREJECTED: {"signature"}, errno.EPERM: {"disabled"},
-          errno.EEXIST: {"loaded"}}
+ERRORS = {errno.EBADMSG: {"signature"}, errno.EKEYREJECTED: {"signature"}, errno.EPERM: {"modules-disabled"},
+          errno.EEXIST: {"already-loaded"}}
 
 
 class Loader:
@@ -56,12 +58,14 @@ class Loader:
     def cache(self):
         return self.folder / "cache"
 
-    def owner(self, symbol):
-        """Who provided the symbol to a stock module that the kernel took, if anyone did."""
+    def why_unknown(self, symbol):
+        """The message is the same for three causes. Stock modules that the kernel took tell them apart."""
         stock = loading.Stock(harness.capture(self.kernel))
         if symbol in spoiling.Module(stock.path(spoiling.PLAIN)).imports:
-            return "kernel"
-        return "module" if f"__ksymtab_{symbol}" in spoiling.Module(stock.path(spoiling.EXPORTER)).symbols else None
+            return "gpl-only"
+        if f"__ksymtab_{symbol}" in spoiling.Module(stock.path(spoiling.EXPORTER)).symbols:
+            return "needs-modules"
+        return "unknown-symbol"
 
     def causes(self, trial):
         """Those that the kernel's answer allows."""
@@ -72,7 +76,7 @@ class Loader:
                 if re.search(pattern, line):
                     return causes
             if unknown := re.search(r"Unknown symbol (\S+) \(err -2\)", line):
-                return {{"kernel": "gpl-only", "module": "needs-modules", None: "unknown-symbol"}[self.owner(unknown[1])]}
+                return {self.why_unknown(unknown[1])}
         return ERRORS[trial.errno]
 
     def roots(self, trial):
@@ -84,7 +88,7 @@ class Loader:
             self.assertIn(str(trial.path), done.stderr)
             return UNREADABLE, done.stderr.strip()
         found = json.loads(done.stdout)
-        self.assertEqual(done.returncode, int(found["cause"] not in ACCEPTED), found)
+        self.assertEqual(done.returncode, int(found["cause"] not in ACCEPTED | {"already-loaded"}), found)
         return found["cause"], found["verdict"]
 
     def assert_agreement(self, trials):
@@ -124,3 +128,7 @@ class Linux6_12(Loader, harness.TestCase):
 
 class Linux7_3(Loader, harness.TestCase):
     kernel = "x86_64-7.3"
+
+
+class Arm64(Loader, harness.TestCase):
+    kernel = "arm64-6.12"
