@@ -14,6 +14,7 @@ struct comparison {
 		size_t crcs, details, exporters;
 	} lacking[KSYM_SIDES];
 	size_t compared_crcs;
+	struct ksym_error failure;
 	bool out_of_memory;
 };
 
@@ -31,6 +32,18 @@ static bool differ(const char *a, const char *b)
 	return strcmp(a ?: "", b ?: "") != 0;
 }
 
+/* Equal CRCs show that nothing changed which a module can see. */
+static void compare_layouts(struct comparison *comparison, const struct ksym_side_export *old,
+			    const struct ksym_side_export *new)
+{
+	struct ksym_diff *diff = comparison->diff;
+
+	if (diff->importers.count && ksym_diff_concerns(diff, old->name) && old->prototype &&
+	    new->prototype && !(old->has_crc && new->has_crc && old->crc == new->crc) &&
+	    !comparison->failure.status)
+		ksym_layouts_add(&diff->layouts, diff->sides, old, new, &comparison->failure);
+}
+
 static void compare_kept(struct comparison *comparison, const struct ksym_side_export *old,
 			 const struct ksym_side_export *new)
 {
@@ -44,6 +57,9 @@ static void compare_kept(struct comparison *comparison, const struct ksym_side_e
 	}
 	if (old->name_only || new->name_only)
 		return;
+	if (ksym_prototypes_differ(old, new))
+		add(comparison, KSYM_CHANGE_PROTOTYPE, old, new);
+	compare_layouts(comparison, old, new);
 	if (old->gpl_only != new->gpl_only)
 		add(comparison, KSYM_CHANGE_LICENCE, old, new);
 	if (differ(old->namespace, new->namespace))
@@ -99,6 +115,7 @@ static bool add_if_renamed(struct comparison *comparison, const struct ksym_side
 	if (was_exported(comparison, name) || !would_list(comparison->diff, KSYM_OLD, new))
 		return false;
 	add(comparison, KSYM_CHANGE_RENAMED, old, new);
+	compare_layouts(comparison, old, new);
 
 	/* A module that imports only the new name should still see it come. */
 	comparison->is_new_name[new - comparison->new->items] =
@@ -123,6 +140,20 @@ static void compare_lists(struct comparison *comparison)
 			add_if_missed(comparison, KSYM_OLD, new);
 }
 
+/* Where no CRC or anything else has changed, a changed struct counts as part of the prototype. */
+static void add_passers(struct comparison *comparison)
+{
+	struct ksym_diff *diff = comparison->diff;
+
+	ksym_layouts_finish(&diff->layouts);
+	ksym_each(layout, &diff->layouts)
+		ksym_each(symbol, &layout->symbols)
+			if (!ksym_first(change, &diff->changes, !differ(change->symbol, *symbol)))
+				add(comparison, KSYM_CHANGE_PROTOTYPE,
+				    ksym_side_export_named(comparison->old, *symbol),
+				    ksym_side_export_named(comparison->new, *symbol));
+}
+
 #define note(...) (comparison->out_of_memory |= !ksym_side_note(side, __VA_ARGS__))
 
 static void note_limits(struct comparison *comparison, size_t which)
@@ -132,8 +163,11 @@ static void note_limits(struct comparison *comparison, size_t which)
 	const size_t crcs = comparison->lacking[which].crcs;
 	const size_t details = comparison->lacking[which].details;
 	const size_t exporters = comparison->lacking[which].exporters;
+	const enum ksym_change_kind lack =
+		which == KSYM_OLD ? KSYM_CHANGE_ADDED : KSYM_CHANGE_REMOVED;
 
-	if (side->kernel && !exports->has_all_modules)
+	if (side->kernel && !exports->has_all_modules &&
+	    ksym_first(change, &comparison->diff->changes, change->kind == lack))
 		note("%s modules were found, so an export that it seems to lack may be in one",
 		     exports->read.count ? "only some of its" : "none of its");
 	if (exporters && !side->module)
@@ -142,6 +176,8 @@ static void note_limits(struct comparison *comparison, size_t which)
 	if (details)
 		note("only the names of %zu export%s are known, and not CRCs, licences or namespaces",
 		     details, plural(details));
+	if (exports->count && !ksym_first(export, exports, export->prototype))
+		note("it shows no types, so no prototypes were compared");
 	if (crcs && !comparison->compared_crcs)
 		note("it has no CRCs, as without CONFIG_MODVERSIONS, so none were compared");
 	else if (crcs)
@@ -190,6 +226,9 @@ int ksym_diff_exports(struct ksym_diff *diff, struct ksym_error *err)
 	if (!is_new_name)
 		return ksym_fail_memory(err);
 	compare_lists(&comparison);
+	if (ksym_fail_as(err, &comparison.failure))
+		return (int)err->status;
+	add_passers(&comparison);
 	note_limits(&comparison, KSYM_OLD);
 	note_limits(&comparison, KSYM_NEW);
 	ksym_sort(&diff->changes, compare_changes);

@@ -77,6 +77,7 @@ void ksym_diff_release(struct ksym_diff *diff)
 	}
 	ksym_each(change, &diff->sizes)
 		free(change->symbol);
+	ksym_layouts_release(&diff->layouts);
 	ksym_names_release(&diff->modules);
 	free(diff->importers.items);
 	free(diff->changes.items);

@@ -2,13 +2,8 @@
 #pragma once
 
 #include "diff/exports.h"
+#include "diff/layouts.h"
 #include "modules/imports.h"
-
-enum {
-	KSYM_OLD,
-	KSYM_NEW,
-	KSYM_SIDES
-};
 
 /* Those that are likeliest to need a change to a module's source come first. */
 enum ksym_change_kind {
@@ -28,6 +23,13 @@ struct ksym_change {
 	const char *symbol;
 	const struct ksym_side_export *exports[KSYM_SIDES]; /* NULL on a side that lacks it */
 };
+
+/* False too if either is not known. */
+static inline bool ksym_prototypes_differ(const struct ksym_side_export *old,
+					  const struct ksym_side_export *new)
+{
+	return old->prototype && new->prototype && old->digest != new->digest;
+}
 
 /* A module to whose imports the comparison is narrowed. */
 struct ksym_importer {
@@ -62,6 +64,7 @@ struct ksym_diff {
 	/* From ksym_diff_exports(). */
 	struct ksym_side_exports exports[KSYM_SIDES];
 	KSYM_VECTOR(struct ksym_change) changes; /* by kind, and then by symbol */
+	struct ksym_layout_changes layouts; /* only for importers */
 
 	/* From ksym_diff_sizes(). */
 	struct ksym_size_changes sizes; /* the largest growth first */

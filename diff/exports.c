@@ -2,7 +2,6 @@
 #include "diff/exports.h"
 
 #include "base/text.h"
-#include "files/many_exports.h"
 #include "kernel/exporters.h"
 
 struct reader {
@@ -42,11 +41,25 @@ static void add(struct reader *reader, const struct ksym_export *export, const c
 	reader->out_of_memory |= !ksym_push(reader->list, entry);
 }
 
-static void add_module_file(struct reader *reader, const struct ksym_file *file, const char *module)
+/* `module` is NULL for the core kernel. */
+static void add_record(struct reader *reader, const struct ksym_record *record, const char *module)
 {
-	ksym_each(export, &file->exports)
-		add(reader, export, module, false);
-	add_name(reader, &reader->list->read, module);
+	const char *kept = module ? keep(reader, ksym_bytes_of(module)) : NULL;
+	struct ksym_cursor cursor = { .bytes = record->bytes };
+
+	for (struct ksym_side_export export; ksym_record_next(&cursor, &export);) {
+		export.module = kept;
+		reader->out_of_memory |= !ksym_push(reader->list, export);
+	}
+	if (module)
+		add_name(reader, &reader->list->read, module);
+}
+
+static void want_record(struct reader *reader, const struct ksym_path *path,
+			const struct ksym_exports *core)
+{
+	reader->out_of_memory |= !ksym_push(&reader->list->records,
+					    (struct ksym_record){ .path = path, .core = core });
 }
 
 static bool is_among(const struct ksym_names *sorted, const char *name)
@@ -96,10 +109,14 @@ static int read_symvers_side(struct reader *reader, struct ksym_error *err)
 static int read_module_side(struct reader *reader, struct ksym_error *err)
 {
 	struct ksym_side *side = reader->side;
+	struct ksym_records *records = &reader->list->records;
 
-	if (ksym_module_read_exports(side->module, err))
+	want_record(reader, side->module->location, NULL);
+	if (!records->count)
+		return ksym_fail_memory(err);
+	if (ksym_record_of_module(records->items, side->module->elf, side->module_types, err))
 		return ksym_fail_in(err, side->given);
-	add_module_file(reader, side->module, side->module_name);
+	add_record(reader, records->items, side->module_name);
 	return 0;
 }
 
@@ -118,25 +135,23 @@ static bool next_indexed(struct ksym_bytes *text, struct ksym_export *export,
 }
 
 /* Three modules in four export nothing, and those that depmod has seen need not be unpacked. */
-static void choose_files(struct reader *reader, struct ksym_module_index *index,
-			 struct ksym_files *files)
+static void choose_files(struct reader *reader, struct ksym_module_index *index)
 {
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names exporters = { 0 };
-	KSYM_CLEANUP(ksym_paths_release) struct ksym_paths paths = { 0 };
 	char module[KSYM_MODULE_NAME_SIZE];
 	struct ksym_export export;
 
 	for (struct ksym_bytes text = index->symbols.bytes; next_indexed(&text, &export, module);)
 		add_name(reader, &exporters, module);
 	ksym_names_sort(&exporters);
-	ksym_installed_files(index->finder, &paths);
-	ksym_each(path, &paths) {
+	ksym_installed_files(index->finder, &reader->list->paths);
+	ksym_each(path, &reader->list->paths) {
 		ksym_module_name(ksym_bytes_of((*path)->shown), module);
 		if (exporters.count && !is_among(&exporters, module) &&
 		    ksym_module_index_has(index, (*path)->shown))
 			add_name(reader, &reader->list->read, module);
 		else
-			reader->out_of_memory |= !ksym_files_add(files, *path);
+			want_record(reader, *path, NULL);
 	}
 	ksym_each(exporter, &exporters)
 		if (!ksym_finder_has(index->finder, *exporter))
@@ -144,28 +159,25 @@ static void choose_files(struct reader *reader, struct ksym_module_index *index,
 	reader->out_of_memory |= index->finder->out_of_memory;
 }
 
-static void read_module_files(struct reader *reader, struct ksym_module_index *index)
+static void read_files(struct reader *reader)
 {
-	KSYM_CLEANUP(ksym_files_release) struct ksym_files files = { 0 };
-	const struct ksym_file *first_bad = NULL;
+	const struct ksym_record *first_bad = NULL;
 	size_t bad = 0;
 
-	choose_files(reader, index, &files);
-	reader->out_of_memory |=
-		!ksym_files_read_exports(&files, ksym_kernel_store(reader->side->kernel)->cache);
-	ksym_each(file, &files) {
-		const char *module = ksym_loaded_name((*file)->path);
+	reader->out_of_memory |= !ksym_records_read(&reader->list->records, reader->side->kernel);
+	ksym_each(record, &reader->list->records) {
+		const char *module = ksym_loaded_name(record->path->shown);
 
-		if (!(*file)->failure) {
-			add_module_file(reader, *file, module);
+		if (!record->failure) {
+			add_record(reader, record, record->core ? NULL : module);
 			continue;
 		}
 		add_name(reader, &reader->list->unreadable, module);
-		first_bad = bad++ ? first_bad : *file;
+		first_bad = bad++ ? first_bad : record;
 	}
 	if (first_bad)
-		note(reader, "cannot read %zu module%s; %s: %s", bad, plural(bad), first_bad->path,
-		     first_bad->failure->message);
+		note(reader, "cannot read %zu module%s; %s: %s", bad, plural(bad),
+		     first_bad->path->shown, first_bad->failure->message);
 	ksym_names_sort(&reader->list->read);
 	ksym_names_sort(&reader->list->unreadable);
 }
@@ -189,10 +201,12 @@ static int read_kernel_side(struct reader *reader, struct ksym_error *err)
 	if (exporters->failure.status)
 		return ksym_fail_as(err, &exporters->failure);
 	list->has_core = exporters->core;
-	if (exporters->core)
-		ksym_each(export, exporters->core)
-			add(reader, export, NULL, exporters->core_names.count);
-	read_module_files(reader, &exporters->index);
+	ksym_each(export, &exporters->core_names)
+		add(reader, export, NULL, true);
+	if (exporters->core && !exporters->core_names.count)
+		want_record(reader, exporters->core_file->location, exporters->core);
+	choose_files(reader, &exporters->index);
+	read_files(reader);
 	list->has_all_modules = ksym_side_has_all_modules(reader->side);
 	add_indexed(reader, &exporters->index);
 	if (!ksym_exporters_stale_count(exporters))
@@ -245,6 +259,8 @@ int ksym_side_read_exports(struct ksym_side *side, struct ksym_side_exports *exp
 void ksym_side_exports_release(struct ksym_side_exports *exports)
 {
 	free(exports->items);
+	ksym_records_release(&exports->records);
+	ksym_paths_release(&exports->paths);
 	ksym_names_release(&exports->read);
 	ksym_names_release(&exports->unreadable);
 	ksym_names_release(&exports->strings);

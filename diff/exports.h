@@ -1,17 +1,8 @@
 /* All that one side exports, and how far that list can be trusted to be complete. */
 #pragma once
 
+#include "diff/record.h"
 #include "diff/side.h"
-
-struct ksym_side_export {
-	const char *name;
-	const char *module; /* NULL for the core kernel */
-	const char *namespace; /* NULL for none */
-	uint32_t crc;
-	bool has_crc;
-	bool gpl_only;
-	bool name_only; /* its licence and namespace are not known */
-};
 
 struct ksym_side_exports {
 	struct ksym_side_export *items; /* sorted by name, each once */
@@ -19,7 +10,11 @@ struct ksym_side_exports {
 
 	bool has_core, has_all_modules;
 	struct ksym_names read, unreadable; /* modules, sorted */
+
+	/* These own the strings. */
+	struct ksym_records records;
 	struct ksym_names strings;
+	struct ksym_paths paths;
 };
 
 /* Adds to the side's notes. Release the list even on failure. */

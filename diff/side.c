@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "kernel/types.h"
 #include "modules/installed.h"
 
 int ksym_open_module(const char *path, struct ksym_file **out,
@@ -69,6 +70,38 @@ static int open_image(struct ksym_side *side, const char *image, struct ksym_opt
 	return open_kernel(side, &options, err);
 }
 
+/* Its BTF may build on that of its kernel. Its DWARF needs none. */
+static int find_module_types(struct ksym_side *side, struct ksym_options options,
+			     struct ksym_error *err)
+{
+	struct ksym_object *object;
+
+	options.release = *side->module->identity.release ? side->module->identity.release : NULL;
+
+	int rc = ksym_kernel_open(&(struct ksym_setup){ .options = options }, &side->module_kernel,
+				  err);
+
+	if (rc == KSYM_ENOENT) {
+		options.release = NULL;
+		rc = ksym_kernel_open(&(struct ksym_setup){ .options = options },
+				      &side->module_kernel, err);
+	}
+	if (!rc) {
+		KSYM_LOCK(ksym_kernel_store(side->module_kernel));
+		struct ksym_file *file =
+			ksym_store_named(ksym_kernel_store(side->module_kernel), side->given);
+
+		rc = ksym_kernel_module_file(side->module_kernel, file, &object, err);
+	}
+	if (rc)
+		return rc == KSYM_ENOMEM ? rc : 0;
+
+	const struct ksym_object_types *types = ksym_object_types(object);
+
+	side->module_types = types->types;
+	return types->attempts.out_of_memory ? ksym_fail_memory(err) : 0;
+}
+
 /* A build tree, a root, or a root's lib/modules/RELEASE. */
 static int open_folder(struct ksym_side *side, struct ksym_options options, struct ksym_error *err)
 {
@@ -115,7 +148,8 @@ int ksym_side_open(struct ksym_side *side, const char *given, const struct ksym_
 		return open_root(side, given, options, err);
 	if (is_module(given)) {
 		side->kind = KSYM_SIDE_MODULE;
-		return ksym_open_module(given, &side->module, side->module_name, err);
+		return ksym_open_module(given, &side->module, side->module_name, err) ?:
+			       find_module_types(side, options, err);
 	}
 	side->kind = strcasestr(basename(given), "symvers") ? KSYM_SIDE_SYMVERS : KSYM_SIDE_IMAGE;
 	return side->kind == KSYM_SIDE_IMAGE ? open_image(side, given, options, err) : 0;
@@ -124,6 +158,7 @@ int ksym_side_open(struct ksym_side *side, const char *given, const struct ksym_
 void ksym_side_release(struct ksym_side *side)
 {
 	ksym_close(side->kernel);
+	ksym_close(side->module_kernel);
 	ksym_file_free(side->module);
 	ksym_names_release(&side->notes);
 }

@@ -2,6 +2,13 @@
 #pragma once
 
 #include "kernel/kernel.h"
+#include "types/types.h"
+
+enum {
+	KSYM_OLD,
+	KSYM_NEW,
+	KSYM_SIDES
+};
 
 enum ksym_side_kind {
 	KSYM_SIDE_INSTALLED, /* a release or a root: a kernel with its modules */
@@ -15,8 +22,12 @@ struct ksym_side {
 	enum ksym_side_kind kind;
 	struct ksym_kernel *kernel; /* for the first two kinds */
 	bool is_build_tree;
+
 	struct ksym_file *module;
 	char module_name[KSYM_MODULE_NAME_SIZE];
+	struct ksym_kernel *module_kernel; /* owns those types */
+	struct ksym_types *module_types; /* may be NULL */
+
 	struct ksym_names notes; /* what it cannot show, as sentences */
 };
 

@@ -147,17 +147,6 @@ static bool read_copy(struct ksym_file *file, struct ksym_blob *storage, struct 
 	return true;
 }
 
-bool ksym_file_restore_exports(struct ksym_file *file, struct ksym_bytes saved)
-{
-	KSYM_CLEANUP(ksym_blob_release)
-	struct ksym_blob copy = { .bytes = { saved.size ? malloc(saved.size) : NULL, saved.size } };
-
-	if (!copy.bytes.data)
-		return false;
-	memcpy((void *)copy.bytes.data, saved.data, saved.size);
-	return read_copy(file, &copy, copy.bytes);
-}
-
 /* An entry bears the stamp of the file that it was made from, so finding one identifies that. */
 static struct ksym_cache_key cache_key(const struct ksym_file *file,
 				       const struct ksym_identity *want)

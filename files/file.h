@@ -100,9 +100,6 @@ int ksym_file_read_exports(struct ksym_file *file, const struct ksym_identity *w
 /* A kernel's, from the cache: unpacking a boot image takes far longer than all the rest. */
 bool ksym_file_recall_exports(struct ksym_file *file, const struct ksym_identity *want);
 
-/* Sets `exports` from bytes that were once this file's `export_storage`. */
-bool ksym_file_restore_exports(struct ksym_file *file, struct ksym_bytes saved);
-
 /* From the names in kallsyms or System.map, which show no CRCs and no namespaces. */
 bool ksym_exports_of_table(struct ksym_table *table, struct ksym_exports *exports);
 

@@ -31,6 +31,8 @@ static void print_export_json(const char *key, const struct ksym_side_export *ex
 		json_bool("gpl_only", export->gpl_only);
 		json_string("namespace", export->namespace);
 	}
+	if (export->prototype)
+		json_string("prototype", export->prototype);
 	json_end_object();
 }
 
@@ -50,6 +52,7 @@ static void print_json(const struct ksym_diff *diff, const struct ksym_change *c
 			if (ksym_imports_find(&importer->imports, change->symbol))
 				json_string(NULL, importer->name);
 		json_end_array();
+		diff_print_layouts_json(diff, change->symbol);
 	}
 	json_end_object();
 }
@@ -58,42 +61,59 @@ static void print_json(const struct ksym_diff *diff, const struct ksym_change *c
 static void print_terms(FILE *out, const char *before, const struct ksym_side_export *export)
 {
 	if (export->gpl_only && !export->name_only) {
-		print_format(out, "%sGPL only", before);
+		fprintf(out, "%sGPL only", before);
 		before = ", ";
 	}
-	if (export->namespace)
-		print_format(out, "%sin the namespace %s", before, export->namespace);
+	if (export->namespace) {
+		fputs(before, out);
+		print_format(out, "in the namespace %s", export->namespace);
+	}
 }
+
+#define print_cell(out, ...) (fputs(ALIGN_LEFT, out), print_format(out, __VA_ARGS__))
 
 static void print_detail(FILE *out, const struct ksym_change *change)
 {
 	const struct ksym_side_export *old = change->exports[KSYM_OLD];
 	const struct ksym_side_export *new = change->exports[KSYM_NEW];
 
-	if (new && (old || new->gpl_only || new->namespace))
-		fputs(ALIGN_LEFT, out);
 	switch (change->kind) {
 	case KSYM_CHANGE_RENAMED:
-		print_format(out, "to %s", new->name);
+		print_cell(out, "to %s", new->name);
 		print_terms(out, ", ", new);
 		break;
+	case KSYM_CHANGE_PROTOTYPE:
+		if (!ksym_prototypes_differ(old, new))
+			print_cell(out, "passes a struct that changed");
+		break;
 	case KSYM_CHANGE_LICENCE:
-		fputs(new->gpl_only ? "now GPL only" : "no longer GPL only", out);
+		print_cell(out, "%s GPL only", new->gpl_only ? "now" : "no longer");
 		break;
 	case KSYM_CHANGE_NAMESPACE:
-		print_format(out, "%s -> %s", old->namespace ?: "none", new->namespace ?: "none");
+		print_cell(out, "%s -> %s", old->namespace ?: "none", new->namespace ?: "none");
 		break;
 	case KSYM_CHANGE_MOVED:
-		print_format(out, "from %s", old->module ?: "vmlinux");
+		print_cell(out, "from %s", old->module ?: "vmlinux");
 		break;
 	case KSYM_CHANGE_ADDED:
-		print_terms(out, "", new);
+		print_terms(out, ALIGN_LEFT, new);
 		break;
 	case KSYM_CHANGE_CRC:
-		fprintf(out, "%08" PRIx32 " -> %08" PRIx32, old->crc, new->crc);
+		fprintf(out, ALIGN_LEFT "%08" PRIx32 " -> %08" PRIx32, old->crc, new->crc);
 		break;
 	default:
 		break;
+	}
+}
+
+static void print_prototypes(FILE *out, const struct ksym_change *change)
+{
+	if ((change->kind != KSYM_CHANGE_PROTOTYPE && change->kind != KSYM_CHANGE_RENAMED) ||
+	    !ksym_prototypes_differ(change->exports[KSYM_OLD], change->exports[KSYM_NEW]))
+		return;
+	for (size_t side = 0; side < KSYM_SIDES; side++) {
+		print_format(out, "    %c %s", "-+"[side], change -> exports[side] -> prototype);
+		fputc('\n', out);
 	}
 }
 
@@ -135,9 +155,11 @@ bool diff_print_exports(const struct ksym_diff *diff, bool json)
 		print_text(table.out, exporter(change) ?: "vmlinux");
 		print_detail(table.out, change);
 		fputc('\n', table.out);
+		print_prototypes(table.out, change);
 	}
 	if (!table_print(&table))
 		return false;
+	diff_print_layouts(diff);
 	print_summary(diff);
 	return true;
 }

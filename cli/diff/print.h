@@ -5,3 +5,7 @@
 
 bool diff_print_exports(const struct ksym_diff *diff, bool json);
 bool diff_print_sizes(const struct ksym_diff *diff, bool json);
+
+/* For importers: every struct that changed, or as a JSON field those that one export passes. */
+void diff_print_layouts(const struct ksym_diff *diff);
+void diff_print_layouts_json(const struct ksym_diff *diff, const char *symbol);
