@@ -42,7 +42,7 @@ BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, 
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	device-tree-compiler mkbootimg python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
-	debuginfod elfutils iproute2 linux-perf lld llvm-22 qemu-system-arm qemu-system-x86 time tmux
+	debuginfod elfutils gdb-multiarch iproute2 linux-perf lld llvm-22 qemu-system-arm qemu-system-x86 time tmux
 SYSTEM_PACKAGES := binutils debootstrap e2fsprogs elfutils kmod python3 qemu-system-x86 xz-utils
 DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
 RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian mandoc pkgconf python3 xz-utils
@@ -79,8 +79,8 @@ LINK = @echo LINK $@; $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -o
 LIBS := -lelf -lz -ldl $(LIBERTY)
 
 LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm types files boot \
-	kernel explain explain/loader oops
-FOLDERS := $(LIBRARY_FOLDERS) perf profile diff cli $(patsubst %/,%,$(wildcard cli/*/))
+	kernel kernel/source explain explain/loader oops
+FOLDERS := $(LIBRARY_FOLDERS) inspect perf profile diff cli $(patsubst %/,%,$(wildcard cli/*/))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))
 OBJECTS := $(call objects_of,$(FOLDERS))

@@ -47,6 +47,7 @@ struct cli_command {
 	const char *examples; /* likewise, indented by two */
 	const struct cli_option *options;
 	size_t option_count;
+	bool allows_module; /* as the value of --vmlinux */
 	int (*run)(const struct cli *cli);
 };
 

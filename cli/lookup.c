@@ -169,7 +169,8 @@ static int run(const struct cli *cli)
 {
 	struct lookup lookup = { .lines = cli_flag(cli, OPT_LINES) || cli_flag(cli, OPT_SOURCE),
 				 .json = cli_flag(cli, OPT_JSON),
-				 .flags = cli_flag(cli, OPT_RETURN) ? KSYM_RETURN_ADDRESS : 0 };
+				 .flags = KSYM_OR_CLONES |
+					  (cli_flag(cli, OPT_RETURN) ? KSYM_RETURN_ADDRESS : 0U) };
 
 	/*
 	 * For the running kernel's names alone, a whole table in the cache pays off next time. JSON
@@ -204,8 +205,10 @@ const struct cli_command lookup_command = {
 	.examples = "  sudo ksym lookup 0xffffffff8ec49bae\n"
 		    "  ksym lookup -l vfs_write+0x28e/0x450\n"
 		    "  ksym lookup -k vmlinux --kaslr-offset 0x2ee00000 ffffffffb0249bae\n"
+		    "  ksym lookup -l ./driver.ko:probe+0x30\n"
 		    "  ksym lookup --kallsyms saved-kallsyms --json < addresses.txt\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),
+	.allows_module = true,
 	.run = run,
 };

@@ -31,6 +31,7 @@ bool cli_options(const struct cli *cli, struct ksym_options *options)
 		.source_dirs = cli_values_named(cli, "source-dir"),
 		.symvers = cli_values_named(cli, "symvers"),
 		.progress = show_download,
+		.allow_module = cli->command->allows_module,
 	};
 	has_sources = *options->roots || options->kallsyms || options->release ||
 		      options->vmlinux || *options->module_dirs;

@@ -231,7 +231,9 @@ static bool locate_places(const struct loader *loader, const struct ksym_focus *
 	}
 	for (size_t i = first; ksym_elf_symbol_at(&loader->symtab, i, &raw); i++)
 		for (const struct ksym_focus *place = places; place < places + count; place++)
-			if (place->name && ksym_name_matches(raw.name, place->name) &&
+			if (place->name && *raw.name == *place->name &&
+			    (ksym_name_matches(raw.name, place->name) ||
+			     ksym_name_is_clone(raw.name, place->name)) &&
 			    !add_target(targets, raw.value + place->offset))
 				return false;
 	return true;

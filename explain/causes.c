@@ -3,6 +3,8 @@
 #include "explain/private.h"
 #include "modules/installed.h"
 
+#define TAINT_DIE (1 << 7)
+
 const struct ksym_attempt *explain_file_search(const struct ksym_object *object)
 {
 	static const struct ksym_attempt none = { .source = KSYM_FROM_KO, .outcome = KSYM_NO_FILE };
@@ -149,4 +151,42 @@ void explain_add_blame(struct explanation *why, enum ksym_grade grade, struct ks
 	const struct cause cause = explain_cause(why, object, reason);
 
 	explain_verdict(why, grade, cause.name, "%s %s.", opening, cause.clause);
+}
+
+static bool has_oopsed(const struct explanation *why)
+{
+	KSYM_FREED char *line =
+		ksym_root_read_line(ksym_kernel_root(why->kernel), "/proc/sys/kernel/tainted");
+	uint64_t taints;
+
+	return line && ksym_parse_number(ksym_bytes_of(line), &taints) && taints & TAINT_DIE;
+}
+
+enum ksym_grade explain_unsettled(struct explanation *why, const struct ksym_object *module,
+				  struct cause *cause)
+{
+	const char *name = ksym_object_name(module), *state = ksym_object_info(module)->entry.state;
+	const bool is_loading = strcasecmp(state, "Loading") == 0;
+	const char *function = is_loading ? "init" : "exit";
+
+	if (!is_loading && strcasecmp(state, "Unloading") != 0)
+		return KSYM_GOOD;
+
+	const enum ksym_grade grade = has_oopsed(why) ? KSYM_FAULT : KSYM_WARNING;
+
+	explain_fact(why, grade, "state", "%s is %s in /proc/modules%s", name, state,
+		     grade == KSYM_FAULT ? ", and the kernel has had an oops" : "");
+	fact_string(why, "module", name);
+	fact_string(why, "state", is_loading ? "loading" : "unloading");
+	explain_command(why, "sudo dmesg | ksym decode",
+			"look in the log for an oops or a hung task in its %s function%s", function,
+			where_it_runs(why));
+	explain_fix(why, "if it stays %s, reboot: it can be neither removed nor loaded again",
+		    state);
+	cause->name = "module-stuck";
+	cause->clause = explain_phrase(
+		why, "it is still %s, so its %s function has not returned: %s", state, function,
+		grade == KSYM_FAULT ? "an oops has probably ended it" :
+				      "it is slow, hangs, or was ended by an oops");
+	return grade;
 }

@@ -179,6 +179,15 @@ static void check_module(struct doctor *doctor, const struct module *module)
 	add_problem(doctor, module->grade, NULL, ksym_object_name(module->object), cause);
 }
 
+static void check_state(struct doctor *doctor, const struct ksym_object *module)
+{
+	struct cause cause;
+	const enum ksym_grade grade = explain_unsettled(doctor->why, module, &cause);
+
+	if (grade != KSYM_GOOD)
+		add_problem(doctor, grade, NULL, ksym_object_name(module), cause);
+}
+
 static int worst_first(const void *left, const void *right)
 {
 	const struct module *a = left, *b = right;
@@ -216,6 +225,8 @@ static void check_modules(struct doctor *doctor)
 	fact_number(why, "count", count);
 	fact_number(why, "matching", matching);
 	ksym_sort(&doctor->modules, worst_first);
+	ksym_each(module, &doctor->modules)
+		check_state(doctor, module->object);
 	ksym_each(module, &doctor->modules)
 		check_module(doctor, module);
 }

@@ -114,6 +114,10 @@ void explain_add_blame(struct explanation *why, enum ksym_grade grade, struct ks
 #define explain_blame(why, grade, object, reason, ...) \
 	explain_add_blame(why, grade, object, reason, explain_phrase(why, __VA_ARGS__))
 
+/* Adds the fact and the fix for a module whose init or exit has not returned. Else KSYM_GOOD. */
+enum ksym_grade explain_unsettled(struct explanation *why, const struct ksym_object *module,
+				  struct cause *cause);
+
 /* The attempt at an object's own file that served, or else that best tells why none did. */
 const struct ksym_attempt *explain_file_search(const struct ksym_object *object);
 

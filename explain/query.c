@@ -10,8 +10,25 @@ static bool keep_all(void *context, const struct ksym_answer *answer)
 	return explain_allocated(why, ksym_push(&why->answers, *answer));
 }
 
+static bool explain_stuck(struct explanation *why, const char *name)
+{
+	const struct ksym_object *module = ksym_kernel_object(why->kernel, name);
+	struct cause cause;
+	const enum ksym_grade grade = module ? explain_unsettled(why, module, &cause) : KSYM_GOOD;
+
+	if (grade == KSYM_GOOD)
+		return false;
+	explain_kernel(why);
+	explain_verdict(why, grade, cause.name, "The module %s is in memory, but %s.", name,
+			cause.clause);
+	return true;
+}
+
 static void explain_named_module(struct explanation *why, const char *name)
 {
+	if (explain_stuck(why, name))
+		return;
+
 	const bool loaded = ksym_boot_module(ksym_kernel_boot(why->kernel), name);
 	struct ksym_object *module = ksym_kernel_object(why->kernel, name);
 	const enum ksym_reason outcome =
@@ -101,7 +118,7 @@ static void explain_query(struct explanation *why, const char *text)
 
 	/* A function of the core outranks a module of the same name, such as crc16. */
 	why->result.kind = "module";
-	if (is_path(text)) {
+	if (!query.module_path.size && is_path(text)) {
 		KSYM_FREED struct ksym_path *path = ksym_path_new(text);
 
 		if (explain_allocated(why, path))

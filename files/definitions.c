@@ -5,9 +5,18 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
+#include "modules/imports.h"
 #include "modules/installed.h"
 
+/* One kind of names. */
+struct listing {
+	const char *cache_kind;
+	int (*write)(const struct ksym_file *file, FILE *out, struct ksym_error *err);
+	const char *on_failure; /* the name for a file that cannot be read; may be NULL */
+};
+
 struct job {
+	const struct listing *listing;
 	const struct ksym_paths *paths;
 	struct ksym_bytes *lists; /* for each: strings that end in NUL, and then an empty one */
 	atomic_bool failed;
@@ -20,23 +29,49 @@ static bool is_definition(const struct ksym_elf_symbol *symbol)
 	       ksym_ranking_keeps(KSYM_RANK_MODULE, 't', ksym_bytes_of(symbol->name));
 }
 
-static bool collect_names(const struct ksym_path *path, struct ksym_bytes *list)
+static void write_name(FILE *out, const char *name)
 {
-	KSYM_CLEANUP(ksym_file_freep) struct ksym_file *file = NULL;
+	if (*name)
+		fwrite(name, strlen(name) + 1, 1, out);
+}
+
+static int write_definitions(const struct ksym_file *file, FILE *out, struct ksym_error *err)
+{
 	struct ksym_elf_symtab symtab;
 	struct ksym_elf_symbol symbol;
+
+	(void)err;
+	if (file->elf && ksym_elf_symtab(file->elf, &symtab))
+		for (size_t i = 1; ksym_elf_symbol_at(&symtab, i, &symbol); i++)
+			if (is_definition(&symbol))
+				write_name(out, symbol.name);
+	return 0;
+}
+
+static int write_imports(const struct ksym_file *file, FILE *out, struct ksym_error *err)
+{
+	KSYM_FREED struct ksym_imports imports = { 0 };
+	const int rc = ksym_imports_read(file->elf, &imports, err);
+
+	ksym_each(import, &imports)
+		write_name(out, import->name);
+	return rc;
+}
+
+static bool collect_names(const struct listing *listing, const struct ksym_path *path,
+			  struct ksym_bytes *list)
+{
+	KSYM_CLEANUP(ksym_file_freep) struct ksym_file *file = NULL;
 	struct ksym_error err;
 	FILE *out = open_memstream((char **)&list->data, &list->size);
 
 	if (!out)
 		return false;
 
-	const int rc = ksym_file_open(path, &file, &err);
+	const int rc = ksym_file_open(path, &file, &err) ?: listing->write(file, out, &err);
 
-	if (!rc && file->elf && ksym_elf_symtab(file->elf, &symtab))
-		for (size_t i = 1; ksym_elf_symbol_at(&symtab, i, &symbol); i++)
-			if (is_definition(&symbol))
-				fwrite(symbol.name, strlen(symbol.name) + 1, 1, out);
+	if (rc && listing->on_failure)
+		write_name(out, listing->on_failure);
 
 	const bool is_whole = fputc('\0', out) != EOF && !ferror(out);
 
@@ -47,7 +82,7 @@ static void collect_list(void *context, size_t index)
 {
 	struct job *job = context;
 
-	if (!collect_names(job->paths->items[index], &job->lists[index]))
+	if (!collect_names(job->listing, job->paths->items[index], &job->lists[index]))
 		job->failed = true;
 }
 
@@ -58,11 +93,12 @@ static void visit_list(struct ksym_cursor *cursor, const char *path, ksym_defini
 		each(context, name, path);
 }
 
-static bool build(struct ksym_cache *cache, const struct ksym_cache_key *key,
-		  const struct ksym_paths *paths, ksym_definition_fn *each, void *context)
+static bool build(const struct listing *listing, struct ksym_cache *cache,
+		  const struct ksym_cache_key *key, const struct ksym_paths *paths,
+		  ksym_definition_fn *each, void *context)
 {
 	KSYM_FREED struct ksym_bytes *lists = calloc(paths->count, sizeof(*lists));
-	struct job job = { .paths = paths, .lists = lists };
+	struct job job = { .listing = listing, .paths = paths, .lists = lists };
 
 	if (!lists)
 		return false;
@@ -79,8 +115,8 @@ static bool build(struct ksym_cache *cache, const struct ksym_cache_key *key,
 	return !job.failed;
 }
 
-ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *cache,
-			       ksym_definition_fn *each, void *context)
+static ssize_t visit(const struct listing *listing, struct ksym_finder *finder,
+		     struct ksym_cache *cache, ksym_definition_fn *each, void *context)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob storage = { 0 };
 	struct ksym_cursor cursor = { 0 };
@@ -90,14 +126,32 @@ ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *ca
 	if (!paths.count)
 		return 0;
 
-	struct ksym_cache_key key = { .path = paths.items[0]->shown, .kind = "directory-1" };
+	struct ksym_cache_key key = { .path = paths.items[0]->shown, .kind = listing->cache_kind };
 
 	ksym_each(path, &paths)
 		key.stamp = ksym_hash_word(key.stamp ^ ksym_hash_string((*path)->shown),
 					   (*path)->stamp);
 	if (!ksym_cache_read(cache, &key, &storage, &cursor.bytes))
-		return build(cache, &key, &paths, each, context) ? (ssize_t)paths.count : -1;
+		return build(listing, cache, &key, &paths, each, context) ? (ssize_t)paths.count :
+									    -1;
 	ksym_each(path, &paths)
 		visit_list(&cursor, (*path)->shown, each, context);
 	return (ssize_t)paths.count;
+}
+
+ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *cache,
+			       ksym_definition_fn *each, void *context)
+{
+	static const struct listing definitions = { "directory-1", .write = write_definitions };
+
+	return visit(&definitions, finder, cache, each, context);
+}
+
+ssize_t ksym_visit_imports(struct ksym_finder *finder, struct ksym_cache *cache,
+			   ksym_definition_fn *each, void *context)
+{
+	static const struct listing imports = { "imports-1", write_imports,
+						KSYM_UNREADABLE_MODULE };
+
+	return visit(&imports, finder, cache, each, context);
 }

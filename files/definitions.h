@@ -1,4 +1,4 @@
-/* Every name that an installed module defines: read from all their files once, then cached. */
+/* The names that installed modules define and use: read from all their files once, then cached. */
 #pragma once
 
 #include "files/file.h"
@@ -9,3 +9,8 @@ typedef void ksym_definition_fn(void *context, const char *name, const char *mod
 /* Returns the number of modules, or -1 if memory ran out. The strings for `each` do not last. */
 ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *cache,
 			       ksym_definition_fn *each, void *context);
+
+/* The same for what they import. A file that cannot be read gives just this name. */
+#define KSYM_UNREADABLE_MODULE "(unreadable)"
+ssize_t ksym_visit_imports(struct ksym_finder *finder, struct ksym_cache *cache,
+			   ksym_definition_fn *each, void *context);

@@ -392,6 +392,10 @@ static bool try_everything(struct ksym_search *search)
 	const bool wants_core_symbols = !search->module && search->need == KSYM_NEED_SYMBOLS;
 	const bool image_may_serve = !search->module && search->need != KSYM_NEED_DWARF;
 
+	/* Without a build-id, nothing shows that another file is of the module that the user named.
+	 */
+	if (search->module && search->given_path && !search->want.build_id.size)
+		return try_path(search, search->given_path);
 	if (try_elf_files(search) && !search->is_ambiguous)
 		return true;
 	if (wants_core_symbols && store->system_map)

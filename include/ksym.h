@@ -54,6 +54,10 @@ struct ksym_options {
 	const char *const *only_queries;
 
 	const char *const *symvers; /* more Module.symvers, for ksym_explain(); ends with NULL */
+
+	/* `vmlinux` may name a .ko file. ksym_find() then looks there, unless a query names
+	 * another. */
+	bool allow_module;
 };
 
 /* Why there is no answer. */
@@ -131,6 +135,8 @@ enum ksym_query_flag {
 	KSYM_RETURN_ADDRESS = 1 << 0,
 	/* The address is a link address of the core kernel, as if KASLR had not moved it. */
 	KSYM_LINK_ADDRESS = 1 << 1,
+	/* If no symbol has a bare name, the compiler's copies of it answer, such as NAME.isra.0. */
+	KSYM_OR_CLONES = 1 << 2,
 };
 
 /* From the best to the worst. */
@@ -196,7 +202,8 @@ KSYM_PUBLIC size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *
 
 /*
  * Answers an address or "[MODULE:]NAME[+OFFSET[/SIZE]] [[MODULE]]", as people paste them. Calls
- * `each` for every match, or once with a miss. Returns the number of matches.
+ * `each` for every match, or once with a miss. Returns the number of matches. MODULE may be the
+ * path of a .ko file.
  */
 KSYM_PUBLIC size_t ksym_find(struct ksym_kernel *kernel, const char *query, unsigned int flags,
 			     ksym_answer_fn *each, void *context);

@@ -10,6 +10,7 @@ struct finding {
 	ksym_answer_fn *each;
 	void *context;
 
+	bool wants_clones; /* in place of the name itself */
 	size_t seen; /* symbols of that name, whether they fit or not */
 	size_t matches;
 	bool stopped, out_of_memory;
@@ -18,8 +19,10 @@ struct finding {
 
 /* Like ksym_table_find(), but a Rust path finds the symbols that demangle to it. */
 static const struct ksym_symbol *find_symbol(struct ksym_table *table, const char *name,
-					     const struct ksym_symbol *previous)
+					     bool is_clone, const struct ksym_symbol *previous)
 {
+	if (is_clone)
+		return ksym_table_find_clone(table, name, previous);
 	if (!strstr(name, "::"))
 		return ksym_table_find(table, name, previous);
 	for (uint32_t i = previous ? (uint32_t)(previous - table->symbols) + 1 : 0;
@@ -33,8 +36,8 @@ static const struct ksym_symbol *find_symbol(struct ksym_table *table, const cha
 	return NULL;
 }
 
-size_t ksym_object_find(struct ksym_object *object, const char *name, uint64_t offset,
-			ksym_answer_fn *each, void *context)
+static size_t find_in(struct ksym_object *object, const char *name, bool is_clone, uint64_t offset,
+		      ksym_answer_fn *each, void *context)
 {
 	struct ksym_table *table = ksym_object_symbols(object)->table;
 	const struct ksym_symbol *symbol = NULL;
@@ -46,13 +49,19 @@ size_t ksym_object_find(struct ksym_object *object, const char *name, uint64_t o
 		each(context, &answer);
 		return 1;
 	}
-	while (table && (symbol = find_symbol(table, name, symbol))) {
+	while (table && (symbol = find_symbol(table, name, is_clone, symbol))) {
 		count++;
 		ksym_symbol_answer(object, symbol, offset, &answer);
 		if (!each(context, &answer))
 			break;
 	}
 	return count;
+}
+
+size_t ksym_object_find(struct ksym_object *object, const char *name, uint64_t offset,
+			ksym_answer_fn *each, void *context)
+{
+	return find_in(object, name, false, offset, each, context);
 }
 
 bool ksym_answer_has_size(const struct ksym_answer *answer, uint64_t size)
@@ -132,7 +141,8 @@ static void search_object(void *context, struct ksym_object *object)
 
 	if (finding->stopped)
 		return;
-	ksym_object_find(object, finding->query->name, finding->query->offset, consider, finding);
+	find_in(object, finding->query->name, finding->wants_clones, finding->query->offset,
+		consider, finding);
 	finding->out_of_memory |= object->symbols.failure == KSYM_NO_MEMORY;
 }
 
@@ -157,21 +167,18 @@ static void search_or_explain(struct finding *finding, struct ksym_object *objec
 	struct ksym_table *names = is_hidden ? listed_names(object) : NULL;
 
 	search_object(finding, object);
-	if (names && find_symbol(names, finding->query->name, NULL)) {
+	if (names && find_symbol(names, finding->query->name, finding->wants_clones, NULL)) {
 		finding->seen++;
 		reject(finding, object, KSYM_HIDDEN);
 	}
 }
 
-static void search_one_module(struct finding *finding)
+static void search_one_module(struct finding *finding, struct ksym_object *object)
 {
 	const struct ksym_query *query = finding->query;
 	struct ksym_kernel *kernel = finding->kernel;
-	struct ksym_object *object = ksym_kernel_object(kernel, query->module);
 	struct ksym_answer answer;
 
-	if (!object && ksym_kernel_is_builtin(kernel, query->module))
-		object = kernel->core;
 	if (!object) {
 		reject(finding, NULL, KSYM_NO_SUCH_MODULE);
 		if (strcmp(query->module, KSYM_OWNER_BPF) == 0 ||
@@ -237,7 +244,8 @@ static void search_everywhere(struct finding *finding)
 	ksym_each(module, modules) {
 		struct ksym_table *names = listed_names(*module);
 
-		if (names ? find_symbol(names, finding->query->name, NULL) != NULL :
+		if (names ? find_symbol(names, finding->query->name, finding->wants_clones, NULL) !=
+				    NULL :
 			    !finding->query->has_address)
 			search_or_explain(finding, *module);
 	}
@@ -253,6 +261,46 @@ static void search_everywhere(struct finding *finding)
 		reject(finding, kernel->core, core_failure);
 }
 
+static void search_name(struct finding *finding)
+{
+	struct ksym_object *only;
+
+	if (ksym_query_object(finding->kernel, finding->query, &only))
+		search_one_module(finding, only);
+	else
+		search_everywhere(finding);
+}
+
+/* A .ko file has no addresses. As for addr2line, a number is an offset into its .text. */
+static void search_address(struct finding *finding)
+{
+	const struct ksym_query *query = finding->query;
+	const bool steps_back = finding->flags & KSYM_RETURN_ADDRESS;
+	struct ksym_answer *answer = &finding->miss;
+	struct ksym_object *only = NULL;
+
+	if (finding->kernel->named_module || query->module_path.size)
+		ksym_query_object(finding->kernel, query, &only);
+	if (!ksym_module_of(only) || !only->info.given_path) {
+		if (ksym_resolve(finding->kernel, query->address, finding->flags, answer))
+			deliver(finding, answer);
+		return;
+	}
+
+	const struct ksym_place place = { ".text", query->address - steps_back };
+
+	if (query->address > UINT32_MAX) {
+		reject(finding, only, KSYM_UNPLACED);
+	} else if (!ksym_object_lookup(only, place, answer) || !answer->section ||
+		   strcmp(answer->section, place.section) != 0) {
+		reject(finding, only, only->symbols.failure ?: KSYM_GAP);
+	} else {
+		if (steps_back)
+			ksym_answer_step_forward(answer);
+		deliver(finding, answer);
+	}
+}
+
 size_t ksym_find(struct ksym_kernel *kernel, const char *text, unsigned int flags,
 		 ksym_answer_fn *each, void *context)
 {
@@ -263,13 +311,16 @@ size_t ksym_find(struct ksym_kernel *kernel, const char *text, unsigned int flag
 
 	ksym_query_parse(is_allowed ? text : "", &query);
 	reject(&finding, NULL, KSYM_BAD_QUERY);
-	if (*query.name && *query.module)
-		search_one_module(&finding);
-	else if (*query.name)
-		search_everywhere(&finding);
-	if (!finding.seen && query.has_address &&
-	    ksym_resolve(kernel, query.address, flags, &finding.miss))
-		deliver(&finding, &finding.miss);
+	if (*query.name)
+		search_name(&finding);
+
+	/* An offset or a size is from a trace, which would have had the clone's own name. */
+	finding.wants_clones = flags & KSYM_OR_CLONES && finding.miss.reason == KSYM_NO_SUCH_NAME &&
+			       !finding.seen && !finding.matches && !query.offset && !query.size;
+	if (finding.wants_clones)
+		search_name(&finding);
+	if (!finding.seen && query.has_address)
+		search_address(&finding);
 	if (!finding.matches && (finding.out_of_memory || kernel->boot->out_of_memory))
 		reject(&finding, NULL, KSYM_NO_MEMORY);
 	if (!finding.matches)

@@ -105,6 +105,28 @@ struct ksym_object *ksym_kernel_object(struct ksym_kernel *kernel, const char *n
 	return NULL;
 }
 
+struct ksym_object *ksym_module_of_file(struct ksym_kernel *kernel, struct ksym_file *file)
+{
+	struct ksym_object **known =
+		ksym_first(object, &kernel->objects,
+			   ksym_module_of(*object) && (*object)->info.given_path == file->location);
+
+	if (known)
+		return *known;
+	if (ksym_identify_given(file, true, KSYM_IGNORE) == KSYM_ENOMEM)
+		return NULL;
+
+	struct ksym_object *module = ksym_object_keep(
+		ksym_object_new(kernel, KSYM_MODULE, ksym_loaded_name(file->path)));
+
+	if (!module)
+		return NULL;
+	module->info.given_path = file->location;
+	module->build_id = file->identity.build_id;
+	module->has_build_id = true;
+	return module;
+}
+
 int ksym_kernel_module_file(struct ksym_kernel *kernel, struct ksym_file *file,
 			    struct ksym_object **out, struct ksym_error *err)
 {
@@ -113,17 +135,8 @@ int ksym_kernel_module_file(struct ksym_kernel *kernel, struct ksym_file *file,
 
 	if (rc)
 		return rc;
-
-	struct ksym_object *module = ksym_object_keep(
-		ksym_object_new(kernel, KSYM_MODULE, ksym_loaded_name(file->path)));
-
-	if (!module)
-		return ksym_fail_memory(err);
-	module->info.given_path = file->location;
-	module->build_id = file->identity.build_id;
-	module->has_build_id = true;
-	*out = module;
-	return 0;
+	*out = ksym_module_of_file(kernel, file);
+	return *out ? 0 : ksym_fail_memory(err);
 }
 
 bool ksym_kernel_lists_modules(struct ksym_kernel *kernel)

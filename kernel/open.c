@@ -210,7 +210,13 @@ static int open_in_store(struct ksym_kernel *kernel, const struct ksym_setup *se
 	struct ksym_file *named = path ? ksym_store_named(kernel->store, path) : NULL;
 	struct ksym_file *vmlinux = setup->vmlinux ?: named;
 	int rc = vmlinux || path ? ksym_identify_given(vmlinux, false, err) : 0;
+	const bool is_module =
+		named && named->source == KSYM_FROM_KO && kernel->store->options.allow_module;
 
+	if (is_module) {
+		vmlinux = NULL;
+		rc = 0;
+	}
 	if (rc || (!setup->boot && (rc = open_boot(kernel, setup->record, vmlinux, err))))
 		return rc;
 	kernel->boot = setup->boot ?: kernel->own_boot;
@@ -225,6 +231,8 @@ static int open_in_store(struct ksym_kernel *kernel, const struct ksym_setup *se
 	for (const char *const *query = setup->options.only_queries; query && *query; query++)
 		if (!ksym_names_add(&kernel->only_queries, strdup(*query)))
 			return ksym_fail_memory(err);
+	if (is_module && (rc = ksym_kernel_module_file(kernel, named, &kernel->named_module, err)))
+		return rc;
 	rc = find_identity(kernel, vmlinux, err);
 	if (rc || setup->tolerant)
 		return rc;

@@ -2,6 +2,7 @@
 
 #include "base/demangle.h"
 #include "base/text.h"
+#include "modules/find.h"
 
 /* Shorter words of hex digits may well be names. */
 #define SHORTEST_BARE_ADDRESS 8
@@ -132,15 +133,38 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	return true;
 }
 
+/* Takes "FILE.ko:" off the start. A path may hold blanks and colons. */
+static void take_module_path(struct ksym_bytes *text, struct ksym_query *query)
+{
+	struct ksym_bytes path = *text;
+
+	while (ksym_cut_at_last(&path, ':').data) {
+		char ending[sizeof(".ko.debug")] = "";
+		const size_t size = ksym_min(path.size, sizeof(ending) - 1);
+
+		memcpy(ending, path.data + path.size - size, size);
+		if (ksym_is_module_file(ending) || ksym_ends_with(ending, ".o")) {
+			query->module_path = path;
+			*text = ksym_bytes_from(*text, path.size + 1);
+			return;
+		}
+	}
+}
+
 void ksym_query_parse(const char *text, struct ksym_query *query)
 {
+	struct ksym_bytes rest = ksym_bytes_slice(ksym_text_unquote(ksym_bytes_of(text)), 0,
+						  2 * sizeof(query->name));
+
 	query->name[0] = query->module[0] = '\0';
+	query->module_path.size = 0;
 	query->address = query->offset = query->size = 0;
 	query->has_address = false;
-	if (!parse(ksym_bytes_slice(ksym_text_unquote(ksym_bytes_of(text)), 0,
-				    2 * sizeof(query->name)),
-		   query)) {
+	take_module_path(&rest, query);
+	if (!parse(rest, query)) {
 		query->has_address = false;
 		query->name[0] = '\0';
 	}
+	if (query->module_path.size)
+		ksym_module_name(query->module_path, query->module);
 }

@@ -8,6 +8,7 @@
 struct ksym_query {
 	char name[1024];
 	char module[KSYM_MODULE_NAME_SIZE];
+	struct ksym_bytes module_path; /* within the text, if that names the module by its file */
 	uint64_t address;
 	uint64_t offset; /* from the name */
 	uint64_t size; /* 0 if none was given */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "kernel/kernel.h"
+#include "kernel/private.h"
 
 struct selection {
 	const char *name; /* NULL for all */
@@ -52,7 +52,7 @@ bool ksym_find_objects(struct ksym_kernel *kernel, const char *name, ksym_object
 
 	for (size_t i = 0; !name && (object = ksym_object_at(kernel, i)); i++)
 		each(context, object);
-	if (name && (strchr(name, '/') || ksym_is_module_file(name))) {
+	if (name && ksym_is_module_path(name)) {
 		KSYM_LOCK(ksym_kernel_store(kernel));
 
 		rc = ksym_kernel_module_file(
@@ -69,4 +69,44 @@ bool ksym_find_objects(struct ksym_kernel *kernel, const char *name, ksym_object
 	if (rc && message)
 		snprintf(message, message_size, "%s", err.message);
 	return !rc;
+}
+
+/* "xfs.ko" stands for the module if there is no such file. */
+static bool names_file(const char *path)
+{
+	return *path && (strchr(path, '/') || access(path, F_OK) == 0);
+}
+
+static struct ksym_object *open_module(struct ksym_kernel *kernel, const char *path)
+{
+	KSYM_LOCK(kernel->store);
+	struct ksym_file *file = ksym_store_named(kernel->store, path);
+	struct ksym_object *module = file ? ksym_module_of_file(kernel, file) : NULL;
+
+	if (!module)
+		kernel->boot->out_of_memory = true;
+	return module;
+}
+
+bool ksym_query_object(struct ksym_kernel *kernel, const struct ksym_query *query,
+		       struct ksym_object **object)
+{
+	struct ksym_object *named = kernel->named_module;
+
+	if (query->module_path.size) {
+		const char *path = ksym_sprintf("%.*s", (int)query->module_path.size,
+						(const char *)query->module_path.data);
+
+		if (names_file(path)) {
+			*object = open_module(kernel, path);
+			return true;
+		}
+	}
+	*object = named;
+	if (!*query->module || (named && strcmp(named->info.name, query->module) == 0))
+		return named;
+	*object = ksym_kernel_object(kernel, query->module);
+	if (!*object && ksym_kernel_is_builtin(kernel, query->module))
+		*object = kernel->core;
+	return true;
 }

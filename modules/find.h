@@ -59,3 +59,9 @@ char *ksym_kmod_exporter(struct ksym_finder *finder, const char *symbol);
 
 /* Whether a file's name is that of a module or its debug file. */
 bool ksym_is_module_file(const char *name);
+
+/* Whether a user means a file by this word, rather than a module by its name. */
+static inline bool ksym_is_module_path(const char *word)
+{
+	return strchr(word, '/') || ksym_is_module_file(word);
+}

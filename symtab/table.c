@@ -1,6 +1,7 @@
 #include "symtab/table.h"
 
 #include "base/hash.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 /* Indexing the names costs about as much as this many scans of them. */
@@ -140,8 +141,21 @@ static struct ksym_name_index *index_names(const struct ksym_table *table)
 	return index;
 }
 
-const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *name,
-					  const struct ksym_symbol *previous)
+bool ksym_name_is_clone(const char *symbol, const char *name)
+{
+	static const char *const suffixes[] = { ".isra.", ".constprop.", ".part.", ".lto_priv." };
+
+	if (*symbol != *name || !ksym_starts_with(symbol, name))
+		return false;
+	for (size_t i = 0; i < KSYM_COUNT(suffixes); i++)
+		if (ksym_starts_with(symbol + strlen(name), suffixes[i]))
+			return !strstr(symbol, ".cold");
+	return false;
+}
+
+static inline const struct ksym_symbol *find(struct ksym_table *table, const char *name,
+					     const struct ksym_symbol *previous,
+					     bool (*matches)(const char *, const char *))
 {
 	if (!previous && !table->names && table->name_searches++ == SEARCHES_WITHOUT_INDEX)
 		table->names = index_names(table);
@@ -156,7 +170,19 @@ const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *
 			at = at < table->symbol_count ? at + 1 : 0;
 		if (!at)
 			return NULL;
-		if (ksym_name_matches(ksym_table_string(table, table->symbols[at - 1].name), name))
+		if (matches(ksym_table_string(table, table->symbols[at - 1].name), name))
 			return &table->symbols[at - 1];
 	}
+}
+
+const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *name,
+					  const struct ksym_symbol *previous)
+{
+	return find(table, name, previous, ksym_name_matches);
+}
+
+const struct ksym_symbol *ksym_table_find_clone(struct ksym_table *table, const char *name,
+						const struct ksym_symbol *previous)
+{
+	return find(table, name, previous, ksym_name_is_clone);
 }

@@ -129,6 +129,13 @@ static inline bool ksym_name_matches(const char *symbol, const char *name)
 	return !*symbol || strncmp(symbol, ".llvm.", strlen(".llvm.")) == 0;
 }
 
+/* Whether the compiler made the symbol from that function, and gave it an entry of its own. */
+bool ksym_name_is_clone(const char *symbol, const char *name);
+
 /* The next symbol with this name after `previous`, or the first if that is NULL. */
 const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *name,
 					  const struct ksym_symbol *previous);
+
+/* The same for the clones of a function. */
+const struct ksym_symbol *ksym_table_find_clone(struct ksym_table *table, const char *name,
+						const struct ksym_symbol *previous);

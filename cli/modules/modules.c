@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "cli/open.h"
+#include "cli/modules/modules.h"
 #include "cli/print/answer.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
@@ -11,12 +11,18 @@
 
 enum {
 	OPT_SECTIONS,
-	OPT_DUMP
+	OPT_DUMP,
+	OPT_INFO,
+	OPT_USING,
+	OPT_GDB
 };
 
 static const struct cli_option options[] = {
 	[OPT_SECTIONS] = { "sections", 0, NULL, "add the range of each section" },
 	[OPT_DUMP] = { "dump", 0, NULL, "print each map's functions and variables" },
+	[OPT_INFO] = { "info", 0, NULL, "print modinfo's fields, imports and exports" },
+	[OPT_USING] = { "using", 0, "SYMBOL", "list the installed modules that import it" },
+	[OPT_GDB] = { "gdb", 0, NULL, "print gdb's add-symbol-file commands" },
 };
 
 static const struct column {
@@ -191,12 +197,11 @@ static void show_builtins(const struct listing *listing)
 	}
 }
 
-static int run(const struct cli *cli)
+static int list(const struct cli *cli, struct ksym_kernel *kernel)
 {
-	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = cli_open_kernel(cli, NULL);
 	KSYM_FREED struct objects objects = { 0 };
 
-	if (!kernel || !select_objects(cli, kernel, &objects))
+	if (!select_objects(cli, kernel, &objects))
 		return EXIT_UNUSABLE;
 
 	const bool is_table = !cli_flag(cli, OPT_JSON) && !cli_flag(cli, OPT_SECTIONS) &&
@@ -236,6 +241,30 @@ static int run(const struct cli *cli)
 	return EXIT_DONE;
 }
 
+static int run(const struct cli *cli)
+{
+	const char *symbol = cli_value(cli, OPT_USING);
+	const bool is_info = cli_flag(cli, OPT_INFO), is_gdb = cli_flag(cli, OPT_GDB);
+
+	if (is_info + is_gdb + !!symbol + (cli_flag(cli, OPT_SECTIONS) || cli_flag(cli, OPT_DUMP)) >
+	    1)
+		return cli_usage_error(
+			cli,
+			"--info, --using and --gdb do not go with each other, or with --sections or --dump");
+	if (is_info && !cli->operand_count)
+		return cli_usage_error(cli, "--info needs a module or a .ko file");
+	if (symbol && (cli->operand_count || cli_values(cli, OPT_USING)[1]))
+		return cli_usage_error(cli, "--using takes one symbol, and no modules");
+
+	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = cli_open_kernel(cli, NULL);
+
+	if (!kernel)
+		return EXIT_UNUSABLE;
+	if (symbol)
+		return modules_using(cli, kernel, symbol);
+	return (is_info ? modules_info : is_gdb ? modules_gdb : list)(cli, kernel);
+}
+
 const struct cli_command modules_command = {
 	.name = "modules",
 	.summary = "list modules, their sections and their symbols",
@@ -246,7 +275,10 @@ const struct cli_command modules_command = {
 		"offsets into its sections. 'vmlinux' names the core kernel.\n",
 	.examples = "  sudo ksym modules\n"
 		    "  sudo ksym modules --sections xfs\n"
-		    "  ksym modules --dump ./driver.ko\n",
+		    "  ksym modules --dump ./driver.ko\n"
+		    "  ksym modules --info xfs\n"
+		    "  ksym modules --using crc32c\n"
+		    "  sudo ksym modules --gdb xfs >xfs.gdb\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),
 	.run = run,
