@@ -38,9 +38,9 @@ HEADERS := libelf.h:libelf-dev elfutils/libdw.h:libdw-dev zlib.h:zlib1g-dev lzma
 	zstd.h:libzstd-dev lz4.h:liblz4-dev archive.h:libarchive-dev libkmod.h:libkmod-dev \
 	curses.h:libncurses-dev
 BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, ,$(pair)))) \
-	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev
+	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev libssl-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
-	device-tree-compiler mkbootimg python3 strace u-boot-tools xz-utils zstd
+	device-tree-compiler mkbootimg openssl python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
 	debuginfod elfutils gdb-multiarch iproute2 linux-perf lld llvm-22 qemu-system-arm qemu-system-x86 time tmux
 SYSTEM_PACKAGES := binutils debootstrap e2fsprogs elfutils kmod python3 qemu-system-x86 xz-utils
@@ -63,6 +63,7 @@ WITHOUT := $(shell CC='$(CC) $(CPPFLAGS) $(LDFLAGS)' tools/missing-libraries)
 LOSS_capstone := cannot disassemble (libcapstone-dev)
 LOSS_debuginfod := cannot download debug files (libdebuginfod-dev)
 LOSS_libbpf := cannot read BTF, so types need debug files (libbpf-dev 1.0)
+LOSS_libcrypto := cannot verify the signatures of modules (libssl-dev 3)
 LOSS_libiberty := leaves Rust names mangled (libiberty-dev)
 LIBERTY := $(if $(filter libiberty,$(WITHOUT)),,-liberty)
 CONFIGURED := $(BUILD)/configured$(subst $() ,,$(WITHOUT:%=-without-%))

@@ -51,6 +51,26 @@ struct ksym_reloc_type {
 	uint8_t bits; /* or KSYM_ULEB128 */
 };
 
+/* A type of relocation that the module loader applies, or a run of them. */
+struct ksym_loader_reloc {
+	uint32_t type, last;
+	const char *since; /* the first release that does, if some since 4.19 do not */
+	uint8_t zeroed_size; /* of its target, which the loader refuses unless it holds zero */
+	bool overflows; /* it is absolute, and too narrow for an address in a module */
+};
+
+/* What the module loader demands on one architecture. */
+struct ksym_loader_facts {
+	const struct ksym_loader_reloc *relocs;
+	size_t reloc_count;
+	uint32_t reloc_table; /* SHT_REL or SHT_RELA */
+	const char *stub_sections[3]; /* it fills these, in the configurations that have them */
+	const char *own_symbol; /* that it supplies or overlooks, though nothing exports it */
+	bool always_strict_rwx; /* CONFIG_STRICT_MODULE_RWX cannot be turned off */
+	bool has_other_firmware_keys; /* than those of EFI */
+	bool reserves_percpu; /* per-cpu variables must fit PERCPU_MODULE_RESERVE */
+};
+
 /* patch_size() reads and returns no more; a kprobe takes no more. */
 #define KSYM_LONGEST_PATCH 24
 #define KSYM_LONGEST_PROBE 5
@@ -92,6 +112,7 @@ struct ksym_arch_info {
 	enum ksym_module_layout module_layout;
 	bool keeps_init_sections; /* among the others, and never frees them */
 	bool has_dot_symbols; /* a function is called through its name with a dot before it */
+	struct ksym_loader_facts loader;
 
 	/* Relocations */
 	struct ksym_reloc_type reloc_types[17]; /* all that DWARF's lines and scopes need */

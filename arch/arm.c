@@ -22,6 +22,22 @@ static bool read_addend(uint32_t type, uint32_t word, int64_t *addend)
 	return is_move || type == R_ARM_ABS32;
 }
 
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_ARM_NONE, .last = R_ARM_ABS32 },
+	{ .type = R_ARM_REL32, .since = "5.11" },
+	{ .type = R_ARM_THM_PC22 },
+	{ .type = R_ARM_CALL, .last = R_ARM_THM_JUMP24 },
+	{ .type = R_ARM_TARGET1 },
+	{ .type = R_ARM_V4BX },
+	{ .type = R_ARM_PREL31, .last = R_ARM_MOVT_ABS },
+	{ .type = R_ARM_MOVW_PREL_NC, .last = R_ARM_MOVT_PREL, .since = "5.11" },
+	{ .type = R_ARM_THM_MOVW_ABS_NC, .last = R_ARM_THM_MOVT_ABS },
+	{ .type = R_ARM_THM_MOVW_PREL_NC, .last = R_ARM_THM_MOVT_PREL, .since = "5.11" },
+	{ .type = R_ARM_ALU_PC_G0_NC, .since = "5.18" },
+	{ .type = R_ARM_ALU_PC_G1_NC, .since = "5.18" },
+	{ .type = R_ARM_LDR_PC_G2, .since = "5.18" },
+};
+
 const struct ksym_arch_info ksym_arm = {
 	.names = { { "arm",
 		     "@(arm|armv[4-8]*l|armhf|armel|armmp|armmp-lpae)",
@@ -41,4 +57,9 @@ const struct ksym_arch_info ksym_arm = {
 	.module_layout = KSYM_LAYOUT_TEXT,
 	.reloc_types = { { R_ARM_ABS32, KSYM_RELOC_SET, 32 } },
 	.read_addend = read_addend,
+	.loader = { loader_relocs,
+		    KSYM_COUNT(loader_relocs),
+		    SHT_REL,
+		    { ".plt", ".init.plt" },
+		    .reserves_percpu = true },
 };

@@ -33,6 +33,15 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 	return ksym_find_area(areas, KSYM_COUNT(areas), address);
 }
 
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_AARCH64_NONE },
+	{ .type = 256, .last = R_AARCH64_ABS64 }, /* from a second number for NONE */
+	{ .type = R_AARCH64_ABS32, .last = R_AARCH64_ABS16, .overflows = true },
+	{ .type = R_AARCH64_PREL64, .last = R_AARCH64_CONDBR19 },
+	{ .type = R_AARCH64_JUMP26, .last = R_AARCH64_MOVW_PREL_G3 },
+	{ .type = R_AARCH64_LDST128_ABS_LO12_NC },
+};
+
 const struct ksym_arch_info ksym_arm64 = {
 	.names = { { "aarch64", "@(aarch64|arm64)?([-+]@(4|16|64)k)", { EM_AARCH64, 8, false } },
 		   { "aarch64_be", "aarch64_be", { EM_AARCH64, 8, true } } },
@@ -49,4 +58,10 @@ const struct ksym_arch_info ksym_arm64 = {
 	.reloc_types = { { R_AARCH64_ABS32, KSYM_RELOC_SET, 32 },
 			 { R_AARCH64_ABS64, KSYM_RELOC_SET, 64 } },
 	.relative_reloc = R_AARCH64_RELATIVE,
+	.loader = { loader_relocs,
+		    KSYM_COUNT(loader_relocs),
+		    SHT_RELA,
+		    { ".plt", ".init.plt" },
+		    .always_strict_rwx = true,
+		    .reserves_percpu = true },
 };

@@ -15,6 +15,23 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 	return ksym_find_area(areas, KSYM_COUNT(areas), address);
 }
 
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_PPC64_ADDR32 },
+	{ .type = R_PPC64_REL24 },
+	{ .type = R_PPC64_REL32 },
+	{ .type = R_PPC64_ADDR64 },
+	{ .type = R_PPC64_REL64 },
+	{ .type = R_PPC64_TOC16, .last = R_PPC64_TOC16_LO },
+	{ .type = R_PPC64_TOC16_HA, .last = R_PPC64_TOC },
+	{ .type = R_PPC64_TOC16_DS, .last = R_PPC64_TOC16_LO_DS },
+	{ .type = R_PPC64_TOCSAVE },
+	{ .type = 116, .since = "6.4" }, /* REL24_NOTOC */
+	{ .type = 118 }, /* ENTRY */
+	{ .type = 132, .last = 133, .since = "6.4" }, /* PCREL34, GOT_PCREL34 */
+	{ .type = R_PPC64_REL16_LO },
+	{ .type = R_PPC64_REL16_HA },
+};
+
 const struct ksym_arch_info ksym_ppc64 = {
 	.names = { { "ppc64le", "@(ppc64le|ppc64el|powerpc64le)?(-64k)", { EM_PPC64, 8, false } },
 		   { "ppc64", "@(ppc64|powerpc64)", { EM_PPC64, 8, true } } },
@@ -31,4 +48,10 @@ const struct ksym_arch_info ksym_ppc64 = {
 			 { R_PPC64_UADDR32, KSYM_RELOC_SET, 32 },
 			 { R_PPC64_UADDR64, KSYM_RELOC_SET, 64 } },
 	.relative_reloc = R_PPC64_RELATIVE,
+	.loader = { loader_relocs,
+		    KSYM_COUNT(loader_relocs),
+		    SHT_RELA,
+		    { ".stubs", ".mygot" },
+		    .own_symbol = ".TOC.",
+		    .has_other_firmware_keys = true },
 };

@@ -14,6 +14,22 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 	return ksym_direct_map_or_vmalloc();
 }
 
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_RISCV_32, .last = R_RISCV_64 },
+	{ .type = R_RISCV_BRANCH, .last = R_RISCV_GOT_HI20 },
+	{ .type = R_RISCV_PCREL_HI20, .last = R_RISCV_LO12_S },
+	{ .type = R_RISCV_ADD16, .since = "6.3" },
+	{ .type = R_RISCV_SUB16, .since = "6.3" },
+	{ .type = R_RISCV_ADD32, .last = R_RISCV_ADD64 },
+	{ .type = R_RISCV_SUB32, .last = R_RISCV_SUB64 },
+	{ .type = R_RISCV_RVC_BRANCH, .last = R_RISCV_RVC_JUMP },
+	{ .type = R_RISCV_RELAX },
+	{ .type = R_RISCV_ADD8, .since = "6.7" },
+	{ .type = R_RISCV_SUB8, .since = "6.7" },
+	{ .type = R_RISCV_SUB6, .last = R_RISCV_32_PCREL, .since = "6.7" },
+	{ .type = 59, .last = R_RISCV_SUB_ULEB128, .since = "6.7" }, /* from PLT32 */
+};
+
 const struct ksym_arch_info ksym_riscv = {
 	.names = { { "riscv64", "riscv64", { EM_RISCV, 8, false } },
 		   { "riscv32", "riscv32", { EM_RISCV, 4, false } } },
@@ -45,4 +61,9 @@ const struct ksym_arch_info ksym_riscv = {
 			 { R_RISCV_SUB_ULEB128, KSYM_RELOC_SUBTRACT, KSYM_ULEB128 } },
 	.relative_reloc = R_RISCV_RELATIVE,
 	.relocates_lengths = true,
+	.loader = { loader_relocs,
+		    KSYM_COUNT(loader_relocs),
+		    SHT_RELA,
+		    { ".plt", ".got", ".got.plt" },
+		    .reserves_percpu = true },
 };

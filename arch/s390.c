@@ -1,6 +1,12 @@
 #include "arch/arch.h"
 
 /* The kernel has an address space of its own, so an address alone tells nothing. */
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_390_NONE, .last = R_390_PLT32 },
+	{ .type = R_390_GOTOFF32, .last = R_390_PLTOFF64 },
+	{ .type = R_390_20, .last = R_390_GOTPLT20 },
+};
+
 const struct ksym_arch_info ksym_s390 = {
 	.names = { { "s390x", "s390x", { EM_S390, 8, true } } },
 	.may_link_at_zero = true,
@@ -13,4 +19,6 @@ const struct ksym_arch_info ksym_s390 = {
 	.reloc_types = { { R_390_32, KSYM_RELOC_SET, 32 }, { R_390_64, KSYM_RELOC_SET, 64 } },
 	.relative_reloc = R_390_RELATIVE,
 	.relocs_count_from_start = true,
+	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_RELA, .always_strict_rwx = true,
+		    .has_other_firmware_keys = true, .reserves_percpu = true },
 };

@@ -8,6 +8,12 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 	return ksym_direct_map_or_vmalloc();
 }
 
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_386_32 },
+	{ .type = R_386_PC32 },
+	{ .type = R_386_PLT32 },
+};
+
 const struct ksym_arch_info ksym_x86 = {
 	.names = { { "i386", "@(i[3-6]86|x86|686|686-pae)", { EM_386, 4, false } } },
 	.user_space_is_below = true,
@@ -21,4 +27,6 @@ const struct ksym_arch_info ksym_x86 = {
 	.reloc_types = { { R_386_32, KSYM_RELOC_SET, 32 },
 			 { R_386_PC32, KSYM_RELOC_FROM_END, 32 },
 			 { R_386_PLT32, KSYM_RELOC_FROM_END, 32 } },
+	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_REL,
+		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .always_strict_rwx = true },
 };

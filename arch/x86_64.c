@@ -154,6 +154,16 @@ static size_t patch_size(const uint8_t *file, const uint8_t *live, bool is_modul
 	return is_slid ? ksym_max(size, 4) : size;
 }
 
+static const struct ksym_loader_reloc loader_relocs[] = {
+	{ .type = R_X86_64_NONE },
+	{ .type = R_X86_64_64, .zeroed_size = 8 },
+	{ .type = R_X86_64_PC32, .zeroed_size = 4 },
+	{ .type = R_X86_64_PLT32, .zeroed_size = 4 },
+	{ .type = R_X86_64_32, .zeroed_size = 4, .overflows = true },
+	{ .type = R_X86_64_32S, .zeroed_size = 4 },
+	{ .type = R_X86_64_PC64, .zeroed_size = 8 },
+};
+
 const struct ksym_arch_info ksym_x86_64 = {
 	.names = { { "x86_64", "@(x86_64|x86-64|amd64)", { EM_X86_64, 8, false } } },
 	.link_address = 0xffffffff81000000, /* unless CONFIG_PHYSICAL_START was changed */
@@ -174,4 +184,7 @@ const struct ksym_arch_info ksym_x86_64 = {
 			 { R_X86_64_32S, KSYM_RELOC_SET, 32 },
 			 { R_X86_64_PC32, KSYM_RELOC_FROM_END, 32 },
 			 { R_X86_64_PLT32, KSYM_RELOC_FROM_END, 32 } },
+	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_RELA,
+		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .always_strict_rwx = true,
+		    .reserves_percpu = true },
 };

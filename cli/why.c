@@ -2,6 +2,7 @@
 #include "cli/print/answer.h"
 #include "cli/print/output.h"
 #include "cli/recording.h"
+#include "explain/loader/loader.h"
 
 enum {
 	OPT_INPUT,
@@ -25,10 +26,15 @@ static int run(const struct cli *cli)
 		return cli_usage_error(cli, "give an address, a name or a module to explain");
 	if (!recording_open_to_explain(&subject, cli, cli_value(cli, OPT_INPUT)))
 		return EXIT_UNUSABLE;
+
+	KSYM_CLEANUP(ksym_loader_freep) struct ksym_loader *loader = ksym_loader_new(cli->operands);
+
+	if (!loader)
+		return cli_fail("out of memory");
 	for (char **query = cli->operands; *query; query++) {
 		char message[1024];
-		struct ksym_explanation *why =
-			ksym_explain(subject.kernel, *query, message, sizeof(message));
+		struct ksym_explanation *why = ksym_explain_among(subject.kernel, loader, *query,
+								  message, sizeof(message));
 
 		if (why && !json && query > cli->operands)
 			fputs("\n\n", stdout);
@@ -52,7 +58,8 @@ const struct cli_command why_command = {
 		"For an address: where it lies or what kind of pointer it is, each source that\n"
 		"was tried, and its offset in the file. For a name: whether it is there and is\n"
 		"exported, or was renamed, inlined, freed or misspelled, or is in a module that\n"
-		"is not loaded. For a module: each import that would make insmod fail.\n"
+		"is not loaded. For a module: each reason for which the kernel would refuse it.\n"
+		"Module files that are given together are judged together.\n"
 		"\n"
 		"Exits with 1 if something is missing or wrong.\n",
 	.examples = "  ksym why 0xffffffffc08ea6f3\n"

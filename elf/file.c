@@ -20,18 +20,35 @@ static int fail_truncated(const struct ksym_elf *elf, uint64_t needed, struct ks
 			 elf->storage.bytes.size, (unsigned long long)needed);
 }
 
+/* Up to its last NUL, so that every offset in it starts a string. */
+static struct ksym_bytes string_table(const struct ksym_elf *elf, size_t number)
+{
+	struct ksym_elf_section table;
+
+	if (!number || !gelf_getshdr(elf_getscn(elf->handle, number), &table.header))
+		return (struct ksym_bytes){ 0 };
+
+	struct ksym_bytes strings = ksym_elf_section_bytes(elf, &table);
+
+	while (strings.size && strings.data[strings.size - 1])
+		strings.size--;
+	return strings;
+}
+
 /* libelf takes a cut-off file for one without sections, which would read as "stripped". */
 static int read_sections(struct ksym_elf *elf, const GElf_Ehdr *header, struct ksym_error *err)
 {
 	const size_t size = elf->storage.bytes.size;
 	uint64_t table_size = (uint64_t)header->e_shnum * header->e_shentsize;
 	struct ksym_elf_section section;
+	size_t names;
 
 	if (header->e_shoff > size || table_size > size - header->e_shoff)
 		return fail_truncated(elf, header->e_shoff + table_size, err);
 	if (elf_getshdrnum(elf->handle, &elf->section_count) ||
-	    elf_getshdrstrndx(elf->handle, &elf->section_names))
+	    elf_getshdrstrndx(elf->handle, &names))
 		return ksym_fail(err, KSYM_EDAMAGED, "is damaged: %s", elf_errmsg(-1));
+	elf->section_names = string_table(elf, names);
 	for (size_t i = 1; i < elf->section_count; i++) {
 		if (!ksym_elf_section_at(elf, i, &section))
 			return ksym_fail(err, KSYM_EDAMAGED, "is damaged: cannot read section %zu",
@@ -106,10 +123,11 @@ bool ksym_elf_section_at(const struct ksym_elf *elf, size_t number,
 {
 	section->number = number;
 	section->handle = elf_getscn(elf->handle, number);
-	if (!section->handle || !gelf_getshdr(section->handle, &section->header))
+	if (!section->handle || !gelf_getshdr(section->handle, &section->header) ||
+	    section->header.sh_name >= elf->section_names.size)
 		return false;
-	section->name = elf_strptr(elf->handle, elf->section_names, section->header.sh_name);
-	return section->name != NULL;
+	section->name = (const char *)elf->section_names.data + section->header.sh_name;
+	return true;
 }
 
 bool ksym_elf_section_named(const struct ksym_elf *elf, const char *name,
@@ -172,20 +190,19 @@ const char *ksym_elf_modinfo(const struct ksym_elf *elf, const char *key, const 
 
 bool ksym_elf_symtab(const struct ksym_elf *elf, struct ksym_elf_symtab *symtab)
 {
-	struct ksym_elf_section section, names;
+	struct ksym_elf_section section;
 
 	*symtab = (struct ksym_elf_symtab){ 0 };
 	for (size_t i = 1; ksym_elf_section_at(elf, i, &section); i++) {
 		if (section.header.sh_type == SHT_SYMTAB_SHNDX)
 			symtab->extended_sections = elf_getdata(section.handle, NULL);
-		if (section.header.sh_type == SHT_SYMTAB &&
-		    ksym_elf_section_at(elf, section.header.sh_link, &names)) {
+		if (section.header.sh_type == SHT_SYMTAB) {
 			symtab->entries = elf_getdata(section.handle, NULL);
 			symtab->first_global = section.header.sh_info;
-			symtab->names = ksym_elf_section_bytes(elf, &names);
+			symtab->names = string_table(elf, section.header.sh_link);
 		}
 	}
-	if (!symtab->entries || !ksym_bytes_end_with(symtab->names, KSYM_LITERAL("\0")))
+	if (!symtab->entries || !symtab->names.size)
 		return false;
 	symtab->is_64_bit = gelf_getclass(elf->handle) == ELFCLASS64;
 	symtab->count = symtab->entries->d_size / gelf_fsize(elf->handle, ELF_T_SYM, 1, EV_CURRENT);

@@ -12,7 +12,7 @@ struct ksym_elf {
 	bool relocatable; /* a module, not a linked kernel */
 	bool has_code; /* a separate debug file keeps only the headers of such sections */
 	size_t section_count;
-	size_t section_names; /* the number of the section that holds them */
+	struct ksym_bytes section_names;
 };
 
 struct ksym_elf_section {
@@ -34,6 +34,14 @@ bool ksym_elf_section_at(const struct ksym_elf *elf, size_t number,
 			 struct ksym_elf_section *section);
 bool ksym_elf_section_named(const struct ksym_elf *elf, const char *name,
 			    struct ksym_elf_section *section);
+
+/* Whether it has this section, with the flag without which the module loader overlooks it. */
+static inline bool ksym_elf_loads_section(const struct ksym_elf *elf, const char *name)
+{
+	struct ksym_elf_section section;
+
+	return ksym_elf_section_named(elf, name, &section) && section.header.sh_flags & SHF_ALLOC;
+}
 
 /* The bytes as they are in the file: none for .bss, or for code in a separate debug file. */
 struct ksym_bytes ksym_elf_section_bytes(const struct ksym_elf *elf,
@@ -113,6 +121,10 @@ struct ksym_elf_reloc {
 /* Those that apply to the section with this number. False if there are none. */
 bool ksym_elf_relocs_open(const struct ksym_elf *elf, size_t section,
 			  struct ksym_elf_relocs *relocs);
+
+/* Those that a section holds. False if it is of another type. */
+bool ksym_elf_relocs_in(const struct ksym_elf *elf, const struct ksym_elf_section *table,
+			struct ksym_elf_relocs *relocs);
 bool ksym_elf_reloc_at(const struct ksym_elf_relocs *relocs, size_t index,
 		       struct ksym_elf_reloc *reloc);
 

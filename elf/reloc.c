@@ -3,26 +3,32 @@
 
 #include <limits.h>
 
+bool ksym_elf_relocs_in(const struct ksym_elf *elf, const struct ksym_elf_section *table,
+			struct ksym_elf_relocs *relocs)
+{
+	*relocs = (struct ksym_elf_relocs){ .has_addends = table->header.sh_type == SHT_RELA };
+	if (!relocs->has_addends && table->header.sh_type != SHT_REL)
+		return false;
+
+	const size_t entry_size = gelf_fsize(
+		elf->handle, relocs->has_addends ? ELF_T_RELA : ELF_T_REL, 1, EV_CURRENT);
+
+	relocs->entries = elf_getdata(table->handle, NULL);
+	if (relocs->entries && entry_size)
+		relocs->count = ksym_min(relocs->entries->d_size / entry_size, INT_MAX);
+	return true;
+}
+
 bool ksym_elf_relocs_open(const struct ksym_elf *elf, size_t section,
 			  struct ksym_elf_relocs *relocs)
 {
 	struct ksym_elf_section table;
 
 	*relocs = (struct ksym_elf_relocs){ 0 };
-	for (size_t number = 1; number < elf->section_count; number++) {
-		if (!ksym_elf_section_at(elf, number, &table) || table.header.sh_info != section ||
-		    (table.header.sh_type != SHT_RELA && table.header.sh_type != SHT_REL))
-			continue;
-		relocs->has_addends = table.header.sh_type == SHT_RELA;
-		relocs->entries = elf_getdata(table.handle, NULL);
-
-		size_t entry_size = gelf_fsize(
-			elf->handle, relocs->has_addends ? ELF_T_RELA : ELF_T_REL, 1, EV_CURRENT);
-
-		if (relocs->entries && entry_size)
-			relocs->count = ksym_min(relocs->entries->d_size / entry_size, INT_MAX);
-		break;
-	}
+	for (size_t number = 1; number < elf->section_count; number++)
+		if (ksym_elf_section_at(elf, number, &table) && table.header.sh_info == section &&
+		    ksym_elf_relocs_in(elf, &table, relocs))
+			break;
 	return relocs->count;
 }
 

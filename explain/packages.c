@@ -4,6 +4,14 @@
 
 #include "explain/private.h"
 
+#define DEBIAN_RELEASES \
+	"*-@(amd64|arm64*|686*|armmp*|powerpc*|riscv64|s390x|loong64|loongson-3|mips*el|octeon|marvell|rpi)"
+
+bool ksym_is_debian_release(const char *release)
+{
+	return fnmatch(DEBIAN_RELEASES, release, FNM_EXTMATCH) == 0;
+}
+
 /* From Linux 6.19 on, Debian's linux-image is empty and only depends on the parts. */
 static char *debian_command(const char *release, enum ksym_package package)
 {
@@ -89,9 +97,7 @@ static const struct family {
 	{ "ubuntu",
 	  "*.0-+([0-9])-@(generic|lowlatency|aws|azure|gcp|gke|ibm|kvm|oem|oracle|raspi)*",
 	  ubuntu_command },
-	{ "debian",
-	  "*-@(amd64|arm64*|686*|armmp*|powerpc*|riscv64|s390x|loong64|loongson-3|mips*el|octeon|marvell|rpi)",
-	  debian_command },
+	{ "debian", DEBIAN_RELEASES, debian_command },
 	{ "rhel", "*.el+([0-9_]).!(*.*)", fedora_command },
 	{ "fedora", "*.fc[0-9]*", fedora_command },
 	{ "suse", "*-*[0-9a-f]-@(default|64kb|rt|azure|coco|kvmsmall|longterm|lpae|pae)",

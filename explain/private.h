@@ -26,6 +26,9 @@ struct explanation {
 	struct ksym_object *core;
 	const char *release; /* empty if it is not known */
 
+	struct ksym_loader *loader; /* shared by the queries of one command; may be NULL */
+	bool is_about_installed; /* the query names a module, and not a file */
+
 	const char *name; /* that the query asks about */
 	KSYM_VECTOR(struct ksym_answer) answers; /* of its lookup: every match, or one miss */
 
@@ -123,6 +126,9 @@ const struct ksym_attempt *explain_file_search(const struct ksym_object *object)
 
 /* packages.c: a string to free, empty if there is no such package; NULL if memory ran out. */
 char *ksym_install_command(const struct ksym_kernel *kernel, enum ksym_package package);
+
+/* Whether Debian spells a release of its own kernels so. */
+bool ksym_is_debian_release(const char *release);
 
 /* value.c and area.c: false unless the value alone shows that it can have no name. */
 bool explain_non_pointer(struct explanation *why, uint64_t value);

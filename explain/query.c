@@ -1,5 +1,6 @@
 /* Deciding whether a query is an address, a name or a module. */
 #include "kernel/query.h"
+#include "explain/loader/loader.h"
 #include "explain/private.h"
 #include "modules/installed.h"
 
@@ -38,6 +39,7 @@ static void explain_named_module(struct explanation *why, const char *name)
 
 	/* The file of a module that is not loaded is judged whatever build it is of. */
 	if (path && (loaded ? !outcome : outcome != KSYM_AMBIGUOUS)) {
+		why->is_about_installed = true;
 		explain_module_file(why, path);
 		return;
 	}
@@ -134,13 +136,21 @@ static void explain_query(struct explanation *why, const char *text)
 	}
 }
 
-struct ksym_explanation *ksym_explain(struct ksym_kernel *kernel, const char *query, char *message,
-				      size_t message_size)
+struct ksym_explanation *ksym_explain_among(struct ksym_kernel *kernel, struct ksym_loader *loader,
+					    const char *query, char *message, size_t message_size)
 {
 	KSYM_LOCK(ksym_kernel_store(kernel));
 	struct explanation *why = explain_start(kernel, query);
 
-	if (why)
+	if (why) {
+		why->loader = loader;
 		explain_query(why, query);
+	}
 	return explain_finish(why, message, message_size);
+}
+
+struct ksym_explanation *ksym_explain(struct ksym_kernel *kernel, const char *query, char *message,
+				      size_t message_size)
+{
+	return ksym_explain_among(kernel, NULL, query, message, message_size);
 }

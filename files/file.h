@@ -9,6 +9,7 @@
 #include "files/attempts.h"
 #include "kallsyms/kallsyms.h"
 #include "modules/exports.h"
+#include "modules/signature.h"
 #include "root/path.h"
 #include "vmlinux/image.h"
 
@@ -99,6 +100,10 @@ int ksym_file_read_exports(struct ksym_file *file, const struct ksym_identity *w
 
 /* A kernel's, from the cache: unpacking a boot image takes far longer than all the rest. */
 bool ksym_file_recall_exports(struct ksym_file *file, const struct ksym_identity *want);
+
+/* Adds those that are built into a kernel, which has this build-id if that is known. */
+int ksym_file_add_keys(struct ksym_file *file, const struct ksym_build_id *build_id,
+		       struct ksym_keyring *keyring, struct ksym_error *err);
 
 /* From the names in kallsyms or System.map, which show no CRCs and no namespaces. */
 bool ksym_exports_of_table(struct ksym_table *table, struct ksym_exports *exports);

@@ -49,8 +49,7 @@ static int add_symvers(struct ksym_exporters *exporters, const char *path, struc
 	return 0;
 }
 
-static const struct ksym_file *exports_file(struct ksym_exporters *exporters,
-					    struct ksym_object *object)
+static struct ksym_file *exports_file(struct ksym_exporters *exporters, struct ksym_object *object)
 {
 	if (ksym_object_attempts(object, KSYM_NEED_EXPORTS)->out_of_memory)
 		ksym_fail_memory(&exporters->failure);
@@ -62,7 +61,7 @@ static void read_sources(struct ksym_exporters *exporters, struct ksym_kernel *k
 	const struct ksym_root *root = kernel->store->root;
 	const char *release = kernel->identity.release;
 	const struct ksym_object_symbols *symbols = ksym_object_symbols(kernel->core);
-	const struct ksym_file *file = exports_file(exporters, kernel->core);
+	struct ksym_file *file = exports_file(exporters, kernel->core);
 
 	exporters->kernel = kernel;
 	exporters->core_file = file;

@@ -18,7 +18,7 @@ struct ksym_exporters {
 	struct ksym_kernel *kernel;
 	struct ksym_error failure; /* a given Module.symvers is of no use, or memory ran out */
 
-	const struct ksym_file *core_file; /* may be NULL */
+	struct ksym_file *core_file; /* may be NULL */
 	const struct ksym_exports *core; /* that file's, or else `core_names`, or else NULL */
 	const char *core_path;
 	struct ksym_exports core_names;

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "modules/signature.h"
 
 /* The size of struct modversion_info: a word that holds the CRC, then the name. */
 #define VERSION_SIZE 64
@@ -16,6 +17,8 @@ struct ksym_import *ksym_imports_find(const struct ksym_imports *imports, const 
 {
 	const struct ksym_import key = { .name = name };
 
+	if (!imports->count)
+		return NULL;
 	return bsearch(&key, imports->items, imports->count, sizeof(key), compare_imports);
 }
 
@@ -23,7 +26,7 @@ static void set_crc(struct ksym_imports *imports, const char *name, uint64_t crc
 {
 	struct ksym_import *import = ksym_imports_find(imports, name);
 
-	if (import) {
+	if (import && !import->has_crc) {
 		import->crc = (uint32_t)crc;
 		import->has_crc = true;
 	}
@@ -60,7 +63,6 @@ static void read_versions(const struct ksym_elf *module, struct ksym_imports *im
 	}
 }
 
-/* Linux 6.14 added these two arrays for names of any length. */
 static void read_extended_versions(const struct ksym_elf *module, struct ksym_imports *imports)
 {
 	struct ksym_cursor crcs = ksym_cursor_at(ksym_elf_bytes_named(module, "__version_ext_crcs"),
@@ -72,64 +74,81 @@ static void read_extended_versions(const struct ksym_elf *module, struct ksym_im
 		set_crc(imports, ksym_cursor_string(&names), ksym_cursor_u32(&crcs));
 }
 
-/* The loader supplies these two itself, on x86 and on ppc64. */
-static bool is_import(const struct ksym_elf_symbol *symbol)
+static bool is_import(const struct ksym_elf *module, const struct ksym_elf_symbol *symbol)
 {
+	const char *supplied = ksym_arch_info(module->identity.arch)->loader.own_symbol;
+
 	return symbol->section == SHN_UNDEF && *symbol->name &&
-	       strcmp(symbol->name, "_GLOBAL_OFFSET_TABLE_") != 0 &&
-	       strcmp(symbol->name, ".TOC.") != 0;
+	       !(supplied && strcmp(symbol->name, supplied) == 0);
+}
+
+int ksym_module_recognise(const struct ksym_elf *module, struct ksym_error *err)
+{
+	struct ksym_elf_section section;
+	const bool has_info = module && ksym_elf_section_named(module, ".modinfo", &section);
+
+	if (has_info && module->relocatable && section.header.sh_type == SHT_NOBITS)
+		return ksym_fail(err, KSYM_EKIND, "is a module's debug file, not the module");
+	if ((has_info && module->relocatable) ||
+	    (module && ksym_elf_section_named(module, KSYM_THIS_MODULE, &section)))
+		return 0;
+	return ksym_fail(err, KSYM_EKIND, "is not a kernel module");
 }
 
 int ksym_module_check_kind(const struct ksym_elf *module, struct ksym_error *err)
 {
-	struct ksym_elf_section section;
 	struct ksym_elf_symtab symtab;
 
-	if (!module || !module->relocatable ||
-	    !ksym_elf_section_named(module, ".modinfo", &section))
-		return ksym_fail(err, KSYM_EKIND, "is not a kernel module");
-	if (section.header.sh_type == SHT_NOBITS)
-		return ksym_fail(err, KSYM_EKIND, "is a module's debug file, not the module");
-	if (!ksym_elf_symtab(module, &symtab))
-		return ksym_fail(err, KSYM_EDAMAGED, "has no symbol table");
-	return 0;
+	if (ksym_module_recognise(module, err))
+		return (int)err->status;
+	if (!module->relocatable)
+		return ksym_fail(err, KSYM_EDAMAGED, "is damaged: it is not relocatable");
+	return ksym_elf_symtab(module, &symtab) ?
+		       0 :
+		       ksym_fail(err, KSYM_EDAMAGED, "has no symbol table");
 }
 
-int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
-		      struct ksym_error *err)
+bool ksym_imports_list(const struct ksym_elf *module, bool extended, struct ksym_imports *imports)
 {
-	struct ksym_elf_section section;
 	struct ksym_elf_symtab symtab;
 	struct ksym_elf_symbol symbol;
 
-	if (ksym_module_check_kind(module, err))
-		return (int)err->status;
-	ksym_elf_symtab(module, &symtab);
+	if (!ksym_elf_symtab(module, &symtab))
+		return true;
 	if (!ksym_push(imports, (struct ksym_import){ .name = KSYM_MODULE_LAYOUT }))
-		return ksym_fail_memory(err);
+		return false;
 	for (size_t i = 1; ksym_elf_symbol_at(&symtab, i, &symbol); i++) {
 		bool dotted = *symbol.name == '.' &&
 			      ksym_arch_info(module->identity.arch)->has_dot_symbols;
 		struct ksym_import import = { .name = symbol.name + dotted,
 					      .weak = symbol.binding == STB_WEAK };
 
-		if (is_import(&symbol) && !ksym_push(imports, import))
-			return ksym_fail_memory(err);
+		if (is_import(module, &symbol) && !ksym_push(imports, import))
+			return false;
 	}
 	ksym_sort(imports, compare_imports);
-	read_versions(module, imports);
-	read_extended_versions(module, imports);
-	/* The extended CRCs alone do not make the loader overlook another release. */
-	imports->versioned = ksym_elf_section_named(module, "__versions", &section);
+	imports->versioned = ksym_elf_loads_section(module, "__versions");
+	imports->extended = extended && ksym_elf_loads_section(module, "__version_ext_crcs");
+	if (imports->extended)
+		read_extended_versions(module, imports);
+	else if (imports->versioned)
+		read_versions(module, imports);
 	ksym_keep_if(import, imports,
 		     import->has_crc || strcmp(import->name, KSYM_MODULE_LAYOUT) != 0);
-	return 0;
+	return true;
+}
+
+int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
+		      struct ksym_error *err)
+{
+	if (ksym_module_check_kind(module, err))
+		return (int)err->status;
+	return ksym_imports_list(module, true, imports) ? 0 : ksym_fail_memory(err);
 }
 
 bool ksym_module_is_signed(const struct ksym_elf *module)
 {
-	return ksym_bytes_end_with(module->storage.bytes,
-				   KSYM_LITERAL("~Module signature appended~\n"));
+	return ksym_signature_kind(module->storage.bytes) != KSYM_UNSIGNED;
 }
 
 bool ksym_licence_is_gpl(const char *licence)
@@ -167,7 +186,7 @@ bool ksym_namespace_allows(struct ksym_bytes namespace, const struct ksym_elf *m
 
 bool ksym_vermagic_fits(const char *module, const char *kernel, bool versioned)
 {
-	if (versioned)
+	if (versioned && strstr(kernel, " modversions"))
 		return strcmp(strchrnul(module, ' '), strchrnul(kernel, ' ')) == 0;
 	return strcmp(module, kernel) == 0;
 }

@@ -15,7 +15,11 @@ struct ksym_imports {
 	struct ksym_import *items;
 	size_t count, capacity;
 	bool versioned; /* the module has a __versions section */
+	bool extended; /* the CRCs are from the table for long names, which Linux 6.14 added */
 };
+
+/* The section that holds a module's struct module. */
+#define KSYM_THIS_MODULE ".gnu.linkonce.this_module"
 
 /* The CRC of this symbol stands for the layout of struct module. */
 #define KSYM_MODULE_LAYOUT "module_layout"
@@ -30,6 +34,19 @@ int ksym_module_check_kind(const struct ksym_elf *module, struct ksym_error *err
 int ksym_imports_read(const struct ksym_elf *module, struct ksym_imports *imports,
 		      struct ksym_error *err);
 struct ksym_import *ksym_imports_find(const struct ksym_imports *imports, const char *name);
+
+/*
+ * The same two for a module that may be spoiled in any way, and then may have no imports. A loader
+ * that does not know the `extended` table of CRCs reads the other.
+ */
+int ksym_module_recognise(const struct ksym_elf *module, struct ksym_error *err);
+bool ksym_imports_list(const struct ksym_elf *module, bool extended, struct ksym_imports *imports);
+
+static inline bool ksym_crc_differs(const struct ksym_import *import,
+				    const struct ksym_export *export)
+{
+	return import->has_crc && export->has_crc && import->crc != export->crc;
+}
 
 bool ksym_module_is_signed(const struct ksym_elf *module);
 

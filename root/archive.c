@@ -18,7 +18,7 @@
 static const char *const wanted_paths[] = {
 	KSYM_SNAPSHOT_MANIFEST,
 	"proc/@(kallsyms|modules|version|cmdline|config.gz)",
-	"proc/sys/kernel/@(osrelease|arch|kptr_restrict|perf_event_paranoid|random/boot_id)",
+	"proc/sys/kernel/@(osrelease|arch|modules_disabled|tainted|kptr_restrict|perf_event_paranoid|random/boot_id)",
 	"sys/kernel/@(notes|security/lockdown)",
 	"sys/module/module/parameters/sig_enforce",
 	"sys/module/*/@(sections|notes)/*",

@@ -102,6 +102,8 @@ class Experiment:
         boot = self.folder / f"{name}.boot"
         contents = self.guest.run(f"for file in {' '.join(BOOT_FILES)}; do cat $file; echo @@; done").stdout
         harness.write_files(boot, dict(zip(BOOT_FILES, contents.split("@@\n"))))
+        for entry in self.guest.run("ls -1 /sys/firmware | cat").stdout.split():
+            (boot / "sys/firmware" / entry).mkdir(parents=True)
         self.trials.append(Trial(name, path, *self._load([path], "unload")[0], boot))
 
     def _try_beside_others(self):

@@ -1,4 +1,4 @@
-/* Whether a module will load: finding who provides its imports, and from the rules to a verdict. */
+/* Whether a module will load: from the evidence of the rules to a verdict. */
 #include "explain/loader/check.h"
 
 static void note_source(struct explanation *why, const char *role, const char *path)
@@ -40,144 +40,134 @@ static void explain_exporters(struct explanation *why, const struct ksym_exporte
 		"make the headers and the kernel agree before you build: reboot if the kernel was upgraded, else reinstall both");
 }
 
-static void link_imports(struct module_check *check)
-{
-	const bool is_gpl = ksym_licence_is_gpl(check->licence);
-
-	ksym_each(import, &check->imports) {
-		struct link link = { .import = import };
-
-		link.found = ksym_exporters_find(check->exporters, import->name, &link.provision);
-		check->uses_gpl_only |= is_gpl && link.provision.export.gpl_only;
-
-		const bool is_forbidden = !is_gpl && link.provision.export.gpl_only;
-
-		/* The loader leaves out an optional import that it cannot have. */
-		if (import->weak && (is_forbidden || lacks_module(&link)))
-			link = (struct link){ .import = import };
-		explain_allocated(check->why, ksym_push(&check->links, link));
-	}
-}
-
-/* False if the module needs nothing from this exporter. */
-static bool explain_dependency(struct module_check *check, const struct ksym_exporter *module)
+/* One fact for each module that it imports from, where `link` is the first such import. */
+static void explain_dependency(struct module_check *check, const struct link *link)
 {
 	struct explanation *why = check->why;
-	const char *name = ksym_object_name(module->object), *first = NULL;
-	const bool loaded = ksym_object_info(module->object)->is_loaded;
+	const struct peer *peer = link->peer;
 	size_t count = 0;
 
-	ksym_each(link, &check->links)
-		if (link->provision.module == module && !count++)
-			first = link->import->name;
-	if (!count || module->is_missing)
-		return false;
-	explain_fact(why, loaded ? KSYM_GOOD : KSYM_NOTE, "needs", "%s%s, for %s", name,
-		     loaded ? " (loaded)" : "", first);
+	ksym_each(other, &check->links)
+		count += other->peer == peer;
+	explain_fact(why, peer->is_loaded ? KSYM_GOOD : KSYM_NOTE, "needs", "%s%s, for %s",
+		     peer->name, peer->is_loaded ? " (loaded)" : "", link->import->name);
 	if (count > 1)
 		fact_append(why, " and %zu more", count - 1);
-	fact_string(why, "module", name);
-	fact_string(why, "path", module->file ? module->file->path : NULL);
-	fact_string(why, "state", loaded ? "loaded" : "not-loaded");
+	fact_string(why, "module", peer->name);
+	fact_string(why, "path", peer->file ? peer->file->path : NULL);
+	fact_string(why, "state", peer->is_loaded ? "loaded" : "not-loaded");
 	fact_number(why, "symbols", count);
-	return true;
+	if (!link->rival)
+		return;
+	explain_fact(why, KSYM_WARNING, "ambiguous",
+		     "%s and %s are two builds of %s, and its imports do not tell which is meant",
+		     peer->file->path, link->rival->file->path, peer->name);
+	fact_string(why, "module", peer->name);
+	explain_fix(why, "give the file of the right build of %s beside this one", peer->name);
 }
 
-static void advise_loading(struct module_check *check, const struct ksym_exporter *module)
+static void explain_dependencies(struct module_check *check)
 {
-	struct explanation *why = check->why;
-	const char *name = ksym_object_name(module->object);
-	const char *path = module->file ? module->file->path : NULL;
+	KSYM_FREED struct peers shown = { 0 };
 
-	if (!path || ksym_module_index_has(&check->exporters->index, path))
-		explain_modprobe(why, name, " before insmod");
-	else
-		explain_command(
-			why, explain_phrase(why, "sudo insmod %s", explain_shell_word(why, path)),
-			"load %s first, or install it and run depmod so that modprobe finds it",
-			name);
+	ksym_each(link, &check->links)
+		if (link->peer && !link->lacks_module &&
+		    !ksym_first(peer, &shown, *peer == link->peer) &&
+		    explain_allocated(check->why, ksym_push(&shown, link->peer)))
+			explain_dependency(check, link);
 }
 
-static void judge(struct module_check *check, const char *kernel)
+/* Returns the names of the modules to load first, or NULL. */
+static const char *explain_order(struct module_check *check)
 {
 	struct explanation *why = check->why;
-	const char *cause = NULL, *faults = explain_module_rules(check, &cause), *needed = NULL;
+	const char *names = NULL;
 
-	ksym_each(module, &check->exporters->modules) {
-		const struct ksym_object_info *info = ksym_object_info((*module)->object);
-
-		if (!explain_dependency(check, *module) || info->is_loaded || faults)
-			continue;
-		needed = needed ? explain_phrase(why, "%s, %s", needed, info->name) : info->name;
-		advise_loading(check, *module);
+	ksym_each(peer, &check->order) {
+		names = names ? explain_phrase(why, "%s, %s", names, (*peer)->name) : (*peer)->name;
+		explain_loading(check, *peer);
 	}
-	if (faults)
-		explain_fault(why, cause, "%s will not load into %s: %s.", check->name, kernel,
-			      faults);
+	if (check->order.count > 1) {
+		explain_note(why, "order", "%s, %s", names, check->name);
+		fact_string(why, "modules", why->fact->text);
+	}
+	return names;
+}
+
+static void explain_skipped(struct module_check *check)
+{
+	skip(check, "what its init function does");
+	ksym_each(what, &check->skipped)
+		explain_note(check->why, "not-checked", "%s", *what);
+}
+
+static void explain_fit(struct module_check *check, const char *kernel)
+{
+	struct explanation *why = check->why;
+	const char *name = check->name;
+	const char *needed = check->is_loaded ? NULL : explain_order(check);
+
+	explain_skipped(check);
+	if (ksym_first(link, &check->links, link->rival)) {
+		explain_warning(
+			why, "ambiguous",
+			"%s fits %s, but a module that it needs is there in several builds.", name,
+			kernel);
+	} else if (count_facts(why->head.next, KSYM_WARNING)) {
+		explain_warning(why, "warnings",
+				"%s shows no fault against %s, but see the warnings below.", name,
+				kernel);
+	} else if (needed) {
+		explain_verdict(why, KSYM_GOOD, "needs-modules", "%s fits %s, and needs %s first.",
+				name, kernel, needed);
+	} else {
+		explain_verdict(why, KSYM_GOOD, "fits", "%s fits %s%s.", name, kernel,
+				check->is_loaded ? ", and is loaded" : ": every import is there");
+	}
+}
+
+static void judge(struct module_check *check)
+{
+	struct explanation *why = check->why;
+	const char *kernel = *why->release ? why->release : "this kernel";
+
+	explain_note(why, "module", "%s, licence \"%s\"", check->file->path,
+		     check->licence ?: "unspecified");
+	fact_string(why, "module", check->name);
+	fact_string(why, "path", check->file->path);
+	fact_string(why, "licence", check->licence);
+	fact_build_id(why, "build_id", &check->file->identity.build_id);
+	explain_kernel(why);
+	explain_exporters(why, check->exporters);
+	follow_dependencies(check);
+	check_apply_rules(check);
+	if (!check->is_hopeless)
+		explain_dependencies(check);
+	if (check->is_refused)
+		explain_fault(why, check->cause, "%s will not load into %s: %s.", check->name,
+			      kernel, check->faults);
+	else if (check->faults)
+		explain_fault(why, check->cause,
+			      "%s will not load into %s, or will go wrong in it: %s.", check->name,
+			      kernel, check->faults);
 	else if (check->unchecked)
 		explain_fault(
 			why, "unchecked",
 			"Cannot tell whether %s will load into %s: %zu of its imports could not be checked.",
 			check->name, kernel, check->unchecked);
-	else if (count_facts(why->head.next, KSYM_WARNING))
-		explain_verdict(why, KSYM_WARNING, "warnings",
-				"%s shows no fault against %s, but see the warnings below.",
-				check->name, kernel);
-	else if (needed)
-		explain_verdict(why, KSYM_GOOD, "needs-modules", "%s fits %s, and needs %s first.",
-				check->name, kernel, needed);
 	else
-		explain_verdict(why, KSYM_GOOD, "fits", "%s fits %s: every import is there.",
-				check->name, kernel);
-}
-
-static void check_module(struct module_check *check)
-{
-	struct explanation *why = check->why;
-	const struct ksym_file *file = check->file;
-	const struct ksym_arch arch = ksym_kernel_arch(why->kernel);
-	const char *kernel = *why->release ? why->release : "this kernel";
-
-	check->licence = ksym_elf_modinfo(file->elf, "license", NULL);
-	ksym_module_name(ksym_bytes_of(ksym_elf_modinfo(file->elf, "name", NULL) ?: file->path),
-			 check->name);
-	explain_note(why, "module", "%s, licence \"%s\"", file->path,
-		     check->licence ?: "unspecified");
-	fact_string(why, "module", check->name);
-	fact_string(why, "path", file->path);
-	fact_string(why, "licence", check->licence);
-	fact_build_id(why, "build_id", &file->identity.build_id);
-	explain_kernel(why);
-	if (ksym_arch_differs(file->identity.arch, arch)) {
-		explain_fact(why, KSYM_FAULT, "architecture",
-			     "the module is for %s, and the kernel for %s",
-			     ksym_arch_describe(file->identity.arch), ksym_arch_describe(arch));
-		explain_fault(why, "architecture",
-			      "%s will not load into %s: it is for another architecture.",
-			      check->name, kernel);
-		explain_rebuild(check);
-		return;
-	}
-	explain_exporters(why, check->exporters);
-	link_imports(check);
-	judge(check, kernel);
+		explain_fit(check, kernel);
 }
 
 void explain_module_file(struct explanation *why, const struct ksym_path *path)
 {
-	KSYM_CLEANUP(ksym_file_freep) struct ksym_file *file = NULL;
-	struct module_check check = { .why = why };
+	KSYM_CLEANUP(ksym_loader_freep)
+	struct ksym_loader *own = why->loader ? NULL : ksym_loader_new(NULL);
+	struct module_check check;
 
-	if (ksym_file_open(path, &file, &why->failure) ||
-	    ksym_imports_read(file->elf, &check.imports, &why->failure)) {
-		ksym_error_prefix(&why->failure, path->shown);
-	} else {
-		check.file = file;
-		check.exporters = ksym_kernel_exporters(why->kernel);
-		check_module(&check);
-		if (check.exporters->failure.status)
-			why->failure = check.exporters->failure;
-	}
-	free(check.imports.items);
-	free(check.links.items);
+	if (!explain_allocated(why, why->loader || own))
+		return;
+	if (check_open(&check, why, why->loader ?: own, path))
+		judge(&check);
+	check_release(&check);
 }

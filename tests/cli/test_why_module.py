@@ -102,7 +102,7 @@ class Faults(Checks):
     def test_crcs_of_the_kernel_a_module_and_struct_module(self):
         found = self.check(module({"printk": 0x99, "help_me": 0x98, "module_layout": 0x97}), cause="version")
         self.assertEqual([(f["symbol"], f["module"], f["crc"], f["exported_crc"]) for f in found.facts("version")],
-                         [("help_me", "helper", "0x98", "0x55"), ("module_layout", "vmlinux", "0x97", "0x1a"),
+                         [("module_layout", "vmlinux", "0x97", "0x1a"), ("help_me", "helper", "0x98", "0x55"),
                           ("printk", "vmlinux", "0x99", "0x11")])
         self.assertEqual(found.commands, [f"sudo apt install linux-headers-{RELEASE}",
                                           f'make -C /{TREE}/build M="$PWD" clean modules'])
@@ -151,7 +151,8 @@ class Faults(Checks):
     def test_exporting_what_a_loaded_module_exports(self):
         self.check(module(exports=HELPER), cause="fits", status=0)
         self.check(module(exports=HELPER), root=self.with_helper_loaded(), cause="duplicate")
-        self.check(module(exports=HELPER, name="helper"), root=self.with_helper_loaded(), cause="fits", status=0)
+        found = self.check(module(exports=HELPER, name="helper"), root=self.with_helper_loaded(), cause="already-loaded")
+        self.assertEqual((found.facts("duplicate"), found.commands), ([], ["sudo rmmod helper"]))
 
     def test_a_gpl_module_that_inherited_the_proprietary_taint(self):
         imports, root = {"help_me": 0x55, "kobject_add": 0x22}, self.with_helper_loaded(" (PO)")
@@ -182,13 +183,11 @@ class Faults(Checks):
         self.check(ko, cause="vermagic")
 
     def test_an_unsigned_module_where_signatures_are_enforced(self):
-        signed = bytes(module()) + b"~Module signature appended~\n"
         booted = {"proc/modules": "", "proc/sys/kernel/osrelease": RELEASE}
         enforce, lockdown = "sys/module/module/parameters/sig_enforce", "sys/kernel/security/lockdown"
         for files in [{f"boot/config-{RELEASE}": "CONFIG_MODULE_SIG_FORCE=y\n"}, booted | {enforce: "Y\n"},
                       booted | {enforce: "N\n", lockdown: "none [integrity] confidentiality\n"}]:
             self.check(module(), root=self.system(files), cause="unsigned")
-            self.assertTrue(self.check(signed, root=self.system(files), cause="fits", status=0).facts("signed"))
         lenient = booted | {enforce: "N\n", lockdown: "[none] integrity confidentiality\n"}
         self.check(module(), root=self.system(lenient), cause="fits", status=0)
 

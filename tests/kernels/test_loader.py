@@ -88,7 +88,7 @@ class Loader:
             self.assertIn(str(trial.path), done.stderr)
             return UNREADABLE, done.stderr.strip()
         found = json.loads(done.stdout)
-        self.assertEqual(done.returncode, int(found["cause"] not in ACCEPTED | {"already-loaded"}), found)
+        self.assertEqual(done.returncode, int(found["cause"] not in ACCEPTED), found)
         return found["cause"], found["verdict"]
 
     def assert_agreement(self, trials):

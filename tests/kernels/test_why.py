@@ -96,7 +96,7 @@ class Modules(explanations.TestCase):
         old, new = harness.capture("x86_64-6.1"), harness.capture("x86_64-6.12")
         ko, options = old.root / explanations.lab_mod(old), roots(old.root, old.image_root, new.image_root)
         self.why(ko, *options, cause="fits", status=0)
-        found = self.why(ko, *options, "--release", new.release, cause="version")
+        found = self.why(ko, *options, "--release", new.release, cause="struct-module")
         self.assertIn("module_layout", found.symbols("version"))
 
     def test_a_real_module_under_another_licence_and_without_its_namespaces(self):
