@@ -15,7 +15,6 @@ struct ksym_intake {
 	bool is_timed; /* if not, the records' order is all there is */
 	uint64_t forced_until; /* the queue was full, and had to pass on samples up to this time */
 	double refreshed_at;
-	size_t compacted_size;
 
 	/* Samples whose callers have yet to be turned into a chain. */
 	struct ksym_held samples[KSYM_MEMO_BATCH];
@@ -170,6 +169,7 @@ void ksym_profile_decay(struct ksym_profile *profile, double factor)
 	ksym_each(tally, &profile->tallies) {
 		const double kept = tally->weight.samples * factor < FADED ? 0 : factor;
 
+		profile->counter->garbage += tally->weight.samples > 0 && kept <= 0;
 		tally->weight.samples *= kept;
 		tally->weight.period *= kept;
 	}
@@ -177,18 +177,14 @@ void ksym_profile_decay(struct ksym_profile *profile, double factor)
 
 bool ksym_profile_compact(struct ksym_profile *profile, uint32_t *const *held, size_t count)
 {
-	size_t *size = &profile->intake->compacted_size;
-
-	if (profile->tallies.count + profile->sites.count <= *size + *size / 4)
+	if (profile->counter->garbage <= profile->tallies.count / 5)
 		return true;
+	profile->counter->garbage = 0;
 	/* Samples in a batch hold handles that renew_chains() would not reach. */
 	if (!pass_batch(profile) || !ksym_count_flush(profile))
 		return false;
 	ksym_counter_merge(profile);
-	if (!ksym_namer_rebuild(profile, held, count))
-		return false;
-	*size = profile->tallies.count + profile->sites.count;
-	return renew_chains(profile);
+	return ksym_namer_rebuild(profile, held, count) && renew_chains(profile);
 }
 
 struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profile, uint32_t event)

@@ -127,7 +127,7 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err);
 void ksym_profile_decay(struct ksym_profile *profile, double factor);
 
 /*
- * If the profile has grown enough, frees the tallies that weigh nothing and all that only they
+ * If there is enough to gain, frees the tallies that weigh nothing and all that only they
  * refer to, including the kernel's unloaded BPF programs. Also keeps the `count` functions that
  * `held` points to (KSYM_UNKNOWN is none), and updates their positions. False if memory ran out;
  * the profile can then only be freed.
