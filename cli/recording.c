@@ -33,7 +33,7 @@ bool recording_open(struct recording *recording, const struct cli *cli, const ch
 	allow_many_files();
 	if (ksym_feed_open(path, &recording->feed, &err))
 		return !cli_fail("%s: %s", recording->name, err.message);
-	if (!ksym_hybrid_join(recording->feed, recording->wanted_events))
+	if (!ksym_hybrid_join(recording->feed, cli_values_named(cli, "event")))
 		return !cli_fail("out of memory");
 	setup = setup ?: &plain;
 	setup->record = recording->feed->boot;
@@ -41,16 +41,17 @@ bool recording_open(struct recording *recording, const struct cli *cli, const ch
 	       (!ksym_kernel_open(setup, &recording->kernel, &err) || !cli_fail("%s", err.message));
 }
 
-bool recording_open_live(struct recording *recording, const struct cli *cli,
-			 struct ksym_live_options live, const struct ksym_profile_options *options)
+bool recording_open_live(struct recording *recording, const struct cli *cli)
 {
 	struct ksym_error err;
 	uint64_t offset;
 
 	recording->name = "live samples";
-	live.depth = options->depth;
+	recording->live.events = cli_values_named(cli, "event");
+	recording->live.cpus = recording->options.cpus;
+	recording->live.depth = recording->options.depth;
 	allow_many_files();
-	if (ksym_live_open(&live, &recording->feed, &err))
+	if (ksym_live_open(&recording->live, &recording->feed, &err))
 		return !cli_fail("%s", err.message);
 
 	struct ksym_kernel *kernel = recording->kernel = cli_open_kernel(cli, NULL);
@@ -65,7 +66,7 @@ bool recording_open_live(struct recording *recording, const struct cli *cli,
 	if (!ksym_kernel_offset(kernel, &offset) && ksym_kernel_hides_addresses(kernel))
 		return !cli_fail("no sample would get a name: %s",
 				 ksym_boot_hiding(ksym_kernel_boot(kernel))->summary);
-	recording->profile = ksym_profile_new(recording->feed, kernel, options);
+	recording->profile = ksym_profile_new(recording->feed, kernel, &recording->options);
 	return recording->profile || !cli_fail("out of memory");
 }
 
@@ -81,12 +82,13 @@ static void show_progress(const struct recording *recording)
 			     feed->position / KSYM_MIB);
 }
 
-bool recording_count(struct recording *recording, const struct ksym_profile_options *options)
+bool recording_count(struct recording *recording)
 {
 	const double start = ksym_seconds_now();
 	struct ksym_error err;
 
-	recording->profile = ksym_profile_new(recording->feed, recording->kernel, options);
+	recording->profile =
+		ksym_profile_new(recording->feed, recording->kernel, &recording->options);
 
 	int rc = recording->profile ? 0 : ksym_fail_memory(&err);
 
@@ -149,17 +151,19 @@ void recording_release(struct recording *recording)
 	ksym_profile_free(recording->profile);
 	ksym_close(recording->kernel);
 	ksym_feed_free(recording->feed);
+	free(recording->options.cpus.items);
+	free(recording->options.times.items);
+	free(recording->live.pids.items);
 }
 
 bool recording_open_to_explain(struct recording *recording, const struct cli *cli, const char *path)
 {
-	const struct ksym_profile_options options = { .depth = KSYM_DEPTH_LIMIT };
 	struct ksym_setup setup = { .tolerant = true };
 	struct ksym_error err;
 
+	recording->options.depth = KSYM_DEPTH_LIMIT;
 	if (path)
-		return recording_open(recording, cli, path, &setup) &&
-		       recording_count(recording, &options);
+		return recording_open(recording, cli, path, &setup) && recording_count(recording);
 	if (cli_options(cli, &setup.options) && ksym_kernel_open(&setup, &recording->kernel, &err))
 		cli_warn("%s", err.message);
 	return recording->kernel;

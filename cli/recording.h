@@ -10,10 +10,13 @@
 #define CLI_CPU_OPTION "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5"
 #define CLI_FREQUENCY_OPTION "freq", 'F', "HZ", "samples a second on each CPU (4000)"
 
+/* Set what is wanted of the first group and zero the rest. It owns the sets of numbers. */
 struct recording {
+	struct ksym_profile_options options;
+	struct ksym_live_options live; /* only its rate, its processes and `from_exec` */
+
 	const char *path;
 	const char *name; /* for messages */
-	const char *const *wanted_events; /* may be set before opening; see perf/hybrid.h */
 	struct ksym_feed *feed;
 	struct ksym_kernel *kernel;
 	struct ksym_profile *profile;
@@ -25,16 +28,15 @@ struct recording {
 bool recording_open(struct recording *recording, const struct cli *cli, const char *path,
 		    struct ksym_setup *setup);
 
-/* Opens a feed that is not sampling yet, the running kernel and a profile. Sets the depth. */
-bool recording_open_live(struct recording *recording, const struct cli *cli,
-			 struct ksym_live_options live, const struct ksym_profile_options *options);
+/* Opens a feed that is not sampling yet, the running kernel and a profile. */
+bool recording_open_live(struct recording *recording, const struct cli *cli);
 
 /* For `why` and `doctor`: opens and counts it, or without a `path` opens only the kernel. */
 bool recording_open_to_explain(struct recording *recording, const struct cli *cli,
 			       const char *path);
 
 /* Counts all of it, showing progress, and warns if it is incomplete. */
-bool recording_count(struct recording *recording, const struct ksym_profile_options *options);
+bool recording_count(struct recording *recording);
 
 /* Adds each value of an option such as --cpu 0,2-5 to `numbers`. */
 bool cli_numbers(const struct cli *cli, int option, struct ksym_numbers *numbers);

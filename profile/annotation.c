@@ -104,37 +104,29 @@ static void label_jumps(struct ksym_annotation *annotation)
 			item->target_label = to->label;
 }
 
-struct ksym_annotation *ksym_annotation_new(struct ksym_kernel *kernel,
-					    const struct ksym_answer *answer, bool unpatched)
+bool ksym_annotation_open(struct ksym_annotation *annotation, struct ksym_kernel *kernel,
+			  const struct ksym_answer *answer)
 {
-	KSYM_CLEANUP(ksym_annotation_freep)
-	struct ksym_annotation *annotation = calloc(1, sizeof(*annotation));
 	KSYM_CLEANUP(ksym_disasm_freep) struct ksym_disasm *disasm = NULL;
-
-	if (!annotation)
-		return NULL;
-
 	struct ksym_code *code = &annotation->code;
 
-	if (ksym_code_read(kernel, answer, unpatched, code, &annotation->no_code) ||
+	if (ksym_code_read(kernel, answer, annotation->unpatched, code, &annotation->no_code) ||
 	    ksym_disasm_open(code->arch, code->thumb, &disasm, &annotation->no_code))
 		code->bytes.size = 0;
 	if (!disassemble(annotation, disasm))
-		return NULL;
+		return false;
 	find_positions(annotation);
 	label_jumps(annotation);
-	return KSYM_TAKE(annotation);
+	return true;
 }
 
-void ksym_annotation_free(struct ksym_annotation *annotation)
+void ksym_annotation_release(struct ksym_annotation *annotation)
 {
-	if (!annotation)
-		return;
 	ksym_code_release(&annotation->code);
 	free(annotation->instructions.items);
 	ksym_names_release(&annotation->target_names);
 	free(annotation->totals);
-	free(annotation);
+	free(annotation->lines.items);
 }
 
 /* Where there are samples but no code, each sampled offset stands for an instruction. */

@@ -18,7 +18,28 @@ struct ksym_annotated {
 	bool hit_inside; /* a sample is past its first byte, so other code ran here */
 };
 
+enum ksym_listing_kind {
+	KSYM_LISTING_INSTRUCTION,
+	KSYM_LISTING_LABEL,
+	KSYM_LISTING_SOURCE,
+	KSYM_LISTING_HIDDEN, /* stands for `count` instructions below the limit */
+	KSYM_LISTING_PADDING, /* likewise, for those after the function's last */
+};
+
+struct ksym_listing_line {
+	enum ksym_listing_kind kind;
+	const struct ksym_annotated *item; /* the one that it shows, or that follows it */
+	size_t count;
+};
+
+/* Set the first group and zero the rest. */
 struct ksym_annotation {
+	bool unpatched; /* as for ksym_code_read() */
+	double percent_limit;
+	size_t context; /* instructions to keep on each side of those that reach the limit */
+	uint64_t marked; /* an offset to point at, unless it is 0 */
+	bool counts, bytes; /* whether to show each instruction's sample counts, and its bytes */
+
 	struct ksym_code code;
 	struct ksym_error no_code; /* its status is 0 if there is code */
 	bool lacks_dwarf;
@@ -31,6 +52,8 @@ struct ksym_annotation {
 	const struct ksym_event *events;
 	size_t event_count;
 	struct ksym_weight *totals; /* the function's, for each event; then those of each item */
+
+	KSYM_VECTOR(struct ksym_listing_line) lines; /* set by ksym_annotation_lay_out() */
 };
 
 /* The functions that a query names. free(candidates.items) releases them. */
@@ -49,13 +72,12 @@ struct ksym_candidates ksym_find_functions(struct ksym_kernel *kernel,
 					   const struct ksym_profile *profile, const char *query);
 
 /*
- * Disassembles the function that holds an answer; `unpatched` is as for ksym_code_read(). If its
- * code cannot be had, samples are still counted, by offset. NULL if memory ran out.
+ * Disassembles the function that holds an answer. If its code cannot be had, samples are still
+ * counted, by offset. False if memory ran out; release it even then.
  */
-struct ksym_annotation *ksym_annotation_new(struct ksym_kernel *kernel,
-					    const struct ksym_answer *answer, bool unpatched);
-void ksym_annotation_free(struct ksym_annotation *annotation);
-KSYM_DEFINE_FREEP(ksym_annotation);
+bool ksym_annotation_open(struct ksym_annotation *annotation, struct ksym_kernel *kernel,
+			  const struct ksym_answer *answer);
+void ksym_annotation_release(struct ksym_annotation *annotation);
 
 /* Whether two answers are in the same function, under whichever of its names. */
 static inline bool ksym_same_function(const struct ksym_answer *a, const struct ksym_answer *b)
@@ -69,6 +91,9 @@ static inline bool ksym_same_function(const struct ksym_answer *a, const struct 
 
 /* Replaces the counts with those that the profile has now. False if memory ran out. */
 bool ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile);
+
+/* listing.c: chooses the lines to show. Call again after each count. False if memory ran out. */
+bool ksym_annotation_lay_out(struct ksym_annotation *annotation);
 
 struct ksym_hot_line {
 	const struct ksym_annotated *item; /* the first, which has the position */
@@ -85,37 +110,8 @@ KSYM_NAMED_VECTOR(ksym_hot_lines, struct ksym_hot_line);
 bool ksym_annotation_hottest(const struct ksym_annotation *annotation, size_t event, size_t limit,
 			     struct ksym_hot_lines *lines);
 
-/* listing.c: which lines show an annotation, and what is left out. */
-enum ksym_listing_kind {
-	KSYM_LISTING_INSTRUCTION,
-	KSYM_LISTING_LABEL,
-	KSYM_LISTING_SOURCE,
-	KSYM_LISTING_HIDDEN, /* stands for `count` instructions below the limit */
-	KSYM_LISTING_PADDING, /* likewise, for those after the function's last */
-};
-
-struct ksym_listing_line {
-	enum ksym_listing_kind kind;
-	const struct ksym_annotated *item; /* the one that it shows, or that follows it */
-	size_t count;
-};
-
-/* Fill in the first part, then call ksym_listing_lay_out(). free(lines.items) releases it. */
-struct ksym_listing {
-	const struct ksym_annotation *annotation;
-	double percent_limit;
-	size_t context; /* instructions to keep on each side of those that reach the limit */
-	uint64_t marked; /* an offset to point at, unless it is 0 */
-	bool counts, bytes; /* whether to show each instruction's sample counts, and its bytes */
-
-	KSYM_VECTOR(struct ksym_listing_line) lines;
-};
-
-/* Call again whenever the annotation is counted. False if memory ran out. */
-bool ksym_listing_lay_out(struct ksym_listing *listing);
-
-static inline bool ksym_listing_marks(const struct ksym_listing *listing,
-				      const struct ksym_annotated *item)
+static inline bool ksym_annotation_marks(const struct ksym_annotation *annotation,
+					 const struct ksym_annotated *item)
 {
-	return listing->marked && listing->marked - item->offset < item->instruction.size;
+	return annotation->marked && annotation->marked - item->offset < item->instruction.size;
 }

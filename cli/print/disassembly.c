@@ -23,9 +23,8 @@ enum style listing_style(const struct ksym_listing_line *line)
 	return style_of_share(line->item->heat);
 }
 
-void listing_print_origin(FILE *out, const struct ksym_listing *listing)
+void listing_print_origin(FILE *out, const struct ksym_annotation *annotation)
 {
-	const struct ksym_annotation *annotation = listing->annotation;
 	const struct ksym_code *code = &annotation->code;
 
 	if (annotation->no_code.status)
@@ -37,49 +36,47 @@ void listing_print_origin(FILE *out, const struct ksym_listing *listing)
 }
 
 /* 0 for an event that has no column, because it has no samples here. */
-static int column_width(const struct ksym_listing *listing, size_t event)
+static int column_width(const struct ksym_annotation *annotation, size_t event)
 {
-	if (listing->annotation->totals[event].samples <= 0)
+	if (annotation->totals[event].samples <= 0)
 		return 0;
-	return (int)ksym_max(strlen(listing->annotation->events[event].name) + 2,
-			     listing->counts ? 17 : 9);
+	return (int)ksym_max(strlen(annotation->events[event].name) + 2,
+			     annotation->counts ? 17 : 9);
 }
 
-void listing_print_titles(FILE *out, const struct ksym_listing *listing)
+void listing_print_titles(FILE *out, const struct ksym_annotation *annotation)
 {
-	for (size_t event = 0; event < listing->annotation->event_count; event++)
-		if (column_width(listing, event))
-			print_format(out, "%*s", column_width(listing, event),
-				     listing->annotation->events[event].name);
+	for (size_t event = 0; event < annotation->event_count; event++)
+		if (column_width(annotation, event))
+			print_format(out, "%*s", column_width(annotation, event),
+				     annotation->events[event].name);
 	fprintf(out, "   %*s", OFFSET_WIDTH, "Offset");
-	if (listing->annotation->decoded)
-		fprintf(out, "  %-*sInstruction", listing->bytes ? BYTES_WIDTH : 0,
-			listing->bytes ? "Bytes" : "");
+	if (annotation->decoded)
+		fprintf(out, "  %-*sInstruction", annotation->bytes ? BYTES_WIDTH : 0,
+			annotation->bytes ? "Bytes" : "");
 }
 
-static void print_shares(FILE *out, const struct ksym_listing *listing,
+static void print_shares(FILE *out, const struct ksym_annotation *annotation,
 			 const struct ksym_listing_line *line)
 {
-	const struct ksym_annotation *annotation = listing->annotation;
-
 	for (size_t event = 0; event < annotation->event_count; event++) {
 		struct ksym_weight weight = line->item->weights[event];
 		const double share = ksym_percent(weight, annotation->totals[event]);
-		const int width = column_width(listing, event);
+		const int width = column_width(annotation, event);
 
 		if (line->kind != KSYM_LISTING_INSTRUCTION || weight.samples <= 0)
 			fprintf(out, "%*s", width, "");
-		else if (listing->counts)
+		else if (annotation->counts)
 			fprintf(out, "%*.0f %7.2f%%", width - 9, weight.samples, share);
 		else
 			fprintf(out, "%*.2f%%", width - 1, share);
 	}
 }
 
-void listing_print_source(FILE *out, const struct ksym_listing *listing,
+void listing_print_source(FILE *out, const struct ksym_annotation *annotation,
 			  const struct ksym_annotated *item)
 {
-	const struct ksym_code *code = &listing->annotation->code;
+	const struct ksym_code *code = &annotation->code;
 	const struct ksym_frame *position = &item->position;
 	const struct ksym_answer answer = ksym_answer_moved(&code->function, item->offset);
 	struct ksym_bytes text, word;
@@ -95,10 +92,10 @@ void listing_print_source(FILE *out, const struct ksym_listing *listing,
 	}
 }
 
-static void print_target(FILE *out, const struct ksym_listing *listing,
+static void print_target(FILE *out, const struct ksym_annotation *annotation,
 			 const struct ksym_target *target)
 {
-	const char *home = listing->annotation->code.function.module;
+	const char *home = annotation->code.function.module;
 	const uint64_t offset = (uint64_t)target->offset;
 
 	print_text(out, readable_name(target->symbol));
@@ -109,7 +106,7 @@ static void print_target(FILE *out, const struct ksym_listing *listing,
 		print_format(out, " [%s]", target->module);
 }
 
-void listing_print_code(FILE *out, const struct ksym_listing *listing,
+void listing_print_code(FILE *out, const struct ksym_annotation *annotation,
 			const struct ksym_annotated *item)
 {
 	const char *operands = item->instruction.operands;
@@ -122,53 +119,53 @@ void listing_print_code(FILE *out, const struct ksym_listing *listing,
 		fprintf(out, ".L%" PRIu32, item->target_label);
 	} else if (item->target.symbol) {
 		fputs(operands[before_target] ? "" : "  # ", out);
-		print_target(out, listing, &item->target);
+		print_target(out, annotation, &item->target);
 	}
 }
 
-static void print_instruction(FILE *out, const struct ksym_listing *listing,
+static void print_instruction(FILE *out, const struct ksym_annotation *annotation,
 			      const struct ksym_annotated *item)
 {
-	struct ksym_bytes bytes = ksym_bytes_slice(listing->annotation->code.bytes, item->offset,
-						   item->instruction.size);
+	struct ksym_bytes bytes =
+		ksym_bytes_slice(annotation->code.bytes, item->offset, item->instruction.size);
 	const char *note = item->hit_inside ? " *" : "";
 	const char *offset = ksym_sprintf("+0x%" PRIx64, item->offset);
 
-	fprintf(out, "%-3s%*s", ksym_listing_marks(listing, item) ? " =>" : note, OFFSET_WIDTH,
-		offset);
+	fprintf(out, "%-3s%*s", ksym_annotation_marks(annotation, item) ? " =>" : note,
+		OFFSET_WIDTH, offset);
 	if (!bytes.size)
 		return;
 	fputs("  ", out);
-	if (listing->bytes) {
+	if (annotation->bytes) {
 		for (size_t i = 0; i < bytes.size; i++)
 			print_hex(out, bytes.data[i], 2);
 		fprintf(out, "%*s", BYTES_WIDTH - (int)ksym_min(2 * bytes.size, BYTES_WIDTH - 1),
 			"");
 	}
-	listing_print_code(out, listing, item);
+	listing_print_code(out, annotation, item);
 }
 
-void listing_print_line(FILE *out, const struct ksym_listing *listing,
+void listing_print_line(FILE *out, const struct ksym_annotation *annotation,
 			const struct ksym_listing_line *line)
 {
-	print_shares(out, listing, line);
+	print_shares(out, annotation, line);
 	switch (line->kind) {
 	case KSYM_LISTING_INSTRUCTION:
-		print_instruction(out, listing, line->item);
+		print_instruction(out, annotation, line->item);
 		break;
 	case KSYM_LISTING_LABEL:
 		fprintf(out, "  .L%" PRIu32 ":", line->item->label);
 		break;
 	case KSYM_LISTING_SOURCE:
 		fputs("  ", out);
-		listing_print_source(out, listing, line->item);
+		listing_print_source(out, annotation, line->item);
 		break;
 	case KSYM_LISTING_HIDDEN:
 		fprintf(out, "  ... %zu instruction%s hidden", line->count, plural(line->count));
 		break;
 	case KSYM_LISTING_PADDING:
 		fprintf(out, "  ... %" PRIu64 " bytes of padding",
-			listing->annotation->code.function.size - line->item->offset);
+			annotation->code.function.size - line->item->offset);
 		break;
 	}
 }

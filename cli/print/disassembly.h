@@ -11,15 +11,15 @@ enum style style_of_share(double percent);
 enum style listing_style(const struct ksym_listing_line *line);
 
 /* None of these ends its line. */
-void listing_print_origin(FILE *out, const struct ksym_listing *listing);
-void listing_print_titles(FILE *out, const struct ksym_listing *listing);
-void listing_print_line(FILE *out, const struct ksym_listing *listing,
+void listing_print_origin(FILE *out, const struct ksym_annotation *annotation);
+void listing_print_titles(FILE *out, const struct ksym_annotation *annotation);
+void listing_print_line(FILE *out, const struct ksym_annotation *annotation,
 			const struct ksym_listing_line *line);
 
 /* "fs/open.c:12 (inlined f)  text", as far as that is known. */
-void listing_print_source(FILE *out, const struct ksym_listing *listing,
+void listing_print_source(FILE *out, const struct ksym_annotation *annotation,
 			  const struct ksym_annotated *item);
 
 /* The instruction, with a label or a name for its target. */
-void listing_print_code(FILE *out, const struct ksym_listing *listing,
+void listing_print_code(FILE *out, const struct ksym_annotation *annotation,
 			const struct ksym_annotated *item);

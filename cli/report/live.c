@@ -12,8 +12,7 @@
 #define DURATION_LIMIT (365 * 24 * 3600)
 
 struct session {
-	const struct report *report;
-	struct ksym_live_options options;
+	struct report *report;
 	double duration;
 
 	sigset_t mask_before;
@@ -124,8 +123,8 @@ static bool sample(struct session *session, struct ksym_profile *profile)
 
 static bool choose_targets(struct session *session)
 {
-	const struct report *report = session->report;
-	struct ksym_live_options *options = &session->options;
+	struct report *report = session->report;
+	struct ksym_live_options *options = &report->recording.live;
 
 	if (!cli_numbers(report->cli, OPT_ATTACH, &options->pids))
 		return false;
@@ -141,29 +140,26 @@ static bool choose_targets(struct session *session)
 	       !cli_fail("out of memory");
 }
 
-static bool open_session(struct session *session, struct recording *recording)
+static bool open_session(struct session *session)
 {
-	const struct report *report = session->report;
+	struct report *report = session->report;
+	struct recording *recording = &report->recording;
 
 	if (session->signals < 0)
 		return !cli_fail("cannot watch for signals: %m");
 	if (!cli_real(report->cli, OPT_DURATION, 0.001, DURATION_LIMIT, &session->duration) ||
-	    !cli_integer(report->cli, OPT_FREQUENCY, 1, INT32_MAX, &session->options.frequency) ||
-	    !cli_integer(report->cli, OPT_PERIOD, 1, INT64_MAX, &session->options.period) ||
-	    !choose_targets(session) ||
-	    !recording_open_live(recording, report->cli, session->options, &report->options))
+	    !cli_integer(report->cli, OPT_FREQUENCY, 1, INT32_MAX, &recording->live.frequency) ||
+	    !cli_integer(report->cli, OPT_PERIOD, 1, INT64_MAX, &recording->live.period) ||
+	    !choose_targets(session) || !recording_open_live(recording, report->cli))
 		return false;
 	ksym_live_enable(recording->feed, true);
 	return !report->command || release_command(session) ||
 	       !cli_fail("cannot run %s: %m", report->command[0]);
 }
 
-bool report_record(const struct report *report, struct recording *recording)
+bool report_record(struct report *report)
 {
-	struct session session = { report,
-				   .options = { .events = cli_values(report->cli, OPT_EVENT),
-						.cpus = report->options.cpus },
-				   .duration = INFINITY, .gate = -1 };
+	struct session session = { report, .duration = INFINITY, .gate = -1 };
 	sigset_t watched;
 
 	sigemptyset(&watched);
@@ -174,13 +170,12 @@ bool report_record(const struct report *report, struct recording *recording)
 	sigprocmask(SIG_BLOCK, &watched, &session.mask_before);
 	session.signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
 
-	const bool done = open_session(&session, recording) && sample(&session, recording->profile);
+	const bool done = open_session(&session) && sample(&session, report->recording.profile);
 
 	if (session.child)
 		kill(session.child, SIGTERM);
 	ksym_closep(&session.gate);
 	ksym_closep(&session.signals);
 	sigprocmask(SIG_SETMASK, &session.mask_before, NULL);
-	free(session.options.pids.items);
 	return done;
 }

@@ -83,7 +83,7 @@ static bool parse_filter(struct report *report)
 	    !split_values(cli, OPT_COMMS, &filter->comms) ||
 	    !cli_numbers(cli, OPT_PID, &filter->pids) ||
 	    !cli_numbers(cli, OPT_TID, &filter->tids) ||
-	    !cli_numbers(cli, OPT_CPU, &report->options.cpus))
+	    !cli_numbers(cli, OPT_CPU, &report->recording.options.cpus))
 		return false;
 	if (!ksym_filter_respell_modules(filter))
 		return refuse(cli, "out of memory");
@@ -137,7 +137,7 @@ static bool choose_input(struct report *report)
 
 bool report_parse(const struct cli *cli, struct report *report)
 {
-	struct ksym_profile_options *options = &report->options;
+	struct ksym_profile_options *options = &report->recording.options;
 	uint64_t depth = KSYM_DEPTH_LIMIT;
 
 	*report = (struct report){ .cli = cli, .view.children = cli_flag(cli, OPT_CHILDREN) };
@@ -163,14 +163,15 @@ bool report_parse(const struct cli *cli, struct report *report)
 	options->by_cpu = report->view.keys & KSYM_KEY_CPU;
 	options->lines = report->view.keys & KSYM_KEY_SRCLINE;
 	options->inlines = cli_flag(cli, OPT_INLINE);
-	return true;
+	report->base.options = *options;
+	report->base.options.cpus = (struct ksym_numbers){ 0 };
+	return cli_numbers(cli, OPT_CPU, &report->base.options.cpus);
 }
 
-bool report_parse_times(struct report *report, const struct ksym_feed *feed)
+bool report_parse_times(const struct cli *cli, struct recording *recording)
 {
-	const struct cli *cli = report->cli;
+	const struct ksym_feed *feed = recording->feed;
 
-	report->options.times.count = 0;
 	for (const char *const *value = cli_values(cli, OPT_TIME); *value; value++) {
 		struct ksym_interval range;
 
@@ -183,7 +184,7 @@ bool report_parse_times(struct report *report, const struct ksym_feed *feed)
 				cli,
 				"--time takes START,END in seconds, 10%%-30%% or 10%%/2, not '%s'",
 				*value);
-		if (!ksym_push(&report->options.times, range))
+		if (!ksym_push(&recording->options.times, range))
 			return refuse(cli, "out of memory");
 	}
 	return true;
@@ -196,6 +197,7 @@ void report_release(struct report *report)
 	ksym_names_release(&report->filter.comms);
 	free(report->filter.pids.items);
 	free(report->filter.tids.items);
-	free(report->options.cpus.items);
-	free(report->options.times.items);
+	free(report->views.items);
+	recording_release(&report->base);
+	recording_release(&report->recording);
 }

@@ -44,9 +44,9 @@ static const struct cli_option options[] = {
 };
 
 /* What the report needs and no event has, as the option of `perf record` that adds it. */
-static bool check_fields(const struct report *report, const struct recording *recording)
+static bool check_fields(const struct recording *recording)
 {
-	const struct ksym_profile_options *wanted = &report->options;
+	const struct ksym_profile_options *wanted = &recording->options;
 	struct ksym_event any = { 0 };
 	const char *missing = NULL;
 
@@ -87,21 +87,16 @@ static void explain_empty_times(const struct recording *recording)
 			recording->name);
 }
 
-static bool read_recording(struct report *report, struct recording *recording, const char *path,
+static bool read_recording(const struct cli *cli, struct recording *recording, const char *path,
 			   struct ksym_setup *setup)
 {
-	recording->wanted_events = cli_values(report->cli, OPT_EVENT);
-	if (!recording_open(recording, report->cli, path, setup) ||
-	    !report_parse_times(report, recording->feed) || !check_fields(report, recording) ||
-	    !recording_count(recording, &report->options))
+	if (!recording_open(recording, cli, path, setup) || !report_parse_times(cli, recording) ||
+	    !check_fields(recording) || !recording_count(recording))
 		return false;
-	if (report->options.times.count && !report->options.cpus.count)
+	if (recording->options.times.count && !recording->options.cpus.count)
 		explain_empty_times(recording);
 	return true;
 }
-
-/* A view of each event that the report shows. */
-KSYM_NAMED_VECTOR(views, struct ksym_view);
 
 static bool is_shown(const struct report *report, const struct ksym_feed *feed, uint32_t event)
 {
@@ -125,14 +120,14 @@ static int fail_events(const struct recording *recording, const char *problem)
 }
 
 /* Stacks of different events do not add up, so these views show the first that has any. */
-static const struct ksym_view *view_of_stacks(const struct recording *recording,
-					      const struct views *views)
+static const struct ksym_view *view_of_stacks(const struct report *report)
 {
-	const struct ksym_view *chosen = views->items;
+	const struct recording *recording = &report->recording;
+	const struct ksym_view *chosen = report->views.items;
 	KSYM_FREED struct ksym_rows rows = { 0 };
 	size_t count = 0;
 
-	ksym_each(view, views)
+	ksym_each(view, &report->views)
 		if (view->profile->totals[view->event].samples[KSYM_IN_KERNEL] && !count++)
 			chosen = view;
 	if (count > 1)
@@ -213,13 +208,13 @@ static void json_recording(const struct recording *recording)
 	json_doubts(recording->profile);
 }
 
-static int print_events(const struct report *report, const struct views *views,
-			const struct recording *recording, const struct recording *base)
+static int print_events(const struct report *report)
 {
+	const struct recording *recording = &report->recording, *base = &report->base;
 	const bool json = cli_flag(report->cli, OPT_JSON);
 	size_t printed = 0;
 
-	ksym_each(view, views) {
+	ksym_each(view, &report->views) {
 		const char *name = recording->feed->events.items[view->event].name;
 
 		view->base = base->profile;
@@ -252,24 +247,24 @@ static int print_events(const struct report *report, const struct views *views,
 	return EXIT_DONE;
 }
 
-static int print_views(const struct report *report, const struct recording *recording,
-		       const struct recording *base)
+static int print_views(struct report *report)
 {
+	const struct recording *recording = &report->recording;
 	const struct cli *cli = report->cli;
 	const char *graph = cli_value(cli, OPT_FLAMEGRAPH);
-	KSYM_FREED struct views views = { 0 };
 	struct ksym_view each = report->view;
 
 	each.profile = recording->profile;
 	for (; each.event < recording->feed->events.count; each.event++)
-		if (is_shown(report, recording->feed, each.event) && !ksym_push(&views, each))
+		if (is_shown(report, recording->feed, each.event) &&
+		    !ksym_push(&report->views, each))
 			return cli_fail("out of memory");
-	if (!views.count)
+	if (!report->views.count)
 		return fail_events(recording, "has no such event");
 	if (!graph && !cli_flag(cli, OPT_FOLDED))
-		return print_events(report, &views, recording, base);
+		return print_events(report);
 
-	const struct ksym_view *view = view_of_stacks(recording, &views);
+	const struct ksym_view *view = view_of_stacks(report);
 
 	if (graph && draw(view, graph))
 		return EXIT_UNUSABLE;
@@ -277,7 +272,7 @@ static int print_views(const struct report *report, const struct recording *reco
 	    !ksym_write_folded(stdout, view, cli_flag(cli, OPT_SHOW_PERIOD)))
 		return cli_fail("out of memory");
 	if (cli_flag(cli, OPT_JSON) || cli_flag(cli, OPT_CALLERS) || cli_flag(cli, OPT_SUMMARY))
-		return print_events(report, &views, recording, base);
+		return print_events(report);
 	return EXIT_DONE;
 }
 
@@ -296,8 +291,6 @@ static void advise_on_lines(const struct recording *recording)
 static int run(const struct cli *cli)
 {
 	KSYM_CLEANUP(report_release) struct report report = { 0 };
-	KSYM_CLEANUP(recording_release) struct recording recording = { 0 };
-	KSYM_CLEANUP(recording_release) struct recording base = { 0 };
 	const char *graph = cli_value(cli, OPT_FLAMEGRAPH), *base_path = cli_value(cli, OPT_DIFF);
 
 	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)))
@@ -308,18 +301,18 @@ static int run(const struct cli *cli)
 			cli,
 			"there is no perf.data here; give a recording with -i, or sample with -a");
 	/* The base may be from another build than the one that --vmlinux gives. */
-	if ((base_path && !read_recording(&report, &base, base_path,
+	if ((base_path && !read_recording(cli, &report.base, base_path,
 					  &(struct ksym_setup){ .tolerant = true })) ||
-	    !(report.input ? read_recording(&report, &recording, report.input, NULL) :
-			     report_record(&report, &recording)))
+	    !(report.input ? read_recording(cli, &report.recording, report.input, NULL) :
+			     report_record(&report)))
 		return EXIT_UNUSABLE;
 
-	const int status = print_views(&report, &recording, &base);
+	const int status = print_views(&report);
 
 	if (status == EXIT_DONE && base_path)
-		advise_on_lines(&base);
+		advise_on_lines(&report.base);
 	if (status == EXIT_DONE)
-		advise_on_lines(&recording);
+		advise_on_lines(&report.recording);
 	return status;
 }
 

@@ -43,7 +43,7 @@ struct sort_key {
 	enum ksym_key key;
 };
 
-/* What was asked for. */
+/* What was asked for, and what is counted for it. */
 struct report {
 	const struct cli *cli;
 	const char *input; /* NULL for a live report */
@@ -53,16 +53,18 @@ struct report {
 	struct ksym_view view; /* without its profiles and events */
 	struct ksym_filter filter;
 	double caller_limit; /* a percentage */
-	struct ksym_profile_options options;
+
+	struct recording recording, base;
+	KSYM_VECTOR(struct ksym_view) views; /* of each event that it shows */
 };
 
 /* options.c. These complain if they return false. */
 bool report_parse(const struct cli *cli, struct report *report);
-bool report_parse_times(struct report *report, const struct ksym_feed *feed);
+bool report_parse_times(const struct cli *cli, struct recording *recording);
 void report_release(struct report *report);
 
 /* live.c. Complains if it returns false. */
-bool report_record(const struct report *report, struct recording *recording);
+bool report_record(struct report *report);
 
 /* text.c and json.c: the rows of one event. False if memory ran out. */
 bool report_print_text(const struct report *report, const struct ksym_view *view,

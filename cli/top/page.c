@@ -43,25 +43,90 @@ static struct ksym_view view_of(const struct top *top)
 	return (struct ksym_view){ top->profile, top->event, .keys = KSYM_KEY_MODULE | by_symbol };
 }
 
-/* Those that pass the filter, up to the limit. */
-static bool find_rows(const struct top *top, const struct ksym_view *view, struct ksym_rows *rows)
+static bool add_line(struct top *top, uint32_t function, uint32_t depth, double percent)
 {
-	if (!ksym_view_rows(view, rows))
+	return ksym_push(&top->lines,
+			 (struct top_line){ function, depth, percent, style_of_share(percent) });
+}
+
+/* Those that pass the filter, up to the limit. */
+static bool build_rows(struct top *top)
+{
+	const struct ksym_view view = view_of(top);
+	struct ksym_rows *rows = &top->rows;
+
+	free(ksym_take_items(rows));
+	if (!ksym_view_rows(&view, rows))
 		return false;
 	ksym_keep_if(row, rows, !*top->filter || passes_filter(top, row));
 	rows->count = ksym_min(rows->count, top->row_limit ?: UINT64_MAX);
+	ksym_each(row, rows) {
+		if (top->page == TOP_FUNCTIONS && row->frame.function == top->followed)
+			top->cursors[TOP_FUNCTIONS].line = top->lines.count;
+		if (!add_line(top, row->frame.function, 0, ksym_percent(row->self, rows->sums.all)))
+			return false;
+	}
 	return true;
 }
 
-static bool end_line(struct top *top, uint32_t function, double percent, enum style style)
+static bool build_callers(struct top *top)
 {
-	fputc('\n', top->text.out);
-	if (top->page == TOP_FUNCTIONS && function == top->followed)
-		top->cursors[TOP_FUNCTIONS].line = top->lines.count;
-	return ksym_push(&top->lines, (struct top_line){ function, percent, style });
+	const struct ksym_view view = view_of(top);
+	struct ksym_row row = { .profile = top->profile, .frame.function = top->function };
+	KSYM_FREED struct ksym_call_tree tree = { 0 };
+	const uint32_t root = 1;
+	bool ok = ksym_view_callers(&view, &(struct ksym_rows){ &row, .count = 1 }, 0, &tree);
+
+	for (uint32_t at = root; ok && at; at = ksym_call_tree_next(&tree, root, at))
+		ok = add_line(top, tree.items[at].function, tree.items[at].depth,
+			      ksym_percent(tree.items[at].total, tree.items[root].total));
+	return ok;
 }
 
-static void add_function(const struct top *top, uint32_t function, bool with_module)
+static bool build_annotation(struct top *top)
+{
+	const struct ksym_answer *answer = ksym_function_answer(top->profile, top->function);
+	struct ksym_annotation *annotation = &top->annotation;
+
+	annotation->unpatched = top->unpatched;
+	annotation->counts = true;
+	if (!annotation->code.kernel &&
+	    !ksym_annotation_open(annotation, top->profile->kernel, answer))
+		return false;
+	if (!ksym_annotation_count(annotation, top->profile) ||
+	    !ksym_annotation_lay_out(annotation))
+		return false;
+	ksym_each(line, &annotation->lines) {
+		const double heat = line->kind == KSYM_LISTING_INSTRUCTION ? line->item->heat : 0;
+
+		if (!ksym_push(&top->lines,
+			       (struct top_line){ top->function, 0, heat, listing_style(line) }))
+			return false;
+	}
+	return true;
+}
+
+static bool build_help(struct top *top)
+{
+	while (top->lines.count < KSYM_COUNT(help))
+		if (!add_line(top, KSYM_UNKNOWN, 0, 0))
+			return false;
+	return true;
+}
+
+bool top_build(struct top *top)
+{
+	static bool (*const builders[])(struct top *) = {
+		[TOP_FUNCTIONS] = build_rows,  [TOP_MODULES] = build_rows,
+		[TOP_CALLERS] = build_callers, [TOP_ANNOTATION] = build_annotation,
+		[TOP_HELP] = build_help,
+	};
+
+	top->lines.count = 0;
+	return builders[top->page](top) || !ksym_fail_memory(&top->err);
+}
+
+static void write_function(const struct top *top, uint32_t function, bool with_module)
 {
 	const struct ksym_answer *answer = ksym_function_answer(top->profile, function);
 
@@ -80,113 +145,56 @@ static void end_subject(const struct top *top)
 	fputc('\n', top->text.out);
 }
 
-static bool build_rows(struct top *top)
+static void write_heading(const struct top *top, FILE *out)
 {
-	const struct ksym_view view = view_of(top);
-	KSYM_FREED struct ksym_rows rows = { 0 };
-	FILE *out = top->text.out;
-	bool ok = find_rows(top, &view, &rows);
-
-	if (*top->filter)
-		print_format(out, "Filter: %s", top->filter);
-	end_subject(top);
-	/* The titles are padded, so that the columns seldom move from one refresh to the next. */
-	fputs(ALIGN_RIGHT "Overhead" ALIGN_RIGHT " Samples" ALIGN_LEFT "Module", out);
-	fputs(top->page == TOP_MODULES ? "\n" : "          " ALIGN_LEFT "Symbol\n", out);
-	ksym_each(row, &rows) {
-		const double percent = ksym_percent(row->self, rows.sums.all);
-
-		fprintf(out, ALIGN_RIGHT "%.2f%%" ALIGN_RIGHT "%.0f" ALIGN_LEFT, percent,
-			row->self.samples);
-		print_text(out, top_module_name(top, row->frame.function));
-		if (top->page == TOP_FUNCTIONS) {
-			fputs(ALIGN_LEFT, out);
-			add_function(top, row->frame.function, false);
-		}
-		ok &= end_line(top, row->frame.function, percent, style_of_share(percent));
+	if (top->page == TOP_HELP) {
+		fputs("\nKey               Action", out);
+	} else if (top->page == TOP_ANNOTATION) {
+		write_function(top, top->function, true);
+		fputs(". ", out);
+		listing_print_origin(out, &top->annotation);
+		fputc('\n', out);
+		listing_print_titles(out, &top->annotation);
+	} else if (top->page == TOP_CALLERS) {
+		fputs("Callers of ", out);
+		write_function(top, top->function, true);
+		end_subject(top);
+		fputs("   Share  Symbol", out);
+	} else {
+		if (*top->filter)
+			print_format(out, "Filter: %s", top->filter);
+		end_subject(top);
+		/* The titles are padded, so that the columns seldom move. */
+		fputs(ALIGN_RIGHT "Overhead" ALIGN_RIGHT " Samples" ALIGN_LEFT "Module", out);
+		fputs(top->page == TOP_MODULES ? "" : "          " ALIGN_LEFT "Symbol", out);
 	}
-	return ok;
-}
-
-static bool build_callers(struct top *top)
-{
-	const struct ksym_view view = view_of(top);
-	struct ksym_row row = { .profile = top->profile, .frame.function = top->function };
-	KSYM_FREED struct ksym_call_tree tree = { 0 };
-	const uint32_t root = 1;
-	bool ok = ksym_view_callers(&view, &(struct ksym_rows){ &row, .count = 1 }, 0, &tree);
-
-	fputs("Callers of ", top->text.out);
-	add_function(top, top->function, true);
-	end_subject(top);
-	fputs("   Share  Symbol\n", top->text.out);
-	for (uint32_t at = root; ok && at; at = ksym_call_tree_next(&tree, root, at)) {
-		const struct ksym_node *node = &tree.items[at];
-		const double percent = ksym_percent(node->total, tree.items[root].total);
-
-		fprintf(top->text.out, "%7.2f%%  %*s", percent, 2 * (int)node->depth, "");
-		add_function(top, node->function, true);
-		ok = end_line(top, node->function, percent, style_of_share(percent));
-	}
-	return ok;
-}
-
-static bool build_annotation(struct top *top)
-{
-	const struct ksym_answer *answer = ksym_function_answer(top->profile, top->function);
-
-	if (!top->annotation)
-		top->annotation = ksym_annotation_new(top->profile->kernel, answer, top->unpatched);
-
-	struct ksym_listing listing = { top->annotation, .counts = true };
-	FILE *out = top->text.out;
-
-	if (!top->annotation || !ksym_annotation_count(top->annotation, top->profile))
-		return false;
-
-	bool ok = ksym_listing_lay_out(&listing);
-
-	add_function(top, top->function, true);
-	fputs(". ", out);
-	listing_print_origin(out, &listing);
 	fputc('\n', out);
-	listing_print_titles(out, &listing);
+}
+
+static void write_line(const struct top *top, size_t number, FILE *out)
+{
+	const struct top_line *line = &top->lines.items[number];
+
+	if (top->page == TOP_HELP) {
+		fputs(help[number], out);
+	} else if (top->page == TOP_ANNOTATION) {
+		listing_print_line(out, &top->annotation, &top->annotation.lines.items[number]);
+	} else if (top->page == TOP_CALLERS) {
+		fprintf(out, "%7.2f%%  %*s", line->percent, 2 * (int)line->depth, "");
+		write_function(top, line->function, true);
+	} else {
+		fprintf(out, ALIGN_RIGHT "%.2f%%" ALIGN_RIGHT "%.0f" ALIGN_LEFT, line->percent,
+			top->rows.items[number].self.samples);
+		print_text(out, top_module_name(top, line->function));
+	}
+	if (top->page == TOP_FUNCTIONS) {
+		fputs(ALIGN_LEFT, out);
+		write_function(top, line->function, false);
+	}
 	fputc('\n', out);
-	ksym_each(line, &listing.lines) {
-		const double heat = line->kind == KSYM_LISTING_INSTRUCTION ? line->item->heat : 0;
-
-		listing_print_line(out, &listing, line);
-		ok &= end_line(top, top->function, heat, listing_style(line));
-	}
-	free(listing.lines.items);
-	return ok;
 }
 
-static bool build_help(struct top *top)
-{
-	bool ok = true;
-
-	fputs("\nKey               Action\n", top->text.out);
-	for (size_t i = 0; i < KSYM_COUNT(help); i++) {
-		fputs(help[i], top->text.out);
-		ok &= end_line(top, KSYM_UNKNOWN, 0, STYLE_PLAIN);
-	}
-	return ok;
-}
-
-bool top_build(struct top *top)
-{
-	static bool (*const builders[])(struct top *) = {
-		[TOP_FUNCTIONS] = build_rows,  [TOP_MODULES] = build_rows,
-		[TOP_CALLERS] = build_callers, [TOP_ANNOTATION] = build_annotation,
-		[TOP_HELP] = build_help,
-	};
-
-	top->lines.count = 0;
-	return table_open(&top->text) && builders[top->page](top) && table_finish(&top->text);
-}
-
-char *top_status(const struct top *top)
+bool top_write(struct top *top, size_t first, size_t count)
 {
 	const struct ksym_feed *feed = top->profile->feed;
 	const struct top_rate *rate = &top->rates[top->event];
@@ -195,39 +203,42 @@ char *top_status(const struct top *top)
 			ksym_sprintf(" (%" PRIu32 " of %zu)", top->event + 1, feed->events.count) :
 			"";
 
-	return ksym_format("%s%s: %.0f samples/s, %.0f%% in the kernel, %" PRIu64
-			   " lost; counts %s%s",
-			   feed->events.items[top->event].name, which, rate->per_second,
-			   rate->kernel_percent, feed->lost, top->zero ? "reset" : "decay",
-			   feed->ended ? "; ENDED" :
-			   top->paused ? "; PAUSED" :
-					 "");
+	ksym_format_into(top->status,
+			 "%s%s: %.0f samples/s, %.0f%% in the kernel, %" PRIu64
+			 " lost; counts %s%s",
+			 feed->events.items[top->event].name, which, rate->per_second,
+			 rate->kernel_percent, feed->lost, top->zero ? "reset" : "decay",
+			 feed->ended ? "; ENDED" :
+			 top->paused ? "; PAUSED" :
+				       "");
+	if (!table_open(&top->text))
+		return !ksym_fail_memory(&top->err);
+	write_heading(top, top->text.out);
+	for (size_t line = first; line < ksym_min(first + count, top->lines.count); line++)
+		write_line(top, line, top->text.out);
+	return table_finish(&top->text) || !ksym_fail_memory(&top->err);
 }
 
-bool top_print_json(const struct top *top, uint64_t refresh)
+void top_print_json(const struct top *top)
 {
 	const struct ksym_view view = view_of(top);
-	KSYM_FREED struct ksym_rows rows = { 0 };
 
-	if (!find_rows(top, &view, &rows))
-		return false;
 	json_begin_object(NULL);
-	json_number("refresh", refresh);
+	json_number("refresh", top->refreshes);
 	json_string("event", top->profile->feed->events.items[top->event].name);
 	json_real("rate", top->rates[top->event].per_second);
 	json_real("kernel_percent", top->rates[top->event].kernel_percent);
 	json_number("lost", top->profile->feed->lost);
-	json_real("samples", rows.sums.all.samples);
+	json_real("samples", top->rows.sums.all.samples);
 	json_doubts(top->profile);
 	json_begin_array("rows");
-	ksym_each(row, &rows) {
+	ksym_each(row, &top->rows) {
 		json_begin_object(NULL);
 		json_row_keys(&view, row);
 		json_real("samples", row->self.samples);
-		json_real("percent", ksym_percent(row->self, rows.sums.all));
+		json_real("percent", ksym_percent(row->self, top->rows.sums.all));
 		json_end_object();
 	}
 	json_end_array();
 	json_end_object();
-	return true;
 }

@@ -3,7 +3,6 @@
 #include <malloc.h>
 #include <poll.h>
 
-#include "cli/print/terminal.h"
 #include "cli/recording.h"
 
 #define DECAY (7.0 / 8)
@@ -46,31 +45,21 @@ static const struct cli_option options[] = {
 	[OPT_SOURCE_DIR] = { CLI_SOURCE_DIR_OPTION },
 };
 
-struct loop {
-	struct top top;
-	bool on_screen, json;
-	double delay;
-	uint64_t iterations;
-
-	uint64_t refreshes;
-	double since, deadline; /* of the current interval */
-	bool was_shown; /* the counts have yet to decay for the last refresh */
-	struct ksym_error err;
-};
-
-static void start_interval(struct loop *loop, double length)
+static void start_interval(struct top *top, double length)
 {
-	loop->since = ksym_seconds_now();
-	loop->deadline = loop->since + length;
+	top->since = ksym_seconds_now();
+	top->deadline = top->since + length;
 }
 
 /* Decay waits for new samples, so that a key pressed after a refresh sees the same counts. */
-static int read_samples(struct loop *loop)
+static bool read_samples(struct top *top)
 {
-	if (loop->was_shown)
-		ksym_profile_decay(loop->top.profile, loop->top.zero ? 0 : DECAY);
-	loop->was_shown = false;
-	return ksym_profile_read(loop->top.profile, &loop->err);
+	struct ksym_error err;
+
+	if (top->was_shown)
+		ksym_profile_decay(top->profile, top->zero ? 0 : DECAY);
+	top->was_shown = false;
+	return !ksym_profile_read(top->profile, &err) || !ksym_fail_as(&top->err, &err);
 }
 
 static void measure_rates(struct top *top, double seconds)
@@ -89,150 +78,139 @@ static void measure_rates(struct top *top, double seconds)
 	}
 }
 
-static bool print_page(struct top *top)
+static void print_pages(struct top *top)
 {
-	KSYM_FREED char *status = top_status(top);
-
-	if (!status || !top_build(top))
-		return false;
-	print_text(stdout, status);
-	printf("\n%s\n", top->text.text);
-	return true;
+	for (top->event = 0; top->event < top->profile->feed->events.count && top_build(top);
+	     top->event++) {
+		if (top->json) {
+			top_print_json(top);
+		} else if (top_write(top, 0, top->lines.count)) {
+			print_text(stdout, top->status);
+			printf("\n%s\n", top->text.text);
+		}
+	}
 }
 
-static bool show_refresh(struct loop *loop)
+static void show_refresh(struct top *top)
 {
-	struct top *top = &loop->top;
 	uint32_t *const held[] = { &top->function, &top->followed };
 
 	/* This renumbers the functions, so the page must be built again before any key is read. */
-	if (!ksym_profile_compact(top->profile, held, KSYM_COUNT(held)))
-		return false;
-	measure_rates(top, ksym_seconds_now() - loop->since);
-	start_interval(loop, loop->delay);
-	loop->refreshes++;
-	loop->was_shown = true;
-	if (loop->on_screen)
-		return top_build(top) && top_screen_draw(top);
-	for (top->event = 0; top->event < top->profile->feed->events.count; top->event++)
-		if (!(loop->json ? top_print_json(top, loop->refreshes) : print_page(top)))
-			return false;
-	return true;
+	if (!ksym_profile_compact(top->profile, held, KSYM_COUNT(held))) {
+		ksym_fail_memory(&top->err);
+		return;
+	}
+	measure_rates(top, ksym_seconds_now() - top->since);
+	start_interval(top, top->delay);
+	top->refreshes++;
+	top->was_shown = true;
+	if (!top->on_screen)
+		print_pages(top);
+	else if (top_build(top))
+		top_screen_draw(top);
 }
 
-static bool take_keys(struct loop *loop)
+static void take_keys(struct top *top)
 {
-	const bool was_paused = loop->top.paused;
-	const double running = loop->deadline - loop->since;
+	const bool was_paused = top->paused;
 	bool pressed = false;
 
-	for (int key; !loop->top.quit && (key = terminal_key()) != ERR; pressed = true)
-		if (!top_screen_press(&loop->top, key))
-			return false;
-	if (loop->top.paused != was_paused)
-		ksym_live_enable(loop->top.profile->feed, was_paused);
-	if (was_paused && !loop->top.paused)
-		start_interval(loop, running);
-	return !pressed || top_screen_draw(&loop->top);
+	for (int key; !top->quit && !top->err.status && (key = top_screen_key()) != ERR;
+	     pressed = true)
+		top_press(top, key);
+	if (top->paused != was_paused)
+		ksym_live_enable(top->profile->feed, was_paused);
+	if (was_paused && !top->paused)
+		start_interval(top, top->deadline - top->since);
+	if (pressed)
+		top_screen_draw(top);
 }
 
 /* Waits for samples, a key or the next refresh, and handles whichever came. */
-static int wait_and_handle(struct loop *loop)
+static void wait_and_handle(struct top *top)
 {
-	const struct ksym_feed *feed = loop->top.profile->feed;
-	const bool sampling = !loop->top.paused && !feed->ended;
-	const int input = ksym_live_wait(sampling ? feed : NULL,
-					 loop->on_screen ? STDIN_FILENO : -1, loop->deadline);
-	const bool is_due = sampling && ksym_seconds_now() >= loop->deadline;
+	const struct ksym_feed *feed = top->profile->feed;
+	const bool sampling = !top->paused && !feed->ended;
+	const int input = ksym_live_wait(sampling ? feed : NULL, top->on_screen ? STDIN_FILENO : -1,
+					 top->deadline);
+	const bool is_due = sampling && ksym_seconds_now() >= top->deadline;
 
-	loop->top.quit = input & (POLLHUP | POLLERR | POLLNVAL);
-	if (sampling && (is_due || !input) && read_samples(loop))
-		return (int)loop->err.status;
-	if (((is_due || (sampling && feed->ended)) && !show_refresh(loop)) ||
-	    (loop->on_screen && !take_keys(loop)))
-		return ksym_fail_memory(&loop->err);
-	return 0;
+	top->quit = input & (POLLHUP | POLLERR | POLLNVAL);
+	if (sampling && (is_due || !input) && read_samples(top) && (is_due || feed->ended))
+		show_refresh(top);
+	if (top->on_screen)
+		take_keys(top);
 }
 
-static bool is_over(const struct loop *loop)
+static bool is_over(const struct top *top)
 {
-	if (loop->iterations && loop->refreshes >= loop->iterations)
+	if (top->err.status || (top->iterations && top->refreshes >= top->iterations))
 		return true;
-	if (loop->on_screen)
-		return loop->top.quit;
-	return fflush(stdout) || loop->top.profile->feed->ended;
+	return top->on_screen ? top->quit : fflush(stdout) || top->profile->feed->ended;
 }
 
-static int run_loop(struct loop *loop)
+static int run_loop(struct top *top)
 {
-	const bool on_screen = loop->on_screen;
-	int rc = 0;
-
-	if (on_screen && !terminal_open())
+	if (top->on_screen && !top_screen_open())
 		return EXIT_UNUSABLE;
-	if (on_screen && !(top_build(&loop->top) && top_screen_draw(&loop->top)))
-		rc = ksym_fail_memory(&loop->err);
-	ksym_live_enable(loop->top.profile->feed, true);
-	start_interval(loop, on_screen && loop->delay > FIRST_DELAY ? FIRST_DELAY : loop->delay);
-	while (!rc && !is_over(loop))
-		rc = wait_and_handle(loop);
-	terminal_close();
-	return rc ? cli_fail("%s", loop->err.message) : EXIT_DONE;
-}
-
-static bool open_sampler(const struct cli *cli, bool on_screen, struct recording *recording)
-{
-	struct ksym_live_options live = { .events = cli_values(cli, OPT_EVENT) };
-	uint64_t frames = 4;
-	bool opened = cli_integer(cli, OPT_FREQUENCY, 1, INT32_MAX, &live.frequency) &&
-		      cli_integer(cli, OPT_MAX_STACK, 1, 127, &frames) &&
-		      cli_numbers(cli, OPT_CPU, &live.cpus) &&
-		      cli_numbers(cli, OPT_ATTACH, &live.pids);
-	const uint32_t depth = on_screen ? (uint32_t)frames - 1 : 0;
-	const struct ksym_profile_options counting = { .depth = depth };
-
-	opened = opened && recording_open_live(recording, cli, live, &counting);
-	free(live.cpus.items);
-	free(live.pids.items);
-	return opened;
+	if (top->on_screen && top_build(top))
+		top_screen_draw(top);
+	ksym_live_enable(top->profile->feed, true);
+	start_interval(top, top->on_screen && top->delay > FIRST_DELAY ? FIRST_DELAY : top->delay);
+	while (!is_over(top))
+		wait_and_handle(top);
+	top_screen_close();
+	return top->err.status ? cli_fail("%s", top->err.message) : EXIT_DONE;
 }
 
 static int run_top(const struct cli *cli)
 {
-	struct loop loop = { .json = cli_flag(cli, OPT_JSON), .delay = 2 };
-	struct top *top = &loop.top;
 	KSYM_CLEANUP(recording_release) struct recording recording = { 0 };
+	struct top top = {
+		.json = cli_flag(cli, OPT_JSON),
+		.unpatched = cli_flag(cli, OPT_UNPATCHED),
+		.row_limit = 20,
+		.delay = 2,
+		.page = cli_flag(cli, OPT_BY_MODULE) ? TOP_MODULES : TOP_FUNCTIONS,
+		.function = KSYM_UNKNOWN,
+		.zero = cli_flag(cli, OPT_ZERO),
+		.followed = KSYM_UNKNOWN,
+	};
+	uint64_t frames = 4;
 
-	loop.on_screen = !cli_flag(cli, OPT_STDIO) && !loop.json && isatty(STDIN_FILENO) &&
-			 isatty(STDOUT_FILENO);
-	top->function = top->followed = KSYM_UNKNOWN;
-	top->row_limit = 20;
-	top->page = cli_flag(cli, OPT_BY_MODULE) ? TOP_MODULES : TOP_FUNCTIONS;
-	top->zero = cli_flag(cli, OPT_ZERO);
-	top->unpatched = cli_flag(cli, OPT_UNPATCHED);
-	snprintf(top->filter, sizeof(top->filter), "%s", cli_value(cli, OPT_FILTER) ?: "");
+	top.on_screen = !cli_flag(cli, OPT_STDIO) && !top.json && isatty(STDIN_FILENO) &&
+			isatty(STDOUT_FILENO);
+	snprintf(top.filter, sizeof(top.filter), "%s", cli_value(cli, OPT_FILTER) ?: "");
 	if (cli->operand_count)
 		return cli_usage_error(cli, "unexpected argument '%s'", cli->operands[0]);
-	if (!cli_real(cli, OPT_DELAY, 0.01, 86400, &loop.delay) ||
-	    !cli_integer(cli, OPT_ITERATIONS, 1, INT32_MAX, &loop.iterations) ||
-	    !cli_integer(cli, OPT_ENTRIES, 0, INT32_MAX, &top->row_limit) ||
-	    !open_sampler(cli, loop.on_screen, &recording))
+	if (!cli_real(cli, OPT_DELAY, 0.01, 86400, &top.delay) ||
+	    !cli_integer(cli, OPT_ITERATIONS, 1, INT32_MAX, &top.iterations) ||
+	    !cli_integer(cli, OPT_ENTRIES, 0, INT32_MAX, &top.row_limit) ||
+	    !cli_integer(cli, OPT_FREQUENCY, 1, INT32_MAX, &recording.live.frequency) ||
+	    !cli_integer(cli, OPT_MAX_STACK, 1, 127, &frames) ||
+	    !cli_numbers(cli, OPT_CPU, &recording.options.cpus) ||
+	    !cli_numbers(cli, OPT_ATTACH, &recording.live.pids))
+		return EXIT_UNUSABLE;
+	if (top.on_screen) {
+		recording.options.depth = (uint32_t)frames - 1;
+		top.row_limit = 0;
+	}
+	if (!recording_open_live(&recording, cli))
 		return EXIT_UNUSABLE;
 	/* Tables are rebuilt for as long as this runs; on the heap, the old ones leave holes. */
 	mallopt(M_MMAP_THRESHOLD, 64 * KSYM_KIB);
-	top->profile = recording.profile;
-	top->rates = calloc(recording.feed->events.count, sizeof(*top->rates));
-	if (loop.on_screen)
-		top->row_limit = 0;
+	top.profile = recording.profile;
+	top.rates = calloc(recording.feed->events.count, sizeof(*top.rates));
 
-	const int status = top->rates ? run_loop(&loop) : cli_fail("out of memory");
+	const int status = top.rates ? run_loop(&top) : cli_fail("out of memory");
 
 	if (status == EXIT_DONE)
 		recording_advise(&recording);
-	free(top->rates);
-	table_release(&top->text);
-	free(top->lines.items);
-	ksym_annotation_free(top->annotation);
+	free(top.rates);
+	free(top.lines.items);
+	free(top.rows.items);
+	table_release(&top.text);
+	ksym_annotation_release(&top.annotation);
 	return status;
 }
 
