@@ -315,7 +315,7 @@ static int run_annotate(const struct cli *cli)
 	job.blank.unpatched = cli_flag(cli, OPT_UNPATCHED);
 	if (!input)
 		recording.kernel = cli_open_kernel(cli, NULL);
-	else if (!recording_open(&recording, cli, input, NULL) || !recording_count(&recording))
+	else if (!recording_open(&recording, cli, input) || !recording_count(&recording))
 		return EXIT_UNUSABLE;
 	job.kernel = recording.kernel;
 	job.profile = recording.profile;

@@ -3,7 +3,6 @@
 #include "cli/print/answer.h"
 #include "cli/print/output.h"
 #include "cli/recording.h"
-#include "perf/host.h"
 
 enum {
 	OPT_INPUT,

@@ -22,10 +22,8 @@ static void allow_many_files(void)
 	}
 }
 
-bool recording_open(struct recording *recording, const struct cli *cli, const char *path,
-		    struct ksym_setup *setup)
+static bool open_feed(struct recording *recording, const struct cli *cli, const char *path)
 {
-	struct ksym_setup plain = { 0 };
 	struct ksym_error err;
 
 	recording->path = path;
@@ -33,12 +31,21 @@ bool recording_open(struct recording *recording, const struct cli *cli, const ch
 	allow_many_files();
 	if (ksym_feed_open(path, &recording->feed, &err))
 		return !cli_fail("%s: %s", recording->name, err.message);
-	if (!ksym_hybrid_join(recording->feed, cli_values_named(cli, "event")))
-		return !cli_fail("out of memory");
-	setup = setup ?: &plain;
-	setup->record = recording->feed->boot;
-	return cli_options(cli, &setup->options) &&
-	       (!ksym_kernel_open(setup, &recording->kernel, &err) || !cli_fail("%s", err.message));
+	return ksym_hybrid_join(recording->feed, cli_values_named(cli, "event")) ||
+	       !cli_fail("out of memory");
+}
+
+bool recording_open(struct recording *recording, const struct cli *cli, const char *path)
+{
+	struct ksym_setup setup = { .tolerant = recording->tolerant };
+	struct ksym_error err;
+
+	if (path && !open_feed(recording, cli, path))
+		return false;
+	setup.record = path ? recording->feed->boot : NULL;
+	return cli_options(cli, &setup.options) &&
+	       (!ksym_kernel_open(&setup, &recording->kernel, &err) ||
+		!cli_fail("%s", err.message));
 }
 
 bool recording_open_live(struct recording *recording, const struct cli *cli)
@@ -158,13 +165,6 @@ void recording_release(struct recording *recording)
 
 bool recording_open_to_explain(struct recording *recording, const struct cli *cli, const char *path)
 {
-	struct ksym_setup setup = { .tolerant = true };
-	struct ksym_error err;
-
-	recording->options.depth = KSYM_DEPTH_LIMIT;
-	if (path)
-		return recording_open(recording, cli, path, &setup) && recording_count(recording);
-	if (cli_options(cli, &setup.options) && ksym_kernel_open(&setup, &recording->kernel, &err))
-		cli_warn("%s", err.message);
-	return recording->kernel;
+	*recording = (struct recording){ .options.depth = KSYM_DEPTH_LIMIT, .tolerant = true };
+	return recording_open(recording, cli, path) && (!path || recording_count(recording));
 }

@@ -14,6 +14,7 @@
 struct recording {
 	struct ksym_profile_options options;
 	struct ksym_live_options live; /* only its rate, its processes and `from_exec` */
+	bool tolerant; /* as in ksym_setup */
 
 	const char *path;
 	const char *name; /* for messages */
@@ -24,19 +25,18 @@ struct recording {
 
 /* These complain if they return false. */
 
-/* Opens the feed, and the kernel that it came from. `setup` is as for cli_open_kernel(). */
-bool recording_open(struct recording *recording, const struct cli *cli, const char *path,
-		    struct ksym_setup *setup);
+/* Opens the feed, and the kernel that it came from. Without a `path`, only the kernel. */
+bool recording_open(struct recording *recording, const struct cli *cli, const char *path);
 
 /* Opens a feed that is not sampling yet, the running kernel and a profile. */
 bool recording_open_live(struct recording *recording, const struct cli *cli);
 
-/* For `why` and `doctor`: opens and counts it, or without a `path` opens only the kernel. */
-bool recording_open_to_explain(struct recording *recording, const struct cli *cli,
-			       const char *path);
-
 /* Counts all of it, showing progress, and warns if it is incomplete. */
 bool recording_count(struct recording *recording);
+
+/* For `why` and `doctor`: opens it, and counts it if there is a `path`. */
+bool recording_open_to_explain(struct recording *recording, const struct cli *cli,
+			       const char *path);
 
 /* Adds each value of an option such as --cpu 0,2-5 to `numbers`. */
 bool cli_numbers(const struct cli *cli, int option, struct ksym_numbers *numbers);

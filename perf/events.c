@@ -1,9 +1,5 @@
-#include "perf/events.h"
-
-#include <inttypes.h>
-#include <strings.h>
-
-#include "base/text.h"
+/* The names of events. */
+#include "perf/private.h"
 
 #define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
 #define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config

@@ -1,8 +1,6 @@
 /* Events by the names that perf gives them. */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "perf/feed.h"
 
 /* "cycles:P" or "cpu_atom/cycles/P". A part that the name lacks is empty. */

@@ -1,8 +1,4 @@
 /* What a perf.data recording says of its events and of its boot, in its header or in records. */
-#include <inttypes.h>
-
-#include "base/text.h"
-#include "perf/events.h"
 #include "perf/private.h"
 
 #define KERNEL_MAP "[kernel.kallsyms]"
@@ -25,13 +21,9 @@ static bool has_flag(uint64_t flags, int bit, bool big_endian)
 int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, struct ksym_cursor ids,
 			 struct ksym_error *err)
 {
-	const uint32_t event = (uint32_t)facts->parser->layouts.count;
-	const uint32_t type = ksym_cursor_u32(&attr);
-	struct ksym_layout layout;
-
-	ksym_cursor_u32(&attr);
-
+	const uint32_t type = ksym_u32_at(ksym_cursor_take(&attr, 8), 0, attr.big_endian);
 	const uint64_t config = ksym_cursor_u64(&attr);
+	struct ksym_layout layout;
 
 	layout.period = ksym_cursor_u64(&attr);
 	layout.sample_type = ksym_cursor_u64(&attr);
@@ -49,7 +41,7 @@ int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, stru
 			err, KSYM_EUNSUPPORTED,
 			"has counts that run backward; record ':S' events without --overwrite");
 	while (ksym_cursor_left(&ids) >= sizeof(uint64_t))
-		if (!ksym_parser_add_id(facts->parser, event, ksym_cursor_u64(&ids)))
+		if (!ksym_parser_add_id(facts->parser, ksym_cursor_u64(&ids)))
 			return ksym_fail_memory(err);
 	return ksym_parser_add_event(facts->parser, layout, ksym_event_name(type, config), err);
 }
@@ -253,13 +245,6 @@ static int add_map(struct ksym_facts *facts, struct ksym_perf_record *raw, struc
 	return 0;
 }
 
-bool ksym_facts_want_feature(uint64_t feature)
-{
-	return feature == KSYM_FEATURE_BUILD_IDS || feature == KSYM_FEATURE_RELEASE ||
-	       feature == KSYM_FEATURE_ARCH || feature == KSYM_FEATURE_EVENT_NAMES ||
-	       feature == KSYM_FEATURE_SAMPLE_TIMES;
-}
-
 int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ksym_cursor body,
 			   struct ksym_error *err)
 {
@@ -272,7 +257,7 @@ int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ks
 	} else if (feature == KSYM_FEATURE_SAMPLE_TIMES) {
 		facts->parser->feed->first_time = ksym_cursor_u64(&body);
 		facts->parser->feed->last_time = ksym_cursor_u64(&body);
-	} else if (ksym_facts_want_feature(feature)) {
+	} else if (feature == KSYM_FEATURE_ARCH || feature == KSYM_FEATURE_RELEASE) {
 		const char *text = ksym_names_keep(&facts->strings, take_padded_string(&body));
 
 		if (!text)
@@ -291,14 +276,10 @@ int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ks
 static int add_attr_record(struct ksym_facts *facts, struct ksym_cursor *body,
 			   struct ksym_error *err)
 {
-	struct ksym_cursor attr = *body;
-
-	ksym_cursor_u32(&attr);
-
 	/* The first version of the attr did not give its size. */
-	const uint32_t size = ksym_cursor_u32(&attr) ?: PERF_ATTR_SIZE_VER0;
+	const uint32_t size = ksym_u32_at(body->bytes, body->position + 4, body->big_endian);
+	const struct ksym_cursor attr = ksym_take_part(body, size ?: PERF_ATTR_SIZE_VER0);
 
-	attr = ksym_take_part(body, size);
 	return ksym_facts_add_event(facts, attr, *body, err);
 }
 

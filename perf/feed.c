@@ -1,9 +1,6 @@
 /* Opens a recording with the reader that its contents call for. */
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 
-#include "base/text.h"
 #include "perf/private.h"
 
 /* From `perf record --kcore`. It lists the modules too, so the file "modules" adds nothing. */
@@ -26,13 +23,19 @@ static int open_by_content(int fd, int directory, struct ksym_feed **out, struct
 		return (int)err->status;
 	if (!start.size)
 		return ksym_fail(err, KSYM_EKIND, "is empty");
-	if (ksym_is_perf_data(start))
-		return ksym_perf_data_open(KSYM_TAKE(input), start, directory, out, err);
-	return ksym_address_list_open(KSYM_TAKE(input), out, err);
+
+	const int rc = ksym_is_perf_data(start) ?
+			       ksym_perf_data_open(input, start, directory, out, err) :
+			       ksym_address_list_open(input, out, err);
+
+	if (*out)
+		(*out)->input = KSYM_TAKE(input);
+	return rc;
 }
 
 int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *err)
 {
+	*out = NULL;
 	if (strcmp(path, "-") == 0)
 		return open_by_content(STDIN_FILENO, -1, out, err);
 
@@ -65,7 +68,9 @@ void ksym_feed_free(struct ksym_feed *feed)
 {
 	if (!feed)
 		return;
-	feed->release(feed);
+	if (feed->release)
+		feed->release(feed);
+	ksym_input_free(feed->input);
 	ksym_each(event, &feed->events)
 		free(event->name);
 	free(feed->events.items);

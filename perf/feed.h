@@ -1,8 +1,8 @@
 /* A feed is a stream of samples and of the changes between them, wherever they come from. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vector.h"
+#include <linux/perf_event.h>
+
 #include "boot/record.h"
 
 #define KSYM_EVENT_LIMIT 4096
@@ -41,7 +41,6 @@ struct ksym_record {
 			uint32_t caller_count;
 			const uint64_t *callers; /* in the kernel, innermost first */
 			uint64_t period;
-			bool is_count; /* it stands for `period` samples */
 		};
 		struct {
 			const char *name;
@@ -55,12 +54,13 @@ struct ksym_record {
 /* What was counted, such as "cycles" or "sched:sched_switch". */
 struct ksym_event {
 	char *name;
-	bool has_callers, has_task, has_cpu, has_time;
+	uint64_t fields; /* the PERF_SAMPLE_ bits of what its samples hold */
 };
 
 struct ksym_feed {
 	int (*next)(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err);
-	void (*release)(struct ksym_feed *feed);
+	void (*release)(struct ksym_feed *feed); /* may be NULL */
+	struct ksym_input *input; /* owned; NULL for a live feed */
 
 	/* What the reader wants: a feed may skip the rest. */
 	uint32_t depth; /* callers for each sample */
@@ -74,6 +74,7 @@ struct ksym_feed {
 	uint64_t first_time, last_time; /* of its samples; 0 if it does not say */
 	uint64_t size; /* in bytes; 0 if it is not known */
 	bool is_live;
+	bool has_counts; /* each record stands for `period` samples */
 	bool misses_generated; /* it does not hear of all generated code that comes and goes */
 
 	/* So far. On a pipe, `boot` may gain build-ids too. */

@@ -1,14 +1,13 @@
 /* The header of a perf.data file, and the sections that it points to. */
-#include <inttypes.h>
-#include <sys/stat.h>
-
-#include "perf/events.h"
 #include "perf/private.h"
 
 #define HEADER_SIZE 104
 #define ATTR_SIZE_AT 16
 #define FEATURES_AT 72
 #define SECTION_LIMIT (64 * KSYM_MIB)
+#define WANTED_FEATURES                                                                        \
+	(1U << KSYM_FEATURE_BUILD_IDS | 1U << KSYM_FEATURE_RELEASE | 1U << KSYM_FEATURE_ARCH | \
+	 1U << KSYM_FEATURE_EVENT_NAMES | 1U << KSYM_FEATURE_SAMPLE_TIMES)
 
 /* As the file spells one: an offset and a size. */
 #define SECTION_SIZE 16
@@ -52,10 +51,8 @@ static int check(const struct file *file, const struct section *section)
 
 static int load(const struct file *file, struct section *section)
 {
-	int rc = check(file, section);
-
-	if (rc)
-		return rc;
+	if (check(file, section))
+		return KSYM_EDAMAGED;
 	if (section->size > SECTION_LIMIT)
 		return ksym_fail_damaged(file->err, section->given_at,
 					 "%s cannot take over %zu MiB", section->name,
@@ -123,7 +120,7 @@ static int read_features(const struct file *file, uint32_t features, uint64_t st
 		const unsigned int feature = (unsigned int)__builtin_ctz(features);
 		SECTION body = take_section(&table, "a feature");
 
-		if (!ksym_facts_want_feature(feature))
+		if (!(WANTED_FEATURES >> feature & 1))
 			continue;
 		rc = load(file, &body);
 		if (!rc && ksym_facts_add_feature(file->facts, feature, body.cursor, file->err))

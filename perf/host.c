@@ -1,15 +1,11 @@
-#include "perf/host.h"
-
-#include <dirent.h>
-#include <errno.h>
+/* What sampling needs to know of this machine: its CPUs, its threads and its settings. */
 #include <glob.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 
-#include "base/text.h"
 #include "boot/hiding.h"
+#include "perf/private.h"
 
 /* Only the PMUs of cores have this file. */
 #define PMU_CPUS "/sys/bus/event_source/devices/*/cpus"
@@ -37,39 +33,22 @@ static void read_line(const char *path, char *line, int size)
 		fclose(file);
 }
 
-/* The next entry whose name is a number; 0 after the last, and closes the directory. */
-static uint32_t next_id(DIR *directory)
-{
-	uint64_t id;
-
-	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (ksym_parse_number(ksym_bytes_of(entry->d_name), &id))
-			return (uint32_t)id;
-	closedir(directory);
-	return 0;
-}
-
-static bool add_process(uint32_t pid, struct ksym_threads *threads)
-{
-	struct ksym_thread thread = { .pid = pid };
-	DIR *tasks = opendir(ksym_sprintf("/proc/%" PRIu32 "/task", pid));
-	bool ok = true;
-
-	while (tasks && (thread.tid = next_id(tasks))) {
-		read_line(ksym_sprintf("/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, thread.tid),
-			  thread.comm, sizeof(thread.comm));
-		ok = ok && ksym_push(threads, thread);
-	}
-	return ok;
-}
-
 bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_threads *threads)
 {
-	DIR *processes = opendir("/proc");
-	bool ok = true;
+	KSYM_CLEANUP(globfree) glob_t found = { 0 };
+	bool ok = glob("/proc/[0-9]*/task/*", GLOB_NOSORT, NULL, &found) != GLOB_NOSPACE;
 
-	for (uint32_t pid; processes && (pid = next_id(processes));)
-		ok = ok && (!ksym_numbers_admit(pids, pid) || add_process(pid, threads));
+	for (size_t i = 0; ok && i < found.gl_pathc; i++) {
+		const char *path = found.gl_pathv[i];
+		struct ksym_thread thread = { .pid = (uint32_t)strtoul(path + strlen("/proc/"),
+								       NULL, 10),
+					      .tid = (uint32_t)strtoul(basename(path), NULL, 10) };
+
+		if (!ksym_numbers_admit(pids, thread.pid))
+			continue;
+		read_line(ksym_sprintf("%s/comm", path), thread.comm, sizeof(thread.comm));
+		ok = ksym_push(threads, thread);
+	}
 	return ok;
 }
 

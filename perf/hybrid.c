@@ -1,9 +1,5 @@
 /* Joins the events that perf records once for each kind of core. */
-#include <inttypes.h>
-
-#include "base/memo.h"
-#include "base/text.h"
-#include "perf/events.h"
+#include "perf/private.h"
 
 /* Other PMUs, such as ibs_op and ibs_fetch, may give one name to different things. */
 static bool is_core_pmu(struct ksym_bytes pmu)

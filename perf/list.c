@@ -1,5 +1,4 @@
 /* A feed from text with an address on each line, and perhaps a count. */
-#include "base/text.h"
 #include "perf/private.h"
 
 #define TITLE_LIMIT 16
@@ -57,7 +56,7 @@ static bool parse_line(struct ksym_bytes line, struct ksym_record *record)
 
 	const struct ksym_bytes first = take_field(&line), second = take_field(&line);
 
-	*record = (struct ksym_record){ KSYM_RECORD_SAMPLE, .period = 1, .is_count = true };
+	*record = (struct ksym_record){ KSYM_RECORD_SAMPLE, .period = 1 };
 	if (take_field(&line).size)
 		return false;
 	/* `uniq -c` puts the count first. */
@@ -131,20 +130,14 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	return ksym_fail_as(err, &list->reader.failure) ?: list->has_address ? 0 : fail_kind(err);
 }
 
-static void release(struct ksym_feed *feed)
-{
-	ksym_input_free(((struct address_list *)feed)->reader.input);
-}
-
 int ksym_address_list_open(struct ksym_input *input, struct ksym_feed **out, struct ksym_error *err)
 {
-	KSYM_CLEANUP(ksym_input_freep) struct ksym_input *owned = input;
 	struct address_list *list = calloc(1, sizeof(*list));
 
 	if (!list)
 		return ksym_fail_memory(err);
-	list->feed = (struct ksym_feed){ .next = next, .release = release };
-	list->reader.input = KSYM_TAKE(owned);
+	list->feed = (struct ksym_feed){ .next = next, .has_counts = true };
+	list->reader.input = input;
 	*out = &list->feed;
 	if (!ksym_push(&list->feed.events, (struct ksym_event){ 0 }) ||
 	    !(list->feed.events.items[0].name = strdup("addresses")))

@@ -1,32 +1,28 @@
-#include "perf/live.h"
-
-#include <errno.h>
-#include <inttypes.h>
+/* A feed from the running kernel. */
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#include "perf/events.h"
-#include "perf/host.h"
 #include "perf/private.h"
 
 #define LONGEST_SLEEP 0.25 /* samples must be named while their module is still there */
 
 /* All events and threads of one CPU share the ring of the first. */
 struct cpu {
-	int number, ring_fd;
-	bool is_sampled;
+	int number;
 	int watch_fd; /* see watch_generated_code() */
 	struct ksym_ring ring;
 };
 
 struct live {
 	struct ksym_feed feed;
+	const struct ksym_live_options *options;
+	struct ksym_threads targets; /* to open events for */
 	KSYM_VECTOR(struct cpu) cpus;
 	KSYM_VECTOR(int) fds;
 	size_t fds_alive;
 	int epoll;
-	bool from_exec, every_process, stopped, is_last_read, lacked_memory;
+	bool has_started, stopped, lacked_memory;
 
 	struct ksym_threads threads; /* that were there before sampling began */
 	size_t threads_told;
@@ -78,7 +74,6 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	}
 	if (!live->is_reading) {
 		notice_exits(live);
-		live->is_last_read = live->stopped;
 		live->rings_read = 0;
 	}
 	for (; live->rings_read < 2 * rings; live->rings_read++) {
@@ -100,7 +95,7 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	live->is_reading = live->rings_read++ == 2 * rings;
 	*record = (struct ksym_record){ live->is_reading ? KSYM_RECORD_SETTLED : KSYM_RECORD_NONE,
 					.time = live->first_sweep_end };
-	feed->ended = !live->is_reading && live->is_last_read;
+	feed->ended = !live->is_reading && live->stopped;
 	return 0;
 }
 
@@ -111,10 +106,10 @@ void ksym_live_enable(struct ksym_feed *feed, bool enabled)
 	if (enabled && feed->wants_tasks && !live->threads.count)
 		live->lacked_memory =
 			!ksym_host_threads(&(struct ksym_numbers){ 0 }, &live->threads);
-	if (!enabled || !live->from_exec)
+	if (!enabled || live->has_started || !live->options->from_exec)
 		ksym_each(fd, &live->fds)
 			ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-	live->from_exec = false;
+	live->has_started = true;
 }
 
 void ksym_live_stop(struct ksym_feed *feed)
@@ -147,21 +142,16 @@ static int open_instance(struct live *live, const char *name, struct perf_event_
 
 	/* A thread may exit at any moment. */
 	if (fd < 0)
-		return errno == ESRCH ? 0 : ksym_host_refusal(name, live->every_process, err);
+		return errno == ESRCH ? 0 :
+					ksym_host_refusal(name, !live->options->pids.count, err);
 	live->fds.items[live->fds.count++] = fd;
 	live->fds_alive++;
-	if (!cpu->ring.control) {
-		cpu->ring_fd = fd;
-		if (ksym_ring_map(&cpu->ring, fd, err))
-			return (int)err->status;
-	}
-	if ((cpu->ring_fd != fd && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd)) ||
-	    ioctl(fd, PERF_EVENT_IOC_ID, &id) ||
+	if (ksym_ring_attach(&cpu->ring, fd, name, err))
+		return (int)err->status;
+	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) ||
 	    epoll_ctl(live->epoll, EPOLL_CTL_ADD, fd, &interest))
 		return ksym_fail_errno(err, name);
-	if (!ksym_parser_add_id(&live->parser, (uint32_t)live->feed.events.count, id))
-		return ksym_fail_memory(err);
-	return 0;
+	return ksym_parser_add_id(&live->parser, id) ? 0 : ksym_fail_memory(err);
 }
 
 static int choose_rate(const struct ksym_live_options *options, struct perf_event_attr *attr,
@@ -201,17 +191,13 @@ static bool watch_generated_code(struct cpu *cpu, uint64_t sample_type)
 	};
 
 	cpu->watch_fd = ksym_host_open_event(&attr, -1, cpu->number);
-	if (cpu->watch_fd < 0 || !attr.ksymbol)
-		return false;
-	if (cpu->ring.control)
-		return !ioctl(cpu->watch_fd, PERF_EVENT_IOC_SET_OUTPUT, cpu->ring_fd);
-	cpu->ring_fd = cpu->watch_fd;
-	return !ksym_ring_map(&cpu->ring, cpu->watch_fd, KSYM_IGNORE);
+	return cpu->watch_fd >= 0 && attr.ksymbol &&
+	       !ksym_ring_attach(&cpu->ring, cpu->watch_fd, NULL, KSYM_IGNORE);
 }
 
-static int open_event(struct live *live, const struct ksym_live_options *options, const char *name,
-		      const struct ksym_threads *targets, struct ksym_error *err)
+static int open_event(struct live *live, const char *name, struct ksym_error *err)
 {
+	const struct ksym_live_options *options = live->options;
 	const bool tracks = !live->feed.events.count;
 	struct perf_event_attr attr = {
 		.size = sizeof(attr),
@@ -219,7 +205,7 @@ static int open_event(struct live *live, const struct ksym_live_options *options
 			       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
 			       (options->depth ? PERF_SAMPLE_CALLCHAIN : 0),
 		.disabled = true,
-		.inherit = !live->every_process,
+		.inherit = options->pids.count > 0,
 		.enable_on_exec = options->from_exec,
 		.exclude_callchain_user = true,
 		.sample_id_all = true,
@@ -237,11 +223,12 @@ static int open_event(struct live *live, const struct ksym_live_options *options
 	const bool is_raw = attr.type == PERF_TYPE_RAW;
 
 	ksym_each(cpu, &live->cpus) {
+		if (!ksym_numbers_admit(&options->cpus, (uint64_t)cpu->number))
+			continue;
 		if (is_raw)
 			attr.type = ksym_host_raw_type(cpu->number);
-		for (size_t i = 0; cpu->is_sampled && i < targets->count && !rc; i++)
-			rc = open_instance(live, name, &attr, (pid_t)targets->items[i].tid, cpu,
-					   err);
+		ksym_each(thread, &live->targets)
+			rc = rc ?: open_instance(live, name, &attr, (pid_t)thread->tid, cpu, err);
 	}
 	if (rc)
 		return rc;
@@ -256,30 +243,29 @@ static int open_event(struct live *live, const struct ksym_live_options *options
 	return ksym_parser_add_event(&live->parser, layout, strdup(name), err);
 }
 
-static int open_events(struct live *live, const struct ksym_live_options *options,
-		       const struct ksym_threads *targets, struct ksym_error *err)
+static int open_events(struct live *live, struct ksym_error *err)
 {
 	int rc = 0;
 
-	for (const char *const *list = options->events; list && *list && !rc; list++) {
+	for (const char *const *list = live->options->events; list && *list && !rc; list++) {
 		KSYM_FREED char *names = strdup(*list);
 
 		rc = names ? 0 : ksym_fail_memory(err);
 		for (char *rest = names; rest && !rc;)
-			rc = open_event(live, options, strsep(&rest, ","), targets, err);
+			rc = open_event(live, strsep(&rest, ","), err);
 	}
 	if (rc || live->feed.events.count)
 		return rc;
-	rc = open_event(live, options, "cycles", targets, err);
+	rc = open_event(live, "cycles", err);
 	if (rc == KSYM_EUNSUPPORTED && !live->fds.count)
-		return open_event(live, options, "cpu-clock", targets, err);
+		return open_event(live, "cpu-clock", err);
 	return rc;
 }
 
 static int choose_cpus(struct live *live, const struct ksym_numbers *wanted, struct ksym_error *err)
 {
 	KSYM_FREED struct ksym_numbers online = { 0 };
-	int rc = ksym_read_cpus(KSYM_ONLINE_CPUS, &online, err);
+	int rc = ksym_read_cpus("/sys/devices/system/cpu/online", &online, err);
 
 	for (size_t i = 0; i < wanted->count && !rc; i++)
 		if (!ksym_numbers_admit(&online, wanted->items[i].first))
@@ -287,10 +273,7 @@ static int choose_cpus(struct live *live, const struct ksym_numbers *wanted, str
 					 wanted->items[i].first);
 	ksym_each(span, &online)
 		for (uint64_t number = span->first; number <= span->last; number++)
-			if (!ksym_push(&live->cpus, (struct cpu){ .number = (int)number,
-								  .is_sampled = ksym_numbers_admit(
-									  wanted, number),
-								  .watch_fd = -1 }))
+			if (!ksym_push(&live->cpus, (struct cpu){ (int)number, .watch_fd = -1 }))
 				return ksym_fail_memory(err);
 	return rc;
 }
@@ -324,6 +307,7 @@ static void release(struct ksym_feed *feed)
 	ksym_closep(&live->epoll);
 	free(live->cpus.items);
 	free(live->fds.items);
+	free(live->targets.items);
 	free(live->threads.items);
 	ksym_parser_release(&live->parser);
 }
@@ -337,15 +321,13 @@ int ksym_live_open(const struct ksym_live_options *options, struct ksym_feed **o
 		return ksym_fail_memory(err);
 	live->feed = (struct ksym_feed){ .next = next, .release = release, .is_live = true };
 	live->parser.feed = &live->feed;
-	live->from_exec = options->from_exec;
-	live->every_process = !options->pids.count;
+	live->options = options;
 	live->epoll = epoll_create1(EPOLL_CLOEXEC);
 	*out = &live->feed;
 
-	KSYM_FREED struct ksym_threads targets = { 0 };
 	int rc = live->epoll < 0 ? ksym_fail_errno(err, "epoll") : 0;
 
 	rc = rc ?: choose_cpus(live, &options->cpus, err);
-	rc = rc ?: choose_targets(&options->pids, &targets, err);
-	return rc ?: open_events(live, options, &targets, err);
+	rc = rc ?: choose_targets(&options->pids, &live->targets, err);
+	return rc ?: open_events(live, err);
 }

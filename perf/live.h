@@ -17,7 +17,10 @@ struct ksym_live_options {
 	uint32_t depth; /* how many callers to record */
 };
 
-/* As ksym_feed_open(), but not sampling yet. A refusal names the setting or capability needed. */
+/* Whether this process may sample the whole system. */
+bool ksym_host_may_sample(void);
+
+/* As ksym_feed_open(), but not sampling yet. Borrows `options`. A refusal says what is needed. */
 int ksym_live_open(const struct ksym_live_options *options, struct ksym_feed **out,
 		   struct ksym_error *err);
 

@@ -1,7 +1,5 @@
-#include "perf/parser.h"
-
-#include <inttypes.h>
-#include <linux/perf_event.h>
+/* The kernel's perf records, from a file or a ring buffer, as the records of a feed. */
+#include "perf/private.h"
 
 #define WORD sizeof(uint64_t)
 
@@ -17,23 +15,13 @@
 /* The bytes that these fields take, where each is one word. */
 static size_t size_of(uint64_t fields)
 {
-	size_t size = 0;
-
-	for (; fields; fields &= fields - 1)
-		size += WORD;
-	return size;
+	return WORD * (size_t)__builtin_popcountll(fields);
 }
 
 int ksym_parser_add_event(struct ksym_parser *parser, struct ksym_layout layout, char *name,
 			  struct ksym_error *err)
 {
-	const struct ksym_event event = {
-		.name = name,
-		.has_callers = layout.sample_type & PERF_SAMPLE_CALLCHAIN,
-		.has_task = layout.sample_type & PERF_SAMPLE_TID,
-		.has_cpu = layout.sample_type & PERF_SAMPLE_CPU,
-		.has_time = layout.sample_type & PERF_SAMPLE_TIME,
-	};
+	const struct ksym_event event = { name, layout.sample_type };
 
 	if (!name || !ksym_push(&parser->layouts, layout) ||
 	    !ksym_push(&parser->feed->events, event)) {
@@ -45,12 +33,12 @@ int ksym_parser_add_event(struct ksym_parser *parser, struct ksym_layout layout,
 	return 0;
 }
 
-bool ksym_parser_add_id(struct ksym_parser *parser, uint32_t event, uint64_t id)
+bool ksym_parser_add_id(struct ksym_parser *parser, uint64_t id)
 {
 	struct ksym_memo_entry *entry = ksym_memo_of(&parser->ids, id);
 
 	if (entry)
-		entry->value = event;
+		entry->value = (uint32_t)parser->layouts.count;
 	return entry;
 }
 
@@ -63,9 +51,7 @@ uint32_t ksym_parser_event(const struct ksym_parser *parser, uint64_t id)
 
 static uint64_t word_at(const struct ksym_cursor *body, uint64_t position)
 {
-	struct ksym_cursor cursor = ksym_cursor_at(body->bytes, position, body->big_endian);
-
-	return ksym_cursor_u64(&cursor);
+	return ksym_word_at(body->bytes, position, WORD, body->big_endian);
 }
 
 /* Events may differ in layout, but not in where the id is. 0 if there is none. */
@@ -232,7 +218,6 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 	record->cpu = take_half(&body, fields & PERF_SAMPLE_CPU);
 	take_half(&body, fields & PERF_SAMPLE_CPU);
 	record->period = take_word(&body, fields & PERF_SAMPLE_PERIOD, layout->period);
-	record->is_count = false;
 	if (fields & PERF_SAMPLE_READ) {
 		struct ksym_cursor rest = body;
 

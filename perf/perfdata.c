@@ -1,14 +1,14 @@
 /* A feed from what `perf record` writes: a file, a pipe or a directory. */
-#include <errno.h>
 #include <fcntl.h>
-#include <linux/perf_event.h>
-#include <sys/stat.h>
 
-#include "base/text.h"
 #include "perf/private.h"
 
 #define PART_LIMIT 8192
 #define EARLY_LIMIT (1 << 20)
+
+/* xz shrinks a recording with user stacks 400 times, far more than it does a kernel's files. */
+#define EXPANSION_LIMIT 2048
+#define EXPANSION_ALLOWANCE (32 * KSYM_MIB)
 
 /* How many records to take from one part before looking for one that lags more. */
 #define TURN_LENGTH 256
@@ -23,7 +23,6 @@ struct part {
 struct perf_data {
 	struct ksym_feed feed;
 	struct ksym_facts facts;
-	struct ksym_input *input;
 
 	KSYM_VECTOR(struct part) parts;
 	struct part *part;
@@ -193,66 +192,85 @@ static int read_tail(struct perf_data *data, struct ksym_stream unread, struct k
 	}
 }
 
-/* Takes `fd` over. */
-static int add_part(struct perf_data *data, int fd, bool big_endian, struct ksym_error *err)
+/* It has no file yet. */
+static int add_part(struct perf_data *data, bool big_endian, struct ksym_error *err)
+{
+	const struct ksym_stream stream = { -1, .big_endian = big_endian, .end = KSYM_UNTIL_EOF };
+
+	if (!ksym_push(&data->parts, (struct part){ .stream = stream }))
+		return ksym_fail_memory(err);
+	data->part = &data->parts.items[data->parts.count - 1];
+	return 0;
+}
+
+/* Checks the file that the newest part was given, and counts its size. */
+static int measure_part(struct perf_data *data, struct ksym_error *err)
 {
 	struct stat status;
 
-	if (fd < 0)
+	if (data->part->stream.fd < 0 || fstat(data->part->stream.fd, &status))
 		return ksym_fail_errno(err, NULL);
-	if (!ksym_push(&data->parts, (struct part){ .stream = { fd, .big_endian = big_endian,
-								.end = KSYM_UNTIL_EOF } })) {
-		close(fd);
-		return ksym_fail_memory(err);
-	}
-	data->part = &data->parts.items[data->parts.count - 1];
-	if (fstat(fd, &status))
-		return ksym_fail_errno(err, NULL);
-	if (!S_ISREG(status.st_mode))
-		return ksym_fail(err, KSYM_EKIND, "not a regular file");
 	data->feed.size += (uint64_t)status.st_size;
-	return 0;
+	return S_ISREG(status.st_mode) ? 0 : ksym_fail(err, KSYM_EKIND, "not a regular file");
 }
 
 static int add_other_parts(struct perf_data *data, int directory, struct ksym_error *err)
 {
 	for (size_t i = 0; i < PART_LIMIT; i++) {
 		const char *name = ksym_sprintf("data.%zu", i);
-		const int fd = openat(directory, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
-		if (fd < 0 && errno == ENOENT && i)
+		if (i && faccessat(directory, name, F_OK, AT_EACCESS) && errno == ENOENT)
 			return 0;
-		if (add_part(data, fd, data->part->stream.big_endian, err))
+		if (add_part(data, data->part->stream.big_endian, err))
+			return KSYM_ENOMEM;
+		data->part->stream.fd = openat(directory, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		if (measure_part(data, err))
 			return ksym_fail_in(err, name);
 	}
 	return ksym_fail(err, KSYM_ELIMIT, "has %d parts or more", PART_LIMIT);
 }
 
-/* Facts that are needed first may come last, so all but the pipe form on a pipe takes a file. */
-static int add_main_part(struct perf_data *data, bool is_pipe_form, bool big_endian,
-			 struct ksym_error *err)
+/* Unpacks the rest of `input` into a file that has no name. The caller always closes `*fd`. */
+static int spool(struct ksym_input *input, int *fd, struct ksym_error *err)
 {
-	struct ksym_input *input = data->input;
+	uint8_t buffer[64 * KSYM_KIB];
+	size_t got = 0;
+
+	*fd = ksym_temporary_file();
+	for (uint64_t size = 0; *fd >= 0 && ksym_write_all(*fd, (struct ksym_bytes){ buffer, got });
+	     size += got) {
+		if (size > EXPANSION_ALLOWANCE + EXPANSION_LIMIT * input->consumed)
+			return ksym_fail(
+				err, KSYM_ELIMIT,
+				"expands more than %d times; unpack it first if you trust it",
+				EXPANSION_LIMIT);
+
+		const int rc = ksym_input_read(input, buffer, sizeof(buffer), &got, err);
+
+		if (rc || !got)
+			return rc;
+	}
+	return ksym_fail(err, KSYM_EIO, "cannot keep a copy in %s: %m", ksym_temporary_folder());
+}
+
+/* Facts that are needed first may come last, so all but the pipe form on a pipe takes a file. */
+static int open_main_part(struct perf_data *data, struct ksym_input *input, struct ksym_error *err)
+{
+	struct ksym_stream *stream = &data->part->stream;
+	uint8_t header[KSYM_PIPE_HEADER_SIZE];
 	struct stat status;
+	size_t got;
 
 	if (fstat(input->fd, &status))
 		return ksym_fail_errno(err, NULL);
-	if (S_ISREG(status.st_mode) && !input->unpacker)
-		return add_part(data, fcntl(input->fd, F_DUPFD_CLOEXEC, 0), big_endian, err);
-	if (S_ISREG(status.st_mode) || !is_pipe_form) {
-		int copy = -1;
-
-		return ksym_spool(input, &copy, err) ?: add_part(data, copy, big_endian, err);
+	if (!S_ISREG(status.st_mode) && stream->is_pipe_form) {
+		stream->pipe = input;
+		return ksym_input_read(input, header, sizeof(header), &got, err);
 	}
-
-	const struct ksym_stream stream = { -1, input, big_endian, .end = KSYM_UNTIL_EOF };
-	uint8_t header[KSYM_PIPE_HEADER_SIZE];
-	size_t got;
-
-	if (!ksym_push(&data->parts, (struct part){ .stream = stream }))
-		return ksym_fail_memory(err);
-	data->part = data->parts.items;
-	return ksym_input_read(input, header, sizeof(header), &got, err);
+	if (!S_ISREG(status.st_mode) || input->unpacker)
+		return spool(input, &stream->fd, err) ?: measure_part(data, err);
+	stream->fd = fcntl(input->fd, F_DUPFD_CLOEXEC, 0);
+	return measure_part(data, err);
 }
 
 static int open_file_form(struct perf_data *data, int directory, struct ksym_error *err)
@@ -276,7 +294,6 @@ static void release(struct ksym_feed *feed)
 		ksym_stream_release(&part->stream);
 		ksym_closep(&part->stream.fd);
 	}
-	ksym_input_free(data->input);
 	free(data->parts.items);
 	free(data->early.items);
 	ksym_names_release(&data->early_names);
@@ -289,12 +306,9 @@ int ksym_perf_data_open(struct ksym_input *input, struct ksym_bytes start, int d
 {
 	struct perf_data *data = calloc(1, sizeof(*data));
 
-	if (!data) {
-		ksym_input_free(input);
+	if (!data)
 		return ksym_fail_memory(err);
-	}
 	data->feed = (struct ksym_feed){ .next = next, .release = release };
-	data->input = input;
 	data->facts.parser = &data->parser;
 	data->parser.feed = &data->feed;
 	*out = &data->feed;
@@ -304,22 +318,19 @@ int ksym_perf_data_open(struct ksym_input *input, struct ksym_bytes start, int d
 
 	if (cursor.overrun)
 		return ksym_fail_damaged(err, start.size, "the file ends within its header");
-
-	int rc = add_main_part(data, is_pipe_form, cursor.big_endian, err);
-
-	if (rc)
-		return rc;
+	if (add_part(data, cursor.big_endian, err))
+		return KSYM_ENOMEM;
 	data->part->stream.is_pipe_form = is_pipe_form;
 	data->part->stream.next = KSYM_PIPE_HEADER_SIZE;
-	rc = is_pipe_form ? 0 : open_file_form(data, directory, err);
+	if (open_main_part(data, input, err) ||
+	    (!is_pipe_form && open_file_form(data, directory, err)))
+		return (int)err->status;
 
 	const struct ksym_stream unread = data->parts.items[0].stream;
 
-	rc = rc ?: read_head(data, err);
-	if (!rc && !data->facts.has_all_maps && !unread.pipe)
-		rc = read_tail(data, unread, err);
-	if (rc)
-		return rc;
+	if (read_head(data, err) ||
+	    (!data->facts.has_all_maps && !unread.pipe && read_tail(data, unread, err)))
+		return (int)err->status;
 	if (!data->feed.events.count)
 		return ksym_fail_damaged(err, data->part->stream.next, "it ends before any event");
 	data->facts.boot.source = KSYM_FROM_RECORDING;

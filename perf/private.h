@@ -1,10 +1,136 @@
 /* What the files that make a feed share. */
 #pragma once
 
-#include "perf/parser.h"
-#include "root/root.h"
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/memo.h"
+#include "base/text.h"
+#include "perf/events.h"
+#include "perf/live.h"
+
+/* The records that perf adds to the kernel's. */
+enum {
+	KSYM_PERF_ATTR = 64,
+	KSYM_PERF_TRACING_DATA = 66,
+	KSYM_PERF_BUILD_ID = 67,
+	KSYM_PERF_FINISHED_ROUND = 68,
+	KSYM_PERF_AUXTRACE = 71,
+	KSYM_PERF_EVENT_UPDATE = 78,
+	KSYM_PERF_FEATURE = 80,
+	KSYM_PERF_COMPRESSED = 81,
+	KSYM_PERF_COMPRESSED2 = 83,
+};
 
 #define KSYM_PIPE_HEADER_SIZE 16
+#define KSYM_PERF_HEADER_SIZE 8
+#define KSYM_UNTIL_EOF UINT64_MAX
+
+struct ksym_perf_record {
+	uint32_t type; /* 0: there are no more */
+	uint16_t misc;
+	struct ksym_cursor body;
+};
+
+struct ksym_window {
+	uint8_t *data;
+	size_t start, end;
+};
+
+/* stream.c: set the first group and zero the rest. */
+struct ksym_stream {
+	int fd; /* of a regular file; borrowed */
+	struct ksym_input *pipe; /* if set, read instead of `fd`; borrowed */
+	bool big_endian, is_pipe_form;
+	uint64_t next, end; /* offsets in the file; `end` may be KSYM_UNTIL_EOF */
+
+	uint64_t at; /* the offset of the last record, or of the compressed one that holds it */
+	bool cut; /* it was to run until EOF, and that came in the middle of a record */
+
+	uint64_t written; /* ksym_last_write() at the first read */
+	struct ksym_window plain, unpacked;
+	struct ksym_bytes packed;
+	bool has_more_unpacked;
+	struct ksym_unpacker *zstd;
+};
+
+/* Splits off the record that starts `bytes`. Returns its size, which may be more than there is. */
+static inline size_t ksym_perf_split(struct ksym_bytes bytes, bool big_endian,
+				     struct ksym_perf_record *record)
+{
+	struct ksym_cursor cursor = { .bytes = bytes, .big_endian = big_endian };
+
+	record->type = ksym_cursor_u32(&cursor);
+	record->misc = ksym_cursor_u16(&cursor);
+
+	const size_t size = ksym_cursor_u16(&cursor);
+
+	record->body =
+		ksym_cursor_at(ksym_bytes_slice(bytes, 0, size), KSYM_PERF_HEADER_SIZE, big_endian);
+	return cursor.overrun ? KSYM_PERF_HEADER_SIZE : size;
+}
+
+/* A cursor of its own for the next `size` bytes. */
+static inline struct ksym_cursor ksym_take_part(struct ksym_cursor *cursor, uint64_t size)
+{
+	return ksym_cursor_at(ksym_cursor_take(cursor, size), 0, cursor->big_endian);
+}
+
+/* The record lasts until the next call. */
+int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record,
+		     struct ksym_error *err);
+void ksym_stream_release(struct ksym_stream *stream);
+
+/* Puts "damaged at byte N: " before the message that `err` holds, if it tells of damage. */
+int ksym_fail_at(struct ksym_error *err, uint64_t offset);
+
+#define ksym_fail_damaged(err, offset, ...) \
+	(ksym_error_set(err, KSYM_EDAMAGED, __VA_ARGS__), ksym_fail_at(err, offset), KSYM_EDAMAGED)
+
+/* The part of a perf_event_attr that says how to read an event's records. */
+struct ksym_layout {
+	uint64_t sample_type, read_format;
+	uint64_t period; /* of a sample that does not give its own */
+	bool has_trailer; /* sample_id_all */
+	bool is_inherited; /* by new threads, which keep its ids but count for themselves */
+};
+
+/* parser.c: set `feed` and zero the rest. */
+struct ksym_parser {
+	struct ksym_feed *feed;
+	KSYM_VECTOR(struct ksym_layout) layouts; /* for each of the feed's events */
+	struct ksym_memo ids; /* an event has one for each CPU or thread */
+
+	uint64_t latest; /* the highest time so far */
+	uint64_t lost_records, lost_samples;
+
+	/* A sample that reads counters stands for one sample of each. */
+	struct ksym_record leader;
+	struct ksym_cursor counters;
+	uint64_t counters_left;
+	KSYM_VECTOR(uint64_t) last_counts;
+	struct ksym_memo last_count_of; /* by id, and by thread if the event is inherited */
+
+	uint64_t callers[KSYM_DEPTH_LIMIT];
+};
+
+/* Adds an event to the feed. Takes `name` over. */
+int ksym_parser_add_event(struct ksym_parser *parser, struct ksym_layout layout, char *name,
+			  struct ksym_error *err);
+bool ksym_parser_add_id(struct ksym_parser *parser, uint64_t id); /* of the event to come */
+
+/* The event that has this id, or KSYM_UNKNOWN. */
+uint32_t ksym_parser_event(const struct ksym_parser *parser, uint64_t id);
+
+/* Gives KSYM_RECORD_NONE for what a feed does not pass on. `record` points into `raw`. */
+int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
+		     struct ksym_record *record, struct ksym_error *err);
+
+/* Call while `counters_left`, before the next ksym_parser_read(). */
+int ksym_parser_read_counter(struct ksym_parser *parser, struct ksym_record *record,
+			     struct ksym_error *err);
+
+void ksym_parser_release(struct ksym_parser *parser);
 
 enum ksym_feature {
 	KSYM_FEATURE_BUILD_IDS = 2,
@@ -31,7 +157,7 @@ struct ksym_facts {
 int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, struct ksym_cursor ids,
 			 struct ksym_error *err);
 
-bool ksym_facts_want_feature(uint64_t feature);
+/* Ignores a feature that holds no facts. */
 int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ksym_cursor body,
 			   struct ksym_error *err);
 
@@ -48,13 +174,10 @@ void ksym_facts_release(struct ksym_facts *facts);
 int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts, bool *is_part,
 			  struct ksym_error *err);
 
-/* spool.c: unpacks the rest of `input` into a file that has no name. The caller closes `*out`. */
-int ksym_spool(struct ksym_input *input, int *out, struct ksym_error *err);
-
 bool ksym_is_perf_data(struct ksym_bytes start);
 
 /*
- * perfdata.c and list.c: even on failure, these take `input` over and the caller frees `*out`.
+ * perfdata.c and list.c: these borrow `input`, and the caller frees `*out` even on failure.
  * `start` is a peek at the first KSYM_PIPE_HEADER_SIZE bytes. `directory` is where the other parts
  * are, or -1, and need not stay open.
  */
@@ -66,14 +189,15 @@ int ksym_address_list_open(struct ksym_input *input, struct ksym_feed **out,
 /* ring.c. A zeroed ring is not mapped. */
 struct ksym_ring {
 	struct perf_event_mmap_page *control;
+	int fd; /* of the event that it was mapped from; borrowed */
 	uint8_t *data;
 	size_t size;
 	uint64_t head, tail;
 	bool is_reading; /* up to `head` */
 };
 
-/* Makes do with a smaller one if little memory may be locked. */
-int ksym_ring_map(struct ksym_ring *ring, int fd, struct ksym_error *err);
+/* Sends an event's records here. The first maps it, smaller if little memory may be locked. */
+int ksym_ring_attach(struct ksym_ring *ring, int fd, const char *event, struct ksym_error *err);
 void ksym_ring_unmap(struct ksym_ring *ring);
 
 /*
@@ -82,3 +206,28 @@ void ksym_ring_unmap(struct ksym_ring *ring);
  */
 bool ksym_ring_next(struct ksym_ring *ring, uint8_t spare[static UINT16_MAX],
 		    struct ksym_perf_record *record);
+
+struct ksym_thread {
+	uint32_t pid, tid;
+	char comm[64];
+};
+
+KSYM_NAMED_VECTOR(ksym_threads, struct ksym_thread);
+
+/* host.c */
+int ksym_read_cpus(const char *path, struct ksym_numbers *cpus, struct ksym_error *err);
+
+/* Adds the threads of these processes, or of all. False if memory ran out. */
+bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_threads *threads);
+
+/* The attr.type of a raw event on this CPU: where cores differ, each kind has a type of its own. */
+uint32_t ksym_host_raw_type(int cpu);
+
+/* As perf_event_open(), but takes out of `attr` the extras that this kernel refuses. */
+int ksym_host_open_event(struct perf_event_attr *attr, pid_t tid, int cpu);
+
+/* kernel.NAME, or `otherwise` if it cannot be read. */
+long ksym_host_setting(const char *name, long otherwise);
+
+/* Why perf_event_open() failed with `errno` for this event, and what to do about it. */
+int ksym_host_refusal(const char *event, bool every_process, struct ksym_error *err);

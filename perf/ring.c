@@ -1,22 +1,26 @@
 /* The buffer through which the kernel hands over one CPU's perf records. */
-#include <errno.h>
-#include <linux/perf_event.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "perf/private.h"
 
 #define RING_SIZE (512 * KSYM_KIB)
 
-int ksym_ring_map(struct ksym_ring *ring, int fd, struct ksym_error *err)
+int ksym_ring_attach(struct ksym_ring *ring, int fd, const char *event, struct ksym_error *err)
 {
 	const size_t page = (size_t)getpagesize();
 
+	if (ring->control)
+		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ?
+			       ksym_fail_errno(err, event) :
+			       0;
 	for (size_t size = ksym_max(RING_SIZE, page); size >= page; size /= 2) {
 		/* Writable, so that the kernel waits for us instead of overwriting. */
 		void *start = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 		if (start != MAP_FAILED) {
-			*ring = (struct ksym_ring){ start, (uint8_t *)start + page, .size = size };
+			*ring = (struct ksym_ring){ start, fd, (uint8_t *)start + page,
+						    .size = size };
 			return 0;
 		}
 	}

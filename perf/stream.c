@@ -1,9 +1,5 @@
-#include "perf/stream.h"
-
-#include <errno.h>
-#include <inttypes.h>
-
-#include "base/text.h"
+/* The records of a perf.data file or pipe, one by one and decompressed, in bounded memory. */
+#include "perf/private.h"
 
 /* Twice the largest record, and small enough to stay in the processor's cache. */
 #define WINDOW_SIZE (128 * KSYM_KIB)
@@ -15,12 +11,9 @@
 
 int ksym_fail_at(struct ksym_error *err, uint64_t offset)
 {
-	const struct ksym_error cause = *err;
-
-	if (cause.status == KSYM_EDAMAGED)
-		ksym_error_set(err, KSYM_EDAMAGED, "damaged at byte %" PRIu64 ": %s", offset,
-			       cause.message);
-	return (int)cause.status;
+	if (err->status != KSYM_EDAMAGED)
+		return (int)err->status;
+	return ksym_fail_in(err, ksym_sprintf("damaged at byte %" PRIu64, offset));
 }
 
 static struct ksym_bytes unread(const struct ksym_window *window)

@@ -75,11 +75,11 @@ void ksym_counter_forget(struct ksym_profile *profile)
 		ksym_counter_merge(profile);
 }
 
-static bool start_tally(struct ksym_profile *profile, const struct ksym_held *sample, uint32_t comm,
+static bool start_tally(struct ksym_profile *profile, const struct ksym_held *sample,
 			struct ksym_memo_entry *entry)
 {
 	const struct ksym_tally tally = { .event = sample->event,
-					  .comm = comm,
+					  .comm = sample->comm,
 					  .pid = sample->pid,
 					  .tid = sample->tid,
 					  .cpu = sample->cpu };
@@ -91,26 +91,24 @@ static bool start_tally(struct ksym_profile *profile, const struct ksym_held *sa
 
 static bool count_batch(struct ksym_profile *profile)
 {
-	const struct ksym_profile_options *options = &profile->options;
-	const bool by_task =
-		options->by_comm || options->by_pid || options->by_tid || options->by_cpu;
+	const unsigned int by_task = profile->options.keys & KSYM_TASK_KEYS;
 	struct ksym_counter *counter = profile->counter;
 	const size_t count = counter->batch_count;
 	struct ksym_memo_query queries[KSYM_MEMO_BATCH];
 	uint64_t keys[KSYM_MEMO_BATCH][4];
-	uint32_t comms[KSYM_MEMO_BATCH], tallies[KSYM_MEMO_BATCH];
+	uint32_t tallies[KSYM_MEMO_BATCH];
 
 	counter->batch_count = 0;
 	for (size_t i = 0; i < count; i++) {
 		struct ksym_held *sample = &counter->batch[i];
 
-		comms[i] = options->by_comm ? comm_of(profile, sample->tid) - 1 : 0;
-		if (comms[i] == UINT32_MAX)
+		sample->comm = by_task & KSYM_KEY_COMM ? comm_of(profile, sample->tid) - 1 : 0;
+		if (sample->comm == UINT32_MAX)
 			return false;
-		sample->tid = options->by_tid ? sample->tid : 0;
+		sample->tid = by_task & KSYM_KEY_TID ? sample->tid : 0;
 		keys[i][0] = sample->address;
 		keys[i][1] = ksym_pair(sample->event, sample->chain);
-		keys[i][2] = ksym_pair(comms[i], sample->pid);
+		keys[i][2] = ksym_pair(sample->comm, sample->pid);
 		keys[i][3] = ksym_pair(sample->tid, sample->cpu);
 		queries[i] = (struct ksym_memo_query){ keys[i], .length = by_task ? 4 : 2 };
 	}
@@ -120,17 +118,17 @@ static bool count_batch(struct ksym_profile *profile)
 		struct ksym_memo_entry *entry =
 			ksym_memo_entry(&counter->tally_of, queries[i].handle);
 
-		if (!entry->value && !start_tally(profile, &counter->batch[i], comms[i], entry))
+		if (!entry->value && !start_tally(profile, &counter->batch[i], entry))
 			return false;
 		tallies[i] = entry->value - 1;
 		__builtin_prefetch(&profile->tallies.items[tallies[i]]);
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct ksym_held *sample = &counter->batch[i];
+		const double period = counter->batch[i].period;
 
-		ksym_weight_add(&profile->tallies.items[tallies[i]].weight,
-				(struct ksym_weight){ sample->is_count ? sample->period : 1,
-						      sample->period });
+		ksym_weight_add(
+			&profile->tallies.items[tallies[i]].weight,
+			(struct ksym_weight){ profile->feed->has_counts ? period : 1, period });
 	}
 	return true;
 }

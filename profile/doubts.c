@@ -1,6 +1,4 @@
 /* Which of a profile's names are unverified. */
-#include <stdio.h>
-
 #include "profile/private.h"
 
 #define NAMES_SHOWN 3

@@ -3,9 +3,8 @@
  * fills any window, both without the script. Names reach the script only as text nodes.
  */
 
-#include "base/memo.h"
 #include "base/printable.h"
-#include "profile/stacks.h"
+#include "profile/private.h"
 
 #define ROW_HEIGHT 17
 #define TOP 78

@@ -112,7 +112,7 @@ static bool add_frame(struct ksym_profile *profile, const struct ksym_frame *pos
 {
 	struct ksym_site_frame frame = { 0 };
 
-	if (position && position->file && profile->options.lines) {
+	if (position && position->file && profile->options.keys & KSYM_KEY_SRCLINE) {
 		frame.file = position->file;
 		frame.line = position->line;
 		if (!number_text(profile->namer, &frame.file))
@@ -132,7 +132,7 @@ static bool add_frames(struct ksym_profile *profile)
 	struct ksym_frame positions[KSYM_FRAME_LIMIT];
 	size_t count = 0;
 
-	if (site->answer.symbol && (options->lines || options->inlines))
+	if (site->answer.symbol && (options->keys & KSYM_KEY_SRCLINE || options->inlines))
 		site->line_failure = ksym_lines(profile->kernel, &site->answer, flags, positions,
 						KSYM_COUNT(positions), &count);
 	if (!count || !options->inlines)

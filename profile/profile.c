@@ -47,7 +47,7 @@ static bool take_sample(struct ksym_profile *profile, const struct ksym_record *
 	    !ksym_numbers_admit(&options->times, record->time))
 		return true;
 	profile->totals[record->event].samples[record->mode] +=
-		record->is_count ? record->period : 1;
+		profile->feed->has_counts ? record->period : 1;
 	if (record->mode != KSYM_IN_KERNEL)
 		return true;
 
@@ -58,14 +58,13 @@ static bool take_sample(struct ksym_profile *profile, const struct ksym_record *
 		memcpy(callers, record->callers, depth * sizeof(*callers));
 	intake->chains[intake->sample_count] = (struct ksym_memo_query){ callers, .length = depth };
 	intake->samples[intake->sample_count++] = (struct ksym_held){
-		.time = intake->is_timed ? record->time : UINT64_MAX - 1,
+		.time = record->time,
 		.address = record->address,
 		.period = (double)record->period,
 		.event = record->event,
-		.pid = options->by_pid ? record->pid : 0,
+		.pid = options->keys & KSYM_KEY_PID ? record->pid : 0,
 		.tid = record->tid,
-		.cpu = options->by_cpu ? record->cpu : 0,
-		.is_count = record->is_count,
+		.cpu = options->keys & KSYM_KEY_CPU ? record->cpu : 0,
 	};
 	intake->caller_count += depth;
 	return (intake->sample_count < KSYM_MEMO_BATCH &&
@@ -79,7 +78,7 @@ static bool take_change(struct ksym_profile *profile, const struct ksym_record *
 	const bool is_of_task =
 		record->kind == KSYM_RECORD_COMM || record->kind == KSYM_RECORD_FORK;
 
-	if (is_of_task && !profile->options.by_comm)
+	if (is_of_task && !(profile->options.keys & KSYM_KEY_COMM))
 		return true;
 	profile->late_changes += record->time && record->time < intake->forced_until;
 	return intake->is_timed ? ksym_queue_change(&intake->queue, record) :
@@ -232,11 +231,9 @@ struct ksym_profile *ksym_profile_new(struct ksym_feed *feed, struct ksym_kernel
 	profile->namer = &whole->namer;
 	intake->queue =
 		(struct ksym_queue){ ksym_count_sample, ksym_count_change, .context = profile };
-	intake->is_timed = true;
-	ksym_each(event, &feed->events)
-		intake->is_timed &= event->has_time;
+	intake->is_timed = !ksym_first(event, &feed->events, !(event->fields & PERF_SAMPLE_TIME));
 	feed->depth = (uint32_t)ksym_min(options->depth, KSYM_DEPTH_LIMIT);
-	feed->wants_tasks = options->by_comm;
+	feed->wants_tasks = options->keys & KSYM_KEY_COMM;
 	if (feed->misses_generated)
 		ksym_kernel_doubt_generated(kernel);
 	return renew_chains(profile) ? KSYM_TAKE(profile) : NULL;

@@ -80,11 +80,23 @@ struct ksym_totals {
 	uint64_t samples[KSYM_MODES]; /* ever seen: these do not decay */
 };
 
+/* What tells rows apart. */
+enum ksym_key {
+	KSYM_KEY_COMM = 1 << 0,
+	KSYM_KEY_PID = 1 << 1,
+	KSYM_KEY_TID = 1 << 2,
+	KSYM_KEY_CPU = 1 << 3,
+	KSYM_KEY_MODULE = 1 << 4,
+	KSYM_KEY_SYMBOL = 1 << 5,
+	KSYM_KEY_SRCLINE = 1 << 6,
+	KSYM_TASK_KEYS = KSYM_KEY_COMM | KSYM_KEY_PID | KSYM_KEY_TID | KSYM_KEY_CPU,
+};
+
 /* The sets are borrowed. */
 struct ksym_profile_options {
 	uint32_t depth; /* how many callers to keep, up to KSYM_DEPTH_LIMIT */
-	bool by_comm, by_pid, by_tid, by_cpu;
-	bool lines; /* frames have a file and a line */
+	unsigned int
+		keys; /* that views will sort or filter by; module and symbol are always kept */
 	bool inlines; /* inlined functions are frames of their own */
 	struct ksym_numbers cpus, times; /* samples outside these count nowhere */
 };

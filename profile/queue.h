@@ -10,8 +10,8 @@
 struct ksym_held {
 	uint64_t time, address;
 	double period;
-	uint32_t event, chain, pid, tid, cpu;
-	bool is_count;
+	uint32_t event, chain;
+	uint32_t comm, pid, tid, cpu;
 };
 
 struct ksym_change {

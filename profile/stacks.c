@@ -1,9 +1,9 @@
-#include "profile/stacks.h"
-
+/* All call stacks of a view with their labels, and as folded lines. */
 #include <inttypes.h>
 
 #include "base/demangle.h"
 #include "base/printable.h"
+#include "profile/private.h"
 
 static void write_label(FILE *out, const struct ksym_profile *profile, uint32_t function)
 {

@@ -1,8 +1,7 @@
-#include "profile/view.h"
-
+/* The rows of a view, and its trees of calls. */
 #include <math.h>
 
-#include "profile/walk.h"
+#include "profile/private.h"
 
 static int compare_weights(struct ksym_weight a, struct ksym_weight b)
 {
@@ -89,39 +88,28 @@ bool ksym_view_rows(const struct ksym_view *view, struct ksym_rows *rows)
 	return true;
 }
 
-/* A tree while it grows. A child always comes after its parent. */
-struct growth {
-	struct ksym_walk *walk;
-	struct ksym_call_tree *tree;
-	struct ksym_memo *children;
-	bool joins_unnamed; /* a module's addresses that have no name share a node */
-};
-
-static uint32_t descend(const struct growth *growth, uint32_t parent, uint32_t function,
-			bool is_comm)
+static uint32_t descend(struct ksym_walk *walk, uint32_t parent, uint32_t function, bool is_comm)
 {
-	const struct ksym_profile *profile = growth->walk->view->profile;
+	const struct ksym_profile *profile = walk->view->profile;
 	struct ksym_memo_entry *entry =
-		growth->joins_unnamed && !is_comm && !profile->functions.items[function].name ?
-			ksym_memo_of(growth->children, parent,
+		walk->joins_unnamed && !is_comm && !profile->functions.items[function].name ?
+			ksym_memo_of(&walk->children, parent,
 				     (uintptr_t)ksym_function_module(profile, function)) :
-			ksym_memo_of(growth->children, ksym_pair(parent, function));
+			ksym_memo_of(&walk->children, ksym_pair(parent, function));
 	const struct ksym_node added = { .function = function,
 					 .is_comm = is_comm,
 					 .parent = parent,
-					 .depth = growth->tree->items[parent].depth + 1 };
+					 .depth = walk->tree->items[parent].depth + 1 };
 
-	if (ksym_memo_fill(entry, growth->tree, added))
+	if (ksym_memo_fill(entry, walk->tree, added))
 		return entry->value - 1;
-	growth->walk->failed = true;
+	walk->failed = true;
 	return 0;
 }
 
-static uint32_t descend_to_frame(const struct growth *growth, uint32_t parent, size_t depth)
+static uint32_t descend_to_frame(struct ksym_walk *walk, uint32_t parent, size_t depth)
 {
-	const struct ksym_walk *walk = growth->walk;
-
-	return descend(growth, parent,
+	return descend(walk, parent,
 		       walk->view->profile->frames.items[walk->frames.items[depth]].function,
 		       false);
 }
@@ -169,10 +157,9 @@ static bool finish_tree(struct ksym_call_tree *tree)
 
 bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 {
-	KSYM_CLEANUP(ksym_walk_release) struct ksym_walk walk = { 0 };
-	KSYM_CLEANUP(ksym_memo_release) struct ksym_memo children = { 0 };
+	KSYM_CLEANUP(ksym_walk_release)
+	struct ksym_walk walk = { .tree = tree, .joins_unnamed = true };
 	KSYM_CLEANUP(ksym_memo_release) struct ksym_memo stack_ends = { 0 };
-	const struct growth growth = { &walk, tree, &children, .joins_unnamed = true };
 
 	ksym_walk_start(&walk, view);
 	walk.failed |= !ksym_push(tree, (struct ksym_node){ 0 });
@@ -183,7 +170,7 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 				view->profile->sites.items[tally->site].frame_count :
 				1;
 		uint32_t node =
-			view->keys & KSYM_KEY_COMM ? descend(&growth, 0, tally->comm, true) : 0;
+			view->keys & KSYM_KEY_COMM ? descend(&walk, 0, tally->comm, true) : 0;
 		struct ksym_memo_entry *end =
 			ksym_memo_of(&stack_ends, ksym_pair(node, tally->stack));
 
@@ -192,10 +179,10 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 		if (!end->value && !view->children)
 			ksym_walk_add_callers(&walk);
 		for (size_t depth = walk.frames.count; !end->value && depth-- > own_frames;)
-			node = descend_to_frame(&growth, node, depth);
+			node = descend_to_frame(&walk, node, depth);
 		node = end->value = end->value ?: node;
 		for (size_t depth = own_frames; depth--;)
-			node = descend_to_frame(&growth, node, depth);
+			node = descend_to_frame(&walk, node, depth);
 		ksym_weight_add(&tree->items[node].self, tally->weight);
 	}
 	return !walk.failed && finish_tree(tree);
@@ -204,9 +191,7 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 bool ksym_view_callers(const struct ksym_view *view, const struct ksym_rows *rows,
 		       double percent_limit, struct ksym_call_tree *tree)
 {
-	KSYM_CLEANUP(ksym_walk_release) struct ksym_walk walk = { 0 };
-	KSYM_CLEANUP(ksym_memo_release) struct ksym_memo children = { 0 };
-	const struct growth growth = { &walk, tree, &children, .joins_unnamed = false };
+	KSYM_CLEANUP(ksym_walk_release) struct ksym_walk walk = { .tree = tree };
 
 	ksym_walk_start(&walk, view);
 	walk.failed |= !ksym_push(tree, (struct ksym_node){ 0 });
@@ -225,7 +210,7 @@ bool ksym_view_callers(const struct ksym_view *view, const struct ksym_rows *row
 			if (node++ >= tree->row_count)
 				continue;
 			for (size_t caller = depth + 1; caller < walk.frames.count; caller++)
-				node = descend_to_frame(&growth, node, caller);
+				node = descend_to_frame(&walk, node, caller);
 			ksym_weight_add(&tree->items[node].self, walk.tally->weight);
 		}
 	}

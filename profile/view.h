@@ -1,18 +1,9 @@
-/* Ways to look at one event of a profile: ranked rows, and trees of calls. */
+/* Ways to look at one event of a profile: ranked rows, trees of calls, and all its stacks. */
 #pragma once
 
-#include "profile/profile.h"
+#include <stdio.h>
 
-/* What tells rows apart. */
-enum ksym_key {
-	KSYM_KEY_COMM = 1 << 0,
-	KSYM_KEY_PID = 1 << 1,
-	KSYM_KEY_TID = 1 << 2,
-	KSYM_KEY_CPU = 1 << 3,
-	KSYM_KEY_MODULE = 1 << 4,
-	KSYM_KEY_SYMBOL = 1 << 5,
-	KSYM_KEY_SRCLINE = 1 << 6,
-};
+#include "profile/profile.h"
 
 /* An empty list admits everything. Names may be globs. */
 struct ksym_filter {
@@ -111,3 +102,11 @@ static inline uint32_t ksym_call_tree_next(const struct ksym_call_tree *tree, ui
 		node = tree->items[node].parent;
 	return node == root ? 0 : tree->items[node].sibling;
 }
+
+/* These return false if memory ran out. They write no addresses, since people share the result. */
+
+/* A line "outer;inner COUNT" for each stack. It counts samples, unless `by_period`. */
+bool ksym_write_folded(FILE *out, const struct ksym_view *view, bool by_period);
+
+/* An interactive SVG file. */
+bool ksym_write_flame_graph(FILE *out, const struct ksym_view *view);

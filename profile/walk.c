@@ -1,6 +1,7 @@
-#include "profile/walk.h"
-
+/* Walks the tallies that a view admits, and tells which row each of their frames belongs to. */
 #include <fnmatch.h>
+
+#include "profile/private.h"
 
 struct ksym_recent_row {
 	uint32_t task_changes; /* when it was found; never 0 */
@@ -63,6 +64,7 @@ void ksym_walk_release(struct ksym_walk *walk)
 	free(walk->frames.items);
 	ksym_memo_release(&walk->row_numbers);
 	ksym_memo_release(&walk->names);
+	ksym_memo_release(&walk->children);
 	free(walk->last_visitors.items);
 	free(walk->recent_rows);
 	free(walk->admitted);

@@ -157,13 +157,12 @@ bool report_parse(const struct cli *cli, struct report *report)
 								  DEFAULT_CALLER_LIMIT;
 	if (first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH))
 		options->depth = (uint32_t)depth - 1;
-	options->by_comm = report->view.keys & KSYM_KEY_COMM || report->filter.comms.count;
-	options->by_pid = report->view.keys & KSYM_KEY_PID || report->filter.pids.count;
-	options->by_tid = report->view.keys & KSYM_KEY_TID || report->filter.tids.count;
-	options->by_cpu = report->view.keys & KSYM_KEY_CPU;
-	options->lines = report->view.keys & KSYM_KEY_SRCLINE;
+	options->keys = report->view.keys | (report->filter.comms.count ? KSYM_KEY_COMM : 0) |
+			(report->filter.pids.count ? KSYM_KEY_PID : 0) |
+			(report->filter.tids.count ? KSYM_KEY_TID : 0);
 	options->inlines = cli_flag(cli, OPT_INLINE);
-	report->base.options = *options;
+	/* The base may be from another build than the one that --vmlinux gives. */
+	report->base = (struct recording){ *options, .tolerant = true };
 	report->base.options.cpus = (struct ksym_numbers){ 0 };
 	return cli_numbers(cli, OPT_CPU, &report->base.options.cpus);
 }

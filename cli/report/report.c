@@ -2,13 +2,11 @@
 
 #include <inttypes.h>
 #include <libgen.h>
-#include <sys/stat.h>
 
 #include "cli/print/answer.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
 #include "perf/events.h"
-#include "profile/stacks.h"
 
 static const struct cli_option options[] = {
 	[OPT_INPUT] = { CLI_INPUT_OPTION },
@@ -47,24 +45,21 @@ static const struct cli_option options[] = {
 static bool check_fields(const struct recording *recording)
 {
 	const struct ksym_profile_options *wanted = &recording->options;
-	struct ksym_event any = { 0 };
+	uint64_t fields = 0;
 	const char *missing = NULL;
 
-	ksym_each(event, &recording->feed->events) {
-		any.has_callers |= event->has_callers;
-		any.has_task |= event->has_task;
-		any.has_cpu |= event->has_cpu;
-		any.has_time |= event->has_time;
-	}
-	if (!any.has_task && (wanted->by_comm || wanted->by_pid || wanted->by_tid))
+	ksym_each(event, &recording->feed->events)
+		fields |= event->fields;
+	if (!(fields & PERF_SAMPLE_TID) &&
+	    wanted->keys & (KSYM_KEY_COMM | KSYM_KEY_PID | KSYM_KEY_TID))
 		missing = "which process ran";
-	else if (!any.has_cpu && (wanted->by_cpu || wanted->cpus.count))
+	else if (!(fields & PERF_SAMPLE_CPU) && (wanted->keys & KSYM_KEY_CPU || wanted->cpus.count))
 		missing = "which CPU ran; 'perf record --sample-cpu' adds that";
-	else if (!any.has_time && wanted->times.count)
+	else if (!(fields & PERF_SAMPLE_TIME) && wanted->times.count)
 		missing = "when samples were taken; 'perf record --timestamp' adds that";
 	if (missing)
 		cli_warn("%s: does not say %s", recording->name, missing);
-	else if (!any.has_callers && wanted->depth && !wanted->inlines)
+	else if (!(fields & PERF_SAMPLE_CALLCHAIN) && wanted->depth && !wanted->inlines)
 		cli_warn("%s: has no call stacks; 'perf record -g' adds them", recording->name);
 	return !missing;
 }
@@ -87,10 +82,9 @@ static void explain_empty_times(const struct recording *recording)
 			recording->name);
 }
 
-static bool read_recording(const struct cli *cli, struct recording *recording, const char *path,
-			   struct ksym_setup *setup)
+static bool read_recording(const struct cli *cli, struct recording *recording, const char *path)
 {
-	if (!recording_open(recording, cli, path, setup) || !report_parse_times(cli, recording) ||
+	if (!recording_open(recording, cli, path) || !report_parse_times(cli, recording) ||
 	    !check_fields(recording) || !recording_count(recording))
 		return false;
 	if (recording->options.times.count && !recording->options.cpus.count)
@@ -148,17 +142,14 @@ static const struct ksym_view *view_of_stacks(const struct report *report)
 /* Before any sampling: the graph can be written, and would replace nothing but another graph. */
 static bool check_graph_path(const char *path)
 {
-	KSYM_FREED char *copy = strdup(path);
 	struct stat status;
 
 	if (strcmp(path, "-") == 0)
 		return true;
-	if (!copy)
-		return !cli_fail("out of memory");
 
 	const bool exists = stat(path, &status) == 0;
 
-	if (access(exists ? path : dirname(copy), W_OK))
+	if (access(exists ? path : dirname(strdupa(path)), W_OK))
 		return !cli_fail("%s: %m", path);
 	if (!exists || !S_ISREG(status.st_mode) || !status.st_size)
 		return true;
@@ -300,10 +291,8 @@ static int run(const struct cli *cli)
 		return cli_usage_error(
 			cli,
 			"there is no perf.data here; give a recording with -i, or sample with -a");
-	/* The base may be from another build than the one that --vmlinux gives. */
-	if ((base_path && !read_recording(cli, &report.base, base_path,
-					  &(struct ksym_setup){ .tolerant = true })) ||
-	    !(report.input ? read_recording(cli, &report.recording, report.input, NULL) :
+	if ((base_path && !read_recording(cli, &report.base, base_path)) ||
+	    !(report.input ? read_recording(cli, &report.recording, report.input) :
 			     report_record(&report)))
 		return EXIT_UNUSABLE;
 

@@ -54,12 +54,10 @@ static void start_interval(struct top *top, double length)
 /* Decay waits for new samples, so that a key pressed after a refresh sees the same counts. */
 static bool read_samples(struct top *top)
 {
-	struct ksym_error err;
-
 	if (top->was_shown)
 		ksym_profile_decay(top->profile, top->zero ? 0 : DECAY);
 	top->was_shown = false;
-	return !ksym_profile_read(top->profile, &err) || !ksym_fail_as(&top->err, &err);
+	return !ksym_profile_read(top->profile, &top->err);
 }
 
 static void measure_rates(struct top *top, double seconds)

@@ -117,7 +117,7 @@ static struct ksym_kernel *open_kernel(void)
 
 static void decay_keeps_names_and_bounds_memory(void **state)
 {
-	struct ksym_event event = { .has_time = true };
+	struct ksym_event event = { .fields = PERF_SAMPLE_TIME };
 	struct bursts bursts = { .feed = { next_in_burst, .events = { &event, 1, 1 } },
 				 .cycle = UINT64_MAX };
 	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = open_kernel();
@@ -150,7 +150,7 @@ static void decay_keeps_names_and_bounds_memory(void **state)
 
 static void decay_keeps_one_copy_of_a_stack(void **state)
 {
-	struct ksym_event event = { .has_time = true };
+	struct ksym_event event = { .fields = PERF_SAMPLE_TIME };
 	struct bursts bursts = { .feed = { next_in_burst, .events = { &event, 1, 1 } },
 				 .cycle = BURST };
 	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = open_kernel();
