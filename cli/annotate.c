@@ -1,6 +1,5 @@
 #include <inttypes.h>
 
-#include "cli/open.h"
 #include "cli/print/answer.h"
 #include "cli/print/disassembly.h"
 #include "cli/print/json.h"
@@ -32,8 +31,7 @@ static const struct cli_option options[] = {
 
 struct job {
 	const struct cli *cli;
-	struct ksym_kernel *kernel;
-	const struct ksym_profile *profile; /* NULL without a recording */
+	const struct recording *recording; /* has only a kernel unless -i was given */
 	struct ksym_annotation blank; /* with only its options set */
 	uint64_t hottest; /* how many lines the summary may have */
 
@@ -244,8 +242,9 @@ static bool annotate_function(struct job *job, const struct ksym_answer *answer)
 	KSYM_CLEANUP(ksym_annotation_release) struct ksym_annotation annotation = job->blank;
 	const bool json = cli_flag(job->cli, OPT_JSON);
 
-	if (!ksym_annotation_open(&annotation, job->kernel, answer) ||
-	    (job->profile && !ksym_annotation_count(&annotation, job->profile)))
+	if (!ksym_annotation_open(&annotation, job->recording->kernel, answer) ||
+	    (job->recording->profile &&
+	     !ksym_annotation_count(&annotation, job->recording->profile)))
 		return false;
 	if (annotation.no_code.status && !annotation.instructions.count) {
 		job->lacked_code = true;
@@ -266,7 +265,7 @@ static bool annotate_function(struct job *job, const struct ksym_answer *answer)
 static bool annotate_query(struct job *job, const char *query)
 {
 	KSYM_FREED struct ksym_candidates candidates =
-		ksym_find_functions(job->kernel, job->profile, query);
+		ksym_find_functions(job->recording->kernel, job->recording->profile, query);
 
 	if (candidates.failed)
 		return false;
@@ -289,17 +288,17 @@ static int annotate_all(struct job *job)
 		if (!annotate_query(job, *query))
 			return cli_fail("out of memory");
 	if (job->without_dwarf)
-		advise(job->kernel, job->without_dwarf, KSYM_NO_DWARF);
-	misses_advise(&job->misses, job->kernel);
+		advise(job->recording->kernel, job->without_dwarf, KSYM_NO_DWARF);
+	misses_advise(&job->misses, job->recording->kernel);
 	return job->misses.count || job->lacked_code ? EXIT_UNRESOLVED : EXIT_DONE;
 }
 
 static int run_annotate(const struct cli *cli)
 {
 	const char *input = cli_value(cli, OPT_INPUT);
-	struct job job = { .cli = cli, .hottest = 5 };
-	uint64_t context = 3;
 	KSYM_CLEANUP(recording_release) struct recording recording = { 0 };
+	struct job job = { cli, &recording, .hottest = 5 };
+	uint64_t context = 3;
 
 	if (!cli->operand_count)
 		return cli_usage_error(cli, "name a function, or an address in one");
@@ -313,13 +312,9 @@ static int run_annotate(const struct cli *cli)
 	job.blank.counts = cli_flag(cli, OPT_COUNTS);
 	job.blank.bytes = cli_flag(cli, OPT_BYTES);
 	job.blank.unpatched = cli_flag(cli, OPT_UNPATCHED);
-	if (!input)
-		recording.kernel = cli_open_kernel(cli, NULL);
-	else if (!recording_open(&recording, cli, input) || !recording_count(&recording))
+	if (!recording_open(&recording, cli, input) || (input && !recording_count(&recording)))
 		return EXIT_UNUSABLE;
-	job.kernel = recording.kernel;
-	job.profile = recording.profile;
-	return job.kernel ? annotate_all(&job) : EXIT_UNUSABLE;
+	return annotate_all(&job);
 }
 
 const struct cli_command annotate_command = {

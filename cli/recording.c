@@ -60,11 +60,11 @@ bool recording_open_live(struct recording *recording, const struct cli *cli)
 	allow_many_files();
 	if (ksym_live_open(&recording->live, &recording->feed, &err))
 		return !cli_fail("%s", err.message);
-
-	struct ksym_kernel *kernel = recording->kernel = cli_open_kernel(cli, NULL);
-
-	if (!kernel)
+	if (!recording_open(recording, cli, NULL))
 		return false;
+
+	struct ksym_kernel *kernel = recording->kernel;
+
 	if (!ksym_kernel_is_running(kernel))
 		return !cli_fail(
 			"cannot name live samples from files that are not the running kernel's");

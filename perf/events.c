@@ -1,4 +1,4 @@
-/* The names of events. */
+/* The names of events: what they mean, and which of them are one event. */
 #include "perf/private.h"
 
 #define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
@@ -55,10 +55,14 @@ static const struct generic_event {
 /* Every letter that perf takes as a modifier. */
 #define MODIFIERS "ukhpPGHSDIWebRX"
 
-struct ksym_event_parts ksym_event_split(const char *name)
+/* "cycles:P" or "cpu_atom/cycles/P". A part that the name lacks is empty. */
+struct name_parts {
+	struct ksym_bytes pmu, event, modifiers;
+};
+
+static struct name_parts split_name(const char *name)
 {
-	struct ksym_event_parts parts = { .event = ksym_bytes_of(name),
-					  .modifiers = KSYM_LITERAL("") };
+	struct name_parts parts = { .event = ksym_bytes_of(name), .modifiers = KSYM_LITERAL("") };
 	const char *open = strchr(name, '/'), *close = strrchr(name, '/');
 
 	if (open != close) {
@@ -87,12 +91,11 @@ static bool is_empty_or_equal(struct ksym_bytes part, struct ksym_bytes other)
 
 uint32_t ksym_event_like(const struct ksym_feed *feed, const char *name)
 {
-	const struct ksym_event_parts wants = ksym_event_split(name);
+	const struct name_parts wants = split_name(name);
 	uint32_t found = KSYM_UNKNOWN;
 
 	for (uint32_t event = (uint32_t)feed->events.count; event--;) {
-		const struct ksym_event_parts has =
-			ksym_event_split(feed->events.items[event].name);
+		const struct name_parts has = split_name(feed->events.items[event].name);
 
 		if (strcmp(feed->events.items[event].name, name) == 0)
 			return event;
@@ -105,8 +108,7 @@ uint32_t ksym_event_like(const struct ksym_feed *feed, const char *name)
 
 bool ksym_event_is_chosen(const char *name, const char *wanted)
 {
-	const struct ksym_event_parts has = ksym_event_split(name),
-				      wants = ksym_event_split(wanted);
+	const struct name_parts has = split_name(name), wants = split_name(wanted);
 
 	return ksym_bytes_equal(wants.event, has.event) && is_empty_or_equal(wants.pmu, has.pmu) &&
 	       is_empty_or_equal(wants.modifiers, has.modifiers);
@@ -202,4 +204,79 @@ int ksym_event_parse(const char *name, struct perf_event_attr *attr, struct ksym
 	attr->type = PERF_TYPE_RAW;
 	attr->config = config;
 	return 0;
+}
+
+/* Other PMUs, such as ibs_op and ibs_fetch, may give one name to different things. */
+static bool is_core_pmu(struct ksym_bytes pmu)
+{
+	return ksym_bytes_start_with(pmu, KSYM_LITERAL("cpu_")) ||
+	       ksym_bytes_start_with(pmu, KSYM_LITERAL("armv")) ||
+	       ksym_bytes_start_with(pmu, KSYM_LITERAL("apple_"));
+}
+
+static bool may_join(const char *name, const char *const *wanted)
+{
+	const struct name_parts parts = split_name(name);
+
+	for (; wanted && *wanted; wanted++) {
+		const struct name_parts asked = split_name(*wanted);
+
+		if (asked.pmu.size && ksym_bytes_equal(asked.event, parts.event))
+			return false;
+	}
+	return is_core_pmu(parts.pmu);
+}
+
+/*
+ * Has `position` show the event that this one is part of; it stays if there is none yet. Two groups
+ * may hold the same event, so the second of one kind of core goes with the second of another.
+ */
+static bool join_event(struct ksym_feed *feed, struct ksym_memo *families, const char *name,
+		       uint32_t *position)
+{
+	const struct name_parts parts = split_name(name);
+	/* As perf would name it where all cores are alike. */
+	KSYM_FREED char *plain = ksym_format("%.*s%s%.*s", (int)parts.event.size, parts.event.data,
+					     parts.modifiers.size ? ":" : "",
+					     (int)parts.modifiers.size, parts.modifiers.data);
+	struct ksym_memo_entry *repeats = plain ? ksym_memo_of_text(families, name) : NULL;
+	KSYM_FREED char *key =
+		repeats ? ksym_format("%" PRIu32 " %s", repeats->value++, plain) : NULL;
+	struct ksym_memo_entry *family = key ? ksym_memo_of_text(families, key) : NULL;
+
+	if (!family)
+		return false;
+	if (!family->value) {
+		family->value = *position + 1;
+		return true;
+	}
+	*position = family->value - 1;
+	free(feed->events.items[*position].name);
+	feed->events.items[*position].name = KSYM_TAKE(plain);
+	return true;
+}
+
+bool ksym_hybrid_join(struct ksym_feed *feed, const char *const *wanted)
+{
+	KSYM_CLEANUP(ksym_memo_release) struct ksym_memo families = { 0 };
+	uint32_t kept = 0;
+	bool ok = true;
+
+	feed->joined_events = calloc(feed->events.count, sizeof(*feed->joined_events));
+	if (!feed->joined_events)
+		return false;
+	for (size_t i = 0; i < feed->events.count; i++) {
+		const struct ksym_event event = feed->events.items[i];
+		uint32_t position = kept;
+
+		if (ok && may_join(event.name, wanted))
+			ok = join_event(feed, &families, event.name, &position);
+		feed->joined_events[i] = position;
+		if (position == kept)
+			feed->events.items[kept++] = event;
+		else
+			free(event.name);
+	}
+	feed->events.count = kept;
+	return ok;
 }

@@ -3,13 +3,6 @@
 
 #include "perf/feed.h"
 
-/* "cycles:P" or "cpu_atom/cycles/P". A part that the name lacks is empty. */
-struct ksym_event_parts {
-	struct ksym_bytes pmu, event, modifiers;
-};
-
-struct ksym_event_parts ksym_event_split(const char *name);
-
 /* The event of this name, else one that differs in modifiers or lacks its PMU; or KSYM_UNKNOWN. */
 uint32_t ksym_event_like(const struct ksym_feed *feed, const char *name);
 
@@ -29,7 +22,7 @@ char *ksym_event_name(uint32_t type, uint64_t config);
 int ksym_event_parse(const char *name, struct perf_event_attr *attr, struct ksym_error *err);
 
 /*
- * hybrid.c: where cores differ, perf records an event once for each kind. This makes one event,
+ * Where cores differ, perf records an event once for each kind. This makes one event,
  * "cycles:P", of "cpu_atom/cycles/P" and "cpu_core/cycles/P", unless a name in `wanted` asks for
  * one of them alone. `wanted` ends with NULL, or is NULL. Call this before the first read. False if
  * memory ran out.

@@ -41,9 +41,9 @@ int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, stru
 			err, KSYM_EUNSUPPORTED,
 			"has counts that run backward; record ':S' events without --overwrite");
 	while (ksym_cursor_left(&ids) >= sizeof(uint64_t))
-		if (!ksym_parser_add_id(facts->parser, ksym_cursor_u64(&ids)))
+		if (!ksym_parser_add_id(&facts->parser, ksym_cursor_u64(&ids)))
 			return ksym_fail_memory(err);
-	return ksym_parser_add_event(facts->parser, layout, ksym_event_name(type, config), err);
+	return ksym_parser_add_event(&facts->parser, layout, ksym_event_name(type, config), err);
 }
 
 static struct ksym_bytes take_padded_string(struct ksym_cursor *body)
@@ -58,7 +58,7 @@ static struct ksym_bytes take_padded_string(struct ksym_cursor *body)
 static int name_event(struct ksym_facts *facts, size_t event, struct ksym_bytes name,
 		      struct ksym_error *err)
 {
-	struct ksym_feed *feed = facts->parser->feed;
+	struct ksym_feed *feed = facts->parser.feed;
 
 	if (event >= feed->events.count || !name.size)
 		return 0;
@@ -255,8 +255,8 @@ int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ks
 	} else if (feature == KSYM_FEATURE_EVENT_NAMES) {
 		rc = add_event_names(facts, &body, err);
 	} else if (feature == KSYM_FEATURE_SAMPLE_TIMES) {
-		facts->parser->feed->first_time = ksym_cursor_u64(&body);
-		facts->parser->feed->last_time = ksym_cursor_u64(&body);
+		facts->parser.feed->first_time = ksym_cursor_u64(&body);
+		facts->parser.feed->last_time = ksym_cursor_u64(&body);
 	} else if (feature == KSYM_FEATURE_ARCH || feature == KSYM_FEATURE_RELEASE) {
 		const char *text = ksym_names_keep(&facts->strings, take_padded_string(&body));
 
@@ -298,7 +298,7 @@ int ksym_facts_add_record(struct ksym_facts *facts, struct ksym_perf_record raw,
 		const uint64_t kind = ksym_cursor_u64(&raw.body), id = ksym_cursor_u64(&raw.body);
 
 		if (kind == UPDATE_NAME)
-			rc = name_event(facts, ksym_parser_event(facts->parser, id),
+			rc = name_event(facts, ksym_parser_event(&facts->parser, id),
 					ksym_bytes_of(ksym_cursor_string(&raw.body)), err);
 	} else if (raw.type == KSYM_PERF_BUILD_ID) {
 		rc = add_build_id(facts, &raw, err);
@@ -313,6 +313,7 @@ int ksym_facts_add_record(struct ksym_facts *facts, struct ksym_perf_record raw,
 
 void ksym_facts_release(struct ksym_facts *facts)
 {
+	ksym_parser_release(&facts->parser);
 	free(facts->modules.items);
 	ksym_memo_release(&facts->module_names);
 	ksym_names_release(&facts->strings);

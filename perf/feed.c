@@ -74,6 +74,8 @@ void ksym_feed_free(struct ksym_feed *feed)
 	ksym_each(event, &feed->events)
 		free(event->name);
 	free(feed->events.items);
+	free(feed->early.items);
+	ksym_names_release(&feed->early.names);
 	free(feed->joined_events);
 	free(feed->kallsyms);
 	free(feed);

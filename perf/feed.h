@@ -51,6 +51,13 @@ struct ksym_record {
 	};
 };
 
+/* Records that outlast the next, with copies of their names. */
+struct ksym_records {
+	struct ksym_record *items;
+	size_t count, capacity;
+	struct ksym_names names;
+};
+
 /* What was counted, such as "cycles" or "sched:sched_switch". */
 struct ksym_event {
 	char *name;
@@ -61,6 +68,8 @@ struct ksym_feed {
 	int (*next)(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err);
 	void (*release)(struct ksym_feed *feed); /* may be NULL */
 	struct ksym_input *input; /* owned; NULL for a live feed */
+	struct ksym_records early; /* to give before those of next() */
+	size_t early_given;
 
 	/* What the reader wants: a feed may skip the rest. */
 	uint32_t depth; /* callers for each sample */
@@ -94,11 +103,13 @@ int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *
 static inline int ksym_feed_next(struct ksym_feed *feed, struct ksym_record *record,
 				 struct ksym_error *err)
 {
-	const int rc = feed->next(feed, record, err);
-
-	if (!rc && record->kind == KSYM_RECORD_SAMPLE && feed->joined_events)
+	if (feed->early_given < feed->early.count)
+		*record = feed->early.items[feed->early_given++];
+	else if (feed->next(feed, record, err))
+		return (int)err->status;
+	if (record->kind == KSYM_RECORD_SAMPLE && feed->joined_events)
 		record->event = feed->joined_events[record->event];
-	return rc;
+	return 0;
 }
 
 void ksym_feed_free(struct ksym_feed *feed);

@@ -129,7 +129,7 @@ static int read_features(const struct file *file, uint32_t features, uint64_t st
 	return rc;
 }
 
-int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts, bool *is_part,
+int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts,
 			  struct ksym_error *err)
 {
 	struct stat status;
@@ -157,7 +157,7 @@ int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts, 
 	stream->next = data.start;
 	/* The size is 0 if the recorder never came back to fill it in. */
 	stream->end = data.size ? data.start + data.size : KSYM_UNTIL_EOF;
-	*is_part = features >> KSYM_FEATURE_DIRECTORY & 1;
+	facts->is_part = features >> KSYM_FEATURE_DIRECTORY & 1;
 	rc = read_events(&file, &events, entry_size) ?: check(&file, &data);
 	return rc || !data.size ? rc : read_features(&file, features, stream->end);
 }

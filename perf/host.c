@@ -33,21 +33,22 @@ static void read_line(const char *path, char *line, int size)
 		fclose(file);
 }
 
-bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_threads *threads)
+bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_records *threads)
 {
 	KSYM_CLEANUP(globfree) glob_t found = { 0 };
 	bool ok = glob("/proc/[0-9]*/task/*", GLOB_NOSORT, NULL, &found) != GLOB_NOSPACE;
 
 	for (size_t i = 0; ok && i < found.gl_pathc; i++) {
 		const char *path = found.gl_pathv[i];
-		struct ksym_thread thread = { .pid = (uint32_t)strtoul(path + strlen("/proc/"),
-								       NULL, 10),
-					      .tid = (uint32_t)strtoul(basename(path), NULL, 10) };
+		const uint32_t pid = (uint32_t)strtoul(path + strlen("/proc/"), NULL, 10);
+		const uint32_t tid = (uint32_t)strtoul(basename(path), NULL, 10);
+		char comm[64];
 
-		if (!ksym_numbers_admit(pids, thread.pid))
+		if (!ksym_numbers_admit(pids, pid))
 			continue;
-		read_line(ksym_sprintf("%s/comm", path), thread.comm, sizeof(thread.comm));
-		ok = ksym_push(threads, thread);
+		read_line(ksym_sprintf("%s/comm", path), comm, sizeof(comm));
+		ok = ksym_records_add(
+			threads, (struct ksym_record){ KSYM_RECORD_COMM, pid, tid, .name = comm });
 	}
 	return ok;
 }

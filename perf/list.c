@@ -7,7 +7,6 @@
 struct address_list {
 	struct ksym_feed feed;
 	struct ksym_reader reader;
-	struct ksym_record first;
 	bool has_address;
 	size_t titles;
 };
@@ -96,11 +95,6 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 {
 	struct address_list *list = (struct address_list *)feed;
 
-	if (list->first.kind) {
-		*record = list->first;
-		list->first.kind = KSYM_RECORD_NONE;
-		return 0;
-	}
 	for (struct ksym_bytes line; ksym_reader_next(&list->reader, &line);) {
 		struct ksym_bytes rest = ksym_text_trim(line);
 
@@ -139,8 +133,9 @@ int ksym_address_list_open(struct ksym_input *input, struct ksym_feed **out, str
 	list->feed = (struct ksym_feed){ .next = next, .has_counts = true };
 	list->reader.input = input;
 	*out = &list->feed;
-	if (!ksym_push(&list->feed.events, (struct ksym_event){ 0 }) ||
+	if (!ksym_push(&list->feed.early, (struct ksym_record){ 0 }) ||
+	    !ksym_push(&list->feed.events, (struct ksym_event){ 0 }) ||
 	    !(list->feed.events.items[0].name = strdup("addresses")))
 		return ksym_fail_memory(err);
-	return next(*out, &list->first, err);
+	return next(*out, list->feed.early.items, err);
 }

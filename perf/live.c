@@ -17,18 +17,14 @@ struct cpu {
 struct live {
 	struct ksym_feed feed;
 	const struct ksym_live_options *options;
-	struct ksym_threads targets; /* to open events for */
+	struct ksym_records targets; /* to open events for */
 	KSYM_VECTOR(struct cpu) cpus;
 	KSYM_VECTOR(int) fds;
 	size_t fds_alive;
 	int epoll;
 	bool has_started, stopped, lacked_memory;
 
-	struct ksym_threads threads; /* that were there before sampling began */
-	size_t threads_told;
-
-	bool is_reading;
-	size_t rings_read;
+	size_t rings_read; /* in this read */
 	uint64_t first_sweep_end;
 
 	struct ksym_parser parser;
@@ -65,23 +61,13 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 
 	if (live->lacked_memory)
 		return ksym_fail_memory(err);
-	if (feed->wants_tasks && live->threads_told < live->threads.count) {
-		const struct ksym_thread *thread = &live->threads.items[live->threads_told++];
-
-		*record = (struct ksym_record){ KSYM_RECORD_COMM, thread->pid, thread->tid,
-						.name = thread->comm };
-		return 0;
-	}
-	if (!live->is_reading) {
+	if (!live->rings_read && !live->cpus.items[0].ring.is_reading)
 		notice_exits(live);
-		live->rings_read = 0;
-	}
 	for (; live->rings_read < 2 * rings; live->rings_read++) {
 		const bool is_first = live->rings_read < rings;
 		struct ksym_ring *ring =
 			&live->cpus.items[live->rings_read - (is_first ? 0 : rings)].ring;
 
-		live->is_reading = true;
 		while (ring->control && ksym_ring_next(ring, live->spare, &raw)) {
 			const int rc = ksym_parser_read(&live->parser, &raw, record, err);
 
@@ -92,10 +78,12 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 			live->first_sweep_end = live->parser.latest;
 	}
 	/* A read ends with one record that says so, and then with none. */
-	live->is_reading = live->rings_read++ == 2 * rings;
-	*record = (struct ksym_record){ live->is_reading ? KSYM_RECORD_SETTLED : KSYM_RECORD_NONE,
-					.time = live->first_sweep_end };
-	feed->ended = !live->is_reading && live->stopped;
+	*record = (struct ksym_record){ KSYM_RECORD_SETTLED, .time = live->first_sweep_end };
+	if (live->rings_read++ > 2 * rings) {
+		record->kind = KSYM_RECORD_NONE;
+		live->rings_read = 0;
+		feed->ended = live->stopped;
+	}
 	return 0;
 }
 
@@ -103,9 +91,9 @@ void ksym_live_enable(struct ksym_feed *feed, bool enabled)
 {
 	struct live *live = (struct live *)feed;
 
-	if (enabled && feed->wants_tasks && !live->threads.count)
-		live->lacked_memory =
-			!ksym_host_threads(&(struct ksym_numbers){ 0 }, &live->threads);
+	/* No record will name the threads that are there already. */
+	if (enabled && feed->wants_tasks && !live->has_started)
+		live->lacked_memory = !ksym_host_threads(&(struct ksym_numbers){ 0 }, &feed->early);
 	if (!enabled || live->has_started || !live->options->from_exec)
 		ksym_each(fd, &live->fds)
 			ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -278,11 +266,11 @@ static int choose_cpus(struct live *live, const struct ksym_numbers *wanted, str
 	return rc;
 }
 
-static int choose_targets(const struct ksym_numbers *pids, struct ksym_threads *targets,
+static int choose_targets(const struct ksym_numbers *pids, struct ksym_records *targets,
 			  struct ksym_error *err)
 {
 	if (!(pids->count ? ksym_host_threads(pids, targets) :
-			    ksym_push(targets, (struct ksym_thread){ .tid = (uint32_t)-1 })))
+			    ksym_push(targets, (struct ksym_record){ .tid = (uint32_t)-1 })))
 		return ksym_fail_memory(err);
 	for (size_t i = 0; i < pids->count; i++) {
 		const struct ksym_numbers one = { &pids->items[i], .count = 1 };
@@ -308,7 +296,7 @@ static void release(struct ksym_feed *feed)
 	free(live->cpus.items);
 	free(live->fds.items);
 	free(live->targets.items);
-	free(live->threads.items);
+	ksym_names_release(&live->targets.names);
 	ksym_parser_release(&live->parser);
 }
 

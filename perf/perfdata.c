@@ -28,13 +28,6 @@ struct perf_data {
 	struct part *part;
 	size_t turn_left, turns;
 	uint64_t round_end; /* the highest time when the last round finished */
-
-	/* What was read to get at the facts, to be passed on first. */
-	KSYM_VECTOR(struct ksym_record) early;
-	size_t early_given;
-	struct ksym_names early_names;
-
-	struct ksym_parser parser;
 };
 
 bool ksym_is_perf_data(struct ksym_bytes start)
@@ -78,11 +71,11 @@ static int interpret(struct perf_data *data, struct ksym_perf_record *raw,
 
 	record->kind = KSYM_RECORD_NONE;
 	if (!rc && raw->type < KSYM_PERF_ATTR)
-		return ksym_parser_read(&data->parser, raw, record, err);
+		return ksym_parser_read(&data->facts.parser, raw, record, err);
 	/* In a round perf empties each CPU's buffer once, so only the one before is complete. */
 	if (raw->type == KSYM_PERF_FINISHED_ROUND && data->parts.count == 1) {
 		*record = (struct ksym_record){ KSYM_RECORD_SETTLED, .time = data->round_end };
-		data->round_end = data->parser.latest;
+		data->round_end = data->facts.parser.latest;
 	}
 	if (raw->type == KSYM_PERF_ATTR && data->feed.boot)
 		return ksym_fail(err, KSYM_EDAMAGED,
@@ -96,8 +89,8 @@ static int read_one(struct perf_data *data, struct ksym_record *record, struct k
 	struct ksym_perf_record raw;
 	int rc;
 
-	if (data->parser.counters_left) {
-		rc = ksym_parser_read_counter(&data->parser, record, err);
+	if (data->facts.parser.counters_left) {
+		rc = ksym_parser_read_counter(&data->facts.parser, record, err);
 	} else if (!data->turn_left) {
 		change_part(data, record);
 		return 0;
@@ -126,22 +119,10 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	struct perf_data *data = (struct perf_data *)feed;
 	int rc;
 
-	if (data->early_given < data->early.count) {
-		*record = data->early.items[data->early_given++];
-		return 0;
-	}
 	do
 		rc = read_one(data, record, err);
 	while (!rc && !record->kind && !feed->ended);
 	return rc;
-}
-
-static int keep_early(struct perf_data *data, struct ksym_record record, struct ksym_error *err)
-{
-	if (record.kind != KSYM_RECORD_SAMPLE && record.name &&
-	    !(record.name = ksym_names_keep(&data->early_names, ksym_bytes_of(record.name))))
-		return ksym_fail_memory(err);
-	return ksym_push(&data->early, record) ? 0 : ksym_fail_memory(err);
 }
 
 /* perf describes the machine before it passes on what the kernel wrote. */
@@ -152,11 +133,11 @@ static int read_head(struct perf_data *data, struct ksym_error *err)
 
 	data->feed.depth = KSYM_DEPTH_LIMIT;
 	data->feed.wants_tasks = true;
-	while (!rc && !data->feed.ended && data->early.count < EARLY_LIMIT &&
+	while (!rc && !data->feed.ended && data->feed.early.count < EARLY_LIMIT &&
 	       record.kind != KSYM_RECORD_SAMPLE && record.kind != KSYM_RECORD_SETTLED) {
 		rc = read_one(data, &record, err);
-		if (!rc && record.kind)
-			rc = keep_early(data, record, err);
+		if (!rc && record.kind && !ksym_records_add(&data->feed.early, record))
+			return ksym_fail_memory(err);
 	}
 	data->feed.ended = false;
 	return rc;
@@ -182,11 +163,12 @@ static int read_tail(struct perf_data *data, struct ksym_stream unread, struct k
 		if (number < data->parts.items[0].records_read)
 			continue;
 		if (raw.type == PERF_RECORD_COMM || raw.type == PERF_RECORD_KSYMBOL)
-			rc = ksym_parser_read(&data->parser, &raw, &record, err);
+			rc = ksym_parser_read(&data->facts.parser, &raw, &record, err);
 		else if (raw.type != KSYM_PERF_ATTR)
 			rc = ksym_facts_add_record(&data->facts, raw, err);
-		if (!rc && record.kind && !record.time && data->early.count < EARLY_LIMIT)
-			rc = keep_early(data, record, err);
+		if (!rc && record.kind && !record.time && data->feed.early.count < EARLY_LIMIT &&
+		    !ksym_records_add(&data->feed.early, record))
+			return ksym_fail_memory(err);
 		if (rc)
 			return ksym_fail_at(err, stream.at);
 	}
@@ -276,14 +258,13 @@ static int open_main_part(struct perf_data *data, struct ksym_input *input, stru
 static int open_file_form(struct perf_data *data, int directory, struct ksym_error *err)
 {
 	struct ksym_stream *stream = &data->part->stream;
-	bool is_part;
 
-	if (ksym_perf_header_read(stream, &data->facts, &is_part, err))
+	if (ksym_perf_header_read(stream, &data->facts, err))
 		return (int)err->status;
 	data->feed.interrupted = stream->end == KSYM_UNTIL_EOF;
-	if (is_part && directory < 0)
+	if (data->facts.is_part && directory < 0)
 		return ksym_fail(err, KSYM_EKIND, "is one part of a recording; give its directory");
-	return is_part ? add_other_parts(data, directory, err) : 0;
+	return data->facts.is_part ? add_other_parts(data, directory, err) : 0;
 }
 
 static void release(struct ksym_feed *feed)
@@ -295,10 +276,7 @@ static void release(struct ksym_feed *feed)
 		ksym_closep(&part->stream.fd);
 	}
 	free(data->parts.items);
-	free(data->early.items);
-	ksym_names_release(&data->early_names);
 	ksym_facts_release(&data->facts);
-	ksym_parser_release(&data->parser);
 }
 
 int ksym_perf_data_open(struct ksym_input *input, struct ksym_bytes start, int directory,
@@ -309,8 +287,7 @@ int ksym_perf_data_open(struct ksym_input *input, struct ksym_bytes start, int d
 	if (!data)
 		return ksym_fail_memory(err);
 	data->feed = (struct ksym_feed){ .next = next, .release = release };
-	data->facts.parser = &data->parser;
-	data->parser.feed = &data->feed;
+	data->facts.parser.feed = &data->feed;
 	*out = &data->feed;
 
 	struct ksym_cursor cursor = ksym_cursor_at(start, 8, start.data[0] == '2');

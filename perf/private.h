@@ -9,6 +9,15 @@
 #include "perf/events.h"
 #include "perf/live.h"
 
+/* False if memory ran out. */
+static inline bool ksym_records_add(struct ksym_records *records, struct ksym_record record)
+{
+	if (record.kind != KSYM_RECORD_SAMPLE && record.name &&
+	    !(record.name = ksym_names_keep(&records->names, ksym_bytes_of(record.name))))
+		return false;
+	return ksym_push(records, record);
+}
+
 /* The records that perf adds to the kernel's. */
 enum {
 	KSYM_PERF_ATTR = 64,
@@ -142,11 +151,12 @@ enum ksym_feature {
 	KSYM_FEATURE_DIRECTORY = 24,
 };
 
-/* facts.c: what a recording says of its events and its boot. Set `parser` and zero the rest. */
+/* facts.c: what a recording says of its events and its boot. Start it as its parser. */
 struct ksym_facts {
-	struct ksym_parser *parser;
+	struct ksym_parser parser;
 	struct ksym_boot_record boot;
 	bool has_all_maps; /* perf record writes those of the kernel and its modules together */
+	bool is_part; /* the samples are in other files of its directory */
 	bool has_guest; /* a record was of a virtual machine's kernel */
 	KSYM_VECTOR(struct ksym_recorded_module) modules;
 	struct ksym_memo module_names;
@@ -167,11 +177,8 @@ int ksym_facts_add_record(struct ksym_facts *facts, struct ksym_perf_record raw,
 
 void ksym_facts_release(struct ksym_facts *facts);
 
-/*
- * header.c: adds a file's events and features to `facts`, and sets where `stream` starts and ends.
- * With `is_part`, the samples are in other files of its directory.
- */
-int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts, bool *is_part,
+/* header.c: adds a file's events and features to `facts`, and sets the bounds of `stream`. */
+int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts,
 			  struct ksym_error *err);
 
 bool ksym_is_perf_data(struct ksym_bytes start);
@@ -207,18 +214,11 @@ void ksym_ring_unmap(struct ksym_ring *ring);
 bool ksym_ring_next(struct ksym_ring *ring, uint8_t spare[static UINT16_MAX],
 		    struct ksym_perf_record *record);
 
-struct ksym_thread {
-	uint32_t pid, tid;
-	char comm[64];
-};
-
-KSYM_NAMED_VECTOR(ksym_threads, struct ksym_thread);
-
 /* host.c */
 int ksym_read_cpus(const char *path, struct ksym_numbers *cpus, struct ksym_error *err);
 
-/* Adds the threads of these processes, or of all. False if memory ran out. */
-bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_threads *threads);
+/* Adds a COMM record for each thread of these processes, or of all. False if memory ran out. */
+bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_records *threads);
 
 /* The attr.type of a raw event on this CPU: where cores differ, each kind has a type of its own. */
 uint32_t ksym_host_raw_type(int cpu);

@@ -137,15 +137,16 @@ static int fail_unsound(const struct ksym_stream *stream, const struct ksym_perf
 
 /*
  * With `perf record -o - 2>&1`, lines from perf and from its command land between the records.
- * Returns how much of one starts `bytes`. It cannot be a record, whose type has zero bytes.
+ * A line cannot be a record, whose type has zero bytes. False if there is none to skip.
  */
-static size_t text_size(struct ksym_bytes bytes)
+static bool skip_text(struct ksym_stream *stream)
 {
-	struct ksym_bytes rest = bytes, line;
+	struct ksym_bytes rest = unread(&stream->plain), line;
 
 	if (!ksym_text_line(&rest, &line) || memchr(line.data, 0, line.size))
-		return 0;
-	return bytes.size - rest.size;
+		return false;
+	consume(stream, unread(&stream->plain).size - rest.size);
+	return true;
 }
 
 static int next_plain(struct ksym_stream *stream, struct ksym_perf_record *record,
@@ -158,12 +159,8 @@ static int next_plain(struct ksym_stream *stream, struct ksym_perf_record *recor
 		if (bytes.size)
 			stream->at = stream->next;
 		if (bytes.size >= KSYM_PERF_HEADER_SIZE && !is_sound(record, size)) {
-			const size_t text = stream->is_pipe_form ? text_size(bytes) : 0;
-
-			if (text) {
-				consume(stream, text);
+			if (stream->is_pipe_form && skip_text(stream))
 				continue;
-			}
 			/* After a crash, what was never written may read as zeros. */
 			if (!record->type && !size && stream->end == KSYM_UNTIL_EOF)
 				return end_early(stream, record, err);

@@ -4,8 +4,46 @@
 #include <pthread.h>
 
 #include "base/memo.h"
-#include "profile/queue.h"
 #include "profile/view.h"
+
+struct ksym_held {
+	uint64_t time, address;
+	double period;
+	uint32_t event, chain;
+	uint32_t comm, pid, tid, cpu;
+};
+
+struct ksym_change {
+	struct ksym_record record; /* owns its name */
+	size_t arrival;
+};
+
+/* queue.c. The callbacks return false to stop. Set them and `context`, and zero the rest. */
+struct ksym_queue {
+	bool (*on_sample)(void *context, const struct ksym_held *sample);
+	bool (*on_change)(void *context, const struct ksym_record *change);
+	void *context;
+
+	KSYM_VECTOR(struct ksym_held) samples;
+	KSYM_VECTOR(struct ksym_change) changes;
+	size_t arrivals;
+	uint64_t earliest; /* nothing that it holds is older */
+};
+
+/* Each of these returns false if memory ran out. */
+
+static inline bool ksym_queue_sample(struct ksym_queue *queue, const struct ksym_held *sample)
+{
+	queue->earliest = ksym_min(queue->earliest, sample->time);
+	return ksym_push(&queue->samples, *sample);
+}
+
+bool ksym_queue_change(struct ksym_queue *queue, const struct ksym_record *change);
+
+/* Passes on all that is no later than `time`. */
+bool ksym_queue_settle(struct ksym_queue *queue, uint64_t time);
+
+void ksym_queue_release(struct ksym_queue *queue);
 
 /* counter.c: turns samples, in order with the changes around them, into tallies. */
 struct ksym_counter {
@@ -93,7 +131,10 @@ struct ksym_walk {
 
 	struct ksym_memo row_numbers, names;
 	KSYM_VECTOR(const struct ksym_tally *) last_visitors; /* for each row */
-	struct ksym_recent_row *recent_rows; /* for each frame */
+	struct ksym_recent_row {
+		uint32_t task_changes; /* when it was found; never 0 */
+		uint32_t row;
+	} * recent_rows; /* for each frame */
 	struct ksym_row task; /* the current tally's share of a row's key */
 	uint32_t task_changes;
 	bool *admitted; /* by the filter: each function, then each comm */

@@ -1,4 +1,9 @@
-#include "profile/queue.h"
+/*
+ * Each CPU has a buffer of its own, so a sample may arrive before a change that came first. The
+ * queue holds both until their time has settled, then passes on each sample between the changes
+ * that surround it. Samples are never sorted among themselves.
+ */
+#include "profile/private.h"
 
 bool ksym_queue_change(struct ksym_queue *queue, const struct ksym_record *change)
 {

@@ -3,11 +3,6 @@
 
 #include "profile/private.h"
 
-struct ksym_recent_row {
-	uint32_t task_changes; /* when it was found; never 0 */
-	uint32_t row;
-};
-
 bool ksym_filter_respell_modules(struct ksym_filter *filter)
 {
 	ksym_each(pattern, &filter->modules) {

@@ -1,12 +1,10 @@
 #include <errno.h>
-#include <inttypes.h>
 #include <math.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#include "cli/print/output.h"
 #include "cli/report/report.h"
 
 #define DURATION_LIMIT (365 * 24 * 3600)
@@ -18,7 +16,7 @@ struct session {
 	sigset_t mask_before;
 	int signals;
 
-	pid_t child; /* 0 unless it is alive */
+	pid_t child; /* above 0 while it is alive */
 	int gate; /* a byte lets the child run its command; the errno comes back if it cannot */
 };
 
@@ -45,16 +43,13 @@ static bool prepare_command(struct session *session)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return false;
 	session->gate = ends[0];
-
-	const pid_t child = fork();
-
-	if (!child) {
+	session->child = fork();
+	if (!session->child) {
 		close(ends[0]);
 		become_command(session, ends[1]);
 	}
 	close(ends[1]);
-	session->child = child < 0 ? 0 : child;
-	return child > 0;
+	return session->child > 0;
 }
 
 static bool release_command(const struct session *session)
@@ -172,7 +167,7 @@ bool report_record(struct report *report)
 
 	const bool done = open_session(&session) && sample(&session, report->recording.profile);
 
-	if (session.child)
+	if (session.child > 0)
 		kill(session.child, SIGTERM);
 	ksym_closep(&session.gate);
 	ksym_closep(&session.signals);

@@ -1,5 +1,3 @@
-#include <strings.h>
-
 #include "cli/report/report.h"
 
 #define DEFAULT_CALLER_LIMIT 0.5

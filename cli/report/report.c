@@ -1,11 +1,10 @@
 #include "cli/report/report.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
 #include <libgen.h>
 
 #include "cli/print/answer.h"
 #include "cli/print/json.h"
-#include "cli/print/output.h"
 #include "perf/events.h"
 
 static const struct cli_option options[] = {
@@ -154,12 +153,10 @@ static bool check_graph_path(const char *path)
 	if (!exists || !S_ISREG(status.st_mode) || !status.st_size)
 		return true;
 
-	FILE *old = fopen(path, "re");
-	const bool is_markup = old && fgetc(old) == '<';
+	KSYM_CLOSED int old = open(path, O_RDONLY | O_CLOEXEC);
+	char first;
 
-	if (old)
-		fclose(old);
-	return is_markup ||
+	return (read(old, &first, 1) == 1 && first == '<') ||
 	       !cli_fail(
 		       "%s: exists and is no SVG file; --flamegraph takes the file to write, and -i the recording",
 		       path);
@@ -295,14 +292,12 @@ static int run(const struct cli *cli)
 	    !(report.input ? read_recording(cli, &report.recording, report.input) :
 			     report_record(&report)))
 		return EXIT_UNUSABLE;
-
-	const int status = print_views(&report);
-
-	if (status == EXIT_DONE && base_path)
+	if (print_views(&report))
+		return EXIT_UNUSABLE;
+	if (base_path)
 		advise_on_lines(&report.base);
-	if (status == EXIT_DONE)
-		advise_on_lines(&report.recording);
-	return status;
+	advise_on_lines(&report.recording);
+	return EXIT_DONE;
 }
 
 const struct cli_command report_command = {

@@ -1,6 +1,9 @@
 /* What the parts of `ksym report` share. */
 #pragma once
 
+#include <inttypes.h>
+
+#include "cli/print/output.h"
 #include "cli/print/rows.h"
 #include "cli/recording.h"
 

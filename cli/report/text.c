@@ -1,6 +1,4 @@
-#include <inttypes.h>
 
-#include "cli/print/output.h"
 #include "cli/print/table.h"
 #include "cli/report/report.h"
 

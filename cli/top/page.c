@@ -106,24 +106,19 @@ static bool build_annotation(struct top *top)
 	return true;
 }
 
-static bool build_help(struct top *top)
-{
-	while (top->lines.count < KSYM_COUNT(help))
-		if (!add_line(top, KSYM_UNKNOWN, 0, 0))
-			return false;
-	return true;
-}
-
 bool top_build(struct top *top)
 {
-	static bool (*const builders[])(struct top *) = {
-		[TOP_FUNCTIONS] = build_rows,  [TOP_MODULES] = build_rows,
-		[TOP_CALLERS] = build_callers, [TOP_ANNOTATION] = build_annotation,
-		[TOP_HELP] = build_help,
-	};
+	bool ok = true;
 
 	top->lines.count = 0;
-	return builders[top->page](top) || !ksym_fail_memory(&top->err);
+	if (top->page == TOP_HELP)
+		while (ok && top->lines.count < KSYM_COUNT(help))
+			ok = add_line(top, KSYM_UNKNOWN, 0, 0);
+	else if (top->page == TOP_ANNOTATION)
+		ok = build_annotation(top);
+	else
+		ok = top->page == TOP_CALLERS ? build_callers(top) : build_rows(top);
+	return ok || !ksym_fail_memory(&top->err);
 }
 
 static void write_function(const struct top *top, uint32_t function, bool with_module)

@@ -3,8 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "profile/queue.h"
-#include "profile/view.h"
+#include "profile/private.h"
 
 #include <cmocka.h>
 
@@ -228,6 +227,29 @@ static void programs_that_faded_are_freed_unless_held(void **state)
 	}
 }
 
+static void programs_are_freed_though_no_sample_comes(void **state)
+{
+	struct ksym_event event = { 0 };
+	struct churn churn = { .feed = { next_in_churn, .events = { &event, 1, 1 } } };
+	struct ksym_interval idle_cpu = { 1, 1 };
+	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = open_kernel();
+	KSYM_CLEANUP(ksym_profile_freep)
+	struct ksym_profile *profile = ksym_profile_new(
+		&churn.feed, kernel, &(struct ksym_profile_options){ .cpus = { &idle_cpu, 1, 1 } });
+	size_t unloaded = 0;
+	struct ksym_error err;
+
+	(void)state;
+	assert_int_equal(ksym_profile_read(profile, &err), 0);
+	assert_int_equal(profile->tallies.count, 0);
+	ksym_kernel_free_unloaded(kernel, count_object, &unloaded);
+	assert_int_equal(unloaded, BURST);
+	assert_true(ksym_profile_compact(profile, NULL, 0));
+	unloaded = 0;
+	ksym_kernel_free_unloaded(kernel, count_object, &unloaded);
+	assert_int_equal(unloaded, 0);
+}
+
 static void programs_are_unverified_if_the_feed_may_miss_one(void **state)
 {
 	(void)state;
@@ -256,6 +278,7 @@ int main(void)
 		cmocka_unit_test(decay_keeps_names_and_bounds_memory),
 		cmocka_unit_test(decay_keeps_one_copy_of_a_stack),
 		cmocka_unit_test(programs_that_faded_are_freed_unless_held),
+		cmocka_unit_test(programs_are_freed_though_no_sample_comes),
 		cmocka_unit_test(programs_are_unverified_if_the_feed_may_miss_one),
 	};
 
