@@ -5,7 +5,6 @@
 #include "profile/private.h"
 
 #define LARGE_FILE (16 * KSYM_MIB)
-#define LOOK_AHEAD 8
 
 /* A comm's position plus one; 0 if memory ran out. */
 static uint32_t number_comm(struct ksym_profile *profile, const char *name)
@@ -146,8 +145,6 @@ bool ksym_count_flush(struct ksym_profile *profile)
 	counter->is_loading = false;
 	counter->unnamed.count = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (i + LOOK_AHEAD < count)
-			ksym_namer_expect(profile->namer, &samples[i + LOOK_AHEAD]);
 		if (ksym_name_tally(profile, &samples[i],
 				    ksym_memo_entry(&counter->chains, samples[i].chain),
 				    &profile->tallies.items[first + i]))

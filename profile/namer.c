@@ -225,19 +225,6 @@ static inline bool name_address(struct ksym_profile *profile, uint64_t address, 
 	return true;
 }
 
-static void expect_address(const struct ksym_namer *namer, uint64_t address, enum role callee)
-{
-	ksym_memo_expect(&namer->site_at, ksym_memo_hash((const uint64_t[]){ address, callee }, 2));
-}
-
-void ksym_namer_expect(const struct ksym_namer *namer, const struct ksym_held *sample)
-{
-	const uint64_t stack = ksym_pair(sample->chain, RETURNS);
-
-	expect_address(namer, sample->address, INTERRUPTS);
-	ksym_memo_expect(&namer->stack_of, ksym_memo_hash(&stack, 1));
-}
-
 /* As keep_site(), for the `count` sites that the caller has put after the last stack's. */
 static bool keep_stack(struct ksym_profile *profile, uint32_t count, uint32_t *stack)
 {
@@ -268,8 +255,6 @@ static bool find_stack(struct ksym_profile *profile, enum role role,
 
 	uint32_t *sites = profile->stack_sites.items + profile->stack_sites.count;
 
-	for (size_t i = 0; i < callers->length; i++)
-		expect_address(profile->namer, callers->key[i], RETURNS);
 	for (size_t i = 0; i < callers->length; i++)
 		if (!name_address(profile, callers->key[i], &role, &sites[i]))
 			return false;

@@ -102,9 +102,6 @@ struct ksym_namer {
 bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sample,
 		     const struct ksym_memo_entry *callers, struct ksym_tally *tally);
 
-/* A hint that this sample will soon be named. */
-void ksym_namer_expect(const struct ksym_namer *namer, const struct ksym_held *sample);
-
 /* Rebuilds sites, frames, functions and stacks from what the tallies and `held` refer to. */
 bool ksym_namer_rebuild(struct ksym_profile *profile, uint32_t *const *held, size_t count);
 
