@@ -24,10 +24,10 @@ static uint64_t padded(const struct ksym_embedded *table, uint64_t size)
 
 static struct ksym_bytes take_token(struct ksym_cursor *cursor)
 {
+	const size_t longest = ksym_min(ksym_cursor_left(cursor), TOKEN_LIMIT);
 	size_t size = 0;
 
-	while (size < ksym_min(ksym_cursor_left(cursor), TOKEN_LIMIT) &&
-	       isgraph(cursor->bytes.data[cursor->position + size]))
+	while (size < longest && isgraph(cursor->bytes.data[cursor->position + size]))
 		size++;
 
 	struct ksym_bytes token = ksym_cursor_take(cursor, size);
@@ -317,9 +317,7 @@ int ksym_embedded_read(const struct ksym_embedded *table, struct ksym_builder *b
 			return ksym_fail(err, KSYM_EDAMAGED, "its kallsyms name %u is damaged", i);
 		absolute |= table->encoding == KSYM_POINTERS && text.data[0] == 'A';
 
-		const struct ksym_symbol symbol = { .value = value,
-						    .section =
-							    absolute ? KSYM_ABSOLUTE : KSYM_LINKED,
+		const struct ksym_symbol symbol = { value, absolute ? KSYM_ABSOLUTE : KSYM_LINKED,
 						    .type = (char)text.data[0] };
 
 		ksym_builder_add(builder, symbol, ksym_bytes_from(text, 1));

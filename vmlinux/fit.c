@@ -8,12 +8,7 @@ enum token {
 	NOP,
 };
 
-struct node {
-	bool is_kernel;
-	uint64_t offset, size;
-};
-
-static void read_property(struct ksym_cursor *tokens, struct node *node)
+static void read_property(struct ksym_cursor *tokens, struct ksym_fit_node *node)
 {
 	const uint64_t tree_size = ksym_u32_at(tokens->bytes, 4, true);
 	const uint64_t names = ksym_u32_at(tokens->bytes, 12, true);
@@ -38,11 +33,10 @@ static void read_property(struct ksym_cursor *tokens, struct node *node)
 	}
 }
 
-int ksym_fit_find_kernel(struct ksym_bytes file, uint64_t *offset, uint64_t *size,
-			 struct ksym_error *err)
+int ksym_fit_find_kernel(struct ksym_bytes file, struct ksym_fit_node *out, struct ksym_error *err)
 {
 	struct ksym_cursor tokens = ksym_cursor_at(file, ksym_u32_at(file, 8, true), true);
-	struct node node = { 0 };
+	struct ksym_fit_node node = { 0 };
 	size_t kernels = 0;
 
 	for (uint32_t token; (token = ksym_cursor_u32(&tokens)) && token <= NOP;) {
@@ -55,12 +49,10 @@ int ksym_fit_find_kernel(struct ksym_bytes file, uint64_t *offset, uint64_t *siz
 		/* A node's properties come before its children. */
 		if (token != BEGIN_NODE && token != END_NODE)
 			continue;
-		if (node.is_kernel) {
-			*offset = node.offset;
-			*size = node.size;
-			kernels++;
-		}
-		node = (struct node){ 0 };
+		if (node.is_kernel)
+			*out = node;
+		kernels += node.is_kernel;
+		node = (struct ksym_fit_node){ 0 };
 	}
 	if (kernels > 1)
 		return ksym_fail(err, KSYM_EKIND,

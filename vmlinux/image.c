@@ -71,51 +71,38 @@ static struct ksym_bytes from_rodata(const struct ksym_image *image)
 	return ksym_bytes_from(image->kernel, ksym_round_down(start, 4096));
 }
 
-/* A dump of memory holds a kernel too, but one that KASLR has moved. */
-static int check_kind(const struct ksym_image *image, struct ksym_error *err)
+static int identify(struct ksym_image *image, struct ksym_error *err)
 {
+	struct ksym_identity *identity = &image->identity;
 	GElf_Ehdr header;
 
+	/* A dump of memory holds a kernel too, but one that KASLR has moved. */
 	if (image->elf && gelf_getehdr(image->elf->handle, &header) && header.e_type == ET_CORE)
 		return ksym_fail(err, KSYM_EKIND, "is a dump of memory, not a kernel's file");
 	if (image->kernel.size > KSYM_IMAGE_LIMIT)
 		return ksym_fail(err, KSYM_ELIMIT,
 				 "is larger than the limit of %zu MiB for a boot image",
 				 KSYM_IMAGE_LIMIT / KSYM_MIB);
-	return 0;
-}
 
-/* Since Linux 6.1 a placeholder with no version may come before the real banner. */
-static void read_banner(struct ksym_identity *identity, struct ksym_bytes kernel,
-			struct ksym_bytes release)
-{
-	while (release.size && !*identity->version) {
-		const size_t at = (size_t)(release.data - kernel.data);
+	struct ksym_bytes banner = ksym_image_banner(from_rodata(image));
 
-		ksym_identity_from_banner(identity,
-					  ksym_bytes_from(kernel, at - strlen("Linux version ")));
-		kernel = ksym_bytes_from(kernel, at);
-		release = *identity->version ? release : ksym_image_release(kernel);
-	}
-}
-
-static int identify(struct ksym_image *image, struct ksym_error *err)
-{
-	struct ksym_identity *identity = &image->identity;
-	struct ksym_bytes release = ksym_image_release(from_rodata(image));
-
-	if (!release.size && !image->elf && identity->arch.machine)
+	if (!banner.size && !image->elf && identity->arch.machine)
 		return ksym_fail(err, KSYM_EDAMAGED,
 				 "is truncated or damaged: it has no \"Linux version\" banner");
-	if (image->elf && (!release.size || image->elf->relocatable))
+	if (image->elf && (!banner.size || image->elf->relocatable))
 		return ksym_fail(err, KSYM_EKIND, "is an ELF file, but not a Linux kernel");
-	if (!release.size)
+	if (!banner.size)
 		return ksym_fail(err, KSYM_EKIND, "is %s",
 				 image->kernel.size ? "neither an ELF file nor a boot image" :
 						      "empty");
 	if (image->elf)
 		*identity = image->elf->identity;
-	read_banner(identity, from_rodata(image), release);
+
+	/* Since Linux 6.1 a placeholder with no version may come before the real banner. */
+	do
+		ksym_identity_from_banner(identity, banner);
+	while (!*identity->version &&
+	       (banner = ksym_image_banner(ksym_bytes_from(banner, 1))).size);
 	if (!identity->arch.machine)
 		identity->arch = ksym_arch_from_release(identity->release);
 	if (!identity->build_id.size)
@@ -132,16 +119,15 @@ int ksym_image_open(struct ksym_blob file, struct ksym_image **out, struct ksym_
 		return ksym_fail_memory(err);
 	}
 	image->memory = file;
-
-	int rc = ksym_image_unpack(&image->memory, &image->identity.arch, err);
-
+	if (ksym_image_unpack(&image->memory, &image->identity.arch, err))
+		return (int)err->status;
 	image->kernel = image->memory.bytes;
-	if (!rc && ksym_elf_has_magic(image->kernel))
-		rc = ksym_elf_open(ksym_blob_take(&image->memory), &image->elf, err);
-	rc = rc ?: check_kind(image, err) ?: identify(image, err);
-	if (!rc)
-		*out = KSYM_TAKE(image);
-	return rc;
+	if ((ksym_elf_has_magic(image->kernel) &&
+	     ksym_elf_open(ksym_blob_take(&image->memory), &image->elf, err)) ||
+	    identify(image, err))
+		return (int)err->status;
+	*out = KSYM_TAKE(image);
+	return 0;
 }
 
 void ksym_image_free(struct ksym_image *image)

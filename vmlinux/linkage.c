@@ -94,22 +94,6 @@ static bool fits_relocations(struct ksym_bytes kernel, struct ksym_arch arch,
 	return true;
 }
 
-static bool origin_by_relocations(struct ksym_bytes kernel, struct ksym_arch arch, uint64_t *origin)
-{
-	const struct ksym_bytes relocations = find_relocations(kernel, arch);
-	const uint64_t highest = ksym_round_down(entry_at(relocations, 0, arch).r_offset, PAGE);
-	size_t fitting = 0;
-
-	for (uint64_t below = 0; relocations.size && below < kernel.size && fitting < 2;
-	     below += PAGE) {
-		if (fits_relocations(kernel, arch, relocations, highest - below)) {
-			*origin = highest - below;
-			fitting++;
-		}
-	}
-	return fitting == 1;
-}
-
 /* An empty list_head is two pointers to itself, and a kernel starts with hundreds of them. */
 static bool origin_by_lists(struct ksym_bytes kernel, struct ksym_arch arch, uint64_t *origin)
 {
@@ -135,7 +119,18 @@ static bool origin_by_lists(struct ksym_bytes kernel, struct ksym_arch arch, uin
 
 bool ksym_linkage_origin(struct ksym_bytes kernel, struct ksym_arch arch, uint64_t *origin)
 {
-	return origin_by_relocations(kernel, arch, origin) || origin_by_lists(kernel, arch, origin);
+	const struct ksym_bytes relocations = find_relocations(kernel, arch);
+	const uint64_t highest = ksym_round_down(entry_at(relocations, 0, arch).r_offset, PAGE);
+	const size_t reach = relocations.size ? kernel.size : 0;
+	size_t fitting = 0;
+
+	for (uint64_t below = 0; below < reach && fitting < 2; below += PAGE) {
+		if (fits_relocations(kernel, arch, relocations, highest - below)) {
+			*origin = highest - below;
+			fitting++;
+		}
+	}
+	return fitting == 1 || origin_by_lists(kernel, arch, origin);
 }
 
 void ksym_linkage_relocate(struct ksym_bytes kernel, struct ksym_arch arch, struct ksym_bytes part,

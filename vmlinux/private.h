@@ -1,8 +1,7 @@
 /* Taking off the wrappers that boot loaders want, and finding where the kernel was linked. */
 #pragma once
 
-#include "arch/arch.h"
-#include "base/blob.h"
+#include "symtab/table.h"
 
 /* Far above any kernel that boots. */
 #define KSYM_IMAGE_LIMIT (1024 * KSYM_MIB)
@@ -13,12 +12,16 @@
  */
 int ksym_image_unpack(struct ksym_blob *file, struct ksym_arch *arch, struct ksym_error *err);
 
-/* The release in the kernel's "Linux version" banner; empty if there is none. */
-struct ksym_bytes ksym_image_release(struct ksym_bytes kernel);
+/* The kernel from its first "Linux version" banner on; empty if there is none. */
+struct ksym_bytes ksym_image_banner(struct ksym_bytes kernel);
 
-/* Where the kernel of a FIT image lies, even past the end of a cut file. There must be just one. */
-int ksym_fit_find_kernel(struct ksym_bytes file, uint64_t *offset, uint64_t *size,
-			 struct ksym_error *err);
+struct ksym_fit_node {
+	bool is_kernel;
+	uint64_t offset, size; /* which may lie past the end of a cut file */
+};
+
+/* The kernel of a FIT image. There must be just one. */
+int ksym_fit_find_kernel(struct ksym_bytes file, struct ksym_fit_node *out, struct ksym_error *err);
 
 /* The link address of the first byte of `kernel`; false if nothing in it tells. */
 bool ksym_linkage_origin(struct ksym_bytes kernel, struct ksym_arch arch, uint64_t *origin);

@@ -1,13 +1,16 @@
 #include <ctype.h>
 
 #include "base/decompress.h"
-#include "symtab/table.h"
 #include "vmlinux/private.h"
 
 #define NESTING_LIMIT 4
 #define DECOMPRESSOR_LIMIT (8 * KSYM_MIB) /* before a payload: code, and s390's relocations */
 #define ATTEMPT_LIMIT 32
 #define PE_MACHINE_LOONGARCH64 0x6264
+
+/* Fields of the file's header. */
+#define LE32(job, offset) ksym_u32_at((job)->file, offset, false)
+#define BE32(job, offset) ksym_u32_at((job)->file, offset, true)
 
 struct unpacking {
 	struct ksym_bytes file;
@@ -21,27 +24,25 @@ static bool has_at(struct ksym_bytes file, uint64_t offset, struct ksym_bytes ma
 	return ksym_bytes_start_with(ksym_bytes_from(file, offset), magic);
 }
 
-struct ksym_bytes ksym_image_release(struct ksym_bytes kernel)
+struct ksym_bytes ksym_image_banner(struct ksym_bytes kernel)
 {
 	const struct ksym_bytes lead = KSYM_LITERAL("Linux version ");
 	const uint8_t *found;
 
 	while (kernel.size && (found = memmem(kernel.data, kernel.size, lead.data, lead.size))) {
+		size_t length = 0; /* of the release */
+
 		kernel = ksym_bytes_from(kernel, (size_t)(found - kernel.data) + lead.size);
-
-		struct ksym_bytes release = ksym_bytes_slice(kernel, 0, 0);
-
-		while (release.size < ksym_min(kernel.size, KSYM_RELEASE_SIZE - 1) &&
-		       isgraph(kernel.data[release.size]))
-			release.size++;
+		while (length < ksym_min(kernel.size, KSYM_RELEASE_SIZE - 1) &&
+		       isgraph(kernel.data[length]))
+			length++;
 
 		/* A log quotes the banner too, but does not end it as a C string. */
-		struct ksym_bytes line = ksym_bytes_slice(kernel, release.size, 512);
+		struct ksym_bytes line = ksym_bytes_slice(kernel, length, 512);
 
-		if (release.size && isdigit(release.data[0]) &&
-		    ksym_bytes_start_with(line, KSYM_LITERAL(" (")) &&
+		if (length && isdigit(kernel.data[0]) && has_at(line, 0, KSYM_LITERAL(" (")) &&
 		    memmem(line.data, line.size, "\n", 2))
-			return release;
+			return (struct ksym_bytes){ found, lead.size + kernel.size };
 	}
 	return (struct ksym_bytes){ 0 };
 }
@@ -96,7 +97,7 @@ static int search_payload(struct unpacking *job)
 
 		int rc = ksym_decompress(rest, KSYM_IMAGE_LIMIT, &job->inner, job->err);
 
-		if (rc ? rc != KSYM_EDAMAGED : ksym_image_release(job->inner.bytes).size > 0)
+		if (rc ? rc != KSYM_EDAMAGED : ksym_image_banner(job->inner.bytes).size > 0)
 			return rc;
 		ksym_blob_release(&job->inner);
 		attempts++;
@@ -107,16 +108,14 @@ static int search_payload(struct unpacking *job)
 
 static int open_bzimage(struct unpacking *job)
 {
-	const uint64_t setup_sectors = job->file.data[0x1f1] ? job->file.data[0x1f1] : 4;
+	const uint64_t setup_sectors = job->file.data[0x1f1] ?: 4;
 
-	return take_payload(job, (setup_sectors + 1) * 512 + ksym_u32_at(job->file, 0x248, false),
-			    ksym_u32_at(job->file, 0x24c, false));
+	return take_payload(job, (setup_sectors + 1) * 512 + LE32(job, 0x248), LE32(job, 0x24c));
 }
 
 static int open_zboot(struct unpacking *job)
 {
-	return take_payload(job, ksym_u32_at(job->file, 8, false),
-			    ksym_u32_at(job->file, 12, false));
+	return take_payload(job, LE32(job, 8), LE32(job, 12));
 }
 
 /* One of several files lists their sizes, ended by a zero, and the kernel comes first. */
@@ -125,33 +124,30 @@ static int open_uimage(struct unpacking *job)
 	const uint8_t several_files = 4;
 	struct ksym_cursor sizes = ksym_cursor_at(job->file, 64, true);
 
-	if ((ksym_u32_at(job->file, 28, true) >> 8 & 0xff) != several_files)
-		return take_payload(job, 64, ksym_u32_at(job->file, 12, true));
+	if ((BE32(job, 28) >> 8 & 0xff) != several_files)
+		return take_payload(job, 64, BE32(job, 12));
 	while (ksym_cursor_u32(&sizes))
 		;
-	return take_payload(job, sizes.position, ksym_u32_at(job->file, 64, true));
+	return take_payload(job, sizes.position, BE32(job, 64));
 }
 
 static int open_fit(struct unpacking *job)
 {
-	uint64_t offset, size;
-	int rc = need_size(job, ksym_u32_at(job->file, 4, true));
+	struct ksym_fit_node kernel;
 
-	if (rc || (rc = ksym_fit_find_kernel(job->file, &offset, &size, job->err)))
-		return rc;
-	return take_payload(job, offset, size);
+	if (need_size(job, BE32(job, 4)) || ksym_fit_find_kernel(job->file, &kernel, job->err))
+		return (int)job->err->status;
+	return take_payload(job, kernel.offset, kernel.size);
 }
 
 /* The header takes a page, whose size it states unless it is of version 3 or 4. */
 static int open_android(struct unpacking *job)
 {
-	const uint32_t version = ksym_u32_at(job->file, 40, false),
-		       size = ksym_u32_at(job->file, 8, false);
+	const uint32_t version = LE32(job, 40), size = LE32(job, 8);
 
 	if (!size)
 		return ksym_fail(job->err, KSYM_EKIND, "is an Android image that holds no kernel");
-	return take_payload(
-		job, version == 3 || version == 4 ? 4096 : ksym_u32_at(job->file, 36, false), size);
+	return take_payload(job, version == 3 || version == 4 ? 4096 : LE32(job, 36), size);
 }
 
 /* The device trees that follow the kernel do no harm. */
@@ -163,19 +159,16 @@ static int open_qualcomm(struct unpacking *job)
 /* A unified kernel image holds a boot image as a section; any EFI file tells its own length. */
 static int open_efi(struct unpacking *job)
 {
-	const uint64_t header = ksym_u32_at(job->file, 0x3c, false);
-	uint64_t section = header + 24 + (uint16_t)ksym_u32_at(job->file, header + 20, false),
-		 end = 0;
+	const uint64_t header = LE32(job, 0x3c);
+	uint64_t section = header + 24 + (uint16_t)LE32(job, header + 20), end = 0;
 
 	if (!has_at(job->file, 0, KSYM_LITERAL("MZ")) ||
 	    !has_at(job->file, header, KSYM_LITERAL("PE\0\0")))
 		return 0;
-	if ((uint16_t)ksym_u32_at(job->file, header + 4, false) == PE_MACHINE_LOONGARCH64)
+	if ((uint16_t)LE32(job, header + 4) == PE_MACHINE_LOONGARCH64)
 		*job->arch = ksym_arch_from_name("loongarch64");
-	for (uint32_t left = ksym_u32_at(job->file, header + 4, false) >> 16; left--;
-	     section += 40) {
-		uint64_t size = ksym_u32_at(job->file, section + 16, false);
-		uint64_t offset = ksym_u32_at(job->file, section + 20, false);
+	for (uint32_t left = LE32(job, header + 4) >> 16; left--; section += 40) {
+		const uint64_t size = LE32(job, section + 16), offset = LE32(job, section + 20);
 
 		if (has_at(job->file, section, KSYM_LITERAL(".linux\0")))
 			return take_payload(job, offset, size);
@@ -193,7 +186,7 @@ static int open_arm64(struct unpacking *job)
 static int open_riscv(struct unpacking *job)
 {
 	/* A 32-bit kernel asks to be loaded at 4 MiB, a 64-bit one at 2 MiB. */
-	bool is_32_bit = ksym_u32_at(job->file, 8, false) == 4 * KSYM_MIB;
+	bool is_32_bit = LE32(job, 8) == 4 * KSYM_MIB;
 
 	*job->arch = ksym_arch_from_name(is_32_bit ? "riscv32" : "riscv64");
 	return open_efi(job);
@@ -201,8 +194,8 @@ static int open_riscv(struct unpacking *job)
 
 static int open_zimage(struct unpacking *job)
 {
-	uint32_t size = ksym_u32_at(job->file, 0x2c, false) - ksym_u32_at(job->file, 0x28, false);
-	bool big_endian = ksym_u32_at(job->file, 0x30, true) == 0x04030201;
+	uint32_t size = LE32(job, 0x2c) - LE32(job, 0x28);
+	bool big_endian = BE32(job, 0x30) == 0x04030201;
 
 	*job->arch = ksym_arch_from_name(big_endian ? "armeb" : "arm");
 	return need_size(job, size) ?: search_payload(job);
@@ -214,21 +207,19 @@ static int open_s390(struct unpacking *job)
 	int rc = search_payload(job);
 
 	*job->arch = ksym_arch_from_name("s390x");
-	return rc && ksym_image_release(job->file).size ? 0 : rc;
+	return rc && ksym_image_banner(job->file).size ? 0 : rc;
 }
 
 /* The vmlinuz of MIPS is a small program that holds the packed kernel; any other is the kernel. */
 static int open_elf(struct unpacking *job)
 {
-	struct ksym_cursor header = ksym_cursor_at(job->file, EI_CLASS, false);
-	const uint8_t word_size = ksym_cursor_u8(&header) == ELFCLASS64 ? 8 : 4;
-	const bool big_endian = ksym_cursor_u8(&header) == ELFDATA2MSB;
-
-	header = ksym_cursor_at(job->file, offsetof(Elf32_Ehdr, e_machine), big_endian);
-
+	const uint8_t word_size = (uint8_t)LE32(job, EI_CLASS) == ELFCLASS64 ? 8 : 4;
+	const bool big_endian = (uint8_t)LE32(job, EI_DATA) == ELFDATA2MSB;
+	struct ksym_cursor header =
+		ksym_cursor_at(job->file, offsetof(Elf32_Ehdr, e_machine), big_endian);
 	const struct ksym_arch arch = { ksym_cursor_u16(&header), word_size, big_endian };
 
-	if (ksym_arch_info(arch) != &ksym_mips || ksym_image_release(job->file).size)
+	if (ksym_arch_info(arch) != &ksym_mips || ksym_image_banner(job->file).size)
 		return 0;
 	*job->arch = arch;
 	return search_payload(job);
