@@ -112,15 +112,6 @@ static int loader_start(struct loader *loader, struct ksym_error *err)
 	return 0;
 }
 
-/* Thumb functions have the low bit set. */
-static uint64_t code_address(const struct loader *loader, const struct ksym_elf_symbol *raw)
-{
-	bool may_be_thumb = raw->type == STT_FUNC && raw->value & 1 &&
-			    ksym_arch_info(loader->identity.arch)->has_thumb;
-
-	return may_be_thumb ? raw->value & ~(uint64_t)1 : raw->value;
-}
-
 static bool is_banner(const struct ksym_elf_symbol *raw)
 {
 	return raw->type == STT_OBJECT && raw->name[0] == 'l' &&
@@ -163,9 +154,12 @@ static void add_symbol(struct loader *loader, const struct ksym_elf_symbol *raw)
 	if (!kind.letter || raw->type == STT_FILE || raw->type == STT_SECTION)
 		return;
 
+	/* Thumb functions have the low bit set. */
+	const bool is_thumb = raw->type == STT_FUNC && raw->value & 1 &&
+			      ksym_arch_info(loader->identity.arch)->has_thumb;
 	const uint32_t in_core = kind.holds_offsets ? KSYM_ABSOLUTE : KSYM_LINKED;
 	const struct ksym_symbol symbol = {
-		.value = code_address(loader, raw),
+		.value = raw->value - is_thumb,
 		.section = in_module ? raw->section : in_core,
 		.size = (uint32_t)ksym_min(raw->size, UINT32_MAX),
 		.type = symbol_letter(loader, raw, kind.letter),
@@ -192,18 +186,7 @@ int ksym_elf_table(const struct ksym_elf *elf, struct ksym_table **out, struct k
 	return ksym_builder_freeze(&loader.builder, &loader.identity, out, err);
 }
 
-struct targets {
-	uint64_t addresses[FOCUS_LIMIT];
-	size_t count;
-};
-
-static bool add_target(struct targets *targets, uint64_t address)
-{
-	if (targets->count == FOCUS_LIMIT)
-		return false;
-	targets->addresses[targets->count++] = address;
-	return true;
-}
+KSYM_NAMED_VECTOR(targets, uint64_t);
 
 static bool is_boundary(const struct ksym_elf_symbol *raw)
 {
@@ -219,20 +202,19 @@ static bool locate_places(const struct loader *loader, const struct ksym_focus *
 	struct ksym_elf_symbol raw;
 
 	for (const struct ksym_focus *place = places; place < places + count; place++) {
-		if (!place->name && !add_target(targets, place->offset))
+		if (place->name &&
+		    ksym_boundary_named(ksym_bytes_of(place->name)) < KSYM_BOUNDARIES)
+			first = ksym_min(first, loader->symtab.first_global);
+		else if (place->name)
+			first = ksym_min(first, 1);
+		else if (targets->count == FOCUS_LIMIT || !ksym_push(targets, place->offset))
 			return false;
-		if (!place->name)
-			continue;
-
-		const bool is_global =
-			ksym_boundary_named(ksym_bytes_of(place->name)) < KSYM_BOUNDARIES;
-
-		first = ksym_min(first, is_global ? loader->symtab.first_global : 1);
 	}
 	for (size_t i = first; ksym_elf_symbol_at(&loader->symtab, i, &raw); i++)
 		for (const struct ksym_focus *place = places; place < places + count; place++)
 			if (place->name && ksym_name_matches(raw.name, place->name) &&
-			    !add_target(targets, raw.value + place->offset))
+			    (targets->count == FOCUS_LIMIT ||
+			     !ksym_push(targets, raw.value + place->offset)))
 				return false;
 	return true;
 }
@@ -240,7 +222,7 @@ static bool locate_places(const struct loader *loader, const struct ksym_focus *
 static bool is_near(const struct targets *targets, uint64_t address)
 {
 	for (size_t i = 0; i < targets->count; i++)
-		if (address - targets->addresses[i] + FOCUS_REACH <= 2 * FOCUS_REACH)
+		if (address - targets->items[i] + FOCUS_REACH <= 2 * FOCUS_REACH)
 			return true;
 	return false;
 }
@@ -255,7 +237,7 @@ static bool has_neighbours(const struct ksym_table *table, const struct targets 
 	    !ksym_table_boundary(table, KSYM_AT_END, &high))
 		return false;
 	for (size_t i = 0; i < targets->count; i++) {
-		const uint64_t target = targets->addresses[i];
+		const uint64_t target = targets->items[i];
 		const uint32_t at = ksym_table_seek(table, KSYM_LINKED, target);
 		const uint32_t above = ksym_table_seek(table, KSYM_LINKED, target + 1);
 
@@ -273,7 +255,7 @@ struct ksym_table *ksym_elf_table_near(const struct ksym_elf *elf, const struct 
 {
 	KSYM_CLEANUP(loader_release) struct loader loader = { .elf = elf };
 	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *table = NULL;
-	struct targets targets = { 0 };
+	KSYM_FREED struct targets targets = { 0 };
 	struct ksym_elf_symbol raw;
 
 	if (loader_start(&loader, KSYM_IGNORE) || !locate_places(&loader, places, count, &targets))

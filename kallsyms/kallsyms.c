@@ -11,6 +11,8 @@
 #define OWNER_LIMIT 65536
 #define OWNER_NAME_LIMIT 63
 
+#define fail(kallsyms, ...) ksym_fail(&(kallsyms)->failure, __VA_ARGS__)
+
 struct line {
 	uint64_t address;
 	size_t digits;
@@ -74,7 +76,6 @@ int ksym_kallsyms_open(struct ksym_input *input, bool from_kernel, struct ksym_k
 
 static void release_part(struct ksym_kallsyms_part *part)
 {
-	free(part->owner);
 	ksym_builder_release(&part->builder);
 	ksym_table_free(part->table);
 }
@@ -86,8 +87,7 @@ void ksym_kallsyms_free(struct ksym_kallsyms *kallsyms)
 	release_part(&kallsyms->core);
 	ksym_each(part, &kallsyms->modules)
 		release_part(part);
-	ksym_each(jit, &kallsyms->jits)
-		free(jit->name);
+	ksym_names_release(&kallsyms->strings);
 	ksym_input_free(kallsyms->reader.input);
 	free(kallsyms->owners.slots);
 	free(kallsyms->modules.items);
@@ -106,28 +106,22 @@ struct ksym_kallsyms_part *ksym_kallsyms_module(struct ksym_kallsyms *kallsyms,
 	return NULL;
 }
 
-static int add_module(struct ksym_kallsyms *kallsyms, struct ksym_bytes name,
-		      struct ksym_kallsyms_part **out)
+/* NULL on a failure. */
+static struct ksym_kallsyms_part *add_module(struct ksym_kallsyms *kallsyms, struct ksym_bytes name)
 {
 	const size_t at = kallsyms->modules.count;
+	const struct ksym_kallsyms_part part = { ksym_names_keep(&kallsyms->strings, name),
+						 .builder.ranking = KSYM_RANK_MODULE };
 
 	if (at == OWNER_LIMIT || name.size > OWNER_NAME_LIMIT || memchr(name.data, '\0', name.size))
-		return ksym_fail(
+		ksym_error_set(
 			&kallsyms->failure, KSYM_ELIMIT,
 			"line %zu is past the limit of %d modules, or of %d characters in a module's name",
 			kallsyms->reader.number, OWNER_LIMIT, OWNER_NAME_LIMIT);
-
-	const struct ksym_kallsyms_part part = { .owner = ksym_text_copy(name),
-						 .builder.ranking = KSYM_RANK_MODULE };
-
-	if (!part.owner || !ksym_reserve(&kallsyms->modules, 1) ||
-	    !ksym_index_add(&kallsyms->owners, ksym_hash_bytes(name), at)) {
-		free(part.owner);
-		return ksym_fail_memory(&kallsyms->failure);
-	}
-	*out = &kallsyms->modules.items[kallsyms->modules.count++];
-	**out = part;
-	return 0;
+	else if (!part.owner || !ksym_push(&kallsyms->modules, part) ||
+		 !ksym_index_add(&kallsyms->owners, ksym_hash_bytes(name), at))
+		ksym_fail_memory(&kallsyms->failure);
+	return kallsyms->failure.status ? NULL : &kallsyms->modules.items[at];
 }
 
 static void add_symbol(struct ksym_kallsyms_part *part, const struct line *line, bool absolute)
@@ -148,19 +142,15 @@ static int add_owned(struct ksym_kallsyms *kallsyms, const struct line *line)
 		if (!ksym_bytes_equal(line->owner, ksym_bytes_of(generators[i])))
 			continue;
 
-		struct ksym_kallsyms_jit jit = { line->address, ksym_text_copy(line->name),
-						 generators[i] };
+		const char *name = ksym_names_keep(&kallsyms->strings, line->name);
+		const struct ksym_kallsyms_jit jit = { line->address, name, generators[i] };
 
-		if (jit.name && ksym_push(&kallsyms->jits, jit))
-			return 0;
-		free(jit.name);
-		return ksym_fail_memory(&kallsyms->failure);
+		if (!name || !ksym_push(&kallsyms->jits, jit))
+			return ksym_fail_memory(&kallsyms->failure);
+		return 0;
 	}
-
-	int rc = part ? 0 : add_module(kallsyms, line->owner, &part);
-
-	if (rc)
-		return rc;
+	if (!part && !(part = add_module(kallsyms, line->owner)))
+		return (int)kallsyms->failure.status;
 	part->has_this_module |= ksym_bytes_equal(line->name, KSYM_LITERAL("__this_module"));
 	add_symbol(part, line, (line->type | 0x20) == 'a' || !line->address);
 	return 0;
@@ -210,20 +200,18 @@ static void add_core(struct ksym_kallsyms *kallsyms, const struct line *line)
 
 static int fail_not_kallsyms(struct ksym_kallsyms *kallsyms, const char *why)
 {
-	return ksym_fail(&kallsyms->failure, KSYM_EKIND, "is not a kallsyms or System.map file: %s",
-			 why);
+	return fail(kallsyms, KSYM_EKIND, "is not a kallsyms or System.map file: %s", why);
 }
 
 static int fail_truncated(struct ksym_kallsyms *kallsyms)
 {
-	return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED, "is truncated in line %zu",
-			 kallsyms->reader.number);
+	return fail(kallsyms, KSYM_EDAMAGED, "is truncated in line %zu", kallsyms->reader.number);
 }
 
 static int fail_stray_line(struct ksym_kallsyms *kallsyms)
 {
-	return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
-			 "line %zu is not ADDRESS TYPE NAME [MODULE]", kallsyms->stray_line);
+	return fail(kallsyms, KSYM_EDAMAGED, "line %zu is not ADDRESS TYPE NAME [MODULE]",
+		    kallsyms->stray_line);
 }
 
 static int skip_preamble(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
@@ -231,8 +219,8 @@ static int skip_preamble(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 	if (memchr(text.data, '\0', text.size))
 		return fail_not_kallsyms(kallsyms, "it is binary, or UTF-16 text");
 	if (ksym_find_text(text, DEBIAN_PLACEHOLDER).data)
-		return ksym_fail(
-			&kallsyms->failure, KSYM_EKIND,
+		return fail(
+			kallsyms, KSYM_EKIND,
 			"is Debian's placeholder: the real System.map is in the kernel's -dbg package");
 	if (kallsyms->reader.number > PREAMBLE_LIMIT || kallsyms->reader.cut)
 		return fail_not_kallsyms(kallsyms, "its lines are not ADDRESS TYPE NAME");
@@ -267,25 +255,21 @@ static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 	if (kallsyms->stray_line)
 		return fail_stray_line(kallsyms);
 	if (line.name.size > KSYM_NAME_LIMIT)
-		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
-				 "line %zu has a name past the limit of %d bytes",
-				 kallsyms->reader.number, KSYM_NAME_LIMIT);
+		return fail(kallsyms, KSYM_ELIMIT, "line %zu has a name past the limit of %d bytes",
+			    kallsyms->reader.number, KSYM_NAME_LIMIT);
 	if (!line.owner.size && kallsyms->boundaries[KSYM_AT_STEXT] &&
 	    kallsyms->boundaries[KSYM_AT_STEXT] != line.address &&
 	    ksym_bytes_equal(line.name, KSYM_LITERAL("_stext")))
-		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
-				 "holds two lists: line %zu has a second _stext",
-				 kallsyms->reader.number);
+		return fail(kallsyms, KSYM_EDAMAGED,
+			    "holds two lists: line %zu has a second _stext",
+			    kallsyms->reader.number);
 	if (++kallsyms->symbols > KSYM_SYMBOL_LIMIT)
-		return ksym_fail(&kallsyms->failure, KSYM_ELIMIT,
-				 "is past the limit of %zu symbols", KSYM_SYMBOL_LIMIT);
-
-	int rc = 0;
-
-	if (line.owner.size)
-		rc = add_owned(kallsyms, &line);
-	else
+		return fail(kallsyms, KSYM_ELIMIT, "is past the limit of %zu symbols",
+			    KSYM_SYMBOL_LIMIT);
+	if (!line.owner.size)
 		add_core(kallsyms, &line);
+	else if (add_owned(kallsyms, &line))
+		return (int)kallsyms->failure.status;
 	kallsyms->word_size = line.digits > 10 || kallsyms->word_size == 8 ? 8 : 4;
 	kallsyms->any_address |= line.address != 0;
 	kallsyms->any_local |= !line.owner.size && line.type == 't';
@@ -293,7 +277,7 @@ static int add_line(struct ksym_kallsyms *kallsyms, struct ksym_bytes text)
 	kallsyms->lost_owner = kallsyms->previous.has_owner && !line.owner.size;
 	kallsyms->previous.address = line.address;
 	kallsyms->previous.has_owner = line.owner.size > 0;
-	return rc;
+	return 0;
 }
 
 /* A symbol that was still to come where the list stops, or NULL. */
@@ -323,22 +307,21 @@ static int finish(struct ksym_kallsyms *kallsyms)
 
 	if (kallsyms->reader.failure.status)
 		return ksym_fail_as(&kallsyms->failure, &kallsyms->reader.failure);
+	if (!kallsyms->reader.number)
+		return fail(kallsyms, KSYM_EKIND, "is empty");
 	if (!kallsyms->symbols)
-		return kallsyms->reader.number ?
-			       fail_not_kallsyms(kallsyms, "no line is ADDRESS TYPE NAME") :
-			       ksym_fail(&kallsyms->failure, KSYM_EKIND, "is empty");
+		return fail_not_kallsyms(kallsyms, "no line is ADDRESS TYPE NAME");
 	if (missing_at_end(kallsyms))
-		return ksym_fail(&kallsyms->failure, KSYM_EDAMAGED,
-				 "is truncated: it ends at line %zu, before %s",
-				 kallsyms->reader.number, missing_at_end(kallsyms));
+		return fail(kallsyms, KSYM_EDAMAGED, "is truncated: it ends at line %zu, before %s",
+			    kallsyms->reader.number, missing_at_end(kallsyms));
 	if (kallsyms->core_symbols > EXCERPT_LIMIT && !boundaries[KSYM_AT_STEXT] &&
 	    !boundaries[KSYM_AT_TEXT] && kallsyms->any_address && !kallsyms->hidden)
-		return ksym_fail(
-			&kallsyms->failure, KSYM_EDAMAGED,
+		return fail(
+			kallsyms, KSYM_EDAMAGED,
 			"is an excerpt, with no _stext: the symbols left out would be misnamed");
 	if (kallsyms->core_symbols > EXCERPT_LIMIT && !kallsyms->any_local)
-		return ksym_fail(
-			&kallsyms->failure, KSYM_EDAMAGED,
+		return fail(
+			kallsyms, KSYM_EDAMAGED,
 			"is an excerpt, with no static functions: those left out would be misnamed");
 	if (kallsyms->lacks_line_end && kallsyms->lost_owner)
 		return fail_truncated(kallsyms);

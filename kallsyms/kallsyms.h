@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/index.h"
+#include "base/names.h"
 #include "base/reader.h"
 #include "symtab/builder.h"
 
@@ -17,7 +18,7 @@ enum ksym_kallsyms_stage {
 
 /* The symbols of the core kernel, or of one module. */
 struct ksym_kallsyms_part {
-	char *owner; /* NULL for the core */
+	const char *owner; /* NULL for the core */
 	uint64_t origin; /* the address that the table's values count from */
 	struct ksym_builder builder; /* unused once there is a table */
 	struct ksym_table *table; /* made by ksym_kallsyms_table() */
@@ -32,7 +33,7 @@ struct ksym_kallsyms_part {
 /* A BPF program, a trampoline or a page of kprobes: an address, and no size. */
 struct ksym_kallsyms_jit {
 	uint64_t address;
-	char *name;
+	const char *name;
 	const char *owner; /* a KSYM_OWNER_ name */
 };
 
@@ -58,6 +59,7 @@ struct ksym_kallsyms {
 	/* The rest is the state of the parser. */
 	bool from_kernel;
 	struct ksym_index owners;
+	struct ksym_names strings; /* the names of the modules and the jits */
 
 	size_t symbols, core_symbols, static_variables, stray_line;
 	bool any_address, any_local;

@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -151,8 +150,8 @@ void ksym_cache_write(struct ksym_cache *cache, const struct ksym_cache_key *key
 		prune(cache);
 	cache->pruned = true;
 
-	KSYM_FREED char *temporary = ksym_format("%s/.new-XXXXXX", cache->folder);
-	KSYM_CLOSED int fd = temporary ? mkostemp(temporary, O_CLOEXEC) : -1;
+	char *temporary = ksym_sprintf("%s/.new-XXXXXX", cache->folder);
+	KSYM_CLOSED int fd = mkostemp(temporary, O_CLOEXEC);
 
 	if (fd >= 0 && (!write_entry(fd, key->stamp, parts, count) || rename(temporary, path)))
 		unlink(temporary);

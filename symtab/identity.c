@@ -1,7 +1,5 @@
 #include "symtab/identity.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 
 static void set_field(char field[static KSYM_RELEASE_SIZE], struct ksym_bytes text)
@@ -21,7 +19,7 @@ void ksym_identity_set_release(struct ksym_identity *identity, struct ksym_bytes
 /* Since Linux 6.1 a kernel also holds a placeholder, whose "#" has no number. */
 void ksym_identity_set_version(struct ksym_identity *identity, struct ksym_bytes version)
 {
-	if (version.size > 1 && version.data[0] == '#' && isdigit(version.data[1]))
+	if (version.size > 1 && version.data[0] == '#' && ksym_is_digit(version.data[1]))
 		set_field(identity->version, ksym_text_trim(version));
 }
 
@@ -37,14 +35,13 @@ void ksym_identity_from_banner(struct ksym_identity *identity, struct ksym_bytes
 
 	const struct ksym_bytes builder = ksym_bytes_from(ksym_text_word(&line), 1);
 	const uint8_t *at = builder.size ? memchr(builder.data, '@', builder.size) : NULL;
-	const uint8_t *hash = line.size ? memrchr(line.data, '#', line.size) : NULL;
+	struct ksym_bytes compiler = line;
 
 	if (at)
 		set_field(identity->builder,
 			  ksym_bytes_slice(builder, 0, (size_t)(at - builder.data)));
-	if (hash)
-		ksym_identity_set_version(identity,
-					  ksym_bytes_from(line, (size_t)(hash - line.data)));
+	if (ksym_cut_at_last(&compiler, '#').data)
+		ksym_identity_set_version(identity, ksym_bytes_from(line, compiler.size));
 }
 
 void ksym_identity_complete(struct ksym_identity *identity, const struct ksym_identity *from,
