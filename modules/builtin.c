@@ -21,25 +21,10 @@ struct parser {
 	struct ksym_memo *names; /* of the modules so far */
 };
 
-static bool split_line(struct ksym_bytes text, struct range_line *line)
-{
-	line->section = ksym_text_word(&text);
-
-	struct ksym_bytes start = ksym_text_word(&text);
-	const struct ksym_bytes end = ksym_cut_at_last(&start, '-');
-
-	line->rest = ksym_text_trim(text);
-	return ksym_parse_hex(start, &line->start) && ksym_parse_hex(end, &line->end) &&
-	       line->start <= line->end && line->rest.size;
-}
-
 static bool start_section(struct parser *parser, const struct range_line *line)
 {
-	KSYM_FREED char *name = ksym_text_copy(ksym_text_trim(ksym_bytes_from(line->rest, 1)));
-
-	if (!name)
-		return false;
-
+	const struct ksym_bytes symbol = ksym_text_trim(ksym_bytes_from(line->rest, 1));
+	const char *name = ksym_sprintf("%.*s", (int)symbol.size, symbol.data);
 	const struct ksym_symbol *anchor = ksym_table_find(parser->core, name, NULL);
 
 	parser->section = NULL;
@@ -69,7 +54,7 @@ static bool add_range(struct parser *parser, const struct range_line *line)
 			name ? ksym_memo_of_text(parser->names, name) : NULL;
 		struct ksym_builtin_module first = { name, range.start, 0 }, *module;
 
-		if (!entry || (!entry->value && !ksym_memo_push(entry, &builtins->modules, first)))
+		if (!ksym_memo_fill(entry, &builtins->modules, first))
 			return false;
 		module = &builtins->modules.items[entry->value - 1];
 		module->start = ksym_min(module->start, range.start);
@@ -103,24 +88,21 @@ static int compare_modules(const void *a, const void *b)
 	return strcmp(left->name, right->name);
 }
 
-static int parse_lines(struct ksym_bytes text, struct parser *parser, struct ksym_error *err)
+static int add_line(struct parser *parser, struct ksym_bytes text, size_t number,
+		    struct ksym_error *err)
 {
-	struct ksym_bytes raw;
-	struct range_line line;
+	struct ksym_bytes section = ksym_text_word(&text), start = ksym_text_word(&text);
+	const struct ksym_bytes end = ksym_cut_at_last(&start, '-');
+	struct range_line line = { section, .rest = ksym_text_trim(text) };
 
-	for (size_t number = 1; ksym_text_line(&text, &raw); number++) {
-		raw = ksym_text_trim(raw);
-		if (!raw.size)
-			continue;
-		if (!split_line(raw, &line))
-			return ksym_fail(err, KSYM_EDAMAGED,
-					 "line %zu is not a section, a range and a module", number);
-		if (!(line.rest.data[0] == '=' ? start_section : add_range)(parser, &line))
-			return ksym_fail_memory(err);
-	}
-	if (!fits_table(parser->builtins, parser->core))
-		return ksym_fail(err, KSYM_EMISMATCH,
-				 "is from another build: its ranges do not start at functions");
+	if (!section.size)
+		return 0;
+	if (!ksym_parse_hex(start, &line.start) || !ksym_parse_hex(end, &line.end) ||
+	    line.start > line.end || !line.rest.size)
+		return ksym_fail(err, KSYM_EDAMAGED,
+				 "line %zu is not a section, a range and a module", number);
+	if (!(line.rest.data[0] == '=' ? start_section : add_range)(parser, &line))
+		return ksym_fail_memory(err);
 	return 0;
 }
 
@@ -128,8 +110,15 @@ int ksym_builtins_parse(struct ksym_bytes text, struct ksym_table *core,
 			struct ksym_builtins *builtins, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_memo_release) struct ksym_memo names = { 0 };
-	int rc = parse_lines(text, &(struct parser){ core, builtins, .names = &names }, err);
+	struct parser parser = { core, builtins, .names = &names };
+	struct ksym_bytes line;
+	int rc = 0;
 
+	for (size_t number = 1; !rc && ksym_text_line(&text, &line); number++)
+		rc = add_line(&parser, ksym_text_trim(line), number, err);
+	if (!rc && !fits_table(builtins, core))
+		rc = ksym_fail(err, KSYM_EMISMATCH,
+			       "is from another build: its ranges do not start at functions");
 	if (rc)
 		ksym_builtins_release(builtins);
 	ksym_sort_by(&builtins->ranges, start);
@@ -148,8 +137,7 @@ void ksym_builtins_release(struct ksym_builtins *builtins)
 const struct ksym_builtin_module *ksym_builtins_module(const struct ksym_builtins *builtins,
 						       const char *name)
 {
-	const char *loaded_name = ksym_loaded_name(name);
-	const struct ksym_builtin_module key = { .name = loaded_name };
+	const struct ksym_builtin_module key = { .name = ksym_loaded_name(name) };
 
 	if (!builtins->modules.count || strpbrk(name, "/."))
 		return NULL;

@@ -14,10 +14,9 @@ static void copy_field(char *field, size_t size, struct ksym_bytes text)
 
 char *ksym_module_name(struct ksym_bytes spelling, char name[static KSYM_MODULE_NAME_SIZE])
 {
-	const uint8_t *slash = spelling.size ? memrchr(spelling.data, '/', spelling.size) : NULL;
+	const struct ksym_bytes file_name = ksym_cut_at_last(&spelling, '/');
 
-	if (slash)
-		spelling = ksym_bytes_from(spelling, (size_t)(slash - spelling.data) + 1);
+	spelling = file_name.data ? file_name : spelling;
 	ksym_skip(&spelling, "[");
 	copy_field(name, KSYM_MODULE_NAME_SIZE, spelling);
 	name[strcspn(name, ".]")] = '\0';
@@ -129,28 +128,20 @@ static void mark_freed(struct ksym_placements *sections, uint64_t page_size)
 	}
 }
 
-/* One read: sysfs refuses to resume a partial one. */
-static uint64_t read_address(const struct ksym_folder *folder)
-{
-	uint8_t buffer[64];
-	const struct ksym_bytes text = ksym_folder_read(folder, buffer, sizeof(buffer));
-	uint64_t address;
-
-	return ksym_parse_hex(ksym_text_trim(text), &address) ? address : 0;
-}
-
 void ksym_module_sysfs_read(const struct ksym_root *root, const struct ksym_module_entry *module,
 			    uint64_t page_size, struct ksym_module_sysfs *sysfs)
 {
 	const char *name = ksym_sprintf("/sys/module/%s/sections", module->name);
 	KSYM_FREED struct ksym_path *path = module->base ? ksym_root_locate(root, name) : NULL;
 	KSYM_CLEANUP(ksym_folder_close) struct ksym_folder folder = ksym_folder_open(path);
+	uint8_t buffer[64];
 
 	while (sysfs->names.count < SECTION_LIMIT && ksym_folder_next(&folder)) {
-		struct ksym_placed section = { .start = read_address(&folder),
-					       .is_text = is_text_by_name(folder.name) };
+		/* One read: sysfs refuses to resume a partial one. */
+		const struct ksym_bytes text = ksym_folder_read(&folder, buffer, sizeof(buffer));
+		struct ksym_placed section = { .is_text = is_text_by_name(folder.name) };
 
-		if (!section.start)
+		if (!ksym_parse_hex(ksym_text_trim(text), &section.start) || !section.start)
 			continue;
 		section.name = ksym_names_keep(&sysfs->names, ksym_bytes_of(folder.name));
 		sysfs->out_of_memory |= !section.name || !ksym_push(&sysfs->sections, section);

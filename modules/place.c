@@ -179,17 +179,20 @@ static bool loads_as_one_block(const struct ksym_identity *identity)
 	       strverscmp(identity->release, "6.4") < 0 && !strstr(identity->release, ".el9");
 }
 
-static bool lay_out_exactly(const struct ksym_table *table, const struct ksym_module_memory *memory,
-			    struct ksym_placements *sections)
+bool ksym_place_by_layout(struct ksym_map *map, const struct ksym_module_memory *memory)
 {
-	const struct ksym_identity *identity = &table->header->identity;
-	struct layout layout = { table, sections, memory->base, .exact_only = true };
+	const struct ksym_identity *identity = &map->table->header->identity;
 	const enum ksym_module_layout rule = ksym_arch_info(identity->arch)->module_layout;
 	const enum pass last =
 		rule == KSYM_LAYOUT_PAGED && loads_as_one_block(identity) ? PASS_DATA : PASS_TEXT;
+	const size_t anchored = map->sections.count; /* these are in the file's order */
+	KSYM_FREED struct ksym_placements predicted = { 0 };
+	struct layout layout = { map->table, &predicted, memory->base, .exact_only = true };
+
+	map->is_partial = true;
 
 	/* perf records where the PLT ends, but a base on a page boundary is where it starts. */
-	if (rule == KSYM_LAYOUT_UNKNOWN ||
+	if (!memory->base || rule == KSYM_LAYOUT_UNKNOWN ||
 	    (rule == KSYM_LAYOUT_AFTER_PLT && memory->base % memory->page_size == 0))
 		return true;
 	for (enum pass pass = PASS_TEXT; pass <= last; pass++) {
@@ -197,25 +200,10 @@ static bool lay_out_exactly(const struct ksym_table *table, const struct ksym_mo
 			return false;
 		layout.next = ksym_round_up(layout.next, memory->page_size);
 	}
-	return true;
-}
-
-bool ksym_place_by_layout(struct ksym_map *map, const struct ksym_module_memory *memory)
-{
-	const struct ksym_table *table = map->table;
-	const size_t anchored = map->sections.count;
-	KSYM_FREED struct ksym_placements predicted = { 0 };
-	KSYM_FREED uint64_t *starts = calloc(table->section_count + 1, sizeof(*starts));
-
-	map->is_partial = true;
-	if (!starts || (memory->base && !lay_out_exactly(table, memory, &predicted)))
-		return false;
-	ksym_each(section, &map->sections)
-		starts[ksym_table_section(table, section->number) - table->sections] =
-			section->start;
 	ksym_each(section, &predicted) {
-		uint64_t start =
-			starts[ksym_table_section(table, section->number) - table->sections];
+		const struct ksym_placed *known =
+			ksym_last_up_to(map->sections.items, anchored, number, section->number);
+		const uint64_t start = known && known->number == section->number ? known->start : 0;
 
 		/* If one predicted address is wrong, none of the others is used. */
 		if (start && start != section->start) {

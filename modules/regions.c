@@ -96,14 +96,12 @@ static void round_to_pages(struct ksym_map *map, const struct ksym_module_memory
 	}
 
 	/* s390 puts a GOT and a PLT there, and arm64 may put its padding. */
-	ksym_each(region, &map->regions) {
-		if (region->start < memory->base)
-			continue;
-		if (region->is_text && is_within(memory, region->start) &&
-		    (region == map->regions.items || region[-1].end <= memory->base))
-			region->start = memory->base;
-		break;
-	}
+	struct ksym_region *first =
+		ksym_first(region, &map->regions, region->start >= memory->base);
+
+	if (first && first->is_text && is_within(memory, first->start) &&
+	    (first == map->regions.items || first[-1].end <= memory->base))
+		first->start = memory->base;
 }
 
 static bool continues_region(const struct ksym_map *map, const struct ksym_module_memory *memory,
