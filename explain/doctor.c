@@ -25,6 +25,7 @@ struct doctor {
 	const struct ksym_doctor_options *options;
 	KSYM_VECTOR(struct module) modules;
 	KSYM_VECTOR(struct problem) problems;
+	enum ksym_grade gravest; /* of those */
 };
 
 static void add_problem(struct doctor *doctor, enum ksym_grade grade, const char *opening,
@@ -35,21 +36,12 @@ static void add_problem(struct doctor *doctor, enum ksym_grade grade, const char
 					  known->module && known->grade == grade &&
 						  strcmp(known->cause.name, cause.name) == 0);
 
+	if (grade > doctor->gravest)
+		doctor->gravest = grade;
 	if (same)
 		same->count++;
 	else
 		explain_allocated(doctor->why, ksym_push(&doctor->problems, problem));
-}
-
-/* The first of the gravest; NULL if there is none. */
-static const struct problem *worst_problem(const struct doctor *doctor)
-{
-	const struct problem *worst = NULL;
-
-	ksym_each(problem, &doctor->problems)
-		if (!worst || problem->grade > worst->grade)
-			worst = problem;
-	return worst;
 }
 
 static void note_distribution(struct explanation *why)
@@ -283,7 +275,6 @@ static void check_samples(struct doctor *doctor)
 	     reason++) {
 		const struct cause cause = { ksym_reason_code(reason), ksym_reason_text(reason) };
 		const struct ksym_sampled *sum = &by_reason[reason];
-		const struct problem *worst = worst_problem(doctor);
 
 		if (!sum->samples)
 			continue;
@@ -296,7 +287,7 @@ static void check_samples(struct doctor *doctor)
 		fact_hex(why, "address", sum->answer->address);
 
 		/* An earlier fault is likely what left them without a name. */
-		if (worst && worst->grade == KSYM_FAULT)
+		if (doctor->gravest == KSYM_FAULT)
 			continue;
 		add_problem(doctor, KSYM_FAULT, "Some samples have no name:", NULL, cause);
 		explain_fix(why,
@@ -307,7 +298,8 @@ static void check_samples(struct doctor *doctor)
 static void judge(const struct doctor *doctor)
 {
 	struct explanation *why = doctor->why;
-	const struct problem *worst = worst_problem(doctor);
+	const struct problem *worst =
+		ksym_first(problem, &doctor->problems, problem->grade == doctor->gravest);
 	const size_t more = doctor->problems.count - 1;
 
 	if (!worst) {

@@ -80,14 +80,12 @@ void explain_set_verdict(struct explanation *why, enum ksym_grade grade, const c
 
 void explain_add_fact(struct explanation *why, enum ksym_grade grade, const char *topic, char *text)
 {
-	const struct ksym_fact new = { .status = grade,
-				       .topic = topic,
-				       .text = explain_keep(why, text) };
+	const char *kept = explain_keep(why, text);
 	struct ksym_fact *fact = allocate(why, sizeof(*fact));
 
 	if (!fact)
 		return;
-	*fact = new;
+	*fact = (struct ksym_fact){ .status = grade, .topic = topic, .text = kept };
 	why->fact = why->fact->next = fact;
 }
 

@@ -41,11 +41,8 @@ static char *fedora_command(const char *release, enum ksym_package package)
 		return ksym_format("sudo dnf reinstall 'kernel*-%.*s'", version, release);
 
 	const bool has_rt_version = strstr(release, ".rt") && !strstr(release, "+rt");
-	KSYM_FREED char *name =
-		ksym_format("kernel%s%s", has_rt_version ? "-rt" : "", release + version);
+	char *name = ksym_sprintf("kernel%s%s", has_rt_version ? "-rt" : "", release + version);
 
-	if (!name)
-		return NULL;
 	for (char *separator = name; (separator = strpbrk(separator, "+_"));)
 		*separator = '-';
 	if (package == KSYM_PACKAGE_DEBUG)
@@ -112,14 +109,12 @@ char *ksym_install_command(const struct ksym_kernel *kernel, enum ksym_package p
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob file = ksym_os_release_read(kernel);
 	const char *release = ksym_kernel_release(kernel);
 
-	/* The release may come from a stranger's log, and the command will be pasted into a shell.
-	 */
+	/* The release may come from a stranger's log, and the command is pasted into a shell. */
 	const bool is_plain = ksym_is_digit((uint8_t)*release) &&
 			      fnmatch("*[![:alnum:]+._-]*", release, 0) == FNM_NOMATCH;
+	const bool is_usable = is_plain && !ksym_kernel_doubts_release(kernel);
 
-	if (!is_plain || ksym_kernel_doubts_release(kernel))
-		return strdup("");
-	for (size_t i = 0; i < KSYM_COUNT(families); i++) {
+	for (size_t i = 0; is_usable && i < KSYM_COUNT(families); i++) {
 		const bool is_own = lists(file.bytes, "ID", families[i].id) ||
 				    lists(file.bytes, "ID_LIKE", families[i].id);
 

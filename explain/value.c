@@ -5,7 +5,6 @@
 
 #define FIRST_PAGE 4096
 #define MAX_ERRNO 4095
-#define FIRST_INTERNAL 512 /* of the errors that user space never sees */
 #define UNASSIGNED "an unassigned error"
 
 /* glibc has these names only from 2.32 on. */
@@ -31,31 +30,14 @@ static const char *const error_names[] = {
 	E(EUCLEAN), E(ENOTNAM), E(ENAVAIL), E(EISNAM), E(EREMOTEIO), E(EDQUOT), E(ENOMEDIUM),
 	E(EMEDIUMTYPE), E(ECANCELED), E(ENOKEY), E(EKEYEXPIRED), E(EKEYREVOKED), E(EKEYREJECTED),
 	E(EOWNERDEAD), E(ENOTRECOVERABLE), E(ERFKILL), E(EHWPOISON), [134] = "EFTYPE",
+
+	/* User space never sees these. */
+	[512] = "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND", "ENOIOCTLCMD",
+	"ERESTART_RESTARTBLOCK", "EPROBE_DEFER", "EOPENSTALE", "ENOPARAM",
+	[521] = "EBADHANDLE", "ENOTSYNC", "EBADCOOKIE", "ENOTSUPP", "ETOOSMALL", "ESERVERFAULT",
+	"EBADTYPE", "EJUKEBOX", "EIOCBQUEUED", "ERECALLCONFLICT", "ENOGRACE",
 };
 /* clang-format on */
-
-static const char *const internal_names[] = {
-	"ERESTARTSYS",
-	"ERESTARTNOINTR",
-	"ERESTARTNOHAND",
-	"ENOIOCTLCMD",
-	"ERESTART_RESTARTBLOCK",
-	"EPROBE_DEFER",
-	"EOPENSTALE",
-	"ENOPARAM",
-	NULL,
-	"EBADHANDLE",
-	"ENOTSYNC",
-	"EBADCOOKIE",
-	"ENOTSUPP",
-	"ETOOSMALL",
-	"ESERVERFAULT",
-	"EBADTYPE",
-	"EJUKEBOX",
-	"EIOCBQUEUED",
-	"ERECALLCONFLICT",
-	"ENOGRACE",
-};
 
 /* A field of a structure at a poisoned address lies less than this past it. */
 #define POISON_REACH 0x100
@@ -110,8 +92,6 @@ static bool explain_error(struct explanation *why, uint64_t value, struct ksym_a
 
 	if (!number || number > MAX_ERRNO)
 		return false;
-	if (number - FIRST_INTERNAL < KSYM_COUNT(internal_names))
-		name = internal_names[number - FIRST_INTERNAL];
 	note_value(why, name, "error", number);
 	explain_fault(why, "error-code", HEX " is the error code -%" PRIu64 ", %s%s.", value,
 		      number, name ?: UNASSIGNED, meaning);
@@ -154,13 +134,10 @@ static bool explain_per_cpu(struct explanation *why, uint64_t value)
 	struct ksym_table *table = ksym_object_symbols(why->core)->table;
 	const struct ksym_symbol *end =
 		table ? ksym_table_find(table, "__per_cpu_end", NULL) : NULL;
+	const uint32_t after = end ? ksym_table_seek(table, KSYM_ABSOLUTE, value + 1) : 0;
 
-	if (!end || end->section != KSYM_ABSOLUTE || value >= end->value)
-		return false;
-
-	const uint32_t after = ksym_table_seek(table, KSYM_ABSOLUTE, value + 1);
-
-	if (!after || table->symbols[after - 1].section != KSYM_ABSOLUTE)
+	if (!after || end->section != KSYM_ABSOLUTE || value >= end->value ||
+	    table->symbols[after - 1].section != KSYM_ABSOLUTE)
 		return false;
 
 	const uint64_t start = table->symbols[after - 1].value;
