@@ -171,15 +171,13 @@ static void find_target(struct ksym_disasm *disasm, struct ksym_bytes code, uint
 	uint64_t here, moved;
 	const char *number = last_number(instruction->operands, &here);
 
-	if (!number)
+	if (!number || !run_capstone(disasm, code, address ^ page) ||
+	    !last_number(disasm->decoded->op_str, &moved))
 		return;
 
 	const enum ksym_reference reference =
 		reference_by(&dialects[disasm->isa], instruction->mnemonic);
 
-	if (!run_capstone(disasm, code, address ^ page) ||
-	    !last_number(disasm->decoded->op_str, &moved))
-		return;
 	/* For RISC-V alone, Capstone may give a branch's distance. */
 	if (moved == here && disasm->isa == KSYM_ISA_RISCV && reference != KSYM_REFERS_TO_DATA)
 		here += address;

@@ -177,34 +177,23 @@ static void read_immediate(struct decoder *decoder, uint8_t opcode, char form, s
 /* Reads the ModRM, if the form has one, and returns the size of what is left. */
 static size_t read_operands(struct decoder *decoder, char form)
 {
-	size_t operand = decoder->short_operand && !decoder->wide_operand ? 2 : 4;
-	unsigned int extension = strchr("mBZtT", form) ? read_modrm(decoder) : 0;
+	static const struct {
+		uint8_t bytes, operands; /* an operand has 16 or 32 bits */
+	} sizes[128] = {
+		['b'] = { 1, 0 }, ['B'] = { 1, 0 }, ['r'] = { 1, 0 }, ['t'] = { 1, 0 },
+		['w'] = { 2, 0 }, ['e'] = { 3, 0 }, ['z'] = { 0, 1 }, ['Z'] = { 0, 1 },
+		['T'] = { 0, 1 }, ['v'] = { 0, 1 }, ['f'] = { 2, 1 },
+	};
+	const size_t operand = decoder->short_operand && !decoder->wide_operand ? 2 : 4;
+	const unsigned int extension = strchr("mBZtT", form) ? read_modrm(decoder) : 0;
 
-	switch (form) {
-	case 'b':
-	case 'B':
-	case 'r':
-		return 1;
-	case 'w':
-		return 2;
-	case 'e':
-		return 3;
-	case 'z':
-	case 'Z':
-		return operand;
-	case 'v':
-		return decoder->wide_operand ? 8 : operand;
-	case 'f':
-		return operand + 2;
-	case 'o':
+	if (form == 'o')
 		return (decoder->long_mode ? 8U : 4U) >> decoder->short_address;
-	case 't':
-		return extension < 2 ? 1 : 0;
-	case 'T':
-		return extension < 2 ? operand : 0;
-	default:
+	if (form == 'v' && decoder->wide_operand)
+		return 8;
+	if ((form == 't' || form == 'T') && extension >= 2)
 		return 0;
-	}
+	return sizes[(uint8_t)form].bytes + sizes[(uint8_t)form].operands * operand;
 }
 
 /* Assemblers write FSTSW and its kin as FWAIT and an x87 instruction, and show them as one. */
