@@ -1,7 +1,6 @@
 #include <sys/klog.h>
 #include <sys/utsname.h>
 
-#include "base/text.h"
 #include "files/match.h"
 #include "oops/log.h"
 
@@ -48,19 +47,16 @@ static bool read_banner(struct ksym_bytes text, struct ksym_identity *stated)
 /* "CPU: 0 PID: 1 Comm: sh Not tainted 6.12.0 #1 BUILD-ID", and its kin in other reports. */
 static void read_header(struct ksym_bytes text, struct ksym_identity *stated)
 {
-	const uint8_t *hash = memrchr(text.data, '#', text.size);
+	struct ksym_bytes before = text, after = ksym_cut_at_last(&before, '#');
+	const size_t hash = before.size;
 
-	if (!hash || !ksym_find_text(text, "ainted").data)
-		return;
-
-	struct ksym_bytes before = { text.data, (size_t)(hash - text.data) };
-
-	if (!ksym_cut_run(&before, ksym_is_blank).size ||
+	if (!after.data || !ksym_find_text(text, "ainted").data ||
+	    !ksym_cut_run(&before, ksym_is_blank).size ||
 	    !set_release(stated, ksym_cut_run(&before, is_release_char)))
 		return;
 
-	struct ksym_bytes after = ksym_bytes_from(text, (size_t)(hash - text.data) + 1);
-	const struct ksym_bytes number = { hash, 1 + ksym_take_run(&after, is_release_char).size };
+	const struct ksym_bytes number =
+		ksym_bytes_slice(text, hash, 1 + ksym_take_run(&after, is_release_char).size);
 	const struct ksym_bytes last = ksym_cut_run(&text, ksym_is_word_char);
 
 	if (!after.size || ksym_is_blank(after.data[0]))

@@ -1,7 +1,9 @@
 /* The public decoder: it holds lines back, opens each boot's kernel, and hands the lines out. */
-#include <stdio.h>
-
 #include "oops/decoder.h"
+
+/* How far a log is read ahead. */
+#define MEMORY_LIMIT (16 * KSYM_MIB)
+#define LINE_LIMIT 65536
 
 struct ksym_decoder {
 	unsigned int flags;
@@ -276,7 +278,8 @@ bool ksym_decoder_feed(struct ksym_decoder *decoder, const char *text, size_t si
 			ksym_reader_add(reader, &rest);
 		else
 			break;
-		while (ksym_log_is_full(&decoder->log))
+		while (decoder->log.memory >= MEMORY_LIMIT ||
+		       decoder->log.lines.count >= LINE_LIMIT)
 			decode_lines(decoder, (decoder->log.lines.count + 1) / 2);
 	}
 	return !decoder->out_of_memory;

@@ -1,7 +1,3 @@
-#include <inttypes.h>
-#include <stdio.h>
-
-#include "base/hash.h"
 #include "oops/decoder.h"
 
 /* A module with more builds than this stays ambiguous. */

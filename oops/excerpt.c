@@ -1,6 +1,3 @@
-#include <stdio.h>
-
-#include "base/text.h"
 #include "disasm/disasm.h"
 #include "oops/log.h"
 

@@ -1,5 +1,4 @@
 #include "base/demangle.h"
-#include "base/text.h"
 #include "kernel/query.h"
 #include "oops/log.h"
 

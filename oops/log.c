@@ -1,12 +1,5 @@
 #include "oops/log.h"
 
-#include "base/hash.h"
-#include "base/text.h"
-
-/* How far a log is read ahead. */
-#define MEMORY_LIMIT (16 * KSYM_MIB)
-#define LINE_LIMIT 65536
-
 /* Before Linux 6.2, powerpc prints its code under a heading, so many words to a line. */
 #define DUMP_LINES 2
 #define DUMP_WORDS 8
@@ -291,11 +284,6 @@ bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, 
 	log->memory += line.memory;
 	log->lines.items[log->lines.count++] = line;
 	return true;
-}
-
-bool ksym_log_is_full(const struct ksym_log *log)
-{
-	return log->memory >= MEMORY_LIMIT || log->lines.count >= LINE_LIMIT;
 }
 
 void ksym_log_drop(struct ksym_log *log, size_t count)

@@ -1,10 +1,15 @@
 /*
  * A log, line by line: what each line holds, and which boot it is from. A boot shows its KASLR
- * offset only after the trace, so lines wait here until the caller drops them. Memory stays
- * bounded if it does so whenever the log is full.
+ * offset only after the trace, so lines wait here until the caller drops them. It must do so
+ * as they mount up, for memory to stay bounded.
  */
 #pragma once
 
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+#include "base/text.h"
 #include "boot/record.h"
 
 /* ---- frame.c: the frames in one line, whatever comes before them ---- */
@@ -113,8 +118,6 @@ struct ksym_log {
 
 /* Copies a line, or if it `goes_on` a part that is only passed on. False if memory ran out. */
 bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, bool goes_on);
-
-bool ksym_log_is_full(const struct ksym_log *log);
 
 /* Forgets the first `count` lines. */
 void ksym_log_drop(struct ksym_log *log, size_t count);

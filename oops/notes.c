@@ -1,6 +1,4 @@
-#include <inttypes.h>
 #include <stdarg.h>
-#include <stdio.h>
 
 #include "oops/decoder.h"
 
