@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
-#include <sys/stat.h>
 
 #include "cli/open.h"
 #include "cli/print/json.h"
@@ -71,23 +70,18 @@ static int write_privately(struct ksym_kernel *kernel, int fd, const char *name,
 static int write_file(struct ksym_kernel *kernel, const char *path, bool force,
 		      struct ksym_snapshot *snapshot)
 {
-	KSYM_FREED char *copy = strdup(path);
-	const char *folder = copy ? dirname(copy) : "";
-	KSYM_FREED char *draft =
-		ksym_format("%s/.ksym-%d-%lld", folder, getpid(), (long long)time(NULL));
+	const char *folder = dirname(ksym_sprintf("%s", path));
+	const char *draft =
+		ksym_sprintf("%s/.ksym-%d-%lld", folder, getpid(), (long long)time(NULL));
 	struct stat status;
+	const bool exists = lstat(path, &status) == 0;
 
-	if (!copy || !draft)
-		return cli_fail("out of memory");
-	if (lstat(path, &status) == 0) {
-		/* Not even a link is replaced: it may be /dev/stdout. */
-		if (!S_ISREG(status.st_mode))
-			return cli_fail(
-				"%s: is not a regular file; '-o -' writes to standard output",
+	/* Not even a link is replaced: it may be /dev/stdout. */
+	if (exists && !S_ISREG(status.st_mode))
+		return cli_fail("%s: is not a regular file; '-o -' writes to standard output",
 				path);
-		if (!force)
-			return fail_exists(path);
-	}
+	if (exists && !force)
+		return fail_exists(path);
 
 	KSYM_CLOSED int fd =
 		access(OWN_FILES, F_OK) ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
@@ -129,8 +123,14 @@ static void print_summary(const struct ksym_kernel *kernel, const char *path,
 	json_end_object();
 }
 
-static int check_usage(const struct cli *cli, const char *path)
+static int run(const struct cli *cli)
 {
+	const char *path = cli_value(cli, OPT_OUTPUT);
+	const bool to_stdout = path && strcmp(path, "-") == 0;
+	struct ksym_snapshot snapshot = { .progress = show_progress };
+	unsigned int chosen = KSYM_SAVE_LOADED;
+	struct ksym_error err;
+
 	if (cli->operand_count)
 		return cli_usage_error(cli, "unexpected argument '%s'; the archive goes after -o",
 				       cli->operands[0]);
@@ -140,19 +140,9 @@ static int check_usage(const struct cli *cli, const char *path)
 		return cli_usage_error(
 			cli,
 			"a snapshot cannot hold --kaslr-offset: give it to the commands that read it");
-	if (strcmp(path, "-") == 0 && (isatty(STDOUT_FILENO) || cli_flag(cli, OPT_JSON)))
+	if (to_stdout && (isatty(STDOUT_FILENO) || cli_flag(cli, OPT_JSON)))
 		return cli_usage_error(cli, "'-o -' needs a file or a pipe, and no --json");
-	return EXIT_DONE;
-}
-
-static int run(const struct cli *cli)
-{
-	const char *path = cli_value(cli, OPT_OUTPUT);
-	struct ksym_snapshot snapshot = { .progress = show_progress };
-	unsigned int chosen = KSYM_SAVE_LOADED;
-	struct ksym_error err;
-
-	if (check_usage(cli, path) || !cli_choice(cli, OPT_FILES, file_choices, &chosen))
+	if (!cli_choice(cli, OPT_FILES, file_choices, &chosen))
 		return EXIT_UNUSABLE;
 	snapshot.chosen = chosen;
 
@@ -162,9 +152,6 @@ static int run(const struct cli *cli)
 		return EXIT_UNUSABLE;
 	if (ksym_snapshot_possible(kernel, &err))
 		return cli_fail("%s", err.message);
-
-	const bool to_stdout = strcmp(path, "-") == 0;
-
 	if (to_stdout ? write_privately(kernel, STDOUT_FILENO, "standard output", &snapshot) :
 			write_file(kernel, path, cli_flag(cli, OPT_FORCE), &snapshot))
 		return EXIT_UNUSABLE;

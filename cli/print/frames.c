@@ -43,19 +43,14 @@ static void complain_of_missing(const struct ksym_frame *frame)
 
 static void print_untabbed(struct ksym_bytes text)
 {
-	for (size_t column = 0;;) {
-		const uint8_t *tab = text.size ? memchr(text.data, '\t', text.size) : NULL;
-		const size_t length = tab ? (size_t)(tab - text.data) : text.size;
+	for (const uint8_t *tab; text.size && (tab = memchr(text.data, '\t', text.size));) {
+		const size_t length = (size_t)(tab - text.data);
 
 		ksym_write_printable(stdout, ksym_bytes_slice(text, 0, length));
-		if (!tab)
-			return;
-		column += length;
-		do
-			putchar_unlocked(' ');
-		while (++column % 8);
+		fwrite_unlocked("        ", 1, 8 - length % 8, stdout);
 		text = ksym_bytes_from(text, length + 1);
 	}
+	ksym_write_printable(stdout, text);
 }
 
 void print_source(struct ksym_kernel *sources, const struct ksym_answer *answer,

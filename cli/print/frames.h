@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-#include "base/bytes.h"
 #include "cli/command.h"
 #include "include/ksym.h"
 

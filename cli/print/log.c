@@ -1,5 +1,4 @@
 /* A log's own bytes, and what `ksym decode` adds to them. */
-#include "base/text.h"
 #include "cli/print/answer.h"
 #include "cli/print/frames.h"
 #include "cli/print/json.h"
