@@ -23,19 +23,20 @@ static int open_by_content(int fd, int directory, struct ksym_feed **out, struct
 		return (int)err->status;
 	if (!start.size)
 		return ksym_fail(err, KSYM_EKIND, "is empty");
+	*out = NULL;
 
 	const int rc = ksym_is_perf_data(start) ?
 			       ksym_perf_data_open(input, start, directory, out, err) :
 			       ksym_address_list_open(input, out, err);
 
-	if (*out)
-		(*out)->input = KSYM_TAKE(input);
+	if (!*out)
+		return KSYM_ENOMEM;
+	(*out)->input = KSYM_TAKE(input);
 	return rc;
 }
 
 int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *err)
 {
-	*out = NULL;
 	if (strcmp(path, "-") == 0)
 		return open_by_content(STDIN_FILENO, -1, out, err);
 

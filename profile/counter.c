@@ -200,6 +200,5 @@ bool ksym_count_change(void *context, const struct ksym_record *change)
 		return !ksym_kernel_load_generated(profile->kernel,
 						   change->is_bpf ? KSYM_BPF : KSYM_TRAMPOLINE,
 						   change->name, change->address, change->size);
-	profile->counter->garbage++;
 	return !ksym_kernel_unload_generated(profile->kernel, change->address);
 }

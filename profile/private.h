@@ -53,7 +53,7 @@ struct ksym_counter {
 	struct ksym_memo chains; /* a sample's `chain` is a handle in here */
 	struct ksym_memo tally_of; /* holds as long as no code comes or goes */
 	size_t merged_count; /* of tallies, when like ones were last merged */
-	size_t garbage; /* tallies that faded and code that was unloaded, since the last compaction
+	size_t garbage; /* tallies that have faded since the last compaction
 			 */
 
 	struct ksym_memo comms, comm_of_thread;

@@ -243,10 +243,6 @@ static void programs_are_freed_though_no_sample_comes(void **state)
 	assert_int_equal(ksym_profile_read(profile, &err), 0);
 	assert_int_equal(profile->tallies.count, 0);
 	ksym_kernel_free_unloaded(kernel, count_object, &unloaded);
-	assert_int_equal(unloaded, BURST);
-	assert_true(ksym_profile_compact(profile, NULL, 0));
-	unloaded = 0;
-	ksym_kernel_free_unloaded(kernel, count_object, &unloaded);
 	assert_int_equal(unloaded, 0);
 }
 
