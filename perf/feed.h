@@ -1,8 +1,8 @@
 /* A feed is a stream of samples and of the changes between them, wherever they come from. */
 #pragma once
 
-#include "base/error.h"
-#include "base/vector.h"
+#include <linux/perf_event.h>
+
 #include "boot/record.h"
 
 #define KSYM_EVENT_LIMIT 4096
@@ -41,7 +41,6 @@ struct ksym_record {
 			uint32_t caller_count;
 			const uint64_t *callers; /* in the kernel, innermost first */
 			uint64_t period;
-			bool is_count; /* it stands for `period` samples */
 		};
 		struct {
 			const char *name;
@@ -52,15 +51,25 @@ struct ksym_record {
 	};
 };
 
+/* Records that outlast the next, with copies of their names. */
+struct ksym_records {
+	struct ksym_record *items;
+	size_t count, capacity;
+	struct ksym_names names;
+};
+
 /* What was counted, such as "cycles" or "sched:sched_switch". */
 struct ksym_event {
 	char *name;
-	bool has_callers, has_task, has_cpu, has_time;
+	uint64_t fields; /* the PERF_SAMPLE_ bits of what its samples hold */
 };
 
 struct ksym_feed {
 	int (*next)(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err);
-	void (*release)(struct ksym_feed *feed);
+	void (*release)(struct ksym_feed *feed); /* may be NULL */
+	struct ksym_input *input; /* owned; NULL for a live feed */
+	struct ksym_records early; /* to give before those of next() */
+	size_t early_given;
 
 	/* What the reader wants: a feed may skip the rest. */
 	uint32_t depth; /* callers for each sample */
@@ -74,6 +83,7 @@ struct ksym_feed {
 	uint64_t first_time, last_time; /* of its samples; 0 if it does not say */
 	uint64_t size; /* in bytes; 0 if it is not known */
 	bool is_live;
+	bool has_counts; /* each record stands for `period` samples */
 	bool misses_generated; /* it does not hear of all generated code that comes and goes */
 
 	/* So far. On a pipe, `boot` may gain build-ids too. */
@@ -93,11 +103,13 @@ int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *
 static inline int ksym_feed_next(struct ksym_feed *feed, struct ksym_record *record,
 				 struct ksym_error *err)
 {
-	const int rc = feed->next(feed, record, err);
-
-	if (!rc && record->kind == KSYM_RECORD_SAMPLE && feed->joined_events)
+	if (feed->early_given < feed->early.count)
+		*record = feed->early.items[feed->early_given++];
+	else if (feed->next(feed, record, err))
+		return (int)err->status;
+	if (record->kind == KSYM_RECORD_SAMPLE && feed->joined_events)
 		record->event = feed->joined_events[record->event];
-	return rc;
+	return 0;
 }
 
 void ksym_feed_free(struct ksym_feed *feed);

@@ -1,11 +1,49 @@
-/* What the files that fill a profile share. */
+/* What the files of this folder share. */
 #pragma once
 
 #include <pthread.h>
 
 #include "base/memo.h"
-#include "profile/profile.h"
-#include "profile/queue.h"
+#include "profile/view.h"
+
+struct ksym_held {
+	uint64_t time, address;
+	double period;
+	uint32_t event, chain;
+	uint32_t comm, pid, tid, cpu;
+};
+
+struct ksym_change {
+	struct ksym_record record; /* owns its name */
+	size_t arrival;
+};
+
+/* queue.c. The callbacks return false to stop. Set them and `context`, and zero the rest. */
+struct ksym_queue {
+	bool (*on_sample)(void *context, const struct ksym_held *sample);
+	bool (*on_change)(void *context, const struct ksym_record *change);
+	void *context;
+
+	KSYM_VECTOR(struct ksym_held) samples;
+	KSYM_VECTOR(struct ksym_change) changes;
+	size_t arrivals;
+	uint64_t earliest; /* nothing that it holds is older */
+};
+
+/* Each of these returns false if memory ran out. */
+
+static inline bool ksym_queue_sample(struct ksym_queue *queue, const struct ksym_held *sample)
+{
+	queue->earliest = ksym_min(queue->earliest, sample->time);
+	return ksym_push(&queue->samples, *sample);
+}
+
+bool ksym_queue_change(struct ksym_queue *queue, const struct ksym_record *change);
+
+/* Passes on all that is no later than `time`. */
+bool ksym_queue_settle(struct ksym_queue *queue, uint64_t time);
+
+void ksym_queue_release(struct ksym_queue *queue);
 
 /* counter.c: turns samples, in order with the changes around them, into tallies. */
 struct ksym_counter {
@@ -15,6 +53,8 @@ struct ksym_counter {
 	struct ksym_memo chains; /* a sample's `chain` is a handle in here */
 	struct ksym_memo tally_of; /* holds as long as no code comes or goes */
 	size_t merged_count; /* of tallies, when like ones were last merged */
+	size_t garbage; /* tallies that have faded since the last compaction
+			 */
 
 	struct ksym_memo comms, comm_of_thread;
 
@@ -62,9 +102,6 @@ struct ksym_namer {
 bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sample,
 		     const struct ksym_memo_entry *callers, struct ksym_tally *tally);
 
-/* A hint that this sample will soon be named. */
-void ksym_namer_expect(const struct ksym_namer *namer, const struct ksym_held *sample);
-
 /* Rebuilds sites, frames, functions and stacks from what the tallies and `held` refer to. */
 bool ksym_namer_rebuild(struct ksym_profile *profile, uint32_t *const *held, size_t count);
 
@@ -77,3 +114,68 @@ void ksym_namer_release(struct ksym_namer *namer);
  * matches removes a doubt, and one that differs is an error.
  */
 int ksym_check_late_build_ids(struct ksym_profile *profile, struct ksym_error *err);
+
+/* walk.c: visits the tallies that a view admits. */
+struct ksym_walk {
+	const struct ksym_view *view;
+	struct ksym_rows rows; /* in the order of first sight */
+	struct ksym_sums sums; /* of the tallies so far */
+	bool failed; /* memory ran out, which ends the walk */
+
+	/* The current tally, and the positions of its frames from the innermost out. */
+	const struct ksym_tally *tally;
+	KSYM_VECTOR(uint32_t) frames;
+
+	struct ksym_memo row_numbers, names;
+	KSYM_VECTOR(const struct ksym_tally *) last_visitors; /* for each row */
+	struct ksym_recent_row {
+		uint32_t task_changes; /* when it was found; never 0 */
+		uint32_t row;
+	} * recent_rows; /* for each frame */
+	struct ksym_row task; /* the current tally's share of a row's key */
+	uint32_t task_changes;
+	bool *admitted; /* by the filter: each function, then each comm */
+	size_t next;
+
+	/* For view.c: a tree while it grows. A child always comes after its parent. */
+	struct ksym_call_tree *tree;
+	struct ksym_memo children;
+	bool joins_unnamed; /* a module's addresses that have no name share a node */
+};
+
+/* Start it zeroed. When it starts again with another view, it keeps its rows. */
+void ksym_walk_start(struct ksym_walk *walk, const struct ksym_view *view);
+void ksym_walk_release(struct ksym_walk *walk);
+
+/* Moves to the next tally. False at the end. */
+bool ksym_walk_next(struct ksym_walk *walk, bool with_callers);
+
+/* For a tally that came without its callers. */
+void ksym_walk_add_callers(struct ksym_walk *walk);
+
+/* Adds a row like this one, without weights. Its position, or KSYM_UNKNOWN on failure. */
+uint32_t ksym_walk_add_row(struct ksym_walk *walk, const struct ksym_row *row);
+
+/*
+ * The row of the tally's frame at this depth, added if need be. KSYM_UNKNOWN if the filter rejects
+ * the frame, or if the tally has had that row already: recursion counts once.
+ */
+uint32_t ksym_walk_visit(struct ksym_walk *walk, size_t depth);
+
+/* How many of the tally's frames can have rows. */
+static inline size_t ksym_walk_depth(const struct ksym_walk *walk)
+{
+	return walk->view->children ? walk->frames.count : 1;
+}
+
+/* stacks.c: the tree of calls, with printable labels. Start it zeroed. */
+struct ksym_stacks {
+	const struct ksym_profile *profile;
+	struct ksym_call_tree tree;
+	char *text;
+	size_t *starts; /* in `text`, of each function's label and then each comm's */
+};
+
+bool ksym_stacks_make(struct ksym_stacks *stacks, const struct ksym_view *view);
+struct ksym_bytes ksym_stacks_label(const struct ksym_stacks *stacks, const struct ksym_node *node);
+void ksym_stacks_release(struct ksym_stacks *stacks);

@@ -1,14 +1,11 @@
 #include "cli/report/report.h"
 
-#include <inttypes.h>
+#include <fcntl.h>
 #include <libgen.h>
-#include <sys/stat.h>
 
 #include "cli/print/answer.h"
 #include "cli/print/json.h"
-#include "cli/print/output.h"
 #include "perf/events.h"
-#include "profile/stacks.h"
 
 static const struct cli_option options[] = {
 	[OPT_INPUT] = { CLI_INPUT_OPTION },
@@ -44,27 +41,24 @@ static const struct cli_option options[] = {
 };
 
 /* What the report needs and no event has, as the option of `perf record` that adds it. */
-static bool check_fields(const struct report *report, const struct recording *recording)
+static bool check_fields(const struct recording *recording)
 {
-	const struct ksym_profile_options *wanted = &report->options;
-	struct ksym_event any = { 0 };
+	const struct ksym_profile_options *wanted = &recording->options;
+	uint64_t fields = 0;
 	const char *missing = NULL;
 
-	ksym_each(event, &recording->feed->events) {
-		any.has_callers |= event->has_callers;
-		any.has_task |= event->has_task;
-		any.has_cpu |= event->has_cpu;
-		any.has_time |= event->has_time;
-	}
-	if (!any.has_task && (wanted->by_comm || wanted->by_pid || wanted->by_tid))
+	ksym_each(event, &recording->feed->events)
+		fields |= event->fields;
+	if (!(fields & PERF_SAMPLE_TID) &&
+	    wanted->keys & (KSYM_KEY_COMM | KSYM_KEY_PID | KSYM_KEY_TID))
 		missing = "which process ran";
-	else if (!any.has_cpu && (wanted->by_cpu || wanted->cpus.count))
+	else if (!(fields & PERF_SAMPLE_CPU) && (wanted->keys & KSYM_KEY_CPU || wanted->cpus.count))
 		missing = "which CPU ran; 'perf record --sample-cpu' adds that";
-	else if (!any.has_time && wanted->times.count)
+	else if (!(fields & PERF_SAMPLE_TIME) && wanted->times.count)
 		missing = "when samples were taken; 'perf record --timestamp' adds that";
 	if (missing)
 		cli_warn("%s: does not say %s", recording->name, missing);
-	else if (!any.has_callers && wanted->depth && !wanted->inlines)
+	else if (!(fields & PERF_SAMPLE_CALLCHAIN) && wanted->depth && !wanted->inlines)
 		cli_warn("%s: has no call stacks; 'perf record -g' adds them", recording->name);
 	return !missing;
 }
@@ -87,21 +81,15 @@ static void explain_empty_times(const struct recording *recording)
 			recording->name);
 }
 
-static bool read_recording(struct report *report, struct recording *recording, const char *path,
-			   struct ksym_setup *setup)
+static bool read_recording(const struct cli *cli, struct recording *recording, const char *path)
 {
-	recording->wanted_events = cli_values(report->cli, OPT_EVENT);
-	if (!recording_open(recording, report->cli, path, setup) ||
-	    !report_parse_times(report, recording->feed) || !check_fields(report, recording) ||
-	    !recording_count(recording, &report->options))
+	if (!recording_open(recording, cli, path) || !report_parse_times(cli, recording) ||
+	    !check_fields(recording) || !recording_count(recording))
 		return false;
-	if (report->options.times.count && !report->options.cpus.count)
+	if (recording->options.times.count && !recording->options.cpus.count)
 		explain_empty_times(recording);
 	return true;
 }
-
-/* A view of each event that the report shows. */
-KSYM_NAMED_VECTOR(views, struct ksym_view);
 
 static bool is_shown(const struct report *report, const struct ksym_feed *feed, uint32_t event)
 {
@@ -125,14 +113,14 @@ static int fail_events(const struct recording *recording, const char *problem)
 }
 
 /* Stacks of different events do not add up, so these views show the first that has any. */
-static const struct ksym_view *view_of_stacks(const struct recording *recording,
-					      const struct views *views)
+static const struct ksym_view *view_of_stacks(const struct report *report)
 {
-	const struct ksym_view *chosen = views->items;
+	const struct recording *recording = &report->recording;
+	const struct ksym_view *chosen = report->views.items;
 	KSYM_FREED struct ksym_rows rows = { 0 };
 	size_t count = 0;
 
-	ksym_each(view, views)
+	ksym_each(view, &report->views)
 		if (view->profile->totals[view->event].samples[KSYM_IN_KERNEL] && !count++)
 			chosen = view;
 	if (count > 1)
@@ -153,27 +141,22 @@ static const struct ksym_view *view_of_stacks(const struct recording *recording,
 /* Before any sampling: the graph can be written, and would replace nothing but another graph. */
 static bool check_graph_path(const char *path)
 {
-	KSYM_FREED char *copy = strdup(path);
 	struct stat status;
 
 	if (strcmp(path, "-") == 0)
 		return true;
-	if (!copy)
-		return !cli_fail("out of memory");
 
 	const bool exists = stat(path, &status) == 0;
 
-	if (access(exists ? path : dirname(copy), W_OK))
+	if (access(exists ? path : dirname(strdupa(path)), W_OK))
 		return !cli_fail("%s: %m", path);
 	if (!exists || !S_ISREG(status.st_mode) || !status.st_size)
 		return true;
 
-	FILE *old = fopen(path, "re");
-	const bool is_markup = old && fgetc(old) == '<';
+	KSYM_CLOSED int old = open(path, O_RDONLY | O_CLOEXEC);
+	char first;
 
-	if (old)
-		fclose(old);
-	return is_markup ||
+	return (read(old, &first, 1) == 1 && first == '<') ||
 	       !cli_fail(
 		       "%s: exists and is no SVG file; --flamegraph takes the file to write, and -i the recording",
 		       path);
@@ -213,13 +196,13 @@ static void json_recording(const struct recording *recording)
 	json_doubts(recording->profile);
 }
 
-static int print_events(const struct report *report, const struct views *views,
-			const struct recording *recording, const struct recording *base)
+static int print_events(const struct report *report)
 {
+	const struct recording *recording = &report->recording, *base = &report->base;
 	const bool json = cli_flag(report->cli, OPT_JSON);
 	size_t printed = 0;
 
-	ksym_each(view, views) {
+	ksym_each(view, &report->views) {
 		const char *name = recording->feed->events.items[view->event].name;
 
 		view->base = base->profile;
@@ -252,24 +235,24 @@ static int print_events(const struct report *report, const struct views *views,
 	return EXIT_DONE;
 }
 
-static int print_views(const struct report *report, const struct recording *recording,
-		       const struct recording *base)
+static int print_views(struct report *report)
 {
+	const struct recording *recording = &report->recording;
 	const struct cli *cli = report->cli;
 	const char *graph = cli_value(cli, OPT_FLAMEGRAPH);
-	KSYM_FREED struct views views = { 0 };
 	struct ksym_view each = report->view;
 
 	each.profile = recording->profile;
 	for (; each.event < recording->feed->events.count; each.event++)
-		if (is_shown(report, recording->feed, each.event) && !ksym_push(&views, each))
+		if (is_shown(report, recording->feed, each.event) &&
+		    !ksym_push(&report->views, each))
 			return cli_fail("out of memory");
-	if (!views.count)
+	if (!report->views.count)
 		return fail_events(recording, "has no such event");
 	if (!graph && !cli_flag(cli, OPT_FOLDED))
-		return print_events(report, &views, recording, base);
+		return print_events(report);
 
-	const struct ksym_view *view = view_of_stacks(recording, &views);
+	const struct ksym_view *view = view_of_stacks(report);
 
 	if (graph && draw(view, graph))
 		return EXIT_UNUSABLE;
@@ -277,7 +260,7 @@ static int print_views(const struct report *report, const struct recording *reco
 	    !ksym_write_folded(stdout, view, cli_flag(cli, OPT_SHOW_PERIOD)))
 		return cli_fail("out of memory");
 	if (cli_flag(cli, OPT_JSON) || cli_flag(cli, OPT_CALLERS) || cli_flag(cli, OPT_SUMMARY))
-		return print_events(report, &views, recording, base);
+		return print_events(report);
 	return EXIT_DONE;
 }
 
@@ -296,8 +279,6 @@ static void advise_on_lines(const struct recording *recording)
 static int run(const struct cli *cli)
 {
 	KSYM_CLEANUP(report_release) struct report report = { 0 };
-	KSYM_CLEANUP(recording_release) struct recording recording = { 0 };
-	KSYM_CLEANUP(recording_release) struct recording base = { 0 };
 	const char *graph = cli_value(cli, OPT_FLAMEGRAPH), *base_path = cli_value(cli, OPT_DIFF);
 
 	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)))
@@ -307,20 +288,16 @@ static int run(const struct cli *cli)
 		return cli_usage_error(
 			cli,
 			"there is no perf.data here; give a recording with -i, or sample with -a");
-	/* The base may be from another build than the one that --vmlinux gives. */
-	if ((base_path && !read_recording(&report, &base, base_path,
-					  &(struct ksym_setup){ .tolerant = true })) ||
-	    !(report.input ? read_recording(&report, &recording, report.input, NULL) :
-			     report_record(&report, &recording)))
+	if ((base_path && !read_recording(cli, &report.base, base_path)) ||
+	    !(report.input ? read_recording(cli, &report.recording, report.input) :
+			     report_record(&report)))
 		return EXIT_UNUSABLE;
-
-	const int status = print_views(&report, &recording, &base);
-
-	if (status == EXIT_DONE && base_path)
-		advise_on_lines(&base);
-	if (status == EXIT_DONE)
-		advise_on_lines(&recording);
-	return status;
+	if (print_views(&report))
+		return EXIT_UNUSABLE;
+	if (base_path)
+		advise_on_lines(&report.base);
+	advise_on_lines(&report.recording);
+	return EXIT_DONE;
 }
 
 const struct cli_command report_command = {
