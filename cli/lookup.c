@@ -5,11 +5,13 @@
 #include "cli/print/frames.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
+#include "cli/print/type.h"
 #include "kernel/kernel.h"
 #include "kernel/query.h"
 
 enum {
 	OPT_LINES,
+	OPT_MEMBERS,
 	OPT_RETURN,
 	OPT_SOURCE,
 	OPT_SOURCE_DIR
@@ -17,6 +19,7 @@ enum {
 
 static const struct cli_option options[] = {
 	[OPT_LINES] = { "lines", 'l', NULL, "add file, line and inlined functions" },
+	[OPT_MEMBERS] = { "members", 0, NULL, "name variables' members for standard input too" },
 	[OPT_RETURN] = { "return", 0, NULL, "queries are return addresses, as in a trace" },
 	[OPT_SOURCE] = { CLI_SOURCE_OPTION },
 	[OPT_SOURCE_DIR] = { CLI_SOURCE_DIR_OPTION },
@@ -28,6 +31,8 @@ struct lookup {
 	bool json, lines;
 	struct ksym_kernel *sources;
 	const char *query;
+	bool members, out_of_memory;
+	struct ksym_member_paths member; /* of the answer that is being shown */
 	struct misses misses;
 	struct ksym_object *lacks_dwarf; /* the first that does */
 };
@@ -52,6 +57,8 @@ static void show_text(const struct lookup *lookup, const struct ksym_answer *ans
 	print_where(lookup, answer);
 	putchar_unlocked(' ');
 	print_answer(stdout, answer);
+	if (lookup->member.count)
+		print_member_remark(&lookup->member, answer->offset);
 	if (answer->flags & KSYM_LINK_TIME)
 		fputs_unlocked(answer->flags & KSYM_NO_BASE ? " (link time, from an unknown base)" :
 							      " (link time)",
@@ -76,6 +83,8 @@ static void show_json(const struct lookup *lookup, const struct ksym_answer *ans
 	json_string("query", lookup->query);
 	json_answer(answer);
 	json_builtin(lookup->kernel, answer);
+	if (lookup->member.count && !lookup->member.items->is_padding)
+		json_string("member", lookup->member.items->text);
 	if (frames)
 		json_frames(frames, lookup->sources);
 	if (hint) {
@@ -104,10 +113,14 @@ static bool show(void *context, const struct ksym_answer *answer)
 		!answer->symbol && has_address && !answer->module &&
 		ksym_find(lookup->kernel, lookup->query, KSYM_LINK_ADDRESS, ksym_keep_first, &hint);
 
+	if (lookup->members && answer->offset)
+		lookup->out_of_memory |=
+			ksym_answer_members(answer, &lookup->member, KSYM_IGNORE) == KSYM_ENOMEM;
 	if (lookup->json)
 		show_json(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
 	else
 		show_text(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
+	ksym_member_paths_release(&lookup->member);
 	return true;
 }
 
@@ -181,12 +194,17 @@ static int run(const struct cli *cli)
 	KSYM_CLEANUP(ksym_kernel_freep)
 	struct ksym_kernel *kernel = cli_open_kernel(cli, is_one_off ? cli->operands : NULL);
 
+	/* A remark is not worth slowing a batch, or downloading a debug file. */
+	lookup.members = cli_flag(cli, OPT_MEMBERS) ||
+			 (cli->operand_count && (lookup.lines || !cli_flag(cli, OPT_DEBUGINFOD)));
 	lookup.kernel = kernel;
 	lookup.sources = cli_flag(cli, OPT_SOURCE) ? kernel : NULL;
 	if (!kernel || (!cli->operand_count && answer_stdin(&lookup)))
 		return EXIT_UNUSABLE;
 	for (char **query = cli->operands; *query; query++)
 		answer_query(&lookup, *query);
+	if (lookup.out_of_memory)
+		return cli_fail("out of memory");
 	misses_advise(&lookup.misses, kernel);
 	if (lookup.lacks_dwarf)
 		advise(kernel, lookup.lacks_dwarf, KSYM_NO_DWARF);

@@ -369,6 +369,7 @@ struct ksym_explanation *ksym_doctor(struct ksym_kernel *kernel,
 	check_core(&doctor);
 	check_modules(&doctor);
 	check_lines(&doctor);
+	explain_type_source(why);
 	explain_doubt(why, ksym_object_symbols(why->core)->doubt);
 	ksym_each(module, &doctor.modules)
 		explain_doubt(why, ksym_object_symbols(module->object)->doubt);

@@ -112,7 +112,8 @@ void explain_no_module(struct explanation *why, const char *name)
 		     plural(installed.count));
 	explain_fault(why, "no-such-module", "No module named %s is loaded or installed.%s", name,
 		      guess.best ? explain_phrase(why, " Did you mean %s?", guess.best) : "");
-	explain_fix(why, "give the path of its file, or name its folder with --modules DIR");
+	explain_fix(why, "%sname its folder with --modules DIR",
+		    strcmp(why->result.kind, "type") == 0 ? "" : "give the path of its file, or ");
 }
 
 static void count_found(struct search *search, const char *name)
@@ -178,10 +179,11 @@ static const char *add_option(struct explanation *why, const char *command, cons
 }
 
 /* The command repeats the options that chose this kernel. It cannot name a recording's boot. */
-static void suggest_lookup(struct explanation *why, const char *name, const char *advice)
+void explain_suggest(struct explanation *why, const char *verb, const char *name,
+		     const char *advice)
 {
 	const struct ksym_store *store = ksym_kernel_store(why->kernel);
-	const char *command = "ksym lookup";
+	const char *command = explain_phrase(why, "ksym %s", verb);
 
 	ksym_each(root, &store->root_paths)
 		command = add_option(why, command, "root", *root);
@@ -207,7 +209,8 @@ static bool was_renamed(struct search *search)
 		return false;
 	explain_fault(search->why, "renamed", "%s was renamed by the compiler to %s%s.",
 		      search->why->name, search->first, search->count > 1 ? ", among others" : "");
-	suggest_lookup(search->why, search->first, "use that name, in probes and filters too");
+	explain_suggest(search->why, "lookup", search->first,
+			"use that name, in probes and filters too");
 	return true;
 }
 
@@ -259,8 +262,8 @@ static bool was_inlined(struct search *search, size_t first, size_t end)
 		why->name, search->first,
 		others ? explain_phrase(why, " and %zu other place%s", others, plural(others)) :
 			 "");
-	suggest_lookup(why, search->first,
-		       "use a function that holds it, or mark it noinline and rebuild");
+	explain_suggest(why, "lookup", search->first,
+			"use a function that holds it, or mark it noinline and rebuild");
 	return true;
 }
 
@@ -351,7 +354,7 @@ static void explain_absence(struct search *search)
 			      search->nearest);
 		explain_note(why, "nearest", "%s", search->nearest);
 		fact_string(why, "symbol", search->nearest);
-		suggest_lookup(why, search->nearest, "try that name");
+		explain_suggest(why, "lookup", search->nearest, "try that name");
 	} else if (lacks_data) {
 		explain_fault(
 			why, "no-data-symbols",
@@ -378,6 +381,7 @@ void explain_missing(struct explanation *why, struct ksym_object *only)
 
 	/* The debug information of modules takes long to search, so it comes last. */
 	if (!was_renamed(&search) && !was_inlined(&search, 0, 1) &&
-	    !is_in_installed_module(&search) && !was_inlined(&search, 1, SIZE_MAX))
+	    !is_in_installed_module(&search) && !was_inlined(&search, 1, SIZE_MAX) &&
+	    !explain_as_type(why, only))
 		explain_absence(&search);
 }

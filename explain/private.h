@@ -139,6 +139,14 @@ void explain_missing(struct explanation *why, struct ksym_object *only);
 void explain_unloaded(struct explanation *why, const char *name, const struct ksym_object *module);
 void explain_no_module(struct explanation *why, const char *name);
 
+/* A fix that runs `ksym VERB NAME` on the same kernel. */
+void explain_suggest(struct explanation *why, const char *verb, const char *name,
+		     const char *advice);
+
+/* type.c: where the core's types come from; and the verdict if the name is a type or a constant. */
+void explain_type_source(struct explanation *why);
+bool explain_as_type(struct explanation *why, const struct ksym_object *only);
+
 /* The fact for a symbol; and for one that has the name but for a compiler's suffix, if it is. */
 void explain_symbol(struct explanation *why, enum ksym_grade grade, const char *topic,
 		    const struct ksym_answer *answer);

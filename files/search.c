@@ -100,6 +100,8 @@ static enum ksym_reason try_for_contents(struct ksym_search *search, struct ksym
 	if (search->need == KSYM_NEED_EXPORTS && !search->module &&
 	    ksym_file_recall_exports(file, &search->want))
 		return KSYM_RESOLVED;
+	if (search->try_btf && ksym_file_identify(file, &search->want.build_id, why))
+		return KSYM_BAD_FILE;
 	if ((!file->source && ksym_file_read(file, why)) || check_kind(file, search->module, why))
 		return KSYM_BAD_FILE;
 	if (wants_dwarf && !file->identity.has_dwarf) {
@@ -119,7 +121,7 @@ static enum ksym_reason try_for_contents(struct ksym_search *search, struct ksym
 		ksym_error_set(why, KSYM_EIO, "has changed since ksym read its symbols");
 		return KSYM_BAD_FILE;
 	}
-	if (ksym_file_read(file, why))
+	if (!(search->try_btf && file->source == KSYM_FROM_IMAGE) && ksym_file_read(file, why))
 		return KSYM_BAD_FILE;
 	if (wants_dwarf ? !file->elf : file->elf && !file->elf->has_code && !search->try_btf) {
 		ksym_error_set(why, KSYM_ENOENT, "holds no code");

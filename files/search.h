@@ -5,7 +5,7 @@
 #include "files/store.h"
 #include "modules/find.h"
 
-/* Reads the BTF of an open file of the right build; or of `btf_only`, which names no build. */
+/* Reads the BTF of a file of the right build, open unless it is an image; or of `btf_only`. */
 typedef enum ksym_reason ksym_btf_fn(struct ksym_object *object, const struct ksym_identity *want,
 				     struct ksym_file *file, const struct ksym_elf *btf_only,
 				     struct ksym_error *why);

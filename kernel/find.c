@@ -202,8 +202,7 @@ static void search_one_module(struct finding *finding, struct ksym_object *objec
 }
 
 /* Opening every installed module takes seconds, so only the likely ones are tried. */
-static bool list_likely_modules(struct ksym_kernel *kernel, const char *name,
-				struct ksym_names *modules)
+bool ksym_likely_modules(struct ksym_kernel *kernel, const char *name, struct ksym_names *modules)
 {
 	KSYM_LOCK(kernel->store);
 	const char *stem = name + strspn(name, "_");
@@ -222,7 +221,7 @@ static void search_unloaded(struct finding *finding)
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names modules = { 0 };
 
 	finding->out_of_memory |=
-		!list_likely_modules(finding->kernel, finding->query->name, &modules);
+		!ksym_likely_modules(finding->kernel, finding->query->name, &modules);
 	ksym_each(module, &modules) {
 		struct ksym_object *object = ksym_kernel_object(finding->kernel, *module);
 

@@ -101,6 +101,9 @@ int ksym_kernel_module_file(struct ksym_kernel *kernel, struct ksym_file *file,
 /* Read once. No ranges if the kernel has no file of them; `failure` tells of an unusable one. */
 const struct ksym_builtins *ksym_kernel_builtins(struct ksym_kernel *kernel);
 
+/* Adds the modules that may well define a name, installed or not. False if memory ran out. */
+bool ksym_likely_modules(struct ksym_kernel *kernel, const char *name, struct ksym_names *modules);
+
 /* Whether modules.builtin lists this module. */
 bool ksym_kernel_is_builtin(struct ksym_kernel *kernel, const char *module);
 

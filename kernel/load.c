@@ -102,6 +102,9 @@ static int try_file(struct ksym_search *search, const struct ksym_file *file,
 							 file->identity,
 							 .table = table } };
 
+	/* A file that is tried for its BTF must not become the source of the symbols. */
+	if (search->try_btf)
+		ksym_object_symbols(candidate.object);
 	return try_candidate(&candidate, why);
 }
 
@@ -202,19 +205,25 @@ bool ksym_object_has_searched(const struct ksym_object *object)
 }
 
 /* The symbols in use settle which build the other files must be from. */
-struct ksym_file *ksym_find_file(struct ksym_object *object, enum ksym_need need,
-				 ksym_btf_fn *try_btf)
+static void follow_symbols(struct ksym_search *search, const struct ksym_object_symbols *symbols)
 {
-	const struct ksym_object_symbols *symbols = ksym_object_symbols(object);
-	struct loader loader = new_loader(object, need);
-	struct ksym_search *search = &loader.search;
-
 	if (symbols->source == ksym_search_source(search))
 		search->symbols_path = symbols->file->location;
 	if (symbols->identity.build_id.size) {
 		search->want.build_id = symbols->identity.build_id;
 		search->want.is_presumed = false;
 	}
+}
+
+struct ksym_file *ksym_find_file(struct ksym_object *object, enum ksym_need need,
+				 ksym_btf_fn *try_btf)
+{
+	struct loader loader = new_loader(object, need);
+	struct ksym_search *search = &loader.search;
+
+	/* Symbols take longer to load than BTF, and add nothing to a build-id. */
+	if (!try_btf || !search->want.build_id.size || search->want.is_presumed)
+		follow_symbols(search, ksym_object_symbols(object));
 	if (try_btf) {
 		search->try_btf = try_btf;
 		search->object = object;

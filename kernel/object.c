@@ -38,8 +38,8 @@ void ksym_object_free(struct ksym_object *object)
 	ksym_object_symbols_release(&object->symbols);
 	for (enum ksym_need need = 0; need < KSYM_NEEDS; need++)
 		ksym_attempts_release(&object->needs[need].attempts);
-	ksym_types_free(object->btf.types);
-	ksym_attempts_release(&object->btf.attempts);
+	ksym_object_types_release(&object->btf);
+	ksym_object_types_release(&object->dwarf_types);
 	ksym_module_sysfs_release(&object->sysfs);
 	ksym_table_free(object->listed_names);
 	free(object);

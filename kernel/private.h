@@ -43,6 +43,9 @@ struct ksym_object {
 
 	atomic_bool has_btf;
 	struct ksym_object_types btf;
+
+	atomic_bool has_dwarf_types;
+	struct ksym_object_types dwarf_types;
 };
 
 KSYM_NAMED_VECTOR(ksym_objects, struct ksym_object *);

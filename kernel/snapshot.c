@@ -81,6 +81,7 @@ static void save_boot(struct saver *saver)
 		"/proc/sys/kernel/modules_disabled",
 		"/proc/sys/kernel/perf_event_paranoid",
 		"/proc/sys/kernel/tainted",
+		"/sys/kernel/btf/vmlinux",
 		"/sys/kernel/notes",
 		"/sys/kernel/security/lockdown",
 		"/sys/module/module/parameters/sig_enforce",
@@ -106,6 +107,7 @@ static void save_boot(struct saver *saver)
 		save_folder(saver,
 			    ksym_sprintf("/sys/module/%s/sections", ksym_object_name(module)));
 		save_folder(saver, ksym_sprintf("/sys/module/%s/notes", ksym_object_name(module)));
+		save_procfs(saver, ksym_sprintf("/sys/kernel/btf/%s", ksym_object_name(module)));
 	}
 }
 

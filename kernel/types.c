@@ -1,5 +1,6 @@
 /* Finding an object's types: in its boot's own BTF, or else in the files that the search offers. */
 #include "kernel/private.h"
+#include "types/dwarf.h"
 
 static int open_btf(struct ksym_object *object, struct ksym_bytes btf, struct ksym_bytes distilled,
 		    struct ksym_error *why)
@@ -65,17 +66,35 @@ static bool find_btf_bounds(struct ksym_table *table, uint64_t *start, uint64_t 
 	return true;
 }
 
-/* A raw image has no sections. */
+/* Unpacking an image takes far longer than all the rest, so its BTF is cached, or that it has none.
+ */
 static int read_image_btf(struct ksym_file *file, const struct ksym_identity *want,
-			  struct ksym_bytes *btf, struct ksym_error *why)
+			  struct ksym_blob *storage, struct ksym_bytes *btf, struct ksym_error *why)
 {
+	const struct ksym_cache_key key = { want->build_id, file->path, "btf-1",
+					    file->location->stamp };
 	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *table = NULL;
-	int rc = ksym_file_table(file, &want->build_id, NULL, 0, &table, why);
 	uint64_t start, size;
 
-	if (!rc && find_btf_bounds(table, &start, &size))
+	if (key.stamp && ksym_cache_read(file->cache, &key, storage, btf))
+		return 0;
+
+	int rc = ksym_file_read(file, why);
+
+	if (rc)
+		return rc;
+
+	/* A raw image has no sections. Any image's cached table tells its build without unpacking.
+	 */
+	rc = ksym_file_table(file, &want->build_id, NULL, 0, &table, why);
+	if (file->image->elf)
+		*btf = ksym_elf_bytes_named(file->image->elf, ".BTF");
+	if (!btf->size && find_btf_bounds(table, &start, &size))
 		*btf = ksym_bytes_slice(ksym_image_bytes_at(file->image, start), 0, size);
-	return rc;
+	if (rc && !btf->size)
+		return rc;
+	ksym_cache_write(file->cache, &key, btf, 1);
+	return 0;
 }
 
 /* A file of only BTF names no build, but the kernel's symbols tell how long its own BTF is. */
@@ -96,13 +115,29 @@ static enum ksym_match match_btf_only(struct ksym_object *core, const struct ksy
 	return ksym_match(want, &elf->identity, &comparison, why);
 }
 
+/* Doubts about addresses do not touch types. */
+static const char *find_doubt(struct ksym_object *object, const struct ksym_file *file)
+{
+	const struct ksym_identity want = ksym_object_wanted(object);
+
+	if (ksym_match_confirms(ksym_match(&want, &file->identity, NULL, KSYM_IGNORE)))
+		return NULL;
+
+	const struct ksym_object_symbols *symbols = ksym_object_symbols(object);
+
+	return symbols->lacks_only_build_id || (!symbols->table && object->kernel->boot->source) ?
+		       KSYM_DOUBT_BUILD :
+		       NULL;
+}
+
 static enum ksym_reason try_file(struct ksym_object *object, const struct ksym_identity *want,
 				 struct ksym_file *file, const struct ksym_elf *btf_only,
 				 struct ksym_error *why)
 {
-	const struct ksym_elf *elf = btf_only ?: file->image ? file->image->elf : file->elf;
+	const struct ksym_elf *elf = btf_only ?: file->elf;
+	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob storage = { 0 };
 	struct ksym_bytes btf = { 0 }, distilled = { 0 };
-	const char *doubt = ksym_object_symbols(object)->doubt;
+	const char *doubt = NULL;
 	int rc = 0;
 
 	if (btf_only) {
@@ -116,15 +151,15 @@ static enum ksym_reason try_file(struct ksym_object *object, const struct ksym_i
 	if (elf) {
 		btf = ksym_elf_bytes_named(elf, ".BTF");
 		distilled = ksym_elf_bytes_named(elf, ".BTF.base");
+	} else {
+		rc = read_image_btf(file, want, &storage, &btf, why);
 	}
-	if (!btf.size && file->image)
-		rc = read_image_btf(file, want, &btf, why);
 	if (!rc)
 		rc = btf.size ? open_btf(object, btf, distilled, why) :
 				ksym_fail(why, KSYM_ENOENT, "has no BTF");
 	if (!rc) {
 		object->btf.path = file->path;
-		object->btf.doubt = doubt;
+		object->btf.doubt = btf_only ? doubt : find_doubt(object, file);
 	}
 	return outcome_of(rc);
 }
@@ -144,7 +179,113 @@ const struct ksym_object_types *ksym_object_btf(struct ksym_object *object)
 	return &object->btf;
 }
 
+static void open_dwarf(struct ksym_object *object)
+{
+	struct ksym_object_types *dwarf = &object->dwarf_types;
+	struct ksym_file *file = ksym_object_file(object, KSYM_NEED_DWARF);
+	struct ksym_error why;
+
+	dwarf->attempts.out_of_memory = object->needs[KSYM_NEED_DWARF].attempts.out_of_memory;
+	if (!file)
+		return;
+
+	const int rc = ksym_file_read(file, &why) ?:
+			       ksym_dwarf_types_open(file->elf, file->cache, file->location,
+						     &dwarf->types, &why);
+
+	ksym_attempts_add(&dwarf->attempts,
+			  (struct ksym_attempt){ .outcome = outcome_of(rc), .file = file }, &why);
+	dwarf->path = file->path;
+	dwarf->doubt = find_doubt(object, file);
+}
+
+const struct ksym_object_types *ksym_object_dwarf_types(struct ksym_object *object)
+{
+	ksym_once(object->kernel->store, object->has_dwarf_types, open_dwarf(object));
+	return &object->dwarf_types;
+}
+
 const struct ksym_object_types *ksym_object_types(struct ksym_object *object)
 {
-	return ksym_object_btf(object);
+	const struct ksym_object_types *btf = ksym_object_btf(object);
+
+	if (btf->types || btf->attempts.out_of_memory)
+		return btf;
+
+	const struct ksym_object_types *dwarf = ksym_object_dwarf_types(object);
+
+	return dwarf->types || dwarf->attempts.out_of_memory ? dwarf : btf;
+}
+
+static int fail_without(const struct ksym_object_types *set, struct ksym_error *err)
+{
+	return set->attempts.out_of_memory ? ksym_fail_memory(err) :
+					     ksym_fail(err, KSYM_ENOENT, "there are no types");
+}
+
+static int find_in_dwarf(const struct ksym_answer *answer, const struct ksym_object_types *dwarf,
+			 struct ksym_type *variable, struct ksym_error *err)
+{
+	KSYM_LOCK(answer->object->kernel->store);
+	struct ksym_object *object = answer->object;
+	const struct ksym_answer start = ksym_answer_moved(answer, 0);
+	const bool is_per_cpu_offset = answer->flags & KSYM_IS_ABSOLUTE;
+	struct ksym_place place = { .offset = start.address };
+	uint64_t bias = 0;
+
+	if (!dwarf->types || (!is_per_cpu_offset && !ksym_answer_place(&start, &place)))
+		return fail_without(dwarf, err);
+	if (!is_per_cpu_offset &&
+	    ksym_file_bias(object->needs[KSYM_NEED_DWARF].file, object->symbols.table, &bias, err))
+		return (int)err->status;
+	return ksym_dwarf_variable(dwarf->types, answer->symbol, place.offset + bias, variable,
+				   err);
+}
+
+/* BTF tells variables apart only by their names. */
+static int find_in_btf(const struct ksym_answer *answer, const struct ksym_object_types *btf,
+		       struct ksym_type *variable, struct ksym_error *err)
+{
+	struct ksym_table *table = ksym_object_symbols(answer->object)->table;
+
+	if (!btf->types ||
+	    ksym_table_find(table, answer->symbol, ksym_table_find(table, answer->symbol, NULL)))
+		return fail_without(btf, err);
+	return ksym_types_get(btf->types, KSYM_TYPE_VARIABLE, answer->symbol, variable, err);
+}
+
+int ksym_answer_variable(const struct ksym_answer *answer, struct ksym_type *variable,
+			 const struct ksym_object_types **from, struct ksym_error *err)
+{
+	if (!answer->symbol || !answer->object || ksym_object_is_generated(answer->object) ||
+	    ksym_type_is_function(answer->type) || answer->flags & KSYM_IS_SECTION)
+		return ksym_fail(err, KSYM_ENOENT, "it is no variable");
+	*from = ksym_object_dwarf_types(answer->object);
+
+	int rc = find_in_dwarf(answer, *from, variable, err);
+
+	/* A variable that DWARF lacks is not in the BTF that was made from it. */
+	if (rc == KSYM_ENOENT && !(*from)->types) {
+		*from = ksym_object_btf(answer->object);
+		rc = find_in_btf(answer, *from, variable, err);
+	}
+	return rc && rc != KSYM_ENOMEM && (*from)->path ? ksym_fail_in(err, (*from)->path) : rc;
+}
+
+int ksym_answer_members(const struct ksym_answer *answer, struct ksym_member_paths *paths,
+			struct ksym_error *err)
+{
+	const struct ksym_object_types *from;
+	struct ksym_type variable;
+	int rc = ksym_answer_variable(answer, &variable, &from, err);
+
+	if (rc)
+		return rc == KSYM_ENOENT ? 0 : rc;
+	if (ksym_type_members_at(variable, answer->offset, paths, err))
+		return ksym_fail_in(err, from->path);
+
+	/* A number has no members, and a hole at the top is in none. */
+	if (paths->count && !*paths->items[0].text)
+		ksym_member_paths_release(paths);
+	return 0;
 }

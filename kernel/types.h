@@ -12,8 +12,28 @@ struct ksym_object_types {
 	const char *doubt; /* a KSYM_DOUBT_ phrase if they may be another build's, or NULL */
 };
 
+static inline void ksym_object_types_release(struct ksym_object_types *types)
+{
+	ksym_types_free(types->types);
+	ksym_attempts_release(&types->attempts);
+}
+
 /* Its BTF, which is sought at the first call. */
 const struct ksym_object_types *ksym_object_btf(struct ksym_object *object);
 
-/* That, or where there is none those of its DWARF. */
+/* Those of its DWARF. Its only attempt is at the file that met KSYM_NEED_DWARF, if one did. */
+const struct ksym_object_types *ksym_object_dwarf_types(struct ksym_object *object);
+
+/* Its BTF, or where there is none its DWARF. With neither, the attempts are those for BTF. */
 const struct ksym_object_types *ksym_object_types(struct ksym_object *object);
+
+/*
+ * The variable that an answer is in, and the set that it is from: BTF has those that are per-cpu,
+ * and DWARF the others. KSYM_ENOENT if neither has it. Other errors name the file.
+ */
+int ksym_answer_variable(const struct ksym_answer *answer, struct ksym_type *variable,
+			 const struct ksym_object_types **from, struct ksym_error *err);
+
+/* The member of that variable at the answer's offset, if it has members. Errors name the file. */
+int ksym_answer_members(const struct ksym_answer *answer, struct ksym_member_paths *paths,
+			struct ksym_error *err);

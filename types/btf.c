@@ -46,8 +46,8 @@ static void free_btf(struct ksym_types *types)
 	free(btf);
 }
 
-static const struct ksym_type_ops ops = { "BTF", ksym_btf_find, ksym_btf_target, ksym_btf_next,
-					  free_btf };
+static const struct ksym_type_ops ops = { "BTF",	   ksym_btf_find, ksym_btf_guess,
+					  ksym_btf_target, ksym_btf_next, free_btf };
 
 /* What the header says, which libbpf would refuse without a reason. */
 static int check_header(struct ksym_bytes bytes, uint32_t *string_size, struct ksym_error *err)
@@ -86,8 +86,7 @@ static int parse(struct ksym_btf *btf, struct ksym_bytes bytes, struct ksym_erro
 	static pthread_mutex_t print_lock = PTHREAD_MUTEX_INITIALIZER;
 
 	/* libbpf prints its complaints, through one function for the whole process. */
-	pthread_mutex_lock(&print_lock);
-
+	KSYM_HOLD(&print_lock);
 	const libbpf_print_fn_t print = libbpf.libbpf_set_print(NULL);
 
 	btf->handle = btf->base ? parse_split(bytes, btf->base->handle) :
@@ -96,7 +95,6 @@ static int parse(struct ksym_btf *btf, struct ksym_bytes bytes, struct ksym_erro
 	const int problem = errno;
 
 	libbpf.libbpf_set_print(print);
-	pthread_mutex_unlock(&print_lock);
 	if (btf->handle)
 		return 0;
 	if (problem == EINVAL || problem == ENOTSUP || problem == EPROTO)

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <bpf/btf.h>
-#include <pthread.h>
 
 #include "base/index.h"
+#include "base/lock.h"
 #include "types/private.h"
 
 struct ksym_btf {
@@ -31,5 +31,6 @@ struct ksym_btf {
 /* btf_types.c: the operations, for BTF that btf.c has checked. */
 int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_list *found,
 		  struct ksym_error *err);
+void ksym_btf_guess(struct ksym_types *types, struct ksym_guess *guess);
 struct ksym_type ksym_btf_target(struct ksym_type type);
 bool ksym_btf_next(struct ksym_type type, struct ksym_type_member *member);

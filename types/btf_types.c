@@ -100,7 +100,7 @@ static struct ksym_type in_kernel(const struct ksym_btf *summary, struct ksym_ty
 {
 	struct ksym_type whole;
 
-	if (!*type.name || (!ksym_type_is_composite(type) && type.kind != KSYM_TYPE_ENUM))
+	if (!*type.name || !ksym_type_has_body(type))
 		return type;
 	if (summary->kernel &&
 	    !ksym_types_get(summary->kernel, type.kind, type.name, &whole, KSYM_IGNORE) &&
@@ -232,14 +232,11 @@ static void index_names(struct ksym_btf *btf)
 
 static bool has_index(struct ksym_btf *btf)
 {
-	pthread_mutex_lock(&btf->lock);
+	KSYM_HOLD(&btf->lock);
+
 	if (btf->searches++ == SEARCHES_WITHOUT_INDEX)
 		index_names(btf);
-
-	const bool has = btf->names.slots;
-
-	pthread_mutex_unlock(&btf->lock);
-	return has;
+	return btf->names.slots;
 }
 
 int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_list *found,
@@ -266,6 +263,18 @@ int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_l
 		ok = ok && ksym_push(found, *type);
 	free(own.items);
 	return ok ? 0 : ksym_fail_memory(err);
+}
+
+void ksym_btf_guess(struct ksym_types *types, struct ksym_guess *guess)
+{
+	const struct ksym_btf *btf = (struct ksym_btf *)types;
+
+	for (uint32_t id = btf->first_id; id < btf->end_id; id++) {
+		const char *name = nth_name(btf, record_at(btf, id), 0);
+
+		if (name && *name)
+			ksym_guess_offer(guess, name);
+	}
 }
 
 #endif

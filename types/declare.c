@@ -81,7 +81,7 @@ static int add_qualifiers(struct writer *writer, unsigned int *pending, char **t
 
 static char *format_specifier(struct ksym_type type, const char *declarator)
 {
-	if (ksym_type_is_composite(type) || type.kind == KSYM_TYPE_ENUM)
+	if (ksym_type_has_body(type))
 		return ksym_format("%s %s%s%s", ksym_type_kind_name(type.kind),
 				   *type.name ? type.name : "{...}", space_before(declarator),
 				   declarator);

@@ -2,9 +2,6 @@
 #include "base/text.h"
 #include "types/private.h"
 
-/* Unions of unions could otherwise double the work at each level. */
-#define MEMBER_LIMIT (1 << 17)
-
 struct walk {
 	size_t visited;
 	struct ksym_error *err;
@@ -16,10 +13,7 @@ static int visit(struct walk *walk, struct ksym_type type, size_t depth)
 {
 	if (!type.kind || depth > KSYM_TYPE_DEPTH_LIMIT)
 		return ksym_fail_bad_type(walk->err);
-	if (++walk->visited > MEMBER_LIMIT)
-		return ksym_fail(walk->err, KSYM_ELIMIT, "has a type with over %d members",
-				 MEMBER_LIMIT);
-	return 0;
+	return ++walk->visited > KSYM_MEMBER_LIMIT ? ksym_fail_large_type(walk->err) : 0;
 }
 
 static int add_members(struct walk *walk, struct ksym_type type, uint64_t bit_offset, size_t depth)
@@ -49,6 +43,85 @@ int ksym_type_layout(struct ksym_type type, struct ksym_type_members *members,
 	return visit(&walk, type, 0)		    ?:
 		       ksym_type_is_composite(type) ? add_members(&walk, type, 0, 0) :
 						      0;
+}
+
+bool ksym_member_place(struct ksym_type type, uint64_t bit_offset, uint32_t bit_size,
+		       struct ksym_member_place *place)
+{
+	*place = (struct ksym_member_place){ bit_offset / 8, .bit_size = bit_size };
+	if (!ksym_type_size(type, &place->size))
+		return false;
+	if (!bit_size || !place->size)
+		return true;
+
+	/* Only in a packed struct does a bit field cross the bounds of its type's alignment. */
+	if (bit_offset % (place->size * 8) + bit_size <= place->size * 8)
+		place->offset -= place->offset % place->size;
+	place->bit = (uint32_t)(bit_offset - place->offset * 8);
+	return true;
+}
+
+/* Moves `path` into a member, or with no name into an element. */
+static int step_into(struct ksym_member_path *path, struct ksym_bytes name, uint64_t index,
+		     struct ksym_error *err)
+{
+	KSYM_FREED struct ksym_type_members members = { 0 };
+	const struct ksym_type type = ksym_type_resolve(path->type);
+	uint64_t size, bits;
+
+	if (!name.size) {
+		path->type = ksym_type_target(type);
+		if (type.kind != KSYM_TYPE_ARRAY || (type.length && index >= type.length) ||
+		    !ksym_type_size(path->type, &size) ||
+		    __builtin_mul_overflow(index, size * 8, &bits) ||
+		    __builtin_add_overflow(path->bit_offset, bits, &path->bit_offset))
+			return ksym_fail(err, KSYM_ENOENT, "has no element %llu",
+					 (unsigned long long)index);
+		return 0;
+	}
+
+	const int rc = ksym_type_layout(type, &members, err);
+	const struct ksym_type_member *member =
+		ksym_first(each, &members, ksym_bytes_equal(ksym_bytes_of(each->name), name));
+
+	if (rc || !member)
+		return rc    ?:
+			       ksym_fail(err, KSYM_ENOENT, "has no member %.*s%s", (int)name.size,
+					 name.data,
+					 type.kind == KSYM_TYPE_POINTER ?
+						 ": it is behind a pointer" :
+						 "");
+	path->type = member->type;
+	path->bit_offset += member->bit_offset;
+	path->bit_size = member->bit_size;
+	return 0;
+}
+
+int ksym_type_member_named(struct ksym_type type, const char *text, struct ksym_member_paths *paths,
+			   struct ksym_error *err)
+{
+	struct ksym_member_path path = { .type = type };
+
+	for (struct ksym_bytes rest = ksym_bytes_of(text); rest.size;) {
+		struct ksym_bytes name = { 0 };
+		uint64_t index = 0;
+		const bool is_step =
+			ksym_skip(&rest, ".") ?
+				(name = ksym_take_run(&rest, ksym_is_word_char)).size :
+				ksym_skip(&rest, "[") &&
+					ksym_parse_number(ksym_take_run(&rest, ksym_is_word_char),
+							  &index) &&
+					ksym_skip(&rest, "]");
+		const int rc = is_step ? step_into(&path, name, index, err) :
+					 ksym_fail(err, KSYM_ENOENT, "has no member %s", text);
+
+		if (rc)
+			return rc;
+	}
+	if (!ksym_reserve(paths, 1) || !(path.text = strdup(text + (*text == '.'))))
+		return ksym_fail_memory(err);
+	paths->items[paths->count++] = path;
+	return 0;
 }
 
 static int descend(struct walk *walk, const struct ksym_member_path *place, uint64_t offset,

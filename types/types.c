@@ -36,6 +36,11 @@ int ksym_types_get(struct ksym_types *types, enum ksym_type_kind kind, const cha
 	return 0;
 }
 
+void ksym_types_guess(struct ksym_types *types, struct ksym_guess *guess)
+{
+	types->ops->guess(types, guess);
+}
+
 struct ksym_type ksym_type_target(struct ksym_type type)
 {
 	switch (type.kind) {
@@ -64,8 +69,7 @@ struct ksym_type ksym_type_resolve(struct ksym_type type)
 
 bool ksym_type_next(struct ksym_type type, struct ksym_type_member *member)
 {
-	return (ksym_type_is_composite(type) || type.kind == KSYM_TYPE_ENUM ||
-		type.kind == KSYM_TYPE_FUNCTION) &&
+	return (ksym_type_has_body(type) || type.kind == KSYM_TYPE_FUNCTION) &&
 	       !type.is_incomplete && type.types->ops->next(type, member);
 }
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/bytes.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/vector.h"
 
 /* The types of one object: the core kernel or a module. */
@@ -33,6 +33,7 @@ struct ksym_type {
 	uint64_t size; /* of a number, pointer, struct, union or enum; else see ksym_type_size() */
 	uint64_t length; /* of an array; 0 if it is flexible */
 	bool is_incomplete; /* a struct, union or enum whose members are not known here */
+	bool is_declaration; /* a function or variable that is defined elsewhere, or not in C */
 	bool is_signed;
 	bool is_variadic;
 
@@ -87,6 +88,9 @@ int ksym_types_find(struct ksym_types *types, const char *name, struct ksym_type
 int ksym_types_get(struct ksym_types *types, enum ksym_type_kind kind, const char *name,
 		   struct ksym_type *type, struct ksym_error *err);
 
+/* Offers the name of each of its types, functions and variables. */
+void ksym_types_guess(struct ksym_types *types, struct ksym_guess *guess);
+
 /* ---- One step from a type ---- */
 
 /* What it points to, holds, stands for, qualifies or returns; or a variable's type. */
@@ -109,6 +113,11 @@ static inline bool ksym_type_is_composite(struct ksym_type type)
 	return type.kind == KSYM_TYPE_STRUCT || type.kind == KSYM_TYPE_UNION;
 }
 
+static inline bool ksym_type_has_body(struct ksym_type type)
+{
+	return ksym_type_is_composite(type) || type.kind == KSYM_TYPE_ENUM;
+}
+
 static inline bool ksym_type_same(struct ksym_type a, struct ksym_type b)
 {
 	return a.types == b.types && a.id == b.id;
@@ -122,6 +131,16 @@ static inline bool ksym_type_same(struct ksym_type a, struct ksym_type b)
  */
 int ksym_type_layout(struct ksym_type type, struct ksym_type_members *members,
 		     struct ksym_error *err);
+
+/* A member's bytes. For a bit field, those of the word of its type that holds it, as in pahole. */
+struct ksym_member_place {
+	uint64_t offset, size;
+	uint32_t bit, bit_size; /* of a bit field within that word */
+};
+
+/* False if the type has no size. */
+bool ksym_member_place(struct ksym_type type, uint64_t bit_offset, uint32_t bit_size,
+		       struct ksym_member_place *place);
 
 /* A place inside a type. */
 struct ksym_member_path {
@@ -140,6 +159,10 @@ KSYM_NAMED_VECTOR(ksym_member_paths, struct ksym_member_path);
  */
 int ksym_type_members_at(struct ksym_type type, uint64_t offset, struct ksym_member_paths *paths,
 			 struct ksym_error *err);
+
+/* Adds the member that text such as ".slots[5].next" leads to. KSYM_ENOENT if there is none. */
+int ksym_type_member_named(struct ksym_type type, const char *text, struct ksym_member_paths *paths,
+			   struct ksym_error *err);
 void ksym_member_paths_release(struct ksym_member_paths *paths);
 
 /* ---- Text ---- */

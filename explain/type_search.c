@@ -1,0 +1,315 @@
+/* Finding all that has a name, in the core kernel and in modules. */
+#include <inttypes.h>
+
+#include "explain/types.h"
+
+static void release_match(struct ksym_type_match *match)
+{
+	ksym_definition_release(&match->definition);
+	ksym_member_paths_release(&match->paths);
+	free(match->problem);
+}
+
+void ksym_type_search_release(struct ksym_type_search *search)
+{
+	ksym_each(match, &search->matches)
+		release_match(match);
+	free(search->matches.items);
+	free(search->searched.items);
+}
+
+static int set_problem(struct ksym_type_match *match, char *problem, struct ksym_error *err)
+{
+	match->problem = problem;
+	return problem ? 0 : ksym_fail_memory(err);
+}
+
+static int find_place(struct ksym_type_match *match, const char *member, struct ksym_error *err)
+{
+	uint64_t size;
+
+	if (match->type.kind == KSYM_TYPE_FUNCTION)
+		return set_problem(
+			match,
+			ksym_format(
+				"is a function, and the compiler's %s%s may take other parameters",
+				match->type.name, member),
+			err);
+	if (ksym_type_resolve(match->type).is_incomplete || !ksym_type_size(match->type, &size))
+		return set_problem(match, strdup("has no known layout"), err);
+	if (*member && match->offset)
+		return set_problem(match, strdup("takes a member or an offset, not both"), err);
+
+	const int rc = *member ?
+			       ksym_type_member_named(match->type, member, &match->paths, err) :
+			       ksym_type_members_at(match->type, match->offset, &match->paths, err);
+
+	if (rc)
+		return rc == KSYM_ENOENT ? set_problem(match, strdup(err->message), err) : rc;
+	if (!match->paths.count)
+		return set_problem(match,
+				   ksym_format("has nothing at %#" PRIx64 ": its size is %#" PRIx64,
+					       match->offset, size),
+				   err);
+	if (*member)
+		match->offset = match->paths.items[0].bit_offset / 8;
+	return 0;
+}
+
+static bool is_repeat(const struct ksym_type_search *search, const struct ksym_type_match *match)
+{
+	return ksym_first(old, &search->matches,
+			  old->original == match->original &&
+				  (old->object == match->object ||
+				   old->object == ksym_kernel_core(search->kernel)));
+}
+
+static bool is_void_to_void(struct ksym_type type)
+{
+	return type.kind == KSYM_TYPE_FUNCTION && ksym_type_target(type).kind == KSYM_TYPE_VOID &&
+	       !ksym_type_next(type, &(struct ksym_type_member){ 0 });
+}
+
+/* Some versions of pahole make "void f(void)" of every function in assembly, as of memcpy. */
+static bool may_be_assembly(const struct ksym_type_search *search,
+			    const struct ksym_type_match *match)
+{
+	struct ksym_type probe;
+
+	if (!is_void_to_void(match->type) || match->from != ksym_object_btf(match->object))
+		return false;
+
+	struct ksym_types *core = ksym_object_btf(ksym_kernel_core(search->kernel))->types;
+
+	return core && !ksym_types_get(core, KSYM_TYPE_FUNCTION, "memcpy", &probe, KSYM_IGNORE) &&
+	       is_void_to_void(probe);
+}
+
+/* `match` has its type and where that is from, and any offset. */
+static int add_match(struct ksym_type_search *search, struct ksym_type_match match,
+		     struct ksym_error *err)
+{
+	const char *member = search->query->member;
+
+	/* Where there is DWARF, a later step asks that. */
+	match.doubt = match.from->doubt;
+	if (may_be_assembly(search, &match)) {
+		if (ksym_object_dwarf_types(match.object)->types)
+			return 0;
+		match.doubt = "this BTF gives every function in assembly that prototype";
+	}
+
+	int rc = ksym_type_define(match.type, &match.definition, err);
+
+	/* An offset into a function comes with a frame that was pasted from a trace. */
+	match.has_place = *member || (match.has_place && match.type.kind != KSYM_TYPE_FUNCTION);
+	while (match.original < search->matches.count &&
+	       !ksym_definitions_equal(&search->matches.items[match.original].definition,
+				       &match.definition))
+		match.original++;
+	if (!rc && !is_repeat(search, &match)) {
+		rc = match.has_place ? find_place(&match, member, err) : 0;
+		if (!rc && ksym_push(&search->matches, match))
+			return 0;
+		rc = rc ?: ksym_fail_memory(err);
+	}
+	release_match(&match);
+	return rc && rc != KSYM_ENOMEM ? ksym_fail_in(err, match.from->path) : rc;
+}
+
+static bool find_enumerator(struct ksym_type type, const char *name, uint64_t *value)
+{
+	ksym_each_member(each, type) {
+		*value = each.value;
+		if (strcmp(each.name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int search_set(struct ksym_type_search *search, struct ksym_object *object,
+		      const struct ksym_object_types *from, const char *name,
+		      struct ksym_error *err)
+{
+	const struct ksym_type_query *query = search->query;
+	KSYM_FREED struct ksym_type_list found = { 0 };
+	int rc = from->attempts.out_of_memory ? ksym_fail_memory(err) : 0;
+
+	if (from->types && ksym_types_find(from->types, name, &found, err))
+		return err->status == KSYM_ENOMEM ? KSYM_ENOMEM : ksym_fail_in(err, from->path);
+	ksym_each(type, &found) {
+		struct ksym_type_match match = { *type, object, from,
+						 .has_place = query->has_offset,
+						 .offset = query->symbol.offset };
+
+		match.is_enumerator =
+			strcmp(type->name, name) != 0 && find_enumerator(*type, name, &match.value);
+		if (type->is_declaration && ksym_object_kind(object) != KSYM_CORE)
+			continue;
+		if (query->kind && (type->kind != query->kind || match.is_enumerator))
+			search->other_kind = *type;
+		else if (!rc)
+			rc = add_match(search, match, err);
+	}
+	return rc;
+}
+
+static int search_object(struct ksym_type_search *search, struct ksym_object *object,
+			 const char *name, struct ksym_error *err)
+{
+	if (ksym_first(old, &search->searched, *old == object))
+		return 0;
+	if (!ksym_push(&search->searched, object))
+		return ksym_fail_memory(err);
+	return search_set(search, object, ksym_object_types(object), name, err);
+}
+
+static bool is_defined(struct ksym_type type)
+{
+	return !type.is_incomplete && !type.is_declaration;
+}
+
+static bool has_definition(const struct ksym_type_search *search)
+{
+	return ksym_first(match, &search->matches, is_defined(match->type));
+}
+
+struct symbol_search {
+	struct ksym_type_search *search;
+	struct ksym_error *err;
+	int rc;
+};
+
+/* BTF lacks most variables, and functions that were renamed or are written in assembly. */
+static bool search_symbol(void *context, const struct ksym_answer *answer)
+{
+	struct symbol_search *symbols = context;
+	struct ksym_type_search *search = symbols->search;
+	const struct ksym_type_query *query = search->query;
+	struct ksym_type_match match = { .object = answer->object, .offset = answer->offset };
+	const size_t count = search->matches.count;
+	int rc = 0;
+
+	/* Whatever lies at an offset past the symbol's end is not what was asked about. */
+	if (answer->symbol && !query->symbol.has_address &&
+	    strcmp(answer->symbol, query->symbol.name) != 0) {
+		search->symbol.reason = KSYM_PAST_END;
+		return true;
+	}
+	if (!search->symbol.symbol)
+		search->symbol = *answer;
+	if (!answer->symbol || ksym_object_is_generated(answer->object))
+		return true;
+	if (ksym_type_is_function(answer->type)) {
+		rc = search_object(search, answer->object, answer->symbol, symbols->err);
+		if (!rc && search->matches.count == count)
+			rc = search_set(search, answer->object,
+					ksym_object_dwarf_types(answer->object), answer->symbol,
+					symbols->err);
+	} else if (!(rc = ksym_answer_variable(answer, &match.type, &match.from, symbols->err))) {
+		match.has_place = query->has_offset || answer->offset;
+		rc = add_match(search, match, symbols->err);
+	}
+	symbols->rc = rc == KSYM_ENOENT ? 0 : rc;
+	return !symbols->rc;
+}
+
+static int search_symbols(struct ksym_type_search *search, struct ksym_error *err)
+{
+	struct symbol_search symbols = { search, .err = err };
+
+	ksym_find(search->kernel, search->query->symbol_text, 0, search_symbol, &symbols);
+	return search->symbol.reason == KSYM_NO_MEMORY ? ksym_fail_memory(err) : symbols.rc;
+}
+
+static int search_installed(struct ksym_type_search *search, struct ksym_error *err)
+{
+	KSYM_LOCK(ksym_kernel_store(search->kernel));
+	struct ksym_finder *finder = ksym_kernel_finder(search->kernel);
+	const char *name = search->query->symbol.name;
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names modules = { 0 };
+	int rc = ksym_likely_modules(search->kernel, name, &modules) ? 0 : ksym_fail_memory(err);
+
+	if (search->query->in_all_modules)
+		ksym_finder_list(finder, &modules);
+	ksym_each(module, &modules) {
+		struct ksym_object *object =
+			rc ? NULL : ksym_kernel_object(search->kernel, *module);
+
+		if (object)
+			rc = search_object(search, object, name, err);
+	}
+	return !rc && finder->out_of_memory ? ksym_fail_memory(err) : rc;
+}
+
+/* A module's BTF leaves the core kernel's types to the core. */
+static int search_named_module(struct ksym_type_search *search, struct ksym_error *err)
+{
+	const struct ksym_query *symbol = &search->query->symbol;
+	struct ksym_object *module = ksym_kernel_object(search->kernel, symbol->module);
+	const int rc = module ? search_object(search, module, symbol->name, err) : 0;
+
+	if (rc || has_definition(search) ||
+	    !(module ? ksym_object_btf(module)->types != NULL :
+		       ksym_kernel_is_builtin(search->kernel, symbol->module)))
+		return rc;
+	return search_object(search, ksym_kernel_core(search->kernel), symbol->name, err);
+}
+
+static int search_everywhere(struct ksym_type_search *search, struct ksym_error *err)
+{
+	struct ksym_object *object;
+	int rc = 0;
+
+	for (size_t i = 0; !rc && (object = ksym_object_at(search->kernel, i)); i++)
+		rc = search_object(search, object, search->query->symbol.name, err);
+	if (rc || (has_definition(search) && !search->query->in_all_modules &&
+		   !ksym_kernel_store(search->kernel)->trees.count))
+		return rc;
+	return search_installed(search, err);
+}
+
+/*
+ * DWARF has the functions that were inlined everywhere, the types that only they use, and
+ * the declarations of what assembly or the linker defines.
+ */
+static int search_dwarf(struct ksym_type_search *search, struct ksym_error *err)
+{
+	struct ksym_object *first = search->symbol.symbol  ? search->symbol.object :
+				    search->searched.count ? search->searched.items[0] :
+							     NULL;
+
+	return first ? search_set(search, first, ksym_object_dwarf_types(first),
+				  search->query->symbol.name, err) :
+		       0;
+}
+
+/* Drops what is only declared, if something defines it. */
+static void drop_declarations(struct ksym_type_search *search)
+{
+	for (size_t i = search->matches.count; has_definition(search) && i--;) {
+		struct ksym_type_match *match = &search->matches.items[i];
+
+		if (is_defined(match->type))
+			continue;
+		release_match(match);
+		memmove(match, match + 1, (--search->matches.count - i) * sizeof(*match));
+		ksym_each(later, &search->matches)
+			later->original -= later->original > i;
+	}
+}
+
+int ksym_type_search_run(struct ksym_type_search *search, struct ksym_error *err)
+{
+	const struct ksym_type_query *query = search->query;
+	int rc = 0;
+
+	if (*query->symbol.name)
+		rc = (*query->symbol.module ? search_named_module : search_everywhere)(search, err);
+	if (!rc && !search->matches.count && !query->kind && !query->only_types)
+		rc = search_symbols(search, err);
+	if (!rc && !search->matches.count && !search->other_kind.kind && !query->only_types)
+		rc = search_dwarf(search, err);
+	drop_declarations(search);
+	return rc;
+}
