@@ -3,7 +3,7 @@
 
 #include <elf.h>
 
-#include "base/bytes.h"
+#include "arch/probes.h"
 
 /* A plain value, because the cache stores it. */
 struct ksym_arch {
@@ -108,6 +108,8 @@ struct ksym_arch_info {
 	/* The size of a patch that may start at these bytes of a file and of memory, or 0. */
 	size_t (*patch_size)(const uint8_t *file, const uint8_t *live, bool is_module);
 
+	const struct ksym_arch_probes *probes;
+
 	/* Modules */
 	enum ksym_module_layout module_layout;
 	bool keeps_init_sections; /* among the others, and never frees them */
@@ -117,6 +119,7 @@ struct ksym_arch_info {
 	/* Relocations */
 	struct ksym_reloc_type reloc_types[17]; /* all that DWARF's lines and scopes need */
 	uint32_t relative_reloc; /* the type with which a 64-bit kernel relocates itself */
+	bool symbols_precede_relocs; /* if any of those needs a symbol, .dynsym ends where they start */
 	bool relocates_lengths; /* even the length of a DWARF unit may be left to a relocation */
 	bool relocs_count_from_start; /* of the instruction that holds them */
 	/* Where relocations have no addends: the one in `word`. False if that is a branch. */

@@ -38,6 +38,12 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = R_ARM_LDR_PC_G2, .since = "5.18" },
 };
 
+static const struct ksym_arch_probes probes = {
+	.site_reach = UINT8_MAX, /* the call follows the prologue, whatever is scheduled into it */
+	.blacklisted = { KSYM_TEXT_BOUNDS("entry"), KSYM_TEXT_BOUNDS("irqentry"),
+			 KSYM_TEXT_BOUNDS("idmap") },
+};
+
 const struct ksym_arch_info ksym_arm = {
 	.names = { { "arm",
 		     "@(arm|armv[4-8]*l|armhf|armel|armmp|armmp-lpae)",
@@ -62,4 +68,5 @@ const struct ksym_arch_info ksym_arm = {
 		    SHT_REL,
 		    { ".plt", ".init.plt" },
 		    .reserves_percpu = true },
+	.probes = &probes,
 };

@@ -42,6 +42,34 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = R_AARCH64_LDST128_ABS_LO12_NC },
 };
 
+/* Any other load or store may be in the exception table, where a kprobe is refused. */
+static struct ksym_first_instruction first_instruction(struct ksym_bytes code)
+{
+	const uint32_t word = ksym_u32_at(code, 0, false);
+	const bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
+	const bool pushes = (word & 0xffc003e0) == 0xa98003e0;
+	const bool is_hint = word == 0xd503233f || (word & 0xffffff3f) == 0xd503241f; /* pac, bti */
+	const bool returns = word == 0xd65f03c0;
+
+	return (struct ksym_first_instruction){
+		.takes_kprobe = computes || pushes || is_hint || returns ? KSYM_YES : KSYM_UNKNOWN
+	};
+}
+
+static const struct ksym_arch_probes probes = {
+	.site_lead = 8, /* with CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS, two NOPs precede a function */
+	.site_reach = 12,
+	.site_code = { { KSYM_BYTES("\x1f\x20\x03\xd5") } },
+	.site_follows_start_since = "5.5",
+	.blacklisted = { KSYM_TEXT_BOUNDS("entry"), KSYM_TEXT_BOUNDS("irqentry"),
+			 KSYM_TEXT_BOUNDS("idmap"), KSYM_TEXT_BOUNDS("hyp"),
+			 KSYM_TEXT_BOUNDS("hyp_idmap") },
+	.first_instruction = first_instruction,
+	.few_words = 8,
+	.many_words = 24,
+	.many_words_since = "6.16",
+};
+
 const struct ksym_arch_info ksym_arm64 = {
 	.names = { { "aarch64", "@(aarch64|arm64)?([-+]@(4|16|64)k)", { EM_AARCH64, 8, false } },
 		   { "aarch64_be", "aarch64_be", { EM_AARCH64, 8, true } } },
@@ -64,4 +92,5 @@ const struct ksym_arch_info ksym_arm64 = {
 		    { ".plt", ".init.plt" },
 		    .always_strict_rwx = true,
 		    .reserves_percpu = true },
+	.probes = &probes,
 };

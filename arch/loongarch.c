@@ -20,6 +20,10 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = 128, .last = 131 }, /* PCADD_HI20 to GOT_PCADD_LO12 */
 };
 
+static const struct ksym_arch_probes probes = {
+	.blacklisted = { KSYM_TEXT_BOUNDS("irqentry") },
+};
+
 const struct ksym_arch_info ksym_loongarch = {
 	.names = { { "loongarch64", "@(loongarch64|loong64)", { EM_LOONGARCH, 8, false } } },
 	.user_space_is_below = true,
@@ -30,4 +34,5 @@ const struct ksym_arch_info ksym_loongarch = {
 		    SHT_RELA,
 		    { ".plt", ".got", ".plt.idx" },
 		    .reserves_percpu = true },
+	.probes = &probes,
 };

@@ -32,6 +32,11 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = R_PPC64_REL16_HA },
 };
 
+static const struct ksym_arch_probes probes = {
+	.site_reach = 16,
+	.blacklisted = { { "_stext", "__head_end" } },
+};
+
 const struct ksym_arch_info ksym_ppc64 = {
 	.names = { { "ppc64le", "@(ppc64le|ppc64el|powerpc64le)?(-64k)", { EM_PPC64, 8, false } },
 		   { "ppc64", "@(ppc64|powerpc64)", { EM_PPC64, 8, true } } },
@@ -54,4 +59,5 @@ const struct ksym_arch_info ksym_ppc64 = {
 		    { ".stubs", ".mygot" },
 		    .own_symbol = ".TOC.",
 		    .has_other_firmware_keys = true },
+	.probes = &probes,
 };

@@ -30,6 +30,16 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = 59, .last = R_RISCV_SUB_ULEB128, .since = "6.7" }, /* from PLT32 */
 };
 
+static const struct ksym_arch_probes probes = {
+	.site_lead = 8, /* as on arm64 */
+	.site_reach = 12,
+	.site_follows_start_since = "6.16",
+	.blacklisted = { KSYM_TEXT_BOUNDS("irqentry") },
+	.few_words = 8,
+	.many_words = 12,
+	.many_words_since = "6.11",
+};
+
 const struct ksym_arch_info ksym_riscv = {
 	.names = { { "riscv64", "riscv64", { EM_RISCV, 8, false } },
 		   { "riscv32", "riscv32", { EM_RISCV, 4, false } } },
@@ -66,4 +76,5 @@ const struct ksym_arch_info ksym_riscv = {
 		    SHT_RELA,
 		    { ".plt", ".got", ".got.plt" },
 		    .reserves_percpu = true },
+	.probes = &probes,
 };

@@ -1,5 +1,11 @@
 #include "arch/arch.h"
 
+static const struct ksym_arch_probes probes = {
+	.site_code = { { KSYM_BYTES("\xc0\x04\0\0\0\0") } },
+	.blacklisted = { KSYM_TEXT_BOUNDS("irqentry") },
+	.few_words = 24,
+};
+
 /* The kernel has an address space of its own, so an address alone tells nothing. */
 static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = R_390_NONE, .last = R_390_PLT32 },
@@ -18,7 +24,9 @@ const struct ksym_arch_info ksym_s390 = {
 	.module_layout = KSYM_LAYOUT_AFTER_PLT,
 	.reloc_types = { { R_390_32, KSYM_RELOC_SET, 32 }, { R_390_64, KSYM_RELOC_SET, 64 } },
 	.relative_reloc = R_390_RELATIVE,
+	.symbols_precede_relocs = true,
 	.relocs_count_from_start = true,
 	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_RELA, .always_strict_rwx = true,
 		    .has_other_firmware_keys = true, .reserves_percpu = true },
+	.probes = &probes,
 };

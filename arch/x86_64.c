@@ -187,4 +187,5 @@ const struct ksym_arch_info ksym_x86_64 = {
 	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_RELA,
 		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .always_strict_rwx = true,
 		    .reserves_percpu = true },
+	.probes = &ksym_x86_probes,
 };

@@ -115,6 +115,12 @@ void fact_number(struct explanation *why, const char *key, uint64_t number)
 	add_field(why, (struct ksym_field){ .key = key, .number = number, .is_number = true });
 }
 
+void fact_boolean(struct explanation *why, const char *key, bool truth)
+{
+	add_field(why, (struct ksym_field){
+			       .key = key, .number = truth, .is_number = true, .is_boolean = true });
+}
+
 void fact_build_id(struct explanation *why, const char *key, const struct ksym_build_id *id)
 {
 	fact_string(why, key, id->size ? ksym_build_id_hex(id).text : NULL);

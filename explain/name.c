@@ -66,7 +66,7 @@ static void explain_hidden(struct explanation *why, struct ksym_object *object)
 		      explain_object(why, object));
 }
 
-static void explain_present(struct explanation *why)
+static void explain_present(struct explanation *why, const char *module)
 {
 	const struct ksym_answer *best = why->answers.items;
 	const char *name = why->name;
@@ -76,10 +76,11 @@ static void explain_present(struct explanation *why)
 		if (best->flags & KSYM_IS_INIT && !(answer->flags & KSYM_IS_INIT))
 			best = answer;
 	}
-	ksym_symbols(why->kernel, best->object, add_clone, why);
+	ksym_object_find_stem(best->object, name, add_clone, why);
 
 	const char *home = explain_object(why, best->object), *export = explain_export(why, best);
 
+	explain_probes(why, best, module);
 	explain_doubt(why, ksym_answer_doubt(best));
 	if (ksym_object_kind(best->object) == KSYM_MODULE &&
 	    !ksym_object_info(best->object)->is_loaded) {
@@ -109,7 +110,7 @@ void explain_name(struct explanation *why, const char *module)
 
 	explain_attempts(why, object, has_names(object) ? KSYM_NOTE : KSYM_FAULT);
 	if (first->object && first->symbol && !is_clone(name, first->symbol)) {
-		explain_present(why);
+		explain_present(why, module);
 	} else if (first->reason == KSYM_HIDDEN) {
 		explain_hidden(why, object);
 	} else if (first->reason == KSYM_OTHER_SIZE || first->reason == KSYM_PAST_END) {

@@ -72,6 +72,7 @@ void explain_add_fact(struct explanation *why, enum ksym_grade grade, const char
 void fact_add_text(struct explanation *why, const char *text);
 void fact_string(struct explanation *why, const char *key, const char *text);
 void fact_number(struct explanation *why, const char *key, uint64_t number);
+void fact_boolean(struct explanation *why, const char *key, bool truth);
 void fact_build_id(struct explanation *why, const char *key, const struct ksym_build_id *id);
 #define fact_append(why, ...) fact_add_text(why, explain_phrase(why, __VA_ARGS__))
 #define fact_hex(why, key, value) fact_string(why, key, explain_phrase(why, HEX, (uint64_t)(value)))
@@ -179,6 +180,9 @@ static inline const char *where_it_runs(const struct explanation *why)
 {
 	return ksym_kernel_is_running(why->kernel) ? "" : ", where that kernel runs";
 }
+
+/* probe.c: what can attach to a function. `module` is as the query has it. */
+void explain_probes(struct explanation *why, const struct ksym_answer *function, const char *module);
 
 /* address.c, name.c and loader/. `module` may be empty. */
 void explain_address(struct explanation *why, const struct ksym_answer *answer);

@@ -144,6 +144,7 @@ void ksym_file_free(struct ksym_file *file)
 	ksym_elf_free(file->elf);
 	ksym_image_free(file->image);
 	ksym_blob_release(&file->export_storage);
+	ksym_blob_release(&file->probe_storage);
 	free(file->exports.items);
 	free(file->failure);
 	free(file->location);

@@ -49,6 +49,10 @@ struct ksym_file {
 	struct ksym_blob export_storage;
 	const char *vermagic; /* of a kernel, or of a module that was built with one; or NULL */
 	bool is_proprietary;
+
+	/* Once it has been asked what can be probed: see probe/marks.h. */
+	struct ksym_bytes probe_marks;
+	struct ksym_blob probe_storage;
 };
 
 /* Reads nothing. NULL if `path` is, or if memory ran out. */

@@ -156,6 +156,7 @@ struct ksym_field {
 	const char *text; /* NULL for a number, or if it is not known */
 	uint64_t number;
 	bool is_number;
+	bool is_boolean; /* the number is 1 for true, or 0 for false */
 };
 
 struct ksym_fact {

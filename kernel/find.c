@@ -64,6 +64,20 @@ size_t ksym_object_find(struct ksym_object *object, const char *name, uint64_t o
 	return find_in(object, name, false, offset, each, context);
 }
 
+void ksym_object_find_stem(struct ksym_object *object, const char *name, ksym_answer_fn *each,
+			   void *context)
+{
+	struct ksym_table *table = ksym_object_symbols(object)->table;
+	const struct ksym_symbol *symbol = NULL;
+	struct ksym_answer answer;
+
+	while (table && (symbol = ksym_table_find_stem(table, name, symbol))) {
+		ksym_symbol_answer(object, symbol, 0, &answer);
+		if (!each(context, &answer))
+			break;
+	}
+}
+
 bool ksym_answer_has_size(const struct ksym_answer *answer, uint64_t size)
 {
 	if (!answer->size || size == answer->size)

@@ -120,6 +120,10 @@ bool ksym_object_lookup(struct ksym_object *object, struct ksym_place place,
 size_t ksym_object_find(struct ksym_object *object, const char *name, uint64_t offset,
 			ksym_answer_fn *each, void *context);
 
+/* The same for every name that is this one but for a suffix, such as ".cold"; and for this one. */
+void ksym_object_find_stem(struct ksym_object *object, const char *name, ksym_answer_fn *each,
+			   void *context);
+
 /* The answer for another byte of the same symbol. */
 static inline struct ksym_answer ksym_answer_moved(const struct ksym_answer *answer,
 						   uint64_t offset)

@@ -186,3 +186,17 @@ const struct ksym_symbol *ksym_table_find_clone(struct ksym_table *table, const 
 {
 	return find(table, name, previous, ksym_name_is_clone);
 }
+
+static bool shares_stem(const char *symbol, const char *name)
+{
+	for (; *name && *name != '.'; name++, symbol++)
+		if (*symbol != *name)
+			return false;
+	return !*symbol || *symbol == '.';
+}
+
+const struct ksym_symbol *ksym_table_find_stem(struct ksym_table *table, const char *name,
+					       const struct ksym_symbol *previous)
+{
+	return find(table, name, previous, shares_stem);
+}

@@ -139,3 +139,7 @@ const struct ksym_symbol *ksym_table_find(struct ksym_table *table, const char *
 /* The same for the clones of a function. */
 const struct ksym_symbol *ksym_table_find_clone(struct ksym_table *table, const char *name,
 						const struct ksym_symbol *previous);
+
+/* The same for every name that equals this one up to the first dot. */
+const struct ksym_symbol *ksym_table_find_stem(struct ksym_table *table, const char *name,
+					       const struct ksym_symbol *previous);

@@ -24,3 +24,10 @@ int ksym_image_table(struct ksym_image *image, struct ksym_table **out, struct k
 
 /* The kernel's bytes from a value of that table onwards; none if it is outside the image. */
 struct ksym_bytes ksym_image_bytes_at(struct ksym_image *image, uint64_t value);
+
+/*
+ * Applies the kernel's own relocations to `part`, which is writable and linked at `address`.
+ * A symbol that it cannot look up is taken to be at `text`: kallsyms refers only to _text.
+ */
+void ksym_linkage_relocate(struct ksym_bytes kernel, struct ksym_arch arch, struct ksym_bytes part,
+			   uint64_t address, uint64_t text);

@@ -1,6 +1,7 @@
 /* Where a copy of a kernel's memory was linked, and the pointers that it leaves to be filled in. */
 #include <endian.h>
 
+#include "vmlinux/image.h"
 #include "vmlinux/private.h"
 
 #define PAGE 4096
@@ -133,16 +134,37 @@ bool ksym_linkage_origin(struct ksym_bytes kernel, struct ksym_arch arch, uint64
 	return fitting == 1 || origin_by_lists(kernel, arch, origin);
 }
 
+/* The symbols that the relocations refer to, from the null symbol on; or none. */
+static struct ksym_bytes find_symbols(struct ksym_bytes kernel, struct ksym_arch arch,
+				      struct ksym_bytes relocations)
+{
+	static const Elf64_Sym null;
+	const size_t end = relocations.size ? (size_t)(relocations.data - kernel.data) : 0;
+
+	if (ksym_arch_info(arch)->symbols_precede_relocs)
+		for (size_t size = sizeof(null); size <= end; size += sizeof(null))
+			if (memcmp(relocations.data - size, &null, sizeof(null)) == 0)
+				return ksym_bytes_slice(kernel, end - size, size);
+	return (struct ksym_bytes){ 0 };
+}
+
 void ksym_linkage_relocate(struct ksym_bytes kernel, struct ksym_arch arch, struct ksym_bytes part,
 			   uint64_t address, uint64_t text)
 {
 	const struct ksym_bytes relocations = find_relocations(kernel, arch);
+	const struct ksym_bytes symbols = find_symbols(kernel, arch, relocations);
 
 	for (size_t at = 0; at < relocations.size; at += ENTRY_SIZE) {
 		const Elf64_Rela entry = entry_at(relocations, at, arch);
 		struct ksym_bytes word = ksym_bytes_slice(part, entry.r_offset - address, 8);
-		uint64_t value = (uint64_t)entry.r_addend + (ELF64_R_SYM(entry.r_info) ? text : 0);
+		const uint64_t symbol = ELF64_R_SYM(entry.r_info) * sizeof(Elf64_Sym);
+		uint64_t value = (uint64_t)entry.r_addend;
 
+		if (symbol < symbols.size)
+			value += ksym_word_at(symbols, symbol + offsetof(Elf64_Sym, st_value), 8,
+					      arch.big_endian);
+		else if (symbol)
+			value += text;
 		value = arch.big_endian ? htobe64(value) : htole64(value);
 		if (word.size == sizeof(value))
 			memcpy((void *)word.data, &value, sizeof(value));

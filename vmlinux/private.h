@@ -25,10 +25,3 @@ int ksym_fit_find_kernel(struct ksym_bytes file, struct ksym_fit_node *out, stru
 
 /* The link address of the first byte of `kernel`; false if nothing in it tells. */
 bool ksym_linkage_origin(struct ksym_bytes kernel, struct ksym_arch arch, uint64_t *origin);
-
-/*
- * Applies the kernel's own relocations to `part`, which is writable and linked at `address`.
- * Of symbols it knows only _text, at `text`, which is all that the kallsyms tables refer to.
- */
-void ksym_linkage_relocate(struct ksym_bytes kernel, struct ksym_arch arch, struct ksym_bytes part,
-			   uint64_t address, uint64_t text);

@@ -34,7 +34,9 @@ static void print_json(const struct ksym_explanation *why)
 		json_string("status", grades[fact->status].word);
 		json_string("text", fact->text);
 		for (const struct ksym_field *field = fact->fields; field; field = field->next) {
-			if (field->is_number)
+			if (field->is_boolean)
+				json_bool(field->key, field->number);
+			else if (field->is_number)
 				json_number(field->key, field->number);
 			else
 				json_string(field->key, field->text);

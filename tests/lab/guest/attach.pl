@@ -18,12 +18,14 @@ sub put {
     return syswrite($file, "$text\n") && close $file;
 }
 
-# The filter takes a name only if the function has a call site that ftrace can patch.
 sub ftrace {
     my ($name, $module) = @_;
-    put('>', 'set_ftrace_filter', $name) or return 0;
-    open my $filter, '<', '/sys/kernel/tracing/set_ftrace_filter' or die;
-    return grep { $_ eq ($module eq 'vmlinux' ? "$name\n" : "$name [$module]\n") } <$filter>;
+    put('>', 'set_ftrace_filter', $name) && put('>', 'current_tracer', 'function') or return 0;
+    open my $enabled, '<', '/sys/kernel/tracing/enabled_functions' or die;
+    my $start = $module eq 'vmlinux' ? "$name " : "$name [$module] ";
+    my $count = grep { index($_, $start) == 0 } <$enabled>;
+    close $enabled;
+    return put('>', 'current_tracer', 'nop') && $count;
 }
 
 my $events = 0;
@@ -76,12 +78,14 @@ sub fentry {
                       pointer($license), $TRACE_FENTRY, $id, $btf_files{$module});
     return 0 if $program < 0;
     my $link = bpf($RAW_TRACEPOINT_OPEN, pack 'x8 L', $program);
-    local $! = $!;
+    my $error = $! + 0;
     release($_) for grep { $_ >= 0 } $link, $program;
+    $! = $error;
     return $link >= 0;
 }
 
 my %probes = (ftrace => \&ftrace, kprobe => \&kprobe, fentry => \&fentry);
+$| = 1;
 while (<STDIN>) {
     my ($probe, @function) = split;
     print "$probe @function ", $probes{$probe}->(@function) ? 'yes' : "no $!", "\n";

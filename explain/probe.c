@@ -1,0 +1,64 @@
+/* The fact that says which probes can attach to a function. */
+#include "probe/probe.h"
+#include "explain/private.h"
+
+static const struct {
+	const char *name, *reason_key;
+} kinds[KSYM_PROBE_KINDS] = {
+	[KSYM_FTRACE] = { "ftrace", "ftrace_reason" },
+	[KSYM_KPROBE] = { "kprobe", "kprobe_reason" },
+	[KSYM_FENTRY] = { "fentry", "fentry_reason" },
+};
+
+static const char *describe(struct explanation *why, const struct ksym_probe_verdict *verdict)
+{
+	static const char *const openings[] = { [KSYM_UNKNOWN] = "may or may not attach: ",
+						[KSYM_NO] = "cannot attach: ",
+						[KSYM_YES] = "can attach, " };
+
+	if (!verdict->code)
+		return "can attach";
+	return explain_phrase(why, "%s%s%s%s", openings[verdict->attaches], verdict->text,
+			      verdict->name ? " " : "", verdict->name ?: "");
+}
+
+/* "ftrace and fentry can attach; kprobe cannot attach: ...". Takes each text that it has used. */
+static void add_clause(struct explanation *why, const char *texts[KSYM_PROBE_KINDS], size_t first)
+{
+	const char *text = texts[first], *names[KSYM_PROBE_KINDS];
+	size_t count = 0;
+
+	for (size_t i = first; i < KSYM_PROBE_KINDS; i++) {
+		if (texts[i] && strcmp(texts[i], text) == 0) {
+			names[count++] = kinds[i].name;
+			texts[i] = NULL;
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		fact_append(why, "%s%s", i ? (i + 1 < count ? ", " : " and ") : first ? "; " : "",
+			    names[i]);
+	fact_append(why, " %s", text);
+}
+
+void explain_probes(struct explanation *why, const struct ksym_answer *function, const char *module)
+{
+	struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS];
+	const char *texts[KSYM_PROBE_KINDS];
+
+	if (!ksym_type_is_function(function->type) || ksym_object_is_generated(function->object) ||
+	    !explain_allocated(why, ksym_probe_judge(why->kernel, function, *module, verdicts)))
+		return;
+	explain_note(why, "probe", "%s", "");
+	for (size_t i = 0; i < KSYM_PROBE_KINDS; i++) {
+		texts[i] = describe(why, &verdicts[i]);
+		if (verdicts[i].attaches == KSYM_UNKNOWN)
+			fact_string(why, kinds[i].name, NULL);
+		else
+			fact_boolean(why, kinds[i].name, verdicts[i].attaches == KSYM_YES);
+	}
+	for (size_t i = 0; i < KSYM_PROBE_KINDS; i++) {
+		fact_string(why, kinds[i].reason_key, verdicts[i].code);
+		if (texts[i])
+			add_clause(why, texts, i);
+	}
+}

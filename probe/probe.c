@@ -1,0 +1,148 @@
+/* Finds the symbols that a name stands for, and judges ftrace. */
+#include "probe/private.h"
+
+KSYM_NAMED_VECTOR(objects, struct ksym_object *);
+
+/* The loaded objects, other than the target's own, that have its name. */
+struct namesakes {
+	struct target *target;
+	struct objects objects;
+};
+
+static bool add_namesake(void *context, const struct ksym_answer *answer)
+{
+	struct namesakes *namesakes = context;
+	struct target *target = namesakes->target;
+
+	target->out_of_memory |= answer->reason == KSYM_NO_MEMORY;
+	if (!answer->symbol || answer->object == target->object ||
+	    ksym_object_is_generated(answer->object) || strcmp(answer->symbol, target->name) != 0)
+		return true;
+	if (answer->module &&
+	    (answer->flags & KSYM_IS_INIT || !ksym_object_info(answer->object)->is_loaded))
+		return true;
+	if (ksym_type_is_function(answer->type) || target->core.traits & KSYM_LISTS_VARIABLES) {
+		target->other_count++;
+		target->out_of_memory |= !ksym_push(&namesakes->objects, answer->object);
+	}
+	return true;
+}
+
+/* A filter matches each call site by the name that the kernel prints for it. */
+static struct ksym_probe_verdict judge_ftrace_in(const struct target *target,
+						 const struct ksym_marks *marks)
+{
+	const unsigned int sites = target->core.traits & KSYM_DISABLES_STALE_SITES ?
+					   KSYM_MARK_SITE :
+					   KSYM_MARK_SITE | KSYM_MARK_STALE_SITE;
+	struct ksym_probe_verdict verdict = ksym_refuse_untraced(target);
+	const struct ksym_symbol *symbol = NULL;
+
+	if (!(marks->traits & KSYM_KNOWS_SITES))
+		return SITES_UNKNOWN;
+	while ((symbol = ksym_listed_symbol(target, marks, target->name, symbol))) {
+		const char *printed = ksym_printed_name(marks->table, symbol);
+
+		if (!(ksym_marks_of(marks, symbol) & sites))
+			continue;
+		if (strcmp(printed, target->name) != 0) {
+			if (verdict.attaches == KSYM_NO)
+				verdict = (struct ksym_probe_verdict){
+					KSYM_NO, "alias", "ftrace knows it only as", printed
+				};
+		} else if (ksym_marks_of(marks, symbol) & KSYM_MARK_SITE) {
+			return ATTACHES;
+		} else {
+			verdict = VERDICT(KSYM_YES, "stale-site",
+					  "but to an overridden weak function after it, which never runs");
+		}
+	}
+	return verdict;
+}
+
+/* Any one function of the name is enough. */
+static struct ksym_probe_verdict judge_ftrace(struct target *target, const struct objects *others)
+{
+	if (!(target->core.traits & KSYM_HAS_FTRACE))
+		return REFUSED("config", "the kernel was built without CONFIG_DYNAMIC_FTRACE");
+
+	struct ksym_probe_verdict verdict = judge_ftrace_in(target, &target->own);
+
+	ksym_each(other, others) {
+		struct ksym_marks marks;
+
+		if (verdict.attaches == KSYM_YES)
+			break;
+
+		const int rc = ksym_object_marks(*other, &marks);
+		const enum ksym_truth attaches =
+			rc ? KSYM_UNKNOWN : judge_ftrace_in(target, &marks).attaches;
+
+		target->out_of_memory |= rc == KSYM_ENOMEM;
+		if (attaches != KSYM_NO)
+			verdict = (struct ksym_probe_verdict){
+				attaches, "not-unique",
+				attaches == KSYM_YES ? "only to the function of this name in" :
+						       "that depends on the function of this name in",
+				ksym_object_name(*other)
+			};
+	}
+	return verdict;
+}
+
+static struct ksym_probe_verdict without_marks(int status, bool of_core)
+{
+	if (status == KSYM_EUNSUPPORTED)
+		return UNKNOWN_ARCHITECTURE;
+	return UNTOLD("no-file", of_core ? "no usable vmlinux or boot image was found" :
+					   "no usable file of the module was found");
+}
+
+/* Fills in the target. Any other verdict than a yes holds for every kind of probe. */
+static struct ksym_probe_verdict find_target(struct target *target)
+{
+	int rc = ksym_object_marks(ksym_kernel_core(target->kernel), &target->core);
+	const bool lacks_core = rc;
+
+	if (rc || (rc = ksym_object_marks(target->object, &target->own))) {
+		target->out_of_memory = rc == KSYM_ENOMEM;
+		return without_marks(rc, lacks_core);
+	}
+	target->arch = ksym_arch_info(target->core.table->header->identity.arch)->probes;
+	for (const struct ksym_symbol *symbol = NULL;
+	     (symbol = ksym_listed_symbol(target, &target->own, target->name, symbol));) {
+		target->symbol = target->symbol ?: symbol;
+		target->own_count++;
+	}
+	if (!target->symbol)
+		return UNTOLD("no-file", "the file that was found does not have it");
+	target->marks = ksym_marks_of(&target->own, target->symbol);
+	return ATTACHES;
+}
+
+bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,
+		      bool is_qualified, struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS])
+{
+	struct target target = { kernel, .object = function->object, .name = function->symbol };
+	struct namesakes namesakes = { .target = &target };
+	const bool keeps_init =
+		function->module && ksym_arch_info(ksym_kernel_arch(kernel))->keeps_init_sections;
+	const struct ksym_probe_verdict common =
+		function->flags & KSYM_IS_INIT && !keeps_init ? FREED_INIT : find_target(&target);
+
+	for (size_t i = 0; i < KSYM_PROBE_KINDS; i++)
+		verdicts[i] = common;
+	if (common.attaches != KSYM_YES)
+		return !target.out_of_memory;
+
+	/* A kprobe cannot be told to look only in the core. */
+	if (!is_qualified || !function->module)
+		ksym_find(kernel, target.name, 0, add_namesake, &namesakes);
+	if (is_qualified)
+		namesakes.objects.count = 0;
+	verdicts[KSYM_FTRACE] = judge_ftrace(&target, &namesakes.objects);
+	verdicts[KSYM_KPROBE] = ksym_judge_kprobe(&target);
+	verdicts[KSYM_FENTRY] = ksym_judge_fentry(&target);
+	free(namesakes.objects.items);
+	return !target.out_of_memory;
+}

@@ -1,0 +1,25 @@
+/* Whether ftrace, a kprobe and fentry can attach to a function, by the kernel's own rules. */
+#pragma once
+
+#include "kernel/kernel.h"
+
+enum ksym_probe_kind {
+	KSYM_FTRACE,
+	KSYM_KPROBE, /* an event, as tracefs, perf and BPF make them */
+	KSYM_FENTRY,
+	KSYM_PROBE_KINDS,
+};
+
+struct ksym_probe_verdict {
+	enum ksym_truth attaches;
+	const char *code; /* a stable word for the reason; NULL for a plain yes */
+	const char *text; /* a clause, which ends with `name` if that is set */
+	const char *name;
+};
+
+/*
+ * For the name of `function`, as a probe that is given that name sees it. `is_qualified` means that
+ * the probe is given its module too. Call it under the store's lock. False if memory ran out.
+ */
+bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,
+		      bool is_qualified, struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS]);

@@ -1,0 +1,121 @@
+"""What `why` says can attach to a function, against booted kernels: their own lists, and real attempts."""
+import json
+import os
+import random
+from collections import defaultdict
+from pathlib import Path
+
+import harness
+
+KINDS = "ftrace", "kprobe", "fentry"
+MODULES = "kvm", "nf_conntrack", "overlay"
+SAMPLE = int(os.environ.get("KSYM_PROBE_SAMPLE", "4"))  # Attempts for each verdict with each reason.
+ON_BLACKLIST = "blacklist", "noinstr"
+
+
+def query(name, module):
+    return f"{module or 'vmlinux'}:{name}"
+
+
+def is_function(symbol):
+    return symbol.type in "tTwW" and not symbol.name.startswith(("$", ".", "__pfx_"))
+
+
+class Probes(harness.TestCase):
+    def facts(self, roots, functions):
+        """{(name, module): the fact about probes}"""
+        found, functions = {}, sorted(functions, key=str)
+        options = [word for root in roots for word in ("--root", root)]
+        for start in range(0, len(functions), 20000):
+            batch = functions[start:start + 20000]
+            output = self.ksym("why", "--json", *options, *(query(*each) for each in batch), status=(0, 1), timeout=600)
+            for function, line in zip(batch, output.stdout.splitlines()):
+                for fact in json.loads(line)["evidence"]:
+                    if fact["topic"] == "probe":
+                        found[function] = fact
+        return found
+
+    def choose(self, image):
+        """Some functions for each verdict and reason, from the package alone."""
+        functions = set()
+        for module in (None, *(name for name in MODULES if any(image.glob(f"lib/modules/*/**/{name}.ko*")))):
+            symbols = harness.parse_kallsyms(self.ksym("symbols", "--root", image, "-m", module or "vmlinux").stdout)
+            functions |= {(symbol.name, module) for symbol in symbols if is_function(symbol)}
+        groups = defaultdict(list)
+        for (name, module), fact in self.facts([image], functions).items():
+            for kind in KINDS:
+                groups[kind, fact[kind], fact[f"{kind}_reason"], fact["text"] if kind == "fentry" and
+                       fact["fentry_reason"] == "prototype" else None, bool(module)].append(
+                    f"{kind} {name} {module or 'vmlinux'}\n")
+        shuffler = random.Random(1)
+        return "".join(line for group in groups.values() for line in shuffler.sample(group, min(SAMPLE, len(group))))
+
+    def compare_with_ftrace(self, boot, facts):
+        listed = defaultdict(set)
+        for line in (boot / "available_filter_functions").read_text().splitlines():
+            name, _, module = line.partition(" ")
+            listed[name].add(module.strip("[]") or None)
+        wrong = [(name, module, fact["text"]) for (name, module), fact in facts.items()
+                 if fact["ftrace"] is not (module in listed[name])]
+        self.assertEqual(wrong[:20], [], f"{len(wrong)} differ from available_filter_functions")
+
+    def compare_with_blacklist(self, boot, symbols, facts):
+        starts = {int(line.partition("-")[0], 16) for line in (boot / "blacklist").read_text().splitlines()}
+        self.assertGreater(len(starts), 20)
+        listed = defaultdict(set)
+        for symbol in symbols:
+            listed[symbol.name, symbol.module].add(symbol.address in starts)
+        wrong = []
+        for function, fact in facts.items():
+            if listed[function] == {True}:
+                is_right = fact["kprobe"] is False and fact["kprobe_reason"] in (
+                    *ON_BLACKLIST, "not-unique", "freed-init", "not-code")
+            else:
+                is_right = True in listed[function] or fact["kprobe_reason"] not in ON_BLACKLIST
+            if not is_right:
+                wrong.append((function, fact["text"]))
+        self.assertEqual(wrong[:20], [], f"{len(wrong)} differ from the blacklist")
+
+    def compare_with_attempts(self, boot, facts):
+        wrong, seen = [], set()
+        for line in (boot / "answers").read_text().splitlines():
+            kind, name, module, answer = line.split()[:4]
+            fact = facts.get((name, None if module == "vmlinux" else module))
+            verdict = fact[kind] if fact else False  # A module's init code has left kallsyms.
+            seen.add((kind, verdict))
+            if verdict not in (None, answer == "yes"):
+                wrong.append((line, fact and fact["text"]))
+        self.assertEqual(wrong[:20], [], f"{len(wrong)} differ from what happened")
+        return seen
+
+    def check(self, kernel, has_fentry=True):
+        fetched = harness.subprocess.run([harness.LAB / "fetch", kernel], stdout=harness.subprocess.PIPE, text=True)
+        if fetched.returncode == 3:
+            self.skipTest(f"Debian no longer serves {kernel}")
+        fetched.check_returncode()
+        image, boot = Path(fetched.stdout.strip(), "image"), self.tmp / "boot"
+        harness.shell(harness.LAB / "try-probes", kernel, boot, *MODULES, input=self.choose(image))
+        self.compare(boot, image, has_fentry)
+
+    def compare(self, boot, image, has_fentry):
+        symbols = [symbol for symbol in harness.parse_kallsyms((boot / "root/proc/kallsyms").read_text())
+                   if is_function(symbol) and (not symbol.module or (boot / "root/sys/module" / symbol.module).exists())]
+        functions = {(symbol.name, symbol.module) for symbol in symbols}
+        facts = self.facts([boot / "root", image], functions)
+        self.assertIn("nf_conntrack", {module for _, module in facts})
+        with self.subTest("every function has the fact"):
+            self.assertEqual(sorted(functions - set(facts), key=str)[:20], [])
+        with self.subTest("ftrace"):
+            self.compare_with_ftrace(boot, facts)
+        with self.subTest("blacklist"):
+            self.compare_with_blacklist(boot, symbols, facts)
+        with self.subTest("attempts"):
+            seen = self.compare_with_attempts(boot, facts)
+            self.assertLessEqual({(kind, False) for kind in KINDS} | {("ftrace", True), ("kprobe", True),
+                                                                      ("fentry", has_fentry)}, seen)
+        for kind in KINDS:
+            self.assertLess(sum(fact[kind] is None for fact in facts.values()), len(facts) / 100, kind)
+        return facts
+
+    def test_x86_64_6_12(self):
+        self.check("x86_64-6.12")
