@@ -119,7 +119,8 @@ struct ksym_arch_info {
 	/* Relocations */
 	struct ksym_reloc_type reloc_types[17]; /* all that DWARF's lines and scopes need */
 	uint32_t relative_reloc; /* the type with which a 64-bit kernel relocates itself */
-	bool symbols_precede_relocs; /* if any of those needs a symbol, .dynsym ends where they start */
+	bool symbols_precede_relocs; /* if any of those needs a symbol, .dynsym ends where they
+					start */
 	bool relocates_lengths; /* even the length of a DWARF unit may be left to a relocation */
 	bool relocs_count_from_start; /* of the instruction that holds them */
 	/* Where relocations have no addends: the one in `word`. False if that is a branch. */

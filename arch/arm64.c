@@ -46,7 +46,8 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 static struct ksym_first_instruction first_instruction(struct ksym_bytes code)
 {
 	const uint32_t word = ksym_u32_at(code, 0, false);
-	const bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
+	const bool computes =
+		(word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000;
 	const bool pushes = (word & 0xffc003e0) == 0xa98003e0;
 	const bool is_hint = word == 0xd503233f || (word & 0xffffff3f) == 0xd503241f; /* pac, bti */
 	const bool returns = word == 0xd65f03c0;

@@ -23,7 +23,9 @@ static bool is_prefix(uint8_t byte)
 static struct ksym_first_instruction first_instruction(struct ksym_bytes code)
 {
 	/* A probe goes after endbr64. */
-	struct ksym_first_instruction first = { .offset = ksym_skip(&code, "\xf3\x0f\x1e\xfa") ? 4 : 0 };
+	struct ksym_first_instruction first = { .offset = ksym_skip(&code, "\xf3\x0f\x1e\xfa") ?
+								  4 :
+								  0 };
 
 	ksym_take_run(&code, is_prefix);
 	if (code.size < 2)

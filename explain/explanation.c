@@ -117,8 +117,9 @@ void fact_number(struct explanation *why, const char *key, uint64_t number)
 
 void fact_boolean(struct explanation *why, const char *key, bool truth)
 {
-	add_field(why, (struct ksym_field){
-			       .key = key, .number = truth, .is_number = true, .is_boolean = true });
+	add_field(why,
+		  (struct ksym_field){
+			  .key = key, .number = truth, .is_number = true, .is_boolean = true });
 }
 
 void fact_build_id(struct explanation *why, const char *key, const struct ksym_build_id *id)

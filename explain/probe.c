@@ -35,7 +35,10 @@ static void add_clause(struct explanation *why, const char *texts[KSYM_PROBE_KIN
 		}
 	}
 	for (size_t i = 0; i < count; i++)
-		fact_append(why, "%s%s", i ? (i + 1 < count ? ", " : " and ") : first ? "; " : "",
+		fact_append(why, "%s%s",
+			    i	  ? (i + 1 < count ? ", " : " and ") :
+			    first ? "; " :
+				    "",
 			    names[i]);
 	fact_append(why, " %s", text);
 }
@@ -45,7 +48,7 @@ void explain_probes(struct explanation *why, const struct ksym_answer *function,
 	struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS];
 	const char *texts[KSYM_PROBE_KINDS];
 
-	if (!ksym_type_is_function(function->type) || ksym_object_is_generated(function->object) ||
+	if (!ksym_probe_applies(function) ||
 	    !explain_allocated(why, ksym_probe_judge(why->kernel, function, *module, verdicts)))
 		return;
 	explain_note(why, "probe", "%s", "");

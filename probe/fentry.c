@@ -63,7 +63,8 @@ static struct ksym_probe_verdict check_prototype(const struct target *target,
 
 	return ksym_worse_verdict(
 		verdict,
-		unless(ksym_target_has(target, NULL, may_fit ? target->arch->many_words_since : NULL),
+		unless(ksym_target_has(target, NULL,
+				       may_fit ? target->arch->many_words_since : NULL),
 		       "prototype", "it takes more arguments than a trampoline passes on"));
 }
 
@@ -71,8 +72,9 @@ static struct ksym_probe_verdict check_prototype(const struct target *target,
 static struct ksym_probe_verdict check_denied(const struct target *target)
 {
 	static const char *const denied[] = {
-		"migrate_disable",   "migrate_enable",	  "___migrate_enable", "rcu_read_unlock_strict",
-		"preempt_count_add", "preempt_count_sub", "__rcu_read_lock",   "__rcu_read_unlock",
+		"migrate_disable",	  "migrate_enable",    "___migrate_enable",
+		"rcu_read_unlock_strict", "preempt_count_add", "preempt_count_sub",
+		"__rcu_read_lock",	  "__rcu_read_unlock",
 	};
 	const enum ksym_truth denies = ksym_target_has(target, "5.12", "6.6");
 
@@ -105,7 +107,8 @@ static struct ksym_probe_verdict check_btf(struct target *target)
 {
 	const struct ksym_object_types *btf = ksym_object_btf(target->object);
 	KSYM_FREED struct ksym_type_list found = { 0 };
-	const int rc = btf->types ? ksym_types_find(btf->types, target->name, &found, KSYM_IGNORE) : 0;
+	const int rc =
+		btf->types ? ksym_types_find(btf->types, target->name, &found, KSYM_IGNORE) : 0;
 
 	target->out_of_memory |= rc == KSYM_ENOMEM || btf->attempts.out_of_memory;
 	if (!btf->types)
@@ -115,7 +118,8 @@ static struct ksym_probe_verdict check_btf(struct target *target)
 	if (rc)
 		return DAMAGED_BTF;
 
-	const struct ksym_type *function = ksym_first(type, &found, type->kind == KSYM_TYPE_FUNCTION);
+	const struct ksym_type *function =
+		ksym_first(type, &found, type->kind == KSYM_TYPE_FUNCTION);
 
 	return function ? check_prototype(target, *function) :
 			  REFUSED("no-btf", "BTF does not describe it");
@@ -137,5 +141,6 @@ struct ksym_probe_verdict ksym_judge_fentry(struct target *target)
 	const struct ksym_probe_verdict verdict =
 		ksym_worse_verdict(check_site(target), check_denied(target));
 
-	return verdict.attaches == KSYM_NO ? verdict : ksym_worse_verdict(verdict, check_btf(target));
+	return verdict.attaches == KSYM_NO ? verdict :
+					     ksym_worse_verdict(verdict, check_btf(target));
 }

@@ -95,7 +95,8 @@ static struct ksym_probe_verdict check_instruction(const struct target *target)
 	if (target->marks & KSYM_MARK_SITE_FIRST &&
 	    !(target->core.traits & KSYM_HAS_KPROBES_ON_FTRACE) &&
 	    ksym_target_has(target, NULL, target->arch->site_follows_start_since) != KSYM_YES)
-		return REFUSED("instruction", "ftrace owns its first instruction, so add an offset");
+		return REFUSED("instruction",
+			       "ftrace owns its first instruction, so add an offset");
 	if (target->marks & KSYM_MARK_RESERVED)
 		return REFUSED("instruction",
 			       "it starts with a trap, a jump label or a static call");

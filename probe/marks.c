@@ -53,7 +53,8 @@ static void mark_module_text(const struct marker *marker)
 			mark |= KSYM_MARK_NOKPROBE;
 		else if (strcmp(name, ".noinstr.text") == 0)
 			mark |= KSYM_MARK_NOINSTR;
-		mark_range(marker, section->number, (struct ksym_region){ .end = section->size }, mark);
+		mark_range(marker, section->number, (struct ksym_region){ .end = section->size },
+			   mark);
 	}
 }
 
@@ -91,7 +92,8 @@ static int mark_from_table(const struct marker *marker, enum ksym_code_table whi
 		const uint64_t value =
 			place->value + (which == KSYM_CALL_SITES ? marker->arch->site_lead : 0);
 		const uint32_t above = ksym_table_seek(marker->table, place->section, value + 1);
-		const struct ksym_symbol *symbol = above ? &marker->table->symbols[above - 1] : NULL;
+		const struct ksym_symbol *symbol =
+			above ? &marker->table->symbols[above - 1] : NULL;
 
 		if (symbol && symbol->section == place->section &&
 		    marker->marks[above - 1] & KSYM_MARK_CODE)
@@ -184,8 +186,8 @@ static unsigned int core_traits(struct ksym_file *file)
 /* Leaves the traits in `words[0]`, and the marks after them. */
 static int mark_file(struct ksym_file *file, uint16_t *words)
 {
-	const struct marker marker = { file, file->table, ksym_arch_info(file->identity.arch)->probes,
-				       words + 1 };
+	const struct marker marker = { file, file->table,
+				       ksym_arch_info(file->identity.arch)->probes, words + 1 };
 	const bool is_module = file->source == KSYM_FROM_KO;
 	unsigned int traits;
 	int outcomes[KSYM_CODE_TABLES];
@@ -235,10 +237,10 @@ static int read_marks(struct ksym_file *file, const struct ksym_build_id *build_
 		storage.bytes = content = (struct ksym_bytes){ (uint8_t *)words, size };
 
 		/* The second read checks that the file was not written meanwhile. */
-		const int rc = !words ? KSYM_ENOMEM :
-					ksym_file_read(file, &err) ?:
-					mark_file(file, words)	   ?:
-								     ksym_file_read(file, &err);
+		const int rc = !words			  ? KSYM_ENOMEM :
+			       ksym_file_read(file, &err) ?:
+			       mark_file(file, words)	  ?:
+							    ksym_file_read(file, &err);
 
 		if (rc)
 			return rc;

@@ -38,8 +38,8 @@ static inline struct ksym_probe_verdict ksym_worse_verdict(struct ksym_probe_ver
 }
 
 /*
- * Whether the kernel has something that came to Linux in one of the versions from `first` to `last`.
- * `first` may be NULL if the two are the same, and `last` if it never came.
+ * Whether the kernel has something that came to Linux in one of the versions from `first` to
+ * `last`. `first` may be NULL if the two are the same, and `last` if it never came.
  */
 enum ksym_truth ksym_target_has(const struct target *target, const char *first, const char *last);
 

@@ -1,5 +1,6 @@
 /* Finds the symbols that a name stands for, and judges ftrace. */
 #include "probe/private.h"
+#include "probe/tables.h"
 
 KSYM_NAMED_VECTOR(objects, struct ksym_object *);
 
@@ -47,14 +48,15 @@ static struct ksym_probe_verdict judge_ftrace_in(const struct target *target,
 			continue;
 		if (strcmp(printed, target->name) != 0) {
 			if (verdict.attaches == KSYM_NO)
-				verdict = (struct ksym_probe_verdict){
-					KSYM_NO, "alias", "ftrace knows it only as", printed
-				};
+				verdict = (struct ksym_probe_verdict){ KSYM_NO, "alias",
+								       "ftrace knows it only as",
+								       printed };
 		} else if (ksym_marks_of(marks, symbol) & KSYM_MARK_SITE) {
 			return ATTACHES;
 		} else {
-			verdict = VERDICT(KSYM_YES, "stale-site",
-					  "but to an overridden weak function after it, which never runs");
+			verdict = VERDICT(
+				KSYM_YES, "stale-site",
+				"but to an overridden weak function after it, which never runs");
 		}
 	}
 	return verdict;
@@ -82,8 +84,9 @@ static struct ksym_probe_verdict judge_ftrace(struct target *target, const struc
 		if (attaches != KSYM_NO)
 			verdict = (struct ksym_probe_verdict){
 				attaches, "not-unique",
-				attaches == KSYM_YES ? "only to the function of this name in" :
-						       "that depends on the function of this name in",
+				attaches == KSYM_YES ?
+					"only to the function of this name in" :
+					"that depends on the function of this name in",
 				ksym_object_name(*other)
 			};
 	}
@@ -118,6 +121,16 @@ static struct ksym_probe_verdict find_target(struct target *target)
 		return UNTOLD("no-file", "the file that was found does not have it");
 	target->marks = ksym_marks_of(&target->own, target->symbol);
 	return ATTACHES;
+}
+
+bool ksym_probe_applies(const struct ksym_answer *answer)
+{
+	struct ksym_table *table = ksym_object_symbols(answer->object)->table;
+
+	/* Where the linker has made .data executable, kallsyms gives variables a function's type. */
+	return table && ksym_type_is_function(answer->type) &&
+	       !ksym_region_has(ksym_region_between(table, "_sdata", "_edata"),
+				table->symbols[answer->symbol_id].value);
 }
 
 bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,

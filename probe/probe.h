@@ -17,6 +17,9 @@ struct ksym_probe_verdict {
 	const char *name;
 };
 
+/* Whether there is anything to judge: it is a function of the core or of a module. */
+bool ksym_probe_applies(const struct ksym_answer *answer);
+
 /*
  * For the name of `function`, as a probe that is given that name sees it. `is_qualified` means that
  * the probe is given its module too. Call it under the store's lock. False if memory ran out.

@@ -76,8 +76,9 @@ static int read_section(const struct ksym_elf *elf, const struct ksym_elf_sectio
 			return KSYM_EDAMAGED;
 		if (!relocs.has_addends)
 			reloc.addend = (int32_t)ksym_u32_at(bytes, reloc.offset, arch.big_endian);
-		if (!ksym_push(places, (struct ksym_code_point){
-					       symbol.section, symbol.value + (uint64_t)reloc.addend }))
+		if (!ksym_push(places,
+			       (struct ksym_code_point){ symbol.section,
+							 symbol.value + (uint64_t)reloc.addend }))
 			return KSYM_ENOMEM;
 	}
 	return 0;
@@ -150,7 +151,8 @@ struct search {
 
 static bool is_code(const struct search *search, uint64_t address)
 {
-	return ksym_region_has(search->text, address) || ksym_region_has(search->init_text, address);
+	return ksym_region_has(search->text, address) ||
+	       ksym_region_has(search->init_text, address);
 }
 
 static bool is_call_site(const struct search *search, uint64_t address)
@@ -233,7 +235,8 @@ static int search_core(struct ksym_file *file, enum ksym_code_table which,
 		       struct ksym_code_points *places)
 {
 	struct search search = { file, .text = ksym_region_between(file->table, "_stext", "_etext"),
-				 .init_text = ksym_region_between(file->table, "_sinittext", "_einittext") };
+				 .init_text = ksym_region_between(file->table, "_sinittext",
+								  "_einittext") };
 	uint64_t address = ksym_round_up(search.init_text.end, 8);
 	struct ksym_elf_section section;
 
@@ -275,7 +278,8 @@ int ksym_code_table_read(struct ksym_file *file, enum ksym_code_table which,
 	if (file->source == KSYM_FROM_KO)
 		return read_module(file->elf, layout, places);
 
-	const struct ksym_region array = ksym_region_between(file->table, layout->start, layout->stop);
+	const struct ksym_region array =
+		ksym_region_between(file->table, layout->start, layout->stop);
 	const uint64_t size = array.end - array.start;
 	const struct ksym_bytes bytes = ksym_bytes_slice(bytes_at(file, array.start), 0, size);
 
@@ -284,6 +288,6 @@ int ksym_code_table_read(struct ksym_file *file, enum ksym_code_table which,
 	if (bytes.size < size)
 		return KSYM_EDAMAGED;
 	return read_entries(file, bytes, array.start, layout, places) ?:
-	       point_to_code(file->table, places)		      ? 0 :
+		       point_to_code(file->table, places)	      ? 0 :
 									KSYM_EDAMAGED;
 }

@@ -31,7 +31,8 @@ int ksym_code_table_read(struct ksym_file *file, enum ksym_code_table which,
 struct ksym_bytes ksym_bytes_at_point(struct ksym_file *file, struct ksym_code_point place);
 
 /* From one symbol to another; empty if either is missing. */
-struct ksym_region ksym_region_between(struct ksym_table *table, const char *start, const char *end);
+struct ksym_region ksym_region_between(struct ksym_table *table, const char *start,
+				       const char *end);
 
 static inline bool ksym_region_has(struct ksym_region region, uint64_t value)
 {

@@ -13,3 +13,4 @@ def rows():
     yield timed("`doctor`, 172 loaded modules", "doctor", *roots, "--root", lab.debug_root, limit=1)
     yield timed("`why` on xfs.ko", "why", *roots, "xfs.ko")
     yield timed("`why` on a name in none of 1,100 modules", "why", *roots, "quite_unlike_any_name")
+    yield timed("`why` on a function, with its probes", "why", *roots, "vfs_write")

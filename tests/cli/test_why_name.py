@@ -23,6 +23,16 @@ class Names(explanations.TestCase):
         self.assertEqual(self.name("vfs_write", cause="present", status=0).fact("symbol")["address"],
                          hex(self.lab.address("vfs_write")))
 
+    def test_probes_are_not_guessed_without_the_kernels_files(self):
+        fact = self.name("vfs_write", cause="present", status=0).fact("probe")
+        self.assertEqual([fact[key] for key in ("ftrace", "kprobe", "fentry", "kprobe_reason")],
+                         [None, None, None, "no-file"])
+
+    def test_init_code_takes_no_probe_and_a_variable_is_not_asked(self):
+        fact = self.name("start_kernel", cause="freed-init").fact("probe")
+        self.assertEqual([repr(fact[key]) for key in ("ftrace", "kprobe", "fentry")], ["False"] * 3)
+        self.assertEqual(self.name("init_task", cause="present", status=0).facts("probe"), [])
+
     def test_exports_are_not_guessed(self):
         found = self.why("vfs_fsync", "--root", harness.capture("i386-6.1").root, cause="present", status=0)
         self.assertEqual((len(found.facts("export")), len(found.facts("unchecked"))), (0, 1))

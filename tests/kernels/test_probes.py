@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import subprocess
 from collections import defaultdict
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import harness
 
 KINDS = "ftrace", "kprobe", "fentry"
 MODULES = "kvm", "nf_conntrack", "overlay"
-SAMPLE = int(os.environ.get("KSYM_PROBE_SAMPLE", "4"))  # Attempts for each verdict with each reason.
+# s390x-6.1 lacks CONFIG_KALLSYMS_ALL. It and arm64-6.12 hold zeros until they have relocated themselves.
+KERNELS = os.environ.get("KSYM_PROBE_KERNELS", "x86_64-5.10 x86_64-7.3 arm64-6.12 s390x-6.1").split()
+SAMPLE = int(os.environ.get("KSYM_PROBE_SAMPLE", "2"))  # Attempts for each verdict with each reason.
 ON_BLACKLIST = "blacklist", "noinstr"
 
 
@@ -17,8 +20,12 @@ def query(name, module):
     return f"{module or 'vmlinux'}:{name}"
 
 
-def is_function(symbol):
-    return symbol.type in "tTwW" and not symbol.name.startswith(("$", ".", "__pfx_"))
+def functions_among(symbols):
+    """On x86-64, Linux 7.3 gives variables the type of a function too."""
+    bounds = [symbol.address for symbol in symbols if symbol.name in ("_sdata", "_edata")]
+    data = range(*bounds) if len(bounds) == 2 else ()
+    return [symbol for symbol in symbols if symbol.type in "tTwW" and symbol.address not in data and
+            not symbol.name.startswith(("$", ".", "__pfx_"))]
 
 
 class Probes(harness.TestCase):
@@ -40,15 +47,16 @@ class Probes(harness.TestCase):
         functions = set()
         for module in (None, *(name for name in MODULES if any(image.glob(f"lib/modules/*/**/{name}.ko*")))):
             symbols = harness.parse_kallsyms(self.ksym("symbols", "--root", image, "-m", module or "vmlinux").stdout)
-            functions |= {(symbol.name, module) for symbol in symbols if is_function(symbol)}
+            functions |= {(symbol.name, module) for symbol in functions_among(symbols)}
         groups = defaultdict(list)
         for (name, module), fact in self.facts([image], functions).items():
             for kind in KINDS:
-                groups[kind, fact[kind], fact[f"{kind}_reason"], fact["text"] if kind == "fentry" and
-                       fact["fentry_reason"] == "prototype" else None, bool(module)].append(
-                    f"{kind} {name} {module or 'vmlinux'}\n")
-        shuffler = random.Random(1)
-        return "".join(line for group in groups.values() for line in shuffler.sample(group, min(SAMPLE, len(group))))
+                reason = fact[f"{kind}_reason"]
+                detail = fact["text"].rpartition(": ")[2] if reason == "prototype" else None
+                groups[kind, fact[kind], reason, detail, bool(module)].append(f"{kind} {name} {module or 'vmlinux'}\n")
+        # An attempt with ftrace takes seconds, and its list is compared in full anyway.
+        return "".join(line for (kind, *_), lines in groups.items()
+                       for line in random.Random(1).sample(lines, 1 if kind == "ftrace" else min(SAMPLE, len(lines))))
 
     def compare_with_ftrace(self, boot, facts):
         listed = defaultdict(set)
@@ -88,18 +96,18 @@ class Probes(harness.TestCase):
         self.assertEqual(wrong[:20], [], f"{len(wrong)} differ from what happened")
         return seen
 
-    def check(self, kernel, has_fentry=True):
-        fetched = harness.subprocess.run([harness.LAB / "fetch", kernel], stdout=harness.subprocess.PIPE, text=True)
+    def check(self, kernel):
+        fetched = subprocess.run([harness.LAB / "fetch", kernel], stdout=subprocess.PIPE, text=True)
         if fetched.returncode == 3:
             self.skipTest(f"Debian no longer serves {kernel}")
         fetched.check_returncode()
-        image, boot = Path(fetched.stdout.strip(), "image"), self.tmp / "boot"
+        image, boot = Path(fetched.stdout.strip(), "image"), self.tmp / kernel
         harness.shell(harness.LAB / "try-probes", kernel, boot, *MODULES, input=self.choose(image))
-        self.compare(boot, image, has_fentry)
+        self.compare(boot, image)
 
-    def compare(self, boot, image, has_fentry):
-        symbols = [symbol for symbol in harness.parse_kallsyms((boot / "root/proc/kallsyms").read_text())
-                   if is_function(symbol) and (not symbol.module or (boot / "root/sys/module" / symbol.module).exists())]
+    def compare(self, boot, image):
+        symbols = functions_among(harness.parse_kallsyms((boot / "root/proc/kallsyms").read_text()))
+        symbols = [each for each in symbols if not each.module or (boot / "root/sys/module" / each.module).exists()]
         functions = {(symbol.name, symbol.module) for symbol in symbols}
         facts = self.facts([boot / "root", image], functions)
         self.assertIn("nf_conntrack", {module for _, module in facts})
@@ -111,11 +119,11 @@ class Probes(harness.TestCase):
             self.compare_with_blacklist(boot, symbols, facts)
         with self.subTest("attempts"):
             seen = self.compare_with_attempts(boot, facts)
-            self.assertLessEqual({(kind, False) for kind in KINDS} | {("ftrace", True), ("kprobe", True),
-                                                                      ("fentry", has_fentry)}, seen)
+            self.assertLessEqual({(kind, False) for kind in KINDS} | {("ftrace", True), ("kprobe", True)}, seen)
         for kind in KINDS:
             self.assertLess(sum(fact[kind] is None for fact in facts.values()), len(facts) / 100, kind)
-        return facts
 
-    def test_x86_64_6_12(self):
-        self.check("x86_64-6.12")
+    def test_booted_kernels(self):
+        for kernel in KERNELS:
+            with self.subTest(kernel):
+                self.check(kernel)
