@@ -75,6 +75,11 @@ struct ksym_loader_facts {
 #define KSYM_LONGEST_PATCH 24
 #define KSYM_LONGEST_PROBE 5
 
+/* Error numbers that follow each other both here and on most architectures. */
+struct ksym_errno_run {
+	uint16_t first, generic, count;
+};
+
 struct ksym_address_space;
 
 /* Zero always means that ksym does not know, or that there is no such thing. */
@@ -102,6 +107,7 @@ struct ksym_arch_info {
 	/* Logs */
 	const char *oops_labels[2]; /* of registers, which no other architecture prints */
 	const char *planted_returns; /* a pattern: functions that are returned to uncalled */
+	const struct ksym_errno_run *errno_runs; /* if it has its own numbers; ends with zeros */
 	bool warns_by_call; /* WARN() calls a function, and does not trap */
 	bool lacks_kaslr;
 	bool denies_kaslr; /* a panic says "Kernel Offset: disabled" even if the kernel has moved */

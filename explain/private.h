@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 
+#include "arch/errors.h"
 #include "base/text.h"
 #include "kernel/config.h"
 
@@ -134,6 +135,9 @@ bool ksym_is_debian_release(const char *release);
 /* value.c and area.c: false unless the value alone shows that it can have no name. */
 bool explain_non_pointer(struct explanation *why, uint64_t value);
 bool explain_by_area(struct explanation *why, const struct ksym_answer *miss);
+
+/* value.c: such as "ENOENT: No such file or directory". */
+const char *explain_errno(struct explanation *why, struct ksym_errno error);
 
 /* missing.c: the verdict on a name that no symbol has, anywhere or in `only`; or no loaded one. */
 void explain_missing(struct explanation *why, struct ksym_object *only);

@@ -1,43 +1,8 @@
 /* Values that point nowhere: error codes, poisons, NULL and per-cpu offsets. */
-#include <errno.h>
-
 #include "explain/private.h"
 
 #define FIRST_PAGE 4096
 #define MAX_ERRNO 4095
-#define UNASSIGNED "an unassigned error"
-
-/* glibc has these names only from 2.32 on. */
-#define E(name) [name] = #name
-/* clang-format off */
-static const char *const error_names[] = {
-	E(EPERM), E(ENOENT), E(ESRCH), E(EINTR), E(EIO), E(ENXIO), E(E2BIG), E(ENOEXEC), E(EBADF),
-	E(ECHILD), E(EAGAIN), E(ENOMEM), E(EACCES), E(EFAULT), E(ENOTBLK), E(EBUSY), E(EEXIST),
-	E(EXDEV), E(ENODEV), E(ENOTDIR), E(EISDIR), E(EINVAL), E(ENFILE), E(EMFILE), E(ENOTTY),
-	E(ETXTBSY), E(EFBIG), E(ENOSPC), E(ESPIPE), E(EROFS), E(EMLINK), E(EPIPE), E(EDOM),
-	E(ERANGE), E(EDEADLK), E(ENAMETOOLONG), E(ENOLCK), E(ENOSYS), E(ENOTEMPTY), E(ELOOP),
-	E(ENOMSG), E(EIDRM), E(ECHRNG), E(EL2NSYNC), E(EL3HLT), E(EL3RST), E(ELNRNG), E(EUNATCH),
-	E(ENOCSI), E(EL2HLT), E(EBADE), E(EBADR), E(EXFULL), E(ENOANO), E(EBADRQC), E(EBADSLT),
-	E(EBFONT), E(ENOSTR), E(ENODATA), E(ETIME), E(ENOSR), E(ENONET), E(ENOPKG), E(EREMOTE),
-	E(ENOLINK), E(EADV), E(ESRMNT), E(ECOMM), E(EPROTO), E(EMULTIHOP), E(EDOTDOT), E(EBADMSG),
-	E(EOVERFLOW), E(ENOTUNIQ), E(EBADFD), E(EREMCHG), E(ELIBACC), E(ELIBBAD), E(ELIBSCN),
-	E(ELIBMAX), E(ELIBEXEC), E(EILSEQ), E(ERESTART), E(ESTRPIPE), E(EUSERS), E(ENOTSOCK),
-	E(EDESTADDRREQ), E(EMSGSIZE), E(EPROTOTYPE), E(ENOPROTOOPT), E(EPROTONOSUPPORT),
-	E(ESOCKTNOSUPPORT), E(EOPNOTSUPP), E(EPFNOSUPPORT), E(EAFNOSUPPORT), E(EADDRINUSE),
-	E(EADDRNOTAVAIL), E(ENETDOWN), E(ENETUNREACH), E(ENETRESET), E(ECONNABORTED), E(ECONNRESET),
-	E(ENOBUFS), E(EISCONN), E(ENOTCONN), E(ESHUTDOWN), E(ETOOMANYREFS), E(ETIMEDOUT),
-	E(ECONNREFUSED), E(EHOSTDOWN), E(EHOSTUNREACH), E(EALREADY), E(EINPROGRESS), E(ESTALE),
-	E(EUCLEAN), E(ENOTNAM), E(ENAVAIL), E(EISNAM), E(EREMOTEIO), E(EDQUOT), E(ENOMEDIUM),
-	E(EMEDIUMTYPE), E(ECANCELED), E(ENOKEY), E(EKEYEXPIRED), E(EKEYREVOKED), E(EKEYREJECTED),
-	E(EOWNERDEAD), E(ENOTRECOVERABLE), E(ERFKILL), E(EHWPOISON), [134] = "EFTYPE",
-
-	/* User space never sees these. */
-	[512] = "ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND", "ENOIOCTLCMD",
-	"ERESTART_RESTARTBLOCK", "EPROBE_DEFER", "EOPENSTALE", "ENOPARAM",
-	[521] = "EBADHANDLE", "ENOTSYNC", "EBADCOOKIE", "ENOTSUPP", "ETOOSMALL", "ESERVERFAULT",
-	"EBADTYPE", "EJUKEBOX", "EIOCBQUEUED", "ERECALLCONFLICT", "ENOGRACE",
-};
-/* clang-format on */
 
 /* A field of a structure at a poisoned address lies less than this past it. */
 #define POISON_REACH 0x100
@@ -63,7 +28,7 @@ static const struct poison {
 
 static void note_value(struct explanation *why, const char *name, const char *key, uint64_t number)
 {
-	explain_note(why, "value", "%s", name ?: UNASSIGNED);
+	explain_note(why, "value", "%s", name ?: "an error without a known name");
 	fact_string(why, "name", name);
 	fact_number(why, key, number);
 	why->fact->is_minor = true;
@@ -81,20 +46,28 @@ static uint64_t all_ones(struct ksym_arch arch)
 	return arch.word_size == 4 ? UINT32_MAX : UINT64_MAX;
 }
 
+const char *explain_errno(struct explanation *why, struct ksym_errno error)
+{
+	if (error.on_host)
+		return explain_phrase(why, "%s: %s", error.name, strerror(error.on_host));
+	return error.name		   ?:
+		       error.is_unassigned ? "an unassigned error" :
+					     "whose name is not known";
+}
+
 static bool explain_error(struct explanation *why, uint64_t value, struct ksym_arch arch)
 {
 	/* An int in a 64-bit register has only 32 bits set. */
 	const uint64_t number = (value <= UINT32_MAX ? UINT32_MAX : all_ones(arch)) - value + 1;
-	const char *name = number < KSYM_COUNT(error_names) ? error_names[number] : NULL;
-	const char *meaning = name && number <= EHWPOISON ?
-				      explain_phrase(why, ": %s", strerror((int)number)) :
-				      "";
 
 	if (!number || number > MAX_ERRNO)
 		return false;
-	note_value(why, name, "error", number);
-	explain_fault(why, "error-code", HEX " is the error code -%" PRIu64 ", %s%s.", value,
-		      number, name ?: UNASSIGNED, meaning);
+
+	const struct ksym_errno error = ksym_arch_errno(arch, number);
+
+	note_value(why, error.name, "error", number);
+	explain_fault(why, "error-code", HEX " is the error code -%" PRIu64 ", %s.", value, number,
+		      explain_errno(why, error));
 	explain_fix(
 		why,
 		"look for a result that was used without an IS_ERR() check. If a field was read through it, the error is lower by that field's offset");
