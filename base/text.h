@@ -123,6 +123,30 @@ static inline size_t ksym_colour_length(struct ksym_bytes text)
 	return ksym_skip(&rest, "m") ? text.size - rest.size : 0;
 }
 
+#define KSYM_NO_BREAK_SPACE "\xc2\xa0"
+
+/* Takes the next byte of what a reader sees: no colours, and a web page's spaces as plain ones. */
+static inline bool ksym_take_plain(struct ksym_bytes *rest, uint8_t *c)
+{
+	for (size_t length; (length = ksym_colour_length(*rest));)
+		*rest = ksym_bytes_from(*rest, length);
+	if (!rest->size)
+		return false;
+	*c = rest->data[0];
+	if (ksym_skip(rest, KSYM_NO_BREAK_SPACE))
+		*c = ' ';
+	else
+		*rest = ksym_bytes_from(*rest, 1);
+	return true;
+}
+
+/* Drops the blanks that end a line of a log, and a serial line's CR as syslog writes it. */
+static inline void ksym_cut_log_ending(struct ksym_bytes *text)
+{
+	ksym_cut_run(text, ksym_is_blank);
+	ksym_cut(text, "#015");
+}
+
 /* Drops blanks from both ends, and a byte-order mark from the start. */
 struct ksym_bytes ksym_text_trim(struct ksym_bytes text);
 

@@ -164,3 +164,15 @@ void explain_modprobe(struct explanation *why, const char *module, const char *p
 			explain_phrase(why, "sudo modprobe %s", explain_shell_word(why, module)),
 			"load %s%s%s", module, purpose, where_it_runs(why));
 }
+
+/* `release` may be empty. `variables` is empty, or starts with a space. */
+void explain_make(struct explanation *why, const char *release, const char *variables)
+{
+	const char *tree =
+		explain_shell_word(why, explain_phrase(why, "/lib/modules/%s/build", release));
+	const char *command =
+		explain_phrase(why, "make -C %s M=\"$PWD\"%s clean modules", tree, variables);
+
+	explain_command(why, *release ? command : NULL,
+			"rebuild the module for this kernel, in its source folder");
+}

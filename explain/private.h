@@ -12,6 +12,8 @@
 
 #define HEX "0x%" PRIx64
 #define INIT_FIX "look for a pointer to __init code or data that outlived it"
+#define SIGN_FIX \
+	"sign it with the headers' scripts/sign-file and a key that the kernel trusts; mokutil --import enrols one"
 #define OTHER_KALLSYMS_FIX \
 	"use the kallsyms of the boot in question, or its snapshot, in place of this one"
 
@@ -88,6 +90,7 @@ void explain_add_fix(struct explanation *why, const char *command, const char *p
 void explain_kernel(struct explanation *why);
 void explain_attempts(struct explanation *why, struct ksym_object *object, enum ksym_grade failure);
 void explain_install(struct explanation *why, enum ksym_package package, const char *purpose);
+void explain_make(struct explanation *why, const char *release, const char *variables);
 void explain_modprobe(struct explanation *why, const char *module, const char *purpose);
 
 /* Adds to the last fact. */
@@ -193,3 +196,6 @@ void explain_probes(struct explanation *why, const struct ksym_answer *function,
 void explain_address(struct explanation *why, const struct ksym_answer *answer);
 void explain_name(struct explanation *why, const char *module);
 void explain_module_file(struct explanation *why, const struct ksym_path *path);
+
+/* log/verdict.c: false if the text holds no complaint of the module loader. */
+bool explain_log_line(struct explanation *why, const char *text);

@@ -1,4 +1,4 @@
-/* Deciding whether a query is an address, a name or a module. */
+/* Deciding whether a query is an address, a name, a module or a line of a log. */
 #include "kernel/query.h"
 #include "explain/loader/loader.h"
 #include "explain/private.h"
@@ -113,6 +113,8 @@ static void explain_query(struct explanation *why, const char *text)
 	const char *module = ksym_loaded_name(text);
 	struct ksym_query query;
 
+	if (explain_log_line(why, text))
+		return;
 	ksym_query_parse(text, &query);
 
 	const bool names_module = *query.name && !*query.module && !query.offset &&

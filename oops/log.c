@@ -6,28 +6,12 @@
 
 #define WRAPPED_LIMIT 512
 #define I386_KERNEL_START 0xc0000000
-#define NO_BREAK_SPACE "\xc2\xa0"
-
-/* Takes the next byte of what a reader sees: no colours, and a web page's spaces as plain ones. */
-static bool take_plain(struct ksym_bytes *rest, uint8_t *c)
-{
-	for (size_t length; (length = ksym_colour_length(*rest));)
-		*rest = ksym_bytes_from(*rest, length);
-	if (!rest->size)
-		return false;
-	*c = rest->data[0];
-	if (ksym_skip(rest, NO_BREAK_SPACE))
-		*c = ' ';
-	else
-		*rest = ksym_bytes_from(*rest, 1);
-	return true;
-}
 
 /* Makes the line own its bytes. If it is `whole` it gets a text, which may follow those. */
 static bool copy_line(struct ksym_log_line *line, struct ksym_bytes bytes, bool whole)
 {
 	const bool is_plain = !memchr(bytes.data, '\033', bytes.size) &&
-			      !ksym_find_text(bytes, NO_BREAK_SPACE).data;
+			      !ksym_find_text(bytes, KSYM_NO_BREAK_SPACE).data;
 	uint8_t *copy = malloc(line->memory = bytes.size * (is_plain ? 1 : 2) + 1);
 
 	if (!copy)
@@ -37,11 +21,10 @@ static bool copy_line(struct ksym_log_line *line, struct ksym_bytes bytes, bool 
 	if (whole && !is_plain) {
 		copy += bytes.size;
 		line->text = (struct ksym_bytes){ copy, 0 };
-		while (take_plain(&bytes, &copy[line->text.size]))
+		while (ksym_take_plain(&bytes, &copy[line->text.size]))
 			line->text.size++;
 	}
-	ksym_cut_run(&line->text, ksym_is_blank);
-	ksym_cut(&line->text, "#015"); /* how syslog writes a serial line's carriage return */
+	ksym_cut_log_ending(&line->text);
 	return true;
 }
 
@@ -62,7 +45,7 @@ static size_t bytes_for(const struct ksym_log_line *line, size_t count)
 
 	if (line->text.data == line->bytes.data)
 		return count;
-	while (count-- && take_plain(&rest, &c))
+	while (count-- && ksym_take_plain(&rest, &c))
 		continue;
 	return line->bytes.size - rest.size;
 }

@@ -72,8 +72,8 @@ class Guest:
         self.qemu = subprocess.Popen(
             [*self.MACHINE.split(), "-accel", "tcg", "-m", "768", "-display", "none", "-monitor", "none",
              "-nic", "none", "-no-reboot", "-chardev", f"file,id=console,path={self.console}",
-             "-chardev", "stdio,id=shell",
-             "-kernel", capture.boot_image, "-initrd", initrd, "-append", f"console=ttyS0 panic=-1 quiet {command_line}"],
+             "-chardev", "stdio,id=shell", "-kernel", capture.boot_image, "-initrd", initrd,
+             "-append", f"console=ttyS0 panic=-1 quiet {command_line}"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
     def __enter__(self):

@@ -73,8 +73,6 @@ void explain_rebuild(struct module_check *check)
 	check->has_rebuild_fix = true;
 
 	const char *lacking = NULL, *extra = extra_symbols(check, &lacking);
-	const char *tree =
-		explain_shell_word(why, explain_phrase(why, "/lib/modules/%s/build", why->release));
 
 	if (!check->exporters->symvers_path)
 		explain_install(why, KSYM_PACKAGE_HEADERS, "to build against");
@@ -84,12 +82,7 @@ void explain_rebuild(struct module_check *check)
 			"rebuild the module for this kernel, with the Module.symvers from the build of %s in KBUILD_EXTRA_SYMBOLS",
 			lacking);
 	else
-		explain_command(why,
-				*why->release ?
-					explain_phrase(why, "make -C %s M=\"$PWD\"%s clean modules",
-						       tree, extra) :
-					NULL,
-				"rebuild the module for this kernel, in its source folder");
+		explain_make(why, why->release, extra);
 }
 
 void explain_repack(struct module_check *check, const char *unpack, const char *pack)

@@ -1,9 +1,6 @@
 /* A wrong signature always stops a module. A missing one, or an unknown key, does if enforced. */
 #include "explain/loader/check.h"
 
-#define SIGN_FIX \
-	"sign it with the headers' scripts/sign-file and a key that the kernel trusts; mokutil --import enrols one"
-
 #define EFI "/sys/firmware/efi"
 
 /* False if the list is there but cannot be read, as by an ordinary user. */

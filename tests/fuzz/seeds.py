@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import harness
 import images
 import toy
+from cli import test_why_log
 from machine import PLACES, Machine
 from perfdata import Event, Recording
 from synthetic import UNDEFINED
@@ -104,6 +105,12 @@ def log():
         yield b"".join([line for line in lines if re.search(rb"Code:|RIP|pc :|CPU:|Linux version", line)][-12:])
     yield ("CPU: 0 PID: 1 Comm: sh Not tainted 6.12.0-test #1\n second+0x4/0x80\n demo_read+0x4/0xf80 [demo]\n"
            " [<ffffffff83401184>] third+0x4/0xe80\nKernel Offset: 0x2400000 from 0xffffffff81000000\n")
+
+
+def complaint():
+    lines = [line for line, _, _ in test_why_log.REFUSALS]
+    return [test_why_log.CRC, "Linux version 6.12.0-test (a@b)\ndemo: Unknown symbol first (err -2)\n",
+            *("\n".join(lines[i:i + 4]) for i in range(0, len(lines), 4))]
 
 
 def module():

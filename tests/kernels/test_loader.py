@@ -117,6 +117,33 @@ class Loader:
     def test_what_depends_on_the_boot(self):
         self.assert_agreement(trial for trial in self.trials if trial.boot)
 
+    def explain_log(self, text, *options):
+        return self.json_lines("why", *options, "-", stdin=text, status=(0, 1))
+
+    def test_each_log_without_the_module(self):
+        """The message alone gives one explanation, and a cause that it allows."""
+        nothing = "--root", self.root({"proc/kallsyms": "ffffffff81000000 T _text\n"})
+        for trial in (trial for trial in self.trials if trial.log):
+            with self.subTest(trial.name):
+                faults = [found["cause"] for found in self.explain_log(trial.log, *nothing)
+                          if found["status"] == "fault"]
+                self.assertEqual(len(faults), bool(trial.errno), trial.log)
+                if faults and "(err -2)" not in trial.log.splitlines()[-1]:
+                    self.assertIn(faults[0], self.causes(trial), trial.log)
+
+    def test_each_log_with_the_module_installed(self):
+        """The file is then judged, and shows the cause even where the message has several."""
+        capture = harness.capture(self.kernel)
+        for trial in self.trials:
+            name = re.search(r"(tcp_bic|crc_itu_t|xcbc|udf|tcp_htcp|renamed)[]:' ]", trial.log)
+            if not trial.errno or not name or trial.name == "dependency-proprietary":
+                continue
+            with self.subTest(trial.name):
+                folder = self.root({f"{name[1]}.ko": trial.path}) if trial.path.parent == self.folder else self.root()
+                (found,) = self.explain_log(trial.log, "--modules", folder, *self.roots(trial))
+                self.assertIn(found["cause"], self.causes(trial), found)
+                self.assertIn(capture.release, json.dumps(found))
+
 
 class Linux5_10(Loader, harness.TestCase):
     kernel = "x86_64-5.10"
