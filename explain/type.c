@@ -105,19 +105,9 @@ bool explain_as_type(struct explanation *why, const struct ksym_object *only)
 	return true;
 }
 
-static const struct ksym_attempt *find_failure(struct ksym_object *object)
-{
-	const struct ksym_attempt *btf = ksym_attempts_verdict(&ksym_object_btf(object)->attempts);
-	const struct ksym_attempt *dwarf =
-		ksym_attempts_verdict(&ksym_object_dwarf_types(object)->attempts);
-	const struct ksym_attempt *worst = dwarf ?: btf;
-
-	return worst && worst->path && worst->detail ? worst : NULL;
-}
-
 static void explain_no_types(struct explanation *why, struct ksym_object *object)
 {
-	const struct ksym_attempt *failure = find_failure(object);
+	const struct ksym_attempt *failure = ksym_types_failure(object);
 	const char *subject = explain_object(why, object);
 
 	if (!failure)

@@ -299,6 +299,21 @@ static void drop_declarations(struct ksym_type_search *search)
 	}
 }
 
+/* A miss means little if the types that were to be searched first are unreadable. */
+static int check_readable(const struct ksym_type_search *search, struct ksym_error *err)
+{
+	struct ksym_object *first = search->searched.count ? search->searched.items[0] : NULL;
+
+	if (!first || ksym_object_types(first)->types)
+		return 0;
+
+	const struct ksym_attempt *failure = ksym_types_failure(first);
+
+	return failure && failure->outcome == KSYM_BAD_FILE ?
+		       ksym_fail(err, KSYM_EDAMAGED, "%s: %s", failure->path, failure->detail) :
+		       0;
+}
+
 int ksym_type_search_run(struct ksym_type_search *search, struct ksym_error *err)
 {
 	const struct ksym_type_query *query = search->query;
@@ -311,5 +326,5 @@ int ksym_type_search_run(struct ksym_type_search *search, struct ksym_error *err
 	if (!rc && !search->matches.count && !search->other_kind.kind && !query->only_types)
 		rc = search_dwarf(search, err);
 	drop_declarations(search);
-	return rc;
+	return rc || search->matches.count ? rc : check_readable(search, err);
 }

@@ -217,6 +217,16 @@ const struct ksym_object_types *ksym_object_types(struct ksym_object *object)
 	return dwarf->types || dwarf->attempts.out_of_memory ? dwarf : btf;
 }
 
+const struct ksym_attempt *ksym_types_failure(struct ksym_object *object)
+{
+	const struct ksym_attempt *btf = ksym_attempts_verdict(&ksym_object_btf(object)->attempts);
+	const struct ksym_attempt *dwarf =
+		ksym_attempts_verdict(&ksym_object_dwarf_types(object)->attempts);
+	const struct ksym_attempt *worst = dwarf ?: btf;
+
+	return worst && worst->path && worst->detail ? worst : NULL;
+}
+
 static int fail_without(const struct ksym_object_types *set, struct ksym_error *err)
 {
 	return set->attempts.out_of_memory ? ksym_fail_memory(err) :

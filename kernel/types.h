@@ -27,6 +27,9 @@ const struct ksym_object_types *ksym_object_dwarf_types(struct ksym_object *obje
 /* Its BTF, or where there is none its DWARF. With neither, the attempts are those for BTF. */
 const struct ksym_object_types *ksym_object_types(struct ksym_object *object);
 
+/* The file that best tells why it has none, with its detail; NULL if there was none to try. */
+const struct ksym_attempt *ksym_types_failure(struct ksym_object *object);
+
 /*
  * The variable that an answer is in, and the set that it is from: BTF has those that are per-cpu,
  * and DWARF the others. KSYM_ENOENT if neither has it. Other errors name the file.

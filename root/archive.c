@@ -19,7 +19,7 @@ static const char *const wanted_paths[] = {
 	KSYM_SNAPSHOT_MANIFEST,
 	"proc/@(kallsyms|modules|version|cmdline|config.gz)",
 	"proc/sys/kernel/@(osrelease|arch|modules_disabled|tainted|kptr_restrict|perf_event_paranoid|random/boot_id)",
-	"sys/kernel/@(notes|security/lockdown)",
+	"sys/kernel/@(notes|btf/*|security/lockdown)",
 	"sys/module/module/parameters/sig_enforce",
 	"sys/module/*/@(sections|notes)/*",
 	"sys/module/*/@(coresize|initsize|initstate|srcversion|taint)",

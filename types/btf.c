@@ -131,27 +131,27 @@ static bool is_type(const struct ksym_btf *btf, uint32_t id)
 
 static bool is_sound(const struct ksym_btf *btf, const struct btf_type *record, uint32_t strings)
 {
-	const uint16_t count = btf_vlen(record);
+	const uint32_t count = btf_vlen(record);
 	bool ok = is_name(btf, record->name_off, strings);
 
 	switch (btf_kind(record)) {
 	case BTF_KIND_STRUCT:
 	case BTF_KIND_UNION:
-		for (uint16_t i = 0; ok && i < count; i++)
+		for (uint32_t i = 0; ok && i < count; i++)
 			ok = is_name(btf, btf_members(record)[i].name_off, strings) &&
 			     is_type(btf, btf_members(record)[i].type) &&
 			     btf_member_bit_offset(record, i) / 8 <= record->size;
 		return ok;
 	case BTF_KIND_ENUM:
-		for (uint16_t i = 0; ok && i < count; i++)
+		for (uint32_t i = 0; ok && i < count; i++)
 			ok = is_name(btf, btf_enum(record)[i].name_off, strings);
 		return ok;
 	case BTF_KIND_ENUM64:
-		for (uint16_t i = 0; ok && i < count; i++)
+		for (uint32_t i = 0; ok && i < count; i++)
 			ok = is_name(btf, btf_enum64(record)[i].name_off, strings);
 		return ok;
 	case BTF_KIND_FUNC_PROTO:
-		for (uint16_t i = 0; ok && i < count; i++)
+		for (uint32_t i = 0; ok && i < count; i++)
 			ok = is_name(btf, btf_params(record)[i].name_off, strings) &&
 			     is_type(btf, btf_params(record)[i].type);
 		return ok && is_type(btf, record->type);

@@ -138,7 +138,8 @@ class Wrappers(ImageCase):
         root = self.root({f"lib/modules/{images.RELEASE}/build/vmlinux": stub,
                           f"boot/vmlinuz-{images.RELEASE}": kernel.image()})
         self.assertEqual(self.ksym("symbols", "--root", root).stdout, kernel.system_map())
-        self.assertNotIn("build/vmlinux", self.ksym("doctor", "--root", root).stdout)
+        self.assertNotIn("build/vmlinux", str([fact for fact in self.json("doctor", "--root", root)["evidence"]
+                                               if fact["topic"] != "types"]))
         self.rejects(stub, "holds only BTF")
 
     def test_discovery_gives_the_release_and_the_kernels_own_build_id(self):

@@ -6,5 +6,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_save("input", data, size);
 	fuzz_run(&lookup_command,
 		 "--vmlinux input --no-cache -l _stext+4 _stext+0x20 _stext+0x48 _stext+0x90");
+	fuzz_run(&type_command, "--vmlinux input --no-cache u32 inner_helper linux_banner+4 twin");
 	return 0;
 }

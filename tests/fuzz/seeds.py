@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import btf as btf_types
 import harness
 import images
 import toy
@@ -49,6 +50,8 @@ def surroundings():
              "unsigned": {path: content for path, content in machine.files("ko", "sections").items()
                           if "notes" not in path},
              "bare": {f"usr/lib/debug/boot/vmlinux-{machine.release}": machine.vmlinux}}
+    for root in "types", "split":
+        roots[root] = machine.files("ko", "vmlinux") | {"sys/kernel/btf/vmlinux": btf_types.kernel()}
     return {f"{root}/{path}": content for root, files in roots.items() for path, content in files.items()} | {
         "toy": toy.build().root, "toy/vmlinux": toy.build().vmlinux.path, "tree/demo.ko": b""}
 
@@ -125,6 +128,10 @@ def metadata():
 
 def dwarf():
     return [toy.build(*flags).vmlinux.path for flags in ((), ("-gdwarf-4",), ("-gz",))]
+
+
+def btf():
+    return [btf_types.kernel(), btf_types.kernel(">"), btf_types.module(btf_types.kernel())]
 
 
 def query():

@@ -1,0 +1,228 @@
+"""`ksym type` on BTF that is made by hand: where it comes from, how it is asked for, and damage."""
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+import btf
+import harness
+import machine
+import synthetic
+
+SYS_BTF = "sys/kernel/btf/vmlinux"
+
+
+@functools.cache
+def has_libbpf():
+    with tempfile.TemporaryDirectory() as root:
+        harness.write_files(Path(root), machine.Machine().files() | {SYS_BTF: btf.kernel()})
+        done = subprocess.run([harness.KSYM, "type", "--no-cache", "--root", root, "queue"], capture_output=True,
+                              env=harness.environment(root))
+    return b"built without libbpf" not in done.stderr
+
+
+class TestCase(machine.TestCase):
+    def setUp(self):
+        super().setUp()
+        if not has_libbpf():
+            self.skipTest("ksym was built without libbpf")
+
+    def with_btf(self, content=None):
+        return self.source("vmlinux", files={SYS_BTF: content or btf.kernel()})
+
+    def lines(self, *arguments, **options):
+        return [" ".join(line.split()) for line in self.ksym("type", *arguments, **options).stdout.splitlines()]
+
+    def miss(self, *arguments):
+        answer = self.json("type", *arguments, status=1)
+        return f"{answer['reason_code']}: {answer['reason']}"
+
+
+class Answers(TestCase):
+    def test_a_layout_shows_holes_and_bit_fields(self):
+        self.assertEqual(self.lines(*self.with_btf(), "queue"), [
+            "struct queue: 96 bytes (0x60), 7 of them unused", "Offset Size Definition", "struct queue {",
+            "0x0 16 struct stamp last;", "0x10 64 long int slots[8];", "0x50 8 union {", "0x50 8 long int key;",
+            "0x50 8 char tag[8];", "};", "0x58:0 1 bit char busy:1;", "0x58:1 3 bits char level:3;",
+            "0x58:4 4 bits /* unused bits */", "0x59 7 /* hole */", "0x60 0 char data[];", "};"])
+
+    def test_json_lists_the_members_that_c_can_name_in_either_byte_order(self):
+        for order in "<>":
+            answer = self.json("type", *self.with_btf(btf.kernel(order)), "queue")
+            self.assertEqual([answer[key] for key in ("name", "kind", "size", "module")], ["queue", "struct", 96, None])
+            self.assertEqual([tuple(member.values()) for member in answer["members"]], [
+                ("last", "struct stamp", 0, 16), ("slots", "long int[8]", 16, 64), ("key", "long int", 80, 8),
+                ("tag", "char[8]", 80, 8), ("busy", "char", 88, 1, 0, 1), ("level", "char", 88, 1, 1, 3),
+                ("data", "char[]", 96, 0)])
+
+    def test_the_member_at_an_offset(self):
+        wanted = {0: ["last.cpu"], 1: [], 8: ["last.when"], 15: ["last.when"], 56: ["slots[5]"], 83: ["key", "tag[3]"],
+                  88: ["busy", "level"], 89: [], 100: ["data[4]"]}
+        for name in "queue", "queue_t", "zeroed":
+            answers = self.json_lines("type", *self.with_btf(), *(f"{name}+{offset:#x}" for offset in wanted))
+            self.assertEqual([[each["name"] for each in answer["at_offset"]] for answer in answers], [*wanted.values()])
+            self.assertEqual([answer["member"] for answer in answers], [(names or [None])[0] for names in wanted.values()])
+        self.assertEqual(self.lines(*self.with_btf(), "queue+2", "queue+13"), [
+            "struct queue+0x2: a hole in last", "struct queue+0xd: last.when+0x5 (long int, 8 bytes at 0x8)"])
+        self.assertIn("its size is 0x10", self.miss(*self.with_btf(), "stamp+16"))
+
+    def test_the_offset_of_a_member(self):
+        answers = self.json_lines("type", *self.with_btf(), "queue.last.when", "queue->slots[5]", "queue_t.tag[3]")
+        self.assertEqual([answer["offset"] for answer in answers], [8, 56, 83])
+        self.assertIn("no member wen", self.miss(*self.with_btf(), "queue.last.wen"))
+        self.assertIn("no element 8", self.miss(*self.with_btf(), "queue.slots[8]"))
+
+    def test_prototypes_variables_and_enumerators(self):
+        prototype = "long int second(struct queue *queue, const char *format, ...)"
+        self.assertEqual(self.lines(*self.with_btf(), "second", "second+0x4/0x80", hex(self.m.text + 0x1104), "zeroed",
+                                    "FAILED", "TOP"),
+                         [*[prototype + ";"] * 3, "struct queue zeroed;", "FAILED = -5, in enum state",
+                          "TOP = 0x8000000000000000, in enum masks"])
+        self.assertEqual(self.json("type", *self.with_btf(), "second")["prototype"], prototype)
+        self.assertEqual(self.json("type", *self.with_btf(), "state")["enumerators"],
+                         [{"name": "IDLE", "value": 0}, {"name": "FAILED", "value": -5}])
+
+    def test_a_name_as_it_is_pasted_from_c(self):
+        wanted = self.lines(*self.with_btf(), "stamp")
+        for words in ["struct stamp"], ["struct", "stamp"], [" struct\tstamp *"], ["stamp;\r"], ["vmlinux:stamp"]:
+            self.assertEqual(self.lines(*self.with_btf(), *words), wanted)
+
+    def test_many_names_give_what_each_gives_alone(self):
+        names = ["queue", "FAILED", "second", "state"]
+        source = self.with_btf()
+        self.assertEqual(self.json_lines("type", *source, *names * 5), self.json_lines("type", *source, *names) * 5)
+
+    def test_each_miss_has_its_cause(self):
+        for query, words in {"queu": "misspelled: .*queue", "union queue": "other-kind: .*struct queue",
+                             "nothing_like_it": "no-such-name", "jiffies": "not-in-btf: .*per-cpu",
+                             "third": "not-in-btf: .*function", "nope:queue": "no-such-module",
+                             "second.isra.0": "may take other parameters"}.items():
+            self.assertRegex(self.miss(*self.with_btf(), query), words)
+        self.assertIn("only declared", self.lines(*self.with_btf(), "opaque", status=1)[0])
+        self.assertIn("no-types", self.miss(*self.source(), "queue"))
+        self.refuses("type", *self.with_btf(), "queue+x", saying="is not NAME")
+
+    def test_lookup_names_the_member_but_not_in_a_batch(self):
+        plain = f"{self.m.text + 0x503c:#x} zeroed+0x3c/0x1000"
+        self.assertEqual(self.ksym("lookup", *self.with_btf(), stdin="zeroed+60").stdout, plain + "\n")
+        for words in ["zeroed+60"], ["--members"]:
+            self.assertEqual(self.ksym("lookup", *self.with_btf(), *words, stdin="zeroed+60").stdout,
+                             plain + " (member: slots[5]+0x4)\n")
+        self.assertEqual(self.json("lookup", *self.with_btf(), "zeroed+8")["member"], "last.when")
+
+    def test_why_knows_types_and_enumerators(self):
+        for name, cause in ("queue", "type"), ("queue_t", "type"), ("FAILED", "enumerator"):
+            why = self.json("why", *self.with_btf(), name, status=1)
+            self.assertEqual(why["cause"], cause)
+            self.assertRegex(why["fixes"][0]["command"], f"^ksym type .* {name}$")
+
+
+class Sources(TestCase):
+    def load_demo(self, split, distilled=None):
+        elf = self.m.new_module("demo")
+        elf.section(".BTF", split, flags="")
+        if distilled:
+            elf.section(".BTF.base", distilled, flags="")
+        self.m.load("demo", elf)
+
+    def headers(self, content):
+        """A root whose only BTF is in the headers, for a kernel whose own is that of btf.kernel()."""
+        for name, offset in ("__start_BTF", 0x100), ("__stop_BTF", 0x100 + len(bytes(btf.kernel()))):
+            self.m.vmlinux.symbol(name, ".rodata", offset, kind="notype")
+        stub = synthetic.Elf(self.m.arch, None)
+        stub.section(".BTF", content, self.m.link)
+        return self.source("vmlinux", files={f"lib/modules/{self.m.release}/build/vmlinux": stub})
+
+    def test_types_of_one_name_come_each_with_its_module(self):
+        self.m.load("demo")
+        source = self.source("ko", files={SYS_BTF: btf.kernel(), "sys/kernel/btf/demo": btf.module(btf.kernel())})
+        self.assertEqual([(each["module"], each["size"]) for each in self.json_lines("type", *source, "queue")],
+                         [(None, 96), ("demo", 8)])
+        self.assertEqual([(each["module"], each["size"]) for each in
+                          self.json_lines("type", *source, "demo:queue", "demo:stamp")], [("demo", 8), (None, 16)])
+
+        self.ksym("snapshot", *source, "--files", "none", "-o", self.tmp / "saved.tar.gz")
+        self.assertEqual(self.lines("--root", self.tmp / "saved.tar.gz", "queue"), self.lines(*source, "queue"))
+
+    def test_a_module_that_is_not_loaded(self):
+        elf = self.m.new_module("other")
+        elf.section(".BTF", btf.module(btf.kernel()), flags="")
+        source = self.source(files={SYS_BTF: btf.kernel(), self.m.module_path("other"): elf})
+        self.assertIn("--all", self.ksym("type", *source, "demo_item", status=1).stderr)
+        for words in ["--all", "demo_item+8"], ["other:demo_item+8"]:
+            self.assertEqual(self.json("type", *source, *words)["member"], "born.when")
+
+    def test_split_btf_of_another_kernel_is_refused(self):
+        self.load_demo(btf.module(btf.kernel(extra=True)))
+        self.assertIn("another build of the kernel", self.miss(*self.with_btf(), "demo:demo_item"))
+
+    def test_a_distilled_base_fits_any_kernel_whose_struct_has_that_size(self):
+        for size, member in (16, "born.when"), (12, "born"):
+            base = btf.Btf()
+            base.long, base.stamp = base.integer("long int", 8), base.struct("stamp", size)
+            self.load_demo(btf.module(base), base)
+            self.assertEqual(self.json("type", *self.with_btf(), "demo_item+8")["member"], member)
+
+    def test_a_vmlinux_of_another_build_is_refused(self):
+        other = self.m.new_vmlinux(bytes(range(20)))
+        for elf in self.m.vmlinux, other:
+            elf.section(".BTF", btf.kernel(), self.m.link + 0x8000)
+        self.assertEqual(self.json("type", *self.source(), "stamp")["size"], 16)
+        self.m.vmlinux = other
+        self.assertIn("another build", self.miss(*self.source(), "stamp"))
+
+    def test_the_headers_serve_and_doctor_says_so(self):
+        source = self.headers(btf.kernel())
+        self.assertNotIn("unverified", self.json("type", *source, "stamp"))
+        (fact,) = (fact for fact in self.json("doctor", *source, status=None)["evidence"] if fact["topic"] == "types")
+        self.assertEqual(fact["format"], "BTF")
+        self.assertTrue(fact["path"].endswith("build/vmlinux"))
+
+    def test_the_headers_of_another_build_are_refused(self):
+        self.assertIn("another build", self.miss(*self.headers(btf.kernel(extra=True)), "stamp"))
+
+    def test_this_machines_btf_never_describes_another_kernel(self):
+        kallsyms = self.file("kallsyms", self.m.kallsyms())
+        for source in (self.source(), ("--kallsyms", kallsyms), ("-k", self.file("vmlinux", self.m.vmlinux)),
+                       ("--release", self.m.release, *self.source())):
+            self.assertIn("no-types", self.miss(*source, "list_head"))
+
+    def test_a_prototype_that_pahole_made_up_for_assembly_is_doubted(self):
+        types = btf.kernel()
+        types.add(btf.FUNC, "third", types.prototype(0))
+        self.assertNotIn("doubt", self.json("type", *self.with_btf(types), "third"))
+        types.add(btf.FUNC, "memcpy", types.prototype(0))
+        self.assertIn("assembly", self.json("type", *self.with_btf(types), "third")["doubt"])
+
+
+class Damage(TestCase):
+    def test_bad_btf_is_named(self):
+        bad_id, bad_name, whole = btf.kernel(), btf.kernel(), bytes(btf.kernel())
+        bad_id.struct("broken", 8, ("member", 5000, 0))
+        bad_name.add(btf.STRUCT, "broken", 8, 50000, 1, 0, count=1)
+        for content in bad_id, bad_name, whole[:-20], whole[:10], b"text", whole[:31] + b"\x1f" + whole[32:]:
+            self.refuses("type", *self.with_btf(content), "queue", saying=[SYS_BTF, "is damaged"])
+
+    def test_a_loop_of_types_ends(self):
+        types = btf.kernel()
+        types.add(btf.TYPEDEF, "itself", types.next_id)
+        types.add(btf.VAR, "pointer", types.add(btf.PTR, "", types.next_id), 1)
+        types.add(btf.VAR, "array", types.array(types.next_id, 1), 1)
+        types.add(btf.VAR, "tag", types.add(btf.TYPE_TAG, "rcu", types.next_id), 1)
+        types.add(btf.TYPEDEF, "unnamed", types.struct("", 8, ("", types.next_id, 0)))
+        types.add(btf.FUNC, "function", types.prototype(0, ("a", types.next_id), ("b", types.next_id)))
+        types.struct("nested", 8, ("inner", types.next_id, 0))
+        for query in "itself", "pointer", "array", "tag", "unnamed", "function", "nested+0":
+            self.refuses("type", *self.with_btf(types), query, saying=[SYS_BTF, "holds itself"])
+
+    def test_unions_of_unions_are_refused_quickly(self):
+        types = btf.kernel()
+        inner = types.long
+        for depth in range(40):
+            inner = types.struct(f"level{depth}", 8, ("a", inner, 0), ("b", inner, 0), kind=btf.UNION)
+        self.refuses("type", *self.with_btf(types), "level39+0", saying="131072 members")
+
+    def test_a_name_stays_text(self):
+        types = btf.kernel()
+        types.struct("odd", 8, ("\033[2J", types.long, 0))
+        self.assertNotIn("\033", self.ksym("type", *self.with_btf(types), "odd", "odd+0").stdout)
