@@ -131,7 +131,7 @@ static void explain_no_types(struct explanation *why, struct ksym_object *object
 
 static void explain_undescribed(struct explanation *why, const struct ksym_answer *symbol)
 {
-	const bool is_function = ksym_type_is_function(symbol->type);
+	const bool is_function = ksym_answer_is_function(symbol);
 	const char *opening = explain_phrase(why, "%s is a %s in %s", symbol->symbol,
 					     is_function ? "function" : "variable",
 					     explain_object(why, symbol->object));

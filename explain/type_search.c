@@ -190,9 +190,12 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 	const size_t count = search->matches.count;
 	int rc = 0;
 
-	/* Whatever lies at an offset past the symbol's end is not what was asked about. */
-	if (answer->symbol && !query->symbol.has_address &&
-	    strcmp(answer->symbol, query->symbol.name) != 0) {
+	/* What lies past the symbol's end was not asked about, but a copy such as NAME.isra.0 was.
+	 */
+	const char *name = query->symbol.has_address ? answer->symbol : query->symbol.name;
+
+	if (answer->symbol && strcmp(answer->symbol, name) != 0 &&
+	    !ksym_starts_with(answer->symbol, ksym_sprintf("%s.", name))) {
 		search->symbol.reason = KSYM_PAST_END;
 		return true;
 	}
@@ -200,11 +203,11 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 		search->symbol = *answer;
 	if (!answer->symbol || ksym_object_is_generated(answer->object))
 		return true;
-	if (ksym_type_is_function(answer->type)) {
-		rc = search_object(search, answer->object, answer->symbol, symbols->err);
+	if (ksym_answer_is_function(answer)) {
+		rc = search_object(search, answer->object, name, symbols->err);
 		if (!rc && search->matches.count == count)
 			rc = search_set(search, answer->object,
-					ksym_object_dwarf_types(answer->object), answer->symbol,
+					ksym_object_dwarf_types(answer->object), name,
 					symbols->err);
 	} else if (!(rc = ksym_answer_variable(answer, &match.type, &match.from, symbols->err))) {
 		match.has_place = query->has_offset || answer->offset;

@@ -227,6 +227,23 @@ const struct ksym_attempt *ksym_types_failure(struct ksym_object *object)
 	return worst && worst->path && worst->detail ? worst : NULL;
 }
 
+bool ksym_answer_is_function(const struct ksym_answer *answer)
+{
+	struct ksym_place place;
+	uint64_t start, end;
+
+	if (!ksym_type_is_function(answer->type))
+		return false;
+	if (answer->module || !ksym_answer_place(answer, &place))
+		return true;
+
+	const struct ksym_table *table = ksym_object_symbols(answer->object)->table;
+
+	return !ksym_table_boundary(table, KSYM_AT_ETEXT, &start) ||
+	       !ksym_table_boundary(table, KSYM_AT_SINITTEXT, &end) || place.offset < start ||
+	       place.offset >= end;
+}
+
 static int fail_without(const struct ksym_object_types *set, struct ksym_error *err)
 {
 	return set->attempts.out_of_memory ? ksym_fail_memory(err) :
@@ -268,7 +285,7 @@ int ksym_answer_variable(const struct ksym_answer *answer, struct ksym_type *var
 			 const struct ksym_object_types **from, struct ksym_error *err)
 {
 	if (!answer->symbol || !answer->object || ksym_object_is_generated(answer->object) ||
-	    ksym_type_is_function(answer->type) || answer->flags & KSYM_IS_SECTION)
+	    ksym_answer_is_function(answer) || answer->flags & KSYM_IS_SECTION)
 		return ksym_fail(err, KSYM_ENOENT, "it is no variable");
 	*from = ksym_object_dwarf_types(answer->object);
 

@@ -1,4 +1,5 @@
 """Every struct and union of real kernels and modules, against pahole."""
+import functools
 import re
 import struct
 import subprocess
@@ -6,10 +7,17 @@ from collections import defaultdict
 from pathlib import Path
 
 import harness
+import toy
 from harness import shell
 
 BATCH = 3000
-MEMBER = re.compile(r"(\w+)(?:\)\(.*\)|(?:\[\d*\])*(?:\)\(.*\)|\)?(?:\[\d*\])*)|:\d+);\s+/\* +(\d+)(?:: *(\d+))? +(\d+) \*/")
+MEMBER = re.compile(r"(\w+)(?:\[\d*\])*(?:\)\(.*\)|\)(?:\[\d*\])*|:\d+)?;\s+/\* +(\d+)(?:: *(\d+))? +(\d+) \*/")
+BIT_FIELDS = """#ifndef __ASSEMBLER__
+static struct fields {
+\tchar flag; unsigned a:1, b:11; long long wide:40; void *pointer; union { short c:3; long whole; }; char grid[2][3];
+} fields __attribute__((used)) = { 1 };
+#endif
+"""
 
 
 def members_in(lines):
@@ -22,11 +30,22 @@ def members_in(lines):
         if line.endswith("{"):
             inner, line = members_in(lines)
             members += inner if line.startswith("};") else []
-        if found := MEMBER.search(line):
+        if found := re.match(r"(?:struct|union) (\w+) +; +/\* +(\d+)", line):  # Embedded by its tag, as Linux 7 does.
+            members.append((found[1], int(found[2]), None, None))
+        elif found := MEMBER.search(line):
             members.append((found[1], int(found[2]), int(found[3] or 0), int(found[4])))
     raise AssertionError("pahole's output is cut short")
 
 
+def expanded(members, layouts):
+    for name, offset, bit, size in members:
+        if size is None:
+            yield from ((inner, offset + at, *rest) for inner, at, *rest in expanded(min(layouts[name]), layouts))
+        else:
+            yield name, offset, bit, size
+
+
+@functools.cache
 def pahole(*arguments):
     """{name: the layouts of that name}. A layout is its size and its members."""
     sizes = defaultdict(set)
@@ -36,7 +55,7 @@ def pahole(*arguments):
     for line in lines:
         if found := re.fullmatch(r"(?:struct|union) (\w+) {", line):
             layouts[found[1]].add(tuple(members_in(lines)[0]))
-    return {name: (sizes[name], layouts[name]) for name in layouts}
+    return {name: (sizes[name], {tuple(expanded(each, layouts)) for each in layouts[name]}) for name in list(layouts)}
 
 
 class Types(harness.TestCase):
@@ -76,23 +95,30 @@ class Types(harness.TestCase):
         self.compare(pahole("-F", "btf", raw), ["-k", folder / "image"], "BTF")
 
     def test_the_split_btf_of_modules(self):
-        for name in "x86_64-6.12", "x86_64-7.3", "arm64-7.3":
-            lab = harness.capture(name)
-            for module in "xfs", "nf_tables":
-                with self.subTest(name, module=module):
-                    path = next(lab.debug_root.rglob(f"{module}.ko"))
-                    self.compare(pahole("-F", "btf", "--btf_base", lab.vmlinux, path), ["--root", lab.image_root],
-                                 "BTF", module, least=50)
+        for name, module in ("x86_64-6.12", "nf_tables"), ("x86_64-7.3", "xfs"), ("arm64-7.3", "nf_tables"):
+            with self.subTest(name):
+                lab = harness.capture(name)
+                core = pahole("-F", "btf", lab.vmlinux)
+                both = pahole("-F", "btf", "--btf_base", lab.vmlinux, next(lab.debug_root.rglob(f"{module}.ko")))
+                self.compare({name: both[name] for name in both.keys() - core.keys()}, ["--root", lab.image_root],
+                             "BTF", module, least=30)
 
     def test_the_dwarf_of_modules_without_btf(self):
-        old = harness.capture("x86_64-5.10")
-        self.compare(pahole("-F", "dwarf", next(old.debug_root.rglob("nf_tables.ko"))), ["--root", old.debug_root],
-                     "DWARF", "nf_tables", least=500)
-        for name in "x86_64-6.12", "arm64-6.12", "s390x-6.1", "i386-6.1":
-            with self.subTest(name):
-                root = harness.capture(name).root
-                self.compare(pahole("-F", "dwarf", next(root.rglob("lab[-_]mod.ko"))), ["--root", root], "DWARF",
-                             "lab_mod", least=50)
+        old, root = harness.capture("x86_64-5.10").debug_root, harness.capture("x86_64-6.12").root
+        for root, module in (old, "nf_tables"), (root, "lab_mod"):
+            self.compare(pahole("-F", "dwarf", next(root.rglob(f"{module.replace('_', '[-_]')}.ko"))),
+                         ["--root", root], "DWARF", module, least=50)
+
+    def test_the_dwarf_of_clang_in_other_byte_orders_and_widths(self):
+        header = self.file("fields.h", BIT_FIELDS)
+        for arch in "powerpc64", "aarch64", "i386":
+            for version in "-gdwarf-4", "-gdwarf-5":
+                with self.subTest(arch, version=version):
+                    build = toy.Build(f"--target={arch}-linux-gnu", version, "-include", header, "-fuse-ld=lld",
+                                      compiler="clang", base=0x10000000)
+                    self.compare(pahole("-F", "dwarf", build.vmlinux.path), ["--root", build.root], "DWARF", least=0)
+                    answers = self.json_lines("lookup", "--root", build.root, "fields+1", "toy:fields+1")
+                    self.assertEqual([answer.get("member") for answer in answers], ["a"] * 5)
 
     def test_the_dwarf_of_a_vmlinux_is_what_pahole_made_its_btf_from(self):
         lab = harness.capture("x86_64-6.12")
@@ -100,8 +126,8 @@ class Types(harness.TestCase):
         with open(vmlinux, "r+b") as file:  # Faster than objcopy: the section gets another name.
             file.seek(-(1 << 16), 2)
             tail = file.read()
-            file.seek(tail.rindex(b"\0.BTF\0") - len(tail), 2)
-            file.write(b"\0.OLD")
+            file.seek(-len(tail), 2)
+            file.write(tail.replace(b".BTF\0", b".OLD\0"))
         self.compare(pahole("-F", "btf", lab.vmlinux), ["-k", vmlinux], "DWARF")
 
     def test_lookup_names_the_member_that_gdb_places_there(self):

@@ -29,7 +29,7 @@ class Libraries(harness.TestCase):
             "cp -r /capture/root /tmp; rm /tmp/root/proc/kallsyms;"
             "rm -rf build/lean; make -j$(nproc) VARIANT=lean CFLAGS=-Werror", "build/lean/ksym",
             LOOKUP, LINES, DECODE, f"lookup --debuginfod --root /tmp/root {ADDRESS}", RUST[1])
-        for library in "capstone", "debuginfod", "libiberty":
+        for library in "capstone", "debuginfod", "libbpf", "libiberty":
             self.assertIn(f"Without {library}, ksym ", build)
         self.assertEqual(lookup, f"{ADDRESS} {PRINTED}\n")
         self.assertIn("lab-mod.c:26", lines)
