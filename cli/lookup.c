@@ -33,6 +33,7 @@ struct lookup {
 	const char *query;
 	bool members, out_of_memory;
 	struct ksym_member_paths member; /* of the answer that is being shown */
+	const struct ksym_line_match *match; /* while FILE:LINE is being answered */
 	struct misses misses;
 	struct ksym_object *lacks_dwarf; /* the first that does */
 };
@@ -48,6 +49,38 @@ static void print_where(const struct lookup *lookup, const struct ksym_answer *a
 	} else {
 		print_address(stdout, lookup->kernel, answer->address);
 	}
+}
+
+static void print_match(const struct ksym_line_match *match)
+{
+	KSYM_FREED char *kprobe = ksym_format_kprobe(&match->answer);
+
+	if (match->is_nearest)
+		print_format(stdout, " (nearest line with code: %s:%u)", match->file, match->line);
+	if (kprobe)
+		print_format(stdout, " (kprobe: %s)", kprobe);
+	for (size_t i = 0; i < match->candidate_count; i++) {
+		fputs("\n    ", stdout);
+		print_text(stdout, match->candidates[i]);
+	}
+}
+
+static void json_match(const struct ksym_line_match *match)
+{
+	KSYM_FREED char *kprobe = ksym_format_kprobe(&match->answer);
+
+	if (match->file) {
+		json_string("file", match->file);
+		json_number("line", match->line);
+		json_bool("nearest", match->is_nearest);
+		json_string("kprobe", kprobe);
+	}
+	if (!match->candidate_count)
+		return;
+	json_begin_array("candidates");
+	for (size_t i = 0; i < match->candidate_count; i++)
+		json_string(NULL, match->candidates[i]);
+	json_end_array();
 }
 
 /* `frames` and `hint` may be NULL. */
@@ -67,6 +100,8 @@ static void show_text(const struct lookup *lookup, const struct ksym_answer *ans
 		fputs_unlocked(" (per-cpu offset or constant)", stdout);
 	if (answer->flags & KSYM_UNVERIFIED)
 		printf(" (unverified: %s)", ksym_answer_doubt(answer));
+	if (lookup->match)
+		print_match(lookup->match);
 	if (hint) {
 		fputs("; as a link address this is ", stdout);
 		print_answer(stdout, hint);
@@ -85,6 +120,8 @@ static void show_json(const struct lookup *lookup, const struct ksym_answer *ans
 	json_builtin(lookup->kernel, answer);
 	if (lookup->member.count && !lookup->member.items->is_padding)
 		json_string("member", lookup->member.items->text);
+	if (lookup->match)
+		json_match(lookup->match);
 	if (frames)
 		json_frames(frames, lookup->sources);
 	if (hint) {
@@ -104,7 +141,8 @@ static bool show(void *context, const struct ksym_answer *answer)
 
 	if (!answer->symbol)
 		misses_add(&lookup->misses, answer, has_address ? NULL : lookup->query);
-	if (lookup->lines && !frames_find(&frames, lookup->kernel, answer, lookup->flags) &&
+	if (lookup->lines &&
+	    !frames_find(&frames, lookup->kernel, answer, lookup->match ? 0 : lookup->flags) &&
 	    answer->symbol && (frames.reason == KSYM_NO_DWARF || frames.reason == KSYM_BAD_FILE))
 		lookup->lacks_dwarf = lookup->lacks_dwarf ?: answer->object;
 
@@ -124,10 +162,21 @@ static bool show(void *context, const struct ksym_answer *answer)
 	return true;
 }
 
+static bool show_match(void *context, const struct ksym_line_match *match)
+{
+	struct lookup *lookup = context;
+
+	lookup->lacks_dwarf = lookup->lacks_dwarf ?: match->unread;
+	lookup->match = match;
+	return show(lookup, &match->answer);
+}
+
 static void answer_query(struct lookup *lookup, const char *query)
 {
 	lookup->query = query;
-	ksym_find(lookup->kernel, query, lookup->flags, show, lookup);
+	lookup->match = NULL;
+	if (!ksym_find_line(lookup->kernel, query, show_match, lookup))
+		ksym_find(lookup->kernel, query, lookup->flags, show, lookup);
 }
 
 static void flush_answers(void)
@@ -217,12 +266,14 @@ const struct cli_command lookup_command = {
 	.operands = "[QUERY]...",
 	.description =
 		"Answers each query as the kernel's %pS would. A query is an address, NAME,\n"
-		"NAME+OFFSET[/SIZE], or a name with its module: xfs:NAME or 'NAME [xfs]'. With\n"
+		"NAME+OFFSET[/SIZE], or a name with its module: xfs:NAME or 'NAME [xfs]'.\n"
+		"FILE:LINE gives each place where that line's code starts, for a kprobe. With\n"
 		"no query, they are read from standard input, one a line, and answered as they\n"
 		"arrive. Exits with 1 if any is unresolved.\n",
 	.examples = "  sudo ksym lookup 0xffffffff8ec49bae\n"
 		    "  ksym lookup -l vfs_write+0x28e/0x450\n"
 		    "  ksym lookup -k vmlinux --kaslr-offset 0x2ee00000 ffffffffb0249bae\n"
+		    "  ksym lookup fs/read_write.c:740\n"
 		    "  ksym lookup -l ./driver.ko:probe+0x30\n"
 		    "  ksym lookup --kallsyms saved-kallsyms --json < addresses.txt\n",
 	.options = options,

@@ -2,7 +2,7 @@
 
 #include "base/demangle.h"
 #include "base/text.h"
-#include "dwarf/units.h"
+#include "dwarf/table.h"
 #include "include/ksym.h"
 
 /* A batch is large, and worth an index, if it has this many addresses in this share of units. */
@@ -17,16 +17,6 @@
 
 /* Room for the NOPs that ftrace patches, yet less than the distance between aligned functions. */
 #define PATCH_AREA_LIMIT 12
-
-struct ksym_line_table {
-	struct ksym_debug debug;
-	struct ksym_units units;
-	struct ksym_cache *cache;
-	struct ksym_cache_key key;
-	struct ksym_line_index index;
-	bool indexed; /* false once it proves damaged; it stays, as earlier answers point into it */
-	bool completed;
-};
 
 int ksym_line_table_open(const struct ksym_elf *elf, struct ksym_cache *cache,
 			 const struct ksym_path *path, struct ksym_line_table **out,
@@ -52,6 +42,9 @@ void ksym_line_table_free(struct ksym_line_table *table)
 		return;
 	ksym_line_index_release(&table->index);
 	ksym_units_release(&table->units);
+	ksym_program_release(&table->list.scratch);
+	free(table->list.programs.items);
+	free(table->list.names.items);
 	ksym_debug_release(&table->debug);
 	free(table);
 }
@@ -78,8 +71,8 @@ static bool needs_index(const struct ksym_line_table *table)
 		units->digested * LARGE_SHARE >= units->slots.count);
 }
 
-static int find_unit(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
-		     struct ksym_error *err)
+int ksym_line_table_unit(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
+			 struct ksym_error *err)
 {
 	struct ksym_line_index *index = &table->index;
 
@@ -121,7 +114,7 @@ static int find_position(struct ksym_line_table *table, const char *section, uin
 	if (!ksym_debug_locate(&table->debug, section, offset, &at))
 		return KSYM_ENOENT;
 
-	const int rc = find_unit(table, at, &position->unit, err);
+	const int rc = ksym_line_table_unit(table, at, &position->unit, err);
 	const struct ksym_unit_row *row =
 		rc ? NULL :
 		     ksym_last_up_to(position->unit->rows, position->unit->header.row_count, at,
@@ -246,10 +239,47 @@ struct ksym_build_dirs ksym_position_dirs(const struct ksym_position *position)
 					 ksym_unit_string(unit, unit->header.output_dir) };
 }
 
-/* False if `each` asked to stop. */
-static bool visit_inlined(const struct ksym_unit *unit, const char *name, ksym_inlined_fn *each,
-			  void *context)
+struct inlined_search {
+	const struct ksym_debug *debug;
+	const char *name;
+	ksym_inlined_fn *each;
+	void *context;
+};
+
+static bool is_within(const struct ksym_unit *unit, uint32_t inner, uint32_t outer)
 {
+	const struct ksym_unit_scope *scope;
+
+	while (inner > outer && (scope = ksym_unit_scope(unit, inner)) && scope->parent < inner)
+		inner = scope->parent;
+	return inner == outer;
+}
+
+static void find_copy(const struct ksym_debug *debug, const struct ksym_unit *unit, uint32_t copy,
+		      struct ksym_inlined_call *call)
+{
+	const uint32_t holder = ksym_outermost_scope(unit, copy);
+	bool in_part = false;
+
+	for (uint32_t i = 0; i < unit->header.row_count; i++) {
+		const struct ksym_unit_row *row = &unit->rows[i];
+
+		if (in_part) {
+			in_part = row->file && is_within(unit, row->scope, holder);
+		} else if (row->file && is_within(unit, row->scope, copy)) {
+			call->starts[call->start_count++] = ksym_code_start_at(debug, row->at);
+			if (call->start_count == KSYM_COUNT(call->starts))
+				return;
+			in_part = true;
+		}
+	}
+}
+
+/* False if `each` asked to stop. */
+static bool visit_inlined(const struct ksym_unit *unit, const struct inlined_search *search)
+{
+	const char *name = search->name;
+
 	for (uint32_t i = 0; i < unit->header.scope_count; i++) {
 		struct ksym_position position = { .unit = unit };
 
@@ -264,11 +294,12 @@ static bool visit_inlined(const struct ksym_unit *unit, const char *name, ksym_i
 			continue;
 
 		struct ksym_inlined_call call = { position.function, position.file, position.line,
-						  is_rust };
+						  .is_rust = is_rust };
 
 		while (ksym_position_outward(&position))
 			call.holder = position.function;
-		if (!each(context, &call))
+		find_copy(search->debug, unit, i + 1, &call);
+		if (!search->each(search->context, &call))
 			return false;
 	}
 	return true;
@@ -287,12 +318,13 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 {
 	/* No string holds a whole Rust path, but one names the compiler. */
 	const char *clue = strstr(name, "::") ? "rustc version" : name;
+	const struct inlined_search search = { &table->debug, name, each, context };
 	struct ksym_bytes strings;
 
 	table->indexed = table->indexed && index_is_whole(&table->index);
 	if (table->indexed) {
 		for (uint32_t i = 0; i < table->index.unit_count; i++)
-			if (!visit_inlined(&table->index.units[i], name, each, context))
+			if (!visit_inlined(&table->index.units[i], &search))
 				break;
 		return 0;
 	}
@@ -306,7 +338,7 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 	const int rc = complete(table, err);
 
 	ksym_each(slot, &table->units.slots)
-		if (slot->unit.strings && !visit_inlined(&slot->unit, name, each, context))
+		if (slot->unit.strings && !visit_inlined(&slot->unit, &search))
 			break;
 	return rc;
 }

@@ -24,12 +24,21 @@ struct ksym_build_dirs {
 	const char *output; /* where the compiler ran */
 };
 
+struct ksym_code_start {
+	const char *section; /* of a module; NULL in a linked file */
+	uint64_t offset; /* into that section, or else the link address */
+};
+
 /* A place where a function was inlined. */
 struct ksym_inlined_call {
 	const char *holder; /* the function that ended up with the code; NULL if it is not known */
 	const char *file;
 	uint32_t line;
 	bool is_rust; /* so the name that was asked for may be only the end of its path */
+
+	/* Its first instruction in each part of the holder that it reaches: hot and cold. */
+	struct ksym_code_start starts[2];
+	size_t start_count;
 };
 
 /* Returns false to stop. */

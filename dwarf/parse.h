@@ -46,6 +46,10 @@ struct ksym_program {
 	struct ksym_source_files files; /* by the numbers that rows and inlined calls use */
 	struct ksym_program_rows rows; /* by address; the last has no position */
 
+	/* If the caller sets the line, a run also gives the rows that mark a statement on it. */
+	uint32_t statement_line;
+	struct ksym_program_rows statements;
+
 	KSYM_VECTOR(const char *) directories;
 	struct ksym_program_rows unsorted;
 	struct ksym_extents sequences; /* each is owned by its first row in `unsorted` */
@@ -53,6 +57,10 @@ struct ksym_program {
 
 int ksym_program_run(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,
 		     struct ksym_error *err);
+
+/* Fills only `files`. */
+int ksym_program_read_files(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,
+			    struct ksym_error *err);
 void ksym_program_release(struct ksym_program *program);
 
 /* A function with code of its own, or one inlined copy. They are numbered from 1. */

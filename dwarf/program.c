@@ -12,10 +12,12 @@ struct interpreter {
 	size_t offset_size;
 	uint8_t instruction_size, line_range, opcode_base;
 	int8_t line_base;
+	bool default_is_statement;
 	struct ksym_bytes operand_counts;
 
 	uint64_t address;
 	uint32_t file, line;
+	bool is_statement;
 	size_t first_row; /* of the open sequence */
 	bool discarded; /* that sequence is for code that the linker dropped */
 };
@@ -162,7 +164,8 @@ static void read_header(struct interpreter *m)
 
 	ksym_cursor_take(&opcodes, size);
 	m->instruction_size = ksym_cursor_u8(cursor);
-	ksym_cursor_take(cursor, version >= 4 ? 2 : 1); /* for VLIW and for breakpoints */
+	ksym_cursor_take(cursor, version >= 4); /* for VLIW */
+	m->default_is_statement = ksym_cursor_u8(cursor);
 	m->line_base = (int8_t)ksym_cursor_u8(cursor);
 	m->line_range = ksym_cursor_u8(cursor);
 	m->opcode_base = ksym_cursor_u8(cursor);
@@ -208,12 +211,15 @@ static inline void add_row(struct interpreter *m)
 		close_sequence(m);
 	m->cursor.overrun |= row.file >= m->program->files.count;
 	m->out_of_memory |= !ksym_push(rows, row);
+	if (row.line == m->program->statement_line && m->is_statement)
+		m->out_of_memory |= !ksym_push(&m->program->statements, row);
 }
 
 static void reset(struct interpreter *m)
 {
 	m->address = 0;
 	m->file = m->line = 1;
+	m->is_statement = m->default_is_statement;
 	m->discarded = false;
 }
 
@@ -225,6 +231,7 @@ static void run_extended(struct interpreter *m)
 	switch (ksym_cursor_u8(&operands)) {
 	case DW_LNE_end_sequence:
 		m->file = 0;
+		m->is_statement = false;
 		add_row(m);
 		close_sequence(m);
 		reset(m);
@@ -249,6 +256,9 @@ static inline void run_standard(struct interpreter *m, uint8_t opcode)
 		break;
 	case DW_LNS_set_file:
 		m->file = (uint32_t)read_unsigned(m);
+		break;
+	case DW_LNS_negate_stmt:
+		m->is_statement = !m->is_statement;
 		break;
 	case DW_LNS_const_add_pc:
 		m->address += m->instruction_size * ((255U - m->opcode_base) / m->line_range);
@@ -305,8 +315,8 @@ static bool sort_rows(struct ksym_program *program)
 	return true;
 }
 
-int ksym_program_run(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,
-		     struct ksym_error *err)
+static int read_program(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,
+			bool runs, struct ksym_error *err)
 {
 	struct interpreter m = { .program = program, .debug = debug };
 	struct ksym_bytes lines;
@@ -318,11 +328,11 @@ int ksym_program_run(struct ksym_program *program, struct ksym_debug *debug, uin
 
 	struct ksym_cursor section = ksym_debug_cursor(debug, lines, offset);
 
-	program->files.count = program->directories.count = 0;
+	program->files.count = program->directories.count = program->statements.count = 0;
 	program->rows.count = program->unsorted.count = program->sequences.count = 0;
 	m.cursor = ksym_debug_table(&section, &m.offset_size);
 	read_header(&m);
-	if (!m.cursor.overrun)
+	if (runs && !m.cursor.overrun)
 		run(&m);
 	if (m.out_of_memory)
 		return ksym_fail_memory(err);
@@ -331,10 +341,23 @@ int ksym_program_run(struct ksym_program *program, struct ksym_debug *debug, uin
 	return sort_rows(program) ? 0 : ksym_fail_memory(err);
 }
 
+int ksym_program_run(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,
+		     struct ksym_error *err)
+{
+	return read_program(program, debug, offset, true, err);
+}
+
+int ksym_program_read_files(struct ksym_program *program, struct ksym_debug *debug, uint64_t offset,
+			    struct ksym_error *err)
+{
+	return read_program(program, debug, offset, false, err);
+}
+
 void ksym_program_release(struct ksym_program *program)
 {
 	free(program->files.items);
 	free(program->rows.items);
+	free(program->statements.items);
 	free(program->directories.items);
 	free(program->unsorted.items);
 	free(program->sequences.items);

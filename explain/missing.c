@@ -220,6 +220,7 @@ static bool add_inlined(void *context, const struct ksym_inlined_call *call)
 	struct explanation *why = search->why;
 	const char *holder = call->holder ? demangled(why, call->holder) : "an unnamed function";
 	const char *module = search->object == why->core ? NULL : ksym_object_name(search->object);
+	struct ksym_answer start;
 
 	explain_note(why, "inlined", "into %s", holder);
 	if (module)
@@ -230,6 +231,8 @@ static bool add_inlined(void *context, const struct ksym_inlined_call *call)
 	fact_string(why, "module", module);
 	fact_string(why, "file", call->file);
 	fact_number(why, "line", call->line);
+	if (ksym_inlined_answer(search->object, call, &start))
+		fact_kprobe(why, &start);
 
 	/* A Rust name that ends the path of some symbol was not inlined everywhere. */
 	if (!call->is_rust || search->distance)

@@ -199,3 +199,7 @@ void explain_module_file(struct explanation *why, const struct ksym_path *path);
 
 /* log/verdict.c: false if the text holds no complaint of the module loader. */
 bool explain_log_line(struct explanation *why, const char *text);
+
+/* line.c: the verdict on FILE:LINE; and a place's offset and kprobe, added to the last fact. */
+void explain_line(struct explanation *why, const char *text);
+void fact_kprobe(struct explanation *why, const struct ksym_answer *answer);

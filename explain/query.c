@@ -122,7 +122,9 @@ static void explain_query(struct explanation *why, const char *text)
 
 	/* A function of the core outranks a module of the same name, such as crc16. */
 	why->result.kind = "module";
-	if (!query.module_path.size && is_path(text)) {
+	if (query.file.size) {
+		explain_line(why, text);
+	} else if (!query.module_path.size && is_path(text)) {
 		KSYM_FREED struct ksym_path *path = ksym_path_new(text);
 
 		if (explain_allocated(why, path))

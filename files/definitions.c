@@ -4,13 +4,16 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "base/index.h"
 #include "base/parallel.h"
+#include "dwarf/starts.h"
 #include "modules/imports.h"
 #include "modules/installed.h"
 
 /* One kind of names. */
 struct listing {
 	const char *cache_kind;
+	void (*list_files)(struct ksym_finder *finder, struct ksym_paths *paths);
 	int (*write)(const struct ksym_file *file, FILE *out, struct ksym_error *err);
 	const char *on_failure; /* the name for a file that cannot be read; may be NULL */
 };
@@ -56,6 +59,40 @@ static int write_imports(const struct ksym_file *file, FILE *out, struct ksym_er
 	ksym_each(import, &imports)
 		write_name(out, import->name);
 	return rc;
+}
+
+struct source_names {
+	struct ksym_names kept;
+	struct ksym_index index;
+	bool out_of_memory;
+};
+
+/* Every unit of a module lists much the same headers. */
+static void add_source(void *context, const char *name)
+{
+	struct source_names *sources = context;
+	const uint64_t hash = ksym_hash_string(name);
+	struct ksym_probe probe = ksym_index_probe(&sources->index, hash);
+
+	for (size_t at; ksym_probe_next(&probe, &at);)
+		if (strcmp(sources->kept.items[at], name) == 0)
+			return;
+	sources->out_of_memory |= !ksym_names_keep(&sources->kept, ksym_bytes_of(name)) ||
+				  !ksym_index_add(&sources->index, hash, sources->kept.count - 1);
+}
+
+static int write_sources(const struct ksym_file *file, FILE *out, struct ksym_error *err)
+{
+	struct source_names sources = { 0 };
+	const int rc = file->elf ? ksym_list_source_names(file->elf, file->location, add_source,
+							  &sources, err) :
+				   0;
+
+	ksym_each(name, &sources.kept)
+		write_name(out, *name);
+	ksym_names_release(&sources.kept);
+	free(sources.index.slots);
+	return sources.out_of_memory ? ksym_fail_memory(err) : rc;
 }
 
 static bool collect_names(const struct listing *listing, const struct ksym_path *path,
@@ -122,7 +159,7 @@ static ssize_t visit(const struct listing *listing, struct ksym_finder *finder,
 	struct ksym_cursor cursor = { 0 };
 	KSYM_CLEANUP(ksym_paths_release) struct ksym_paths paths = { 0 };
 
-	ksym_installed_files(finder, &paths);
+	listing->list_files(finder, &paths);
 	if (!paths.count)
 		return 0;
 
@@ -142,7 +179,8 @@ static ssize_t visit(const struct listing *listing, struct ksym_finder *finder,
 ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *cache,
 			       ksym_definition_fn *each, void *context)
 {
-	static const struct listing definitions = { "directory-1", .write = write_definitions };
+	static const struct listing definitions = { "directory-1", ksym_installed_files,
+						    .write = write_definitions };
 
 	return visit(&definitions, finder, cache, each, context);
 }
@@ -150,8 +188,17 @@ ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *ca
 ssize_t ksym_visit_imports(struct ksym_finder *finder, struct ksym_cache *cache,
 			   ksym_definition_fn *each, void *context)
 {
-	static const struct listing imports = { "imports-1", write_imports,
+	static const struct listing imports = { "imports-1", ksym_installed_files, write_imports,
 						KSYM_UNREADABLE_MODULE };
 
 	return visit(&imports, finder, cache, each, context);
+}
+
+ssize_t ksym_visit_sources(struct ksym_finder *finder, struct ksym_cache *cache,
+			   ksym_definition_fn *each, void *context)
+{
+	static const struct listing sources = { "sources-1", ksym_installed_debug_files,
+						.write = write_sources };
+
+	return visit(&sources, finder, cache, each, context);
 }

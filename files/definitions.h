@@ -14,3 +14,7 @@ ssize_t ksym_visit_definitions(struct ksym_finder *finder, struct ksym_cache *ca
 #define KSYM_UNREADABLE_MODULE "(unreadable)"
 ssize_t ksym_visit_imports(struct ksym_finder *finder, struct ksym_cache *cache,
 			   ksym_definition_fn *each, void *context);
+
+/* The same for the source files that they were compiled from, each without its folders. */
+ssize_t ksym_visit_sources(struct ksym_finder *finder, struct ksym_cache *cache,
+			   ksym_definition_fn *each, void *context);

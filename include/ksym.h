@@ -84,6 +84,8 @@ enum ksym_reason {
 	KSYM_NO_LINE, /* for lines: the debug information does not cover the address */
 	KSYM_AMBIGUOUS, /* files of several builds were found, and nothing tells which ran */
 	KSYM_NO_MEMORY, /* memory ran out, so the true answer is not known */
+	KSYM_NO_SUCH_FILE, /* for FILE:LINE: no code was found that is from such a source file */
+	KSYM_AMBIGUOUS_FILE, /* for FILE:LINE: the paths of several end that way */
 };
 
 enum ksym_answer_flag {
@@ -147,7 +149,7 @@ enum ksym_grade {
 	KSYM_FAULT,
 };
 
-/* The library allocates the next four, so later versions can add members at their ends. */
+/* The library allocates the next five, so later versions can add members at their ends. */
 
 /* What a program would otherwise have to pick out of a fact's text. */
 struct ksym_field {
@@ -183,7 +185,19 @@ struct ksym_explanation {
 	enum ksym_grade status;
 };
 
-/* Returns false to stop. */
+/* One place where the code of a source line starts, or a miss. */
+struct ksym_line_match {
+	struct ksym_answer answer;
+	const char *file; /* as a frame would name it; NULL for a miss */
+	uint32_t line;
+	bool is_nearest; /* the line that was asked for has no code, so this is another */
+	struct ksym_object *unread; /* if set, its debug information might have given more places */
+	const char *const *candidates; /* for KSYM_AMBIGUOUS_FILE: the paths that fit */
+	size_t candidate_count;
+};
+
+/* These return false to stop. A match lasts until then, and so does its array of candidates. */
+typedef bool ksym_line_match_fn(void *context, const struct ksym_line_match *match);
 typedef bool ksym_answer_fn(void *context, const struct ksym_answer *answer);
 
 typedef void ksym_object_fn(void *context, struct ksym_object *object);
@@ -208,6 +222,20 @@ KSYM_PUBLIC size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *
  */
 KSYM_PUBLIC size_t ksym_find(struct ksym_kernel *kernel, const char *query, unsigned int flags,
 			     ksym_answer_fn *each, void *context);
+
+/*
+ * Answers "[MODULE:]FILE:LINE", where FILE is any trailing part of a path. Calls `each` for every
+ * place, or once with a miss. Returns false, with no call, for any other kind of query. ksym_find()
+ * gives the same answers, but does not tell if they are for the nearest line.
+ */
+KSYM_PUBLIC bool ksym_find_line(struct ksym_kernel *kernel, const char *query,
+				ksym_line_match_fn *each, void *context);
+
+/*
+ * An answer's place as a kprobe takes it, such as "xfs:xfs_file_open+0x20": a string to free. NULL
+ * if there is no such form, or if memory ran out.
+ */
+KSYM_PUBLIC char *ksym_format_kprobe(const struct ksym_answer *answer);
 
 /*
  * The source position of an answer: the innermost inlined function first, the function that

@@ -29,6 +29,8 @@ static const struct {
 	[KSYM_AMBIGUOUS] = { "ambiguous",
 			     "several builds were found, and nothing tells which ran" },
 	[KSYM_NO_MEMORY] = { "no-memory", "out of memory" },
+	[KSYM_NO_SUCH_FILE] = { "no-such-file", "found no code from a source file of that name" },
+	[KSYM_AMBIGUOUS_FILE] = { "ambiguous-file", "several source files have that name" },
 };
 
 const char *ksym_reason_text(enum ksym_reason reason)

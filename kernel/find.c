@@ -168,8 +168,7 @@ static void read_listed_names(struct ksym_object *object)
 	object->listed_names = table ? ksym_table_share(table) : NULL;
 }
 
-/* The names that the boot lists for an object, even if it hides their addresses; or NULL. */
-static struct ksym_table *listed_names(struct ksym_object *object)
+struct ksym_table *ksym_listed_names(struct ksym_object *object)
 {
 	ksym_once(object->kernel->store, object->has_listed_names, read_listed_names(object));
 	return object->listed_names;
@@ -178,7 +177,7 @@ static struct ksym_table *listed_names(struct ksym_object *object)
 static void search_or_explain(struct finding *finding, struct ksym_object *object)
 {
 	const bool is_hidden = ksym_object_symbols(object)->failure == KSYM_HIDDEN;
-	struct ksym_table *names = is_hidden ? listed_names(object) : NULL;
+	struct ksym_table *names = is_hidden ? ksym_listed_names(object) : NULL;
 
 	search_object(finding, object);
 	if (names && find_symbol(names, finding->query->name, finding->wants_clones, NULL)) {
@@ -255,7 +254,7 @@ static void search_everywhere(struct finding *finding)
 
 	/* kallsyms tells which modules have the name, so that no other file is opened. */
 	ksym_each(module, modules) {
-		struct ksym_table *names = listed_names(*module);
+		struct ksym_table *names = ksym_listed_names(*module);
 
 		if (names ? find_symbol(names, finding->query->name, finding->wants_clones, NULL) !=
 				    NULL :
@@ -314,15 +313,25 @@ static void search_address(struct finding *finding)
 	}
 }
 
+static bool deliver_match(void *context, const struct ksym_line_match *match)
+{
+	struct finding *finding = context;
+
+	finding->matches += match->answer.symbol != NULL;
+	return finding->each(finding->context, &match->answer);
+}
+
 size_t ksym_find(struct ksym_kernel *kernel, const char *text, unsigned int flags,
 		 ksym_answer_fn *each, void *context)
 {
-	const bool is_allowed =
-		!kernel->only_queries.count || ksym_names_have(&kernel->only_queries, text);
 	struct ksym_query query;
 	struct finding finding = { kernel, &query, flags, each, .context = context };
 
-	ksym_query_parse(is_allowed ? text : "", &query);
+	ksym_query_parse(ksym_allows_query(kernel, text) ? text : "", &query);
+	if (query.file.size) {
+		ksym_answer_line(kernel, &query, deliver_match, &finding);
+		return finding.matches;
+	}
 	reject(&finding, NULL, KSYM_BAD_QUERY);
 	if (*query.name)
 		search_name(&finding);
@@ -357,7 +366,7 @@ static bool list_range(struct ksym_object *object, uint32_t first, uint32_t end,
 
 static void list_hidden(struct ksym_object *object, ksym_answer_fn *each, void *context)
 {
-	const struct ksym_table *table = listed_names(object);
+	const struct ksym_table *table = ksym_listed_names(object);
 	struct ksym_answer answer = ksym_blank_answer(object, 0, KSYM_RESOLVED);
 
 	answer.flags = KSYM_NO_ADDRESS;

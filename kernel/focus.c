@@ -19,7 +19,7 @@ size_t ksym_focus_on_queries(const struct ksym_kernel *kernel, struct ksym_focus
 		struct ksym_query *query = &list->queries[i];
 
 		ksym_query_parse(kernel->only_queries.items[i], query);
-		if (strstr(query->name, "::"))
+		if (query->file.size || strstr(query->name, "::"))
 			return 0;
 		if (*query->name) {
 			*place++ = (struct ksym_focus){ query->name, 0 };

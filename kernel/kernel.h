@@ -114,6 +114,10 @@ bool ksym_kernel_is_builtin(struct ksym_kernel *kernel, const char *module);
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,
 				    const char *name, ksym_inlined_fn *each, void *context);
 
+/* Where one of those copies starts: not in a .cold part, unless that has all of it. */
+bool ksym_inlined_answer(struct ksym_object *object, const struct ksym_inlined_call *call,
+			 struct ksym_answer *answer);
+
 /* Calls `each` for every piece of generated code. */
 void ksym_kernel_each_generated(struct ksym_kernel *kernel, ksym_object_fn *each, void *context);
 

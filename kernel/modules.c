@@ -113,11 +113,17 @@ struct ksym_object *ksym_module_of_file(struct ksym_kernel *kernel, struct ksym_
 
 	if (known)
 		return *known;
-	if (ksym_identify_given(file, true, KSYM_IGNORE) == KSYM_ENOMEM)
+
+	const int rc =
+		ksym_identify_given(file, true, KSYM_IGNORE) ?: ksym_file_read(file, KSYM_IGNORE);
+
+	if (rc == KSYM_ENOMEM)
 		return NULL;
 
+	/* The kernel goes by the name inside, whatever the file is called. */
+	const char *name = !rc && file->elf ? ksym_elf_modinfo(file->elf, "name", NULL) : NULL;
 	struct ksym_object *module = ksym_object_keep(
-		ksym_object_new(kernel, KSYM_MODULE, ksym_loaded_name(file->path)));
+		ksym_object_new(kernel, KSYM_MODULE, ksym_loaded_name(name ?: file->path)));
 
 	if (!module)
 		return NULL;

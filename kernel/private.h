@@ -159,8 +159,26 @@ struct ksym_focus_list {
 /* focus.c: the places that `only_queries` can touch. Returns how many, or 0 for a whole table. */
 size_t ksym_focus_on_queries(const struct ksym_kernel *kernel, struct ksym_focus_list *list);
 
-/* lines.c: where an answer's code was compiled. Call it under the lock. */
+/* source/lines.c: where an answer's code was compiled. Call it under the lock. */
 struct ksym_build_dirs ksym_build_dirs(const struct ksym_answer *answer);
+
+/* Its line table, under the lock; and the answer for a place that the table gave. */
+enum ksym_reason ksym_object_lines(struct ksym_object *object, struct ksym_line_table **table);
+bool ksym_start_answer(struct ksym_object *object, struct ksym_code_start start,
+		       struct ksym_answer *answer);
+
+/* source/places.c: ksym_find_line(), for a query that has a file. */
+void ksym_answer_line(struct ksym_kernel *kernel, const struct ksym_query *query,
+		      ksym_line_match_fn *each, void *context);
+
+static inline bool ksym_allows_query(const struct ksym_kernel *kernel, const char *text)
+{
+	return !kernel->only_queries.count || ksym_names_have(&kernel->only_queries, text);
+}
+
+/* find.c: the names that the boot lists for an object, even if it hides their addresses; or NULL.
+ */
+struct ksym_table *ksym_listed_names(struct ksym_object *object);
 
 /* load.c: the search behind ksym_object_file(); or with `try_btf`, that for the object's BTF. */
 struct ksym_file *ksym_find_file(struct ksym_object *object, enum ksym_need need,

@@ -133,6 +133,47 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	return true;
 }
 
+static bool is_not_colon(uint8_t c)
+{
+	return c != ':';
+}
+
+/* A source file's name ends in a dot and a few letters. */
+static bool is_source_file(struct ksym_bytes path)
+{
+	const struct ksym_bytes ending = ksym_cut_run(&path, ksym_is_word_char);
+
+	return ending.size && !ksym_is_digit(ending.data[0]) && ksym_cut(&path, ".") && path.size;
+}
+
+/* "[MODULE:]FILE:LINE". A compiler adds a column to it, and grep a colon and the line's text. */
+static bool parse_line(struct ksym_bytes text, struct ksym_query *query)
+{
+	struct ksym_bytes word = strip(ksym_text_word(&text), "[<(\"'`", ">]),;.\"'`");
+	struct ksym_bytes module = { 0 }, file = ksym_take_run(&word, is_not_colon);
+	uint64_t line;
+
+	if (!is_source_file(file) && ksym_skip(&word, ":")) {
+		module = file;
+		file = ksym_take_run(&word, is_not_colon);
+	}
+	if (!is_source_file(file) || !ksym_skip(&word, ":"))
+		return false;
+
+	const struct ksym_bytes digits = ksym_take_run(&word, ksym_is_digit);
+
+	if (!is_line_number(digits) || !ksym_parse_number(digits, &line) ||
+	    (word.size ? word.data[0] != ':' : !parse_trailer(text, query)))
+		return false;
+	if (module.size)
+		ksym_module_name(module, query->module);
+	while (ksym_skip(&file, "./"))
+		;
+	query->file = file;
+	query->line = (uint32_t)line;
+	return true;
+}
+
 /* Takes "FILE.ko:" off the start. A path may hold blanks and colons. */
 static void take_module_path(struct ksym_bytes *text, struct ksym_query *query)
 {
@@ -157,11 +198,15 @@ void ksym_query_parse(const char *text, struct ksym_query *query)
 						  2 * sizeof(query->name));
 
 	query->name[0] = query->module[0] = '\0';
-	query->module_path.size = 0;
+	query->module_path.size = query->file.size = 0;
 	query->address = query->offset = query->size = 0;
 	query->has_address = false;
-	take_module_path(&rest, query);
-	if (!parse(rest, query)) {
+
+	const bool has_colon = rest.size && memchr(rest.data, ':', rest.size);
+
+	if (has_colon)
+		take_module_path(&rest, query);
+	if (!(has_colon && parse_line(rest, query)) && !parse(rest, query)) {
 		query->has_address = false;
 		query->name[0] = '\0';
 	}

@@ -13,6 +13,10 @@ struct ksym_query {
 	uint64_t offset; /* from the name */
 	uint64_t size; /* 0 if none was given */
 	bool has_address;
+
+	/* FILE:LINE, which has neither a name nor an address. */
+	struct ksym_bytes file; /* within the text; empty for any other query */
+	uint32_t line;
 };
 
 void ksym_query_parse(const char *text, struct ksym_query *query);

@@ -73,19 +73,37 @@ struct ksym_path *ksym_installed_file(struct ksym_finder *finder, const char *mo
 	return path;
 }
 
-void ksym_installed_files(struct ksym_finder *finder, struct ksym_paths *paths)
+static bool take_debug_file(void *first, const struct ksym_path *path)
+{
+	return (strstr(path->shown, "/usr/lib/debug/") || ksym_ends_with(path->shown, ".debug")) &&
+	       take_first(first, path);
+}
+
+static void add_files(struct ksym_finder *finder, bool prefers_debug, struct ksym_paths *paths)
 {
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names modules = { 0 };
 
 	ksym_finder_list(finder, &modules);
 	ksym_each(module, &modules) {
-		struct ksym_path *path = ksym_installed_file(finder, *module);
+		struct ksym_path *path = NULL;
 
+		if (!prefers_debug || !ksym_finder_visit(finder, *module, take_debug_file, &path))
+			path = ksym_installed_file(finder, *module);
 		if (path && !ksym_push(paths, path)) {
 			finder->out_of_memory = true;
 			free(path);
 		}
 	}
+}
+
+void ksym_installed_files(struct ksym_finder *finder, struct ksym_paths *paths)
+{
+	add_files(finder, false, paths);
+}
+
+void ksym_installed_debug_files(struct ksym_finder *finder, struct ksym_paths *paths)
+{
+	add_files(finder, true, paths);
 }
 
 void ksym_module_index_read(struct ksym_module_index *index)

@@ -23,6 +23,9 @@ struct ksym_path *ksym_installed_file(struct ksym_finder *finder, const char *mo
 /* Adds that file for every module. */
 void ksym_installed_files(struct ksym_finder *finder, struct ksym_paths *paths);
 
+/* The same, but a module's separate debug file where it has one. */
+void ksym_installed_debug_files(struct ksym_finder *finder, struct ksym_paths *paths);
+
 /* Adds those in modules.dep that have no file, as in a snapshot. False if there is no whole list.
  */
 bool ksym_absent_modules(struct ksym_finder *finder, struct ksym_names *absent);

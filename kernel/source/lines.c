@@ -33,6 +33,22 @@ static enum ksym_reason open_table(struct ksym_object *object)
 	return object->lines_failure;
 }
 
+enum ksym_reason ksym_object_lines(struct ksym_object *object, struct ksym_line_table **table)
+{
+	const enum ksym_reason reason = open_table(object);
+
+	*table = reason ? NULL : table_of(object);
+	return reason;
+}
+
+bool ksym_start_answer(struct ksym_object *object, struct ksym_code_start start,
+		       struct ksym_answer *answer)
+{
+	const struct ksym_place place = { start.section, start.offset - object->lines_bias };
+
+	return ksym_object_lookup(object, place, answer);
+}
+
 static enum ksym_reason find_position(const struct ksym_answer *answer, unsigned int flags,
 				      struct ksym_position *position)
 {
@@ -112,6 +128,17 @@ enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_obje
 	if (!reason && ksym_line_table_inlined(table_of(object), name, each, context, &err))
 		return ksym_note_bad_file(object, KSYM_NEED_DWARF, &err);
 	return reason;
+}
+
+bool ksym_inlined_answer(struct ksym_object *object, const struct ksym_inlined_call *call,
+			 struct ksym_answer *answer)
+{
+	bool is_found = false;
+
+	for (size_t i = 0; i < call->start_count && (!is_found || strstr(answer->symbol, ".cold"));
+	     i++)
+		is_found = ksym_start_answer(object, call->starts[i], answer);
+	return is_found;
 }
 
 struct ksym_build_dirs ksym_build_dirs(const struct ksym_answer *answer)

@@ -32,6 +32,12 @@ def lookups(capture):
                   peer_name="`llvm-gsymutil-22`", stdin=plain, peer_stdin=paired, again=4)
 
 
+def places(capture):
+    line = "fs/read_write.c:687"
+    yield compare("A line to its addresses", ["lookup", "-k", capture.vmlinux, line],
+                  ["perf", "probe", "-k", capture.vmlinux, "-D", line], peer_name="`perf probe -D`", first=10)
+
+
 def kernel_script(capture):
     script = benchmark.inputs() / "decode_stacktrace.sh"
     if not script.exists():
@@ -57,4 +63,5 @@ def logs(capture):
 def rows():
     capture = harness.capture("x86_64-6.12")
     yield from lookups(capture)
+    yield from places(capture)
     yield from logs(capture)

@@ -65,7 +65,7 @@ class Queries(machine.TestCase):
         queries = "nosuch.c:687", "fs/read_write.c:687:12", "xfs.c:687 (discriminator 1)", ":687", "]: 12", "12:30:01"
         self.assertEqual([(answer["address"], answer["reason_code"])
                           for answer in self.json_lines("lookup", *SOURCE, *queries, status=1)],
-                         [(None, "bad-query")] * len(queries))
+                         [(None, "no-dwarf")] * 3 + [(None, "bad-query")] * 3)
 
     def test_a_bare_word_is_a_name_before_it_is_an_address(self):
         self.m.vmlinux.symbol("edd", ".data", 0x100, 8)

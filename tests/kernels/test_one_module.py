@@ -66,15 +66,16 @@ class Using(harness.TestCase):
 class Gdb(harness.TestCase):
     def ask_gdb(self, script, *commands):
         text = script + "".join(f"{command}\n" for command in commands)
-        return harness.shell("gdb-multiarch", "-nx", "-batch", "-iex", "set auto-load off", "-x", self.file("script", text))
+        return harness.shell("gdb-multiarch", "-nx", "-batch", "-iex", "set auto-load off",
+                             "-iex", "set print demangle off", "-x", self.file("script", text))
 
     def test_gdb_names_addresses_as_the_kernel_did(self):
         for capture in harness.served_captures():
             rows = [(address, *found.groups()) for address, text, *_ in capture.rows("oracle.tsv")
                     if (found := re.fullmatch(r"([^.$][\w.]*)\+(\w+)/\w+ \[(\w+)\]", text))]
-            aliases = collections.defaultdict(list)  # gdb cuts a suffix such as ".isra.0" short.
+            aliases = collections.defaultdict(list)
             for symbol in capture.symbols:
-                aliases[symbol.address].append(symbol.name.partition(".")[0])
+                aliases[symbol.address].append(symbol.name)
             files = {re.sub(r"\.ko.*", "", path.name).replace("-", "_"): path for path in module_files(capture)}
             rows = [row for row in rows if row[3] in files]
             modules = random.Random(1).sample(sorted({row[3] for row in rows}), 12)
@@ -98,7 +99,7 @@ class Gdb(harness.TestCase):
                     found = re.fullmatch(r"(\S+)(?: \+ (\d+))? in section \S+ of .*/(\w+)\.ko", line)
                     self.assertTrue(found, (address, name, offset, module, line))
                     self.assertEqual((int(found[2] or 0), found[3]), (int(offset, 16), module), (name, line))
-                    self.assertIn(found[1].partition(".")[0], aliases[int(address, 16) - int(offset, 16)])
+                    self.assertIn(found[1], aliases[int(address, 16) - int(offset, 16)])
 
     def test_the_file_with_debug_information_is_given(self):
         capture = harness.capture("x86_64-6.12")
