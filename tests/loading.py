@@ -15,7 +15,8 @@ SOUND = r"kernel/(fs/(nls/nls_cp|fat|udf|fuse)|net/(sched|ipv4/tcp_|bridge/br|ne
 SOUND_COUNT = 120
 BLACKLISTED = "tcp_htcp"
 BOOT_FILES = """/proc/cmdline /proc/modules /proc/version /proc/sys/kernel/osrelease /proc/sys/kernel/modules_disabled
-                /sys/module/module/parameters/sig_enforce /sys/kernel/security/lockdown""".split()
+                /sys/module/module/parameters/sig_enforce /sys/kernel/security/lockdown
+                /sys/module/tcp_cubic/parameters/beta""".split()
 UNPACKERS = {".gz": "gzip", ".zst": "zstd"}
 
 
@@ -57,6 +58,7 @@ class Experiment:
         self.version = tuple(map(int, capture.release.split(".")[:2]))
         spoiled, sound = list(self._spoil_all()), self.stock.sound()
         self._spoil("renamed", EXPORTER, lambda module: module.rename("renamed"))
+        self._spoil("built-in", PLAIN, lambda module: module.rename("tcp_cubic"))
         others = *map(self.stock.path, (BLACKLISTED, PLAIN, "udf")), *self.stock.dependencies("udf")
         files = {self._inside(path): unpacked_as_by_kmod(path) for path in (*folder.glob("*.ko*"), *sound, *others)}
         files["load-modules.pl"] = harness.LAB / "guest/load-modules.pl"
@@ -76,7 +78,11 @@ class Experiment:
         return path
 
     def _spoil_all(self):
-        for name, (stock, edit, since) in spoiling.EDITS.items():
+        other_kernel = Stock(harness.capture("x86_64-6.1"))
+        edits = spoiling.EDITS | {
+            "btf-of-other-module": (PLAIN, spoiling.taking_btf_of(self.stock.path(BLACKLISTED)), (0,)),
+            "btf-of-other-kernel": (PLAIN, spoiling.taking_btf_of(other_kernel.path(PLAIN)), (0,))}
+        for name, (stock, edit, since) in edits.items():
             try:
                 if self.version >= since:
                     yield self._spoil(name, stock, edit)
@@ -111,6 +117,7 @@ class Experiment:
         stock, folder = self.stock, self.folder
         others = [path for path in stock.dependencies("udf") if path != stock.path(EXPORTER)]
         self._try_in_boot("blacklisted", stock.path(BLACKLISTED))
+        self._try_in_boot("name-of-built-in-code", folder / "built-in.ko")
         self._try_in_boot("export-of-unloaded-module", folder / "renamed.ko")
         self._try(others, "keep")
         self._try_in_boot("dependency-not-loaded", stock.path("udf"))

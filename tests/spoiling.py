@@ -244,6 +244,13 @@ def first_btf_type(module):
     return BtfType(module.data, header.start + header.size + header.types)
 
 
+def taking_btf_of(path):
+    def edit(module):
+        section, other = module.section(".BTF"), Module(path)
+        module.write(section, other.read(other.section(".BTF")))
+    return edit
+
+
 def with_signature_info(module, offset, content):
     """The signed file, with a change so far from its signature's end."""
     end = len(module.signed) - len(SIGNATURE_MARK) - offset
@@ -347,6 +354,9 @@ edits({
     "relocation-target-filled": lambda m: m.poke(m.section(THIS_MODULE), m.relocations(THIS_MODULE)[0].offset, b"\1"),
     "relocation-repeated": relocate_twice,
     "relocation-in-unloaded-section": unknown_relocation_in_unloaded_section,
+    "stub-section-missing": lambda m: m.rename_section(".plt", ".other"),
+    "per-cpu-small": lambda m: m.add_section(".data..percpu", bytes(64), SHF_ALLOC | SHF_WRITE),
+    "per-cpu-large": lambda m: m.add_section(".data..percpu", bytes(16384), SHF_ALLOC | SHF_WRITE),
     "btf-missing": lambda m: m.rename_section(".BTF", ".other"),
     "btf-magic": lambda m: btf_header(m).set(magic=0),
     "btf-version": lambda m: btf_header(m).set(version=9),

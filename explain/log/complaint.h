@@ -35,6 +35,7 @@ struct message {
 	struct ksym_bytes module, path, symbol, release;
 	uint64_t error;
 	bool is_reply; /* a tool's account of the error that it got */
+	bool is_sequel; /* it may be the second line about one failure */
 };
 
 /* messages.c. `line` has single spaces for blanks. False if it is about something else. */
@@ -49,7 +50,7 @@ struct complaint {
 	const char *text, *module, *path, *symbol, *release;
 	uint64_t error;
 	uint64_t line, last_line, count; /* of all that are the same */
-	bool is_reply;
+	bool is_reply, is_sequel;
 	bool is_echo; /* it only follows from another */
 	bool has_echo;
 };

@@ -3,8 +3,8 @@
 #include "explain/log/complaint.h"
 #include "modules/list.h"
 
-/* Room for any line of the kernel's with its prefixes, or a tool's with a path. */
-#define LINE_SIZE (2 * PATH_MAX)
+/* Room for a message with its prefixes, or with the journal's other fields. */
+#define LINE_SIZE (8 * KSYM_KIB)
 
 /* How many lines may lie between two about one attempt, as in a paste of `dmesg | tail`. */
 #define ATTEMPT_REACH 12
@@ -57,8 +57,12 @@ static bool add_complaint(struct ksym_complaints *log, const struct message *mes
 		.last_line = line,
 		.count = 1,
 		.is_reply = message->is_reply,
+		.is_sequel = message->is_sequel,
 	};
 
+	/* The version magic that the kernel wants holds its release, as its banner does. */
+	if (message->release.size && !message->is_reply)
+		log->release = new.release;
 	return new.text &&new.module &&new.path &&new.symbol &&new.release &&ksym_push(&log->list,
 										       new);
 }
@@ -123,18 +127,21 @@ static void relate(struct complaint_list *list)
 			continue;
 		if (first->is_reply)
 			pair_with_reply(first, second);
-		else if (second->is_reply && (*first->module || !first->has_echo))
+		else if (second->is_reply)
 			pair_with_reply(second, first);
 	}
 
-	/* One failure may take two lines, of which only the second names the module or has a reply.
-	 */
-	for (size_t i = list->count; i > 1; i--) {
-		struct complaint *second = &list->items[i - 1], *first = second - 1;
+	/* Of a failure's two lines, only one names the module or is next to the reply. */
+	for (size_t i = 1; i < list->count; i++) {
+		struct complaint *first = &list->items[i - 1], *second = first + 1;
 
-		if (!*first->module && first->meaning == second->meaning &&
-		    first->line + 1 == second->line && strcmp(first->text, second->text) != 0)
+		if (!second->is_sequel || first->meaning != second->meaning ||
+		    first->line + 1 != second->line)
+			continue;
+		if (!*first->module)
 			first->module = second->module;
+		else if (!*second->module)
+			second->module = first->module;
 	}
 }
 

@@ -12,14 +12,13 @@
 struct ksym_complaints {
 	KSYM_NAMED_VECTOR(complaint_list, struct complaint) list;
 
-	/* Each module's part of the list, or that of a message that names none; in the log's order.
-	 */
+	/* Each module's part of the list, or that of a message that names none. */
 	KSYM_VECTOR(struct subject) subjects;
 
 	struct ksym_names queries; /* the lines, if the text is no log but has a query on each */
 	size_t lines; /* that are not blank */
 	bool is_log;
-	const char *release; /* in the last banner; NULL before the first */
+	const char *release; /* the last that the kernel gave; NULL before the first */
 	struct ksym_names memory;
 };
 
@@ -30,8 +29,7 @@ int ksym_complaints_parse(struct ksym_complaints *log, struct ksym_bytes text,
 			  struct ksym_error *err);
 void ksym_complaints_release(struct ksym_complaints *log);
 
-/* Like ksym_explain(), for one subject. If there are none, `index` 0 gives an answer that says so.
- */
+/* Like ksym_explain(), for one subject. If there are none, `index` 0 says so. */
 struct ksym_explanation *ksym_explain_complaints(struct ksym_kernel *kernel,
 						 const struct ksym_complaints *log, size_t index,
 						 char *message, size_t message_size);

@@ -5,6 +5,9 @@
 #include "explain/log/meanings.h"
 #include "modules/list.h"
 
+/* printk() cuts what is longer. */
+#define LONGEST_MESSAGE 1024
+
 /*
  * A format need give only the start of a message, since mail may have wrapped the rest. %m is a
  * module's name, %p its path, %s a symbol, %r the kernel's release, %e an error number, %t an
@@ -31,8 +34,8 @@ static const struct wording {
 	{ "%m: please compile with -fno-common", COMMON_SYMBOL },
 	{ "%m: section %* has invalid WRITE|EXEC flags", PERMISSIONS },
 	{ "%m: module is marked as livepatch module, but", NO_LIVEPATCH },
-	{ "%m: module is already loaded", LOADED },
-	{ "%m: Could not allocate %* bytes percpu data", NO_MEMORY },
+	{ "%m: module is already loaded", NAME_TAKEN },
+	{ "%m: Could not allocate %* bytes percpu data", PER_CPU },
 	{ "%m: `%*' invalid for parameter", PARAMETER },
 	{ "%m: `%*' too large for parameter", PARAMETER },
 	{ "%m: Unknown parameter `", PARAMETER },
@@ -49,7 +52,7 @@ static const struct wording {
 	{ "%m: Exactly one .gnu.linkonce.this_module", BAD_ELF },
 	{ "%m: No module found in object", BAD_ELF },
 	{ "%m: Symbol %s has an invalid section index", BAD_ELF },
-	{ "%m: no flags for exported symbols", BAD_ELF },
+	{ "%m: no flags for exported symbols", EXPORT_TABLE },
 	{ "%m: has both .ctors and .init_array", BAD_ELF },
 	{ "module %m: no symbol table", STRIPPED },
 	{ "Invalid architecture in ELF header", ARCHITECTURE },
@@ -61,7 +64,6 @@ static const struct wording {
 	{ "Invalid ELF sh_link", BAD_ELF },
 	{ "Invalid ELF symbol string table", BAD_ELF },
 	{ "ELF Spec violation: ", BAD_ELF },
-	{ "Module has invalid ELF structures", BAD_ELF },
 	{ "Only one .modinfo section must exist", BAD_ELF },
 	{ "empty section name table", BAD_ELF },
 	{ "empty symbol string table", BAD_ELF },
@@ -71,10 +73,8 @@ static const struct wording {
 	{ "extended version crc+name presence does not match", BAD_ELF },
 	{ "more extended version crcs than names", BAD_ELF },
 
-	/* Each architecture has its own words for relocations, and for the sections that they need.
-	 */
+	/* Each architecture has its own words for relocations and their sections. */
 	{ "x86/modules: %*nvalid relocation target", RELOCATION_TARGET },
-	{ "`%m' likely not compiled with -mcmodel=kernel", RELOCATION },
 	{ "%m: overflow in relocation type", RELOCATION },
 	{ "overflow in relocation type", RELOCATION },
 	{ "%m: Unknown rela relocation", RELOCATION },
@@ -91,7 +91,6 @@ static const struct wording {
 	{ "module %m: %* dangerous R_LARCH", RELOCATION },
 	{ "module %m: error occurred %*ing", RELOCATION },
 	{ "%m: module contains bad GOT relocation", RELOCATION },
-	{ "%m: module %* section(s) missing", RELOCATION },
 	{ "%m: Can not find HI20 relocation", RELOCATION },
 	{ "%m: can not generate the GOT entry", RELOCATION },
 	{ "%m: The unexpected relocation type", RELOCATION },
@@ -106,9 +105,10 @@ static const struct wording {
 	{ "%m: Address %* out of range of ", RELOCATION },
 	{ "%m: Address of stub entry is not", RELOCATION },
 	{ "%m: Expected nop after call", RELOCATION },
-	{ "%m: doesn't contain .stubs", RELOCATION },
-	{ "%m: doesn't contain .mygot", RELOCATION },
-	{ "Module doesn't contain .plt", RELOCATION },
+	{ "%m: module %* section(s) missing", NO_STUBS },
+	{ "%m: doesn't contain .stubs", NO_STUBS },
+	{ "%m: doesn't contain .mygot", NO_STUBS },
+	{ "Module doesn't contain .plt", NO_STUBS },
 
 	{ "decompression failed with status", COMPRESSION },
 	{ "ZSTD-decompression failed with status", COMPRESSION },
@@ -143,6 +143,12 @@ static const struct wording {
 	{ "%m: init suspiciously returned", ODD_INIT },
 	{ "Kernel module BTF mismatch detected", IGNORED_BTF },
 	{ "module: not signed with expected PKCS#7 message", OTHER_SIGNATURE },
+};
+
+/* These may follow a line of the same meaning. */
+static const struct wording sequels[] = {
+	{ "Module has invalid ELF structures", BAD_ELF },
+	{ "`%m' likely not compiled with -mcmodel=kernel", RELOCATION },
 };
 
 /* Of kmod, BusyBox and systemd. The meaning is for an error's text that has none of its own. */
@@ -329,10 +335,12 @@ bool log_message_parse(struct ksym_bytes line, struct message *message)
 {
 	/* Replies go first: ": Unknown symbol in module" is one. */
 	const bool is_reply = match_any(line, replies, KSYM_COUNT(replies), message);
+	const bool is_sequel = !is_reply && match_any(line, sequels, KSYM_COUNT(sequels), message);
 
-	if (!is_reply && !match_any(line, wordings, KSYM_COUNT(wordings), message))
+	if (!is_reply && !is_sequel && !match_any(line, wordings, KSYM_COUNT(wordings), message))
 		return false;
 	message->is_reply = is_reply;
+	message->is_sequel = is_sequel;
 	if (message->meaning == &log_meanings[IMPORT_FAILED])
 		message->meaning = &log_meanings[import_meaning(message->error)];
 
@@ -342,7 +350,7 @@ bool log_message_parse(struct ksym_bytes line, struct message *message)
 
 	if (quoted.data)
 		message->text = quoted;
-	return true;
+	return message->text.size <= LONGEST_MESSAGE;
 }
 
 struct ksym_bytes log_banner_release(struct ksym_bytes line)

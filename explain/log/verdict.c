@@ -1,5 +1,4 @@
-/* From a log's lines about one module to a verdict: its file's if that explains them, else theirs.
- */
+/* From a log's lines about one module to a verdict, by its file or by the messages. */
 #include "explain/log/meanings.h"
 #include "kernel/exporters.h"
 

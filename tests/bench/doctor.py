@@ -14,3 +14,5 @@ def rows():
     yield timed("`why` on xfs.ko", "why", *roots, "xfs.ko")
     yield timed("`why` on a name in none of 1,100 modules", "why", *roots, "quite_unlike_any_name")
     yield timed("`why` on a function, with its probes", "why", *roots, "vfs_write")
+    yield benchmark.alone("`why -` on a console log", [harness.KSYM, "why", *roots, "-"], stdin=lab.dir / "console.log",
+                          limit=1)

@@ -143,7 +143,8 @@ class Messages(Checks):
         notices = ("vboxdrv: loading out-of-tree module taints kernel.\n"
                    "vboxdrv: module verification failed: signature and/or required key missing - tainting kernel\n")
         self.assertEqual(self.summary(notices, status=0), [("vboxdrv", "tainted")])
-        self.assertEqual(self.summary("vboxdrv: Unknown symbol x (err -2)\n" + notices), [("vboxdrv", "unknown-symbol")])
+        self.assertEqual(self.summary("vboxdrv: Unknown symbol x (err -2)\n" + notices),
+                         [("vboxdrv", "unknown-symbol")])
 
     def test_what_only_some_kernels_refuse(self):
         line = "a: no symbol version for x\n"
@@ -167,7 +168,8 @@ class Messages(Checks):
 class Grouping(Checks):
     def test_one_explanation_for_each_module_in_the_order_of_the_log(self):
         text = CRC + "udf: Unknown symbol crc_itu_t (err -2)\n" + CRC * 500 + "a: please compile with -fno-common"
-        self.assertEqual(self.summary(text), [("tcp_bic", "version"), ("udf", "unknown-symbol"), ("a", "common-symbol")])
+        self.assertEqual(self.summary(text),
+                         [("tcp_bic", "version"), ("udf", "unknown-symbol"), ("a", "common-symbol")])
         self.assertEqual([(fact["line"], fact["count"]) for fact in self.log(text)[0].facts("log")],
                          [(1, 501), (2, 501)])
 
@@ -196,6 +198,11 @@ class Grouping(Checks):
         self.assertEqual(self.summary("module: overflow in relocation type 10 val ffffffffc03d1010\n"
                                       "module: `tcp_bic' likely not compiled with -mcmodel=kernel\n"),
                          [("tcp_bic", "relocation")])
+        lines = "Invalid ELF section in module (section 27 type 1)\nModule has invalid ELF structures\n"
+        reply = "modprobe: ERROR: could not insert 'a': Exec format error\n"
+        for text in lines + reply, reply + lines:
+            self.assertEqual(self.summary(text), [("a", "elf")])
+        self.assertEqual(self.summary(f"{CUT}\na: No module found in object"), [(None, "elf"), ("a", "elf")])
 
 
 class WithFiles(Checks):
@@ -239,6 +246,8 @@ class WithFiles(Checks):
         (found,) = self.log(text.format("6.1.0-9-amd64"), *options)
         self.assertFalse(found.facts("version") or found.facts("file"))
         self.assertIn("--release 6.1.0-9-amd64", found.advice)
+        _, found = self.log(f"{MAGIC}\ndemo: disagrees about version of symbol printk", *options)
+        self.assertIn("--release 7.3.8+deb13-cloud-amd64", found.advice)
 
     def test_a_name_that_modprobe_did_not_find(self):
         line = f"modprobe: FATAL: Module helpre not found in directory /lib/modules/{made.RELEASE}"

@@ -27,6 +27,9 @@ MESSAGES = {
     r"has no symbols": {"stripped"},
     r"no flags for exported": {"export-table"},
     r"this_module|No module found|Only one \.modinfo|extended version": {"elf", UNREADABLE},
+    r"PLT section": {"elf"},
+    r"bytes percpu data": {"per-cpu-size"},
+    r"module is already loaded": {"name-taken"},
     r"WRITE\|EXEC": {"writable-code"},
     r"version magic": {"vermagic"},
     r"disagrees about version": {"version"},
@@ -135,7 +138,7 @@ class Loader:
         """The file is then judged, and shows the cause even where the message has several."""
         capture = harness.capture(self.kernel)
         for trial in self.trials:
-            name = re.search(r"(tcp_bic|crc_itu_t|xcbc|udf|tcp_htcp|renamed)[]:' ]", trial.log)
+            name = re.search(r"(tcp_[a-z]+|crc_itu_t|xcbc|udf|renamed)[]:' ]", trial.log)
             if not trial.errno or not name or trial.name == "dependency-proprietary":
                 continue
             with self.subTest(trial.name):
