@@ -174,6 +174,26 @@ static bool has_definition(const struct ksym_type_search *search)
 	return ksym_first(match, &search->matches, is_defined(match->type));
 }
 
+static int search_function(struct ksym_type_search *search, const struct ksym_answer *answer,
+			   const char *name, struct ksym_error *err)
+{
+	struct ksym_object *object = answer->object;
+	struct ksym_table *table = ksym_object_symbols(object)->table;
+	const size_t count = search->matches.count;
+	int rc = search_object(search, object, name, err);
+
+	if (!rc && search->matches.count == count)
+		rc = search_set(search, object, ksym_object_dwarf_types(object), name, err);
+
+	/* Types are found by name, which does not tell the function at an address from its
+	 * namesakes. */
+	if (search->query->symbol.has_address &&
+	    ksym_table_find(table, name, ksym_table_find(table, name, NULL)))
+		ksym_each(match, &search->matches)
+			match->doubt = "several functions have this name";
+	return rc;
+}
+
 struct symbol_search {
 	struct ksym_type_search *search;
 	struct ksym_error *err;
@@ -187,11 +207,9 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 	struct ksym_type_search *search = symbols->search;
 	const struct ksym_type_query *query = search->query;
 	struct ksym_type_match match = { .object = answer->object, .offset = answer->offset };
-	const size_t count = search->matches.count;
 	int rc = 0;
 
-	/* What lies past the symbol's end was not asked about, but a copy such as NAME.isra.0 was.
-	 */
+	/* What lies past the symbol's end was not asked about, but NAME.isra.0 was. */
 	const char *name = query->symbol.has_address ? answer->symbol : query->symbol.name;
 
 	if (answer->symbol && strcmp(answer->symbol, name) != 0 &&
@@ -204,11 +222,7 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 	if (!answer->symbol || ksym_object_is_generated(answer->object))
 		return true;
 	if (ksym_answer_is_function(answer)) {
-		rc = search_object(search, answer->object, name, symbols->err);
-		if (!rc && search->matches.count == count)
-			rc = search_set(search, answer->object,
-					ksym_object_dwarf_types(answer->object), name,
-					symbols->err);
+		rc = search_function(search, answer, name, symbols->err);
 	} else if (!(rc = ksym_answer_variable(answer, &match.type, &match.from, symbols->err))) {
 		match.has_place = query->has_offset || answer->offset;
 		rc = add_match(search, match, symbols->err);

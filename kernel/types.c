@@ -7,8 +7,12 @@ static int open_btf(struct ksym_object *object, struct ksym_bytes btf, struct ks
 {
 	if (object->info.kind == KSYM_CORE)
 		return ksym_btf_open(btf, &object->btf.types, why);
-	return ksym_btf_open_split(btf, distilled, ksym_object_btf(object->kernel->core)->types,
-				   &object->btf.types, why);
+
+	const struct ksym_object_types *core = ksym_object_btf(object->kernel->core);
+
+	if (core->attempts.out_of_memory)
+		return ksym_fail_memory(why);
+	return ksym_btf_open_split(btf, distilled, core->types, &object->btf.types, why);
 }
 
 static enum ksym_reason outcome_of(int rc)
@@ -170,6 +174,10 @@ static void find_btf(struct ksym_object *object)
 		ksym_find_file(object, KSYM_NEED_CODE, try_file);
 	if (object->btf.attempts.out_of_memory)
 		ksym_types_free(KSYM_TAKE(object->btf.types));
+
+	/* A module's types lead to the core's. */
+	if (object->btf.types && !object->btf.doubt)
+		object->btf.doubt = object->kernel->core->btf.doubt;
 }
 
 const struct ksym_object_types *ksym_object_btf(struct ksym_object *object)

@@ -40,7 +40,8 @@ class Btf:
         return self.add(kind, name, size, *words, count=len(members), flag=True)
 
     def enum(self, name, size=4, **values):
-        words = [word for each, value in values.items() for word in (self.name(each), value, value >> 32)[:1 + size // 4]]
+        words = [word for each, value in values.items()
+                 for word in (self.name(each), value, value >> 32)[:1 + size // 4]]
         return self.add(ENUM if size == 4 else ENUM64, name, size, *words, count=len(values),
                         flag=min(values.values()) < 0)
 

@@ -85,7 +85,7 @@ bool ksym_type_size(struct ksym_type type, uint64_t *size)
 		type = ksym_type_resolve(ksym_type_target(type));
 	}
 	if (type.kind <= KSYM_TYPE_VOID || type.kind == KSYM_TYPE_FUNCTION ||
-	    (type.is_incomplete && !type.size))
+	    (!type.size && (type.is_incomplete || type.kind == KSYM_TYPE_POINTER)))
 		return false;
 
 	/* So that it can be counted in bits. */

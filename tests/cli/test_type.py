@@ -61,7 +61,8 @@ class Answers(TestCase):
         for name in "queue", "queue_t", "zeroed":
             answers = self.json_lines("type", *self.with_btf(), *(f"{name}+{offset:#x}" for offset in wanted))
             self.assertEqual([[each["name"] for each in answer["at_offset"]] for answer in answers], [*wanted.values()])
-            self.assertEqual([answer["member"] for answer in answers], [(names or [None])[0] for names in wanted.values()])
+            self.assertEqual([answer["member"] for answer in answers],
+                             [(names or [None])[0] for names in wanted.values()])
         self.assertEqual(self.lines(*self.with_btf(), "queue+2", "queue+13"), [
             "struct queue+0x2: a hole in last", "struct queue+0xd: last.when+0x5 (long int, 8 bytes at 0x8)"])
         self.assertIn("its size is 0x10", self.miss(*self.with_btf(), "stamp+16"))
@@ -81,6 +82,10 @@ class Answers(TestCase):
         self.assertEqual(self.json("type", *self.with_btf(), "second")["prototype"], prototype)
         self.assertEqual(self.json("type", *self.with_btf(), "state")["enumerators"],
                          [{"name": "IDLE", "value": 0}, {"name": "FAILED", "value": -5}])
+
+    def test_an_address_does_not_choose_among_functions_of_one_name(self):
+        self.m.vmlinux.symbol("second", ".text", 0x400, 0x10, binding="local")
+        self.assertIn("several functions", self.json("type", *self.with_btf(), hex(self.m.text + 0x1404))["doubt"])
 
     def test_a_name_as_it_is_pasted_from_c(self):
         wanted = self.lines(*self.with_btf(), "stamp")
