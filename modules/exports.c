@@ -129,6 +129,69 @@ static void add_detail(const struct ksym_elf *elf, const struct ksym_elf_symbol 
 	}
 }
 
+/* A module's array of struct kernel_symbol, in which each field has a relocation. */
+struct relocated_array {
+	const struct ksym_elf *elf;
+	const struct ksym_elf_symtab *symtab;
+	struct ksym_bytes entries;
+	struct ksym_elf_relocs relocs;
+};
+
+static struct ksym_bytes relocated_string(const struct relocated_array *array, size_t field)
+{
+	const size_t size = array->entries.size / array->relocs.count;
+	struct ksym_elf_symbol symbol;
+	struct ksym_elf_reloc reloc;
+
+	if (!ksym_elf_reloc_at(&array->relocs, field, &reloc) || reloc.offset != field * size ||
+	    !ksym_elf_symbol_at(array->symtab, reloc.symbol, &symbol))
+		return KSYM_LITERAL("");
+	symbol.value += array->relocs.has_addends ?
+				(uint64_t)reloc.addend :
+				ksym_u32_at(array->entries, reloc.offset,
+					    array->elf->identity.arch.big_endian);
+
+	struct ksym_cursor cursor = cursor_at_symbol(array->elf, &symbol);
+
+	return ksym_bytes_of(ksym_cursor_string(&cursor));
+}
+
+/* strip --strip-unneeded leaves a module that loads, but none of the symbols of its exports. */
+static bool add_relocated(const struct ksym_elf *elf, const struct ksym_elf_symtab *symtab,
+			  bool gpl_only, struct ksym_exports *exports)
+{
+	enum {
+		NAME = 1,
+		NAMESPACE,
+		FIELDS
+	};
+	struct relocated_array array = { .elf = elf, .symtab = symtab };
+	struct ksym_cursor crcs =
+		ksym_cursor_at(ksym_elf_bytes_named(elf, gpl_only ? "__kcrctab_gpl" : "__kcrctab"),
+			       0, elf->identity.arch.big_endian);
+	struct ksym_cursor flags = { .bytes = ksym_elf_bytes_named(elf, "__kflagstab") };
+	struct ksym_elf_section section;
+
+	if (!ksym_elf_section_named(elf, gpl_only ? "__ksymtab_gpl" : "__ksymtab", &section) ||
+	    !ksym_elf_relocs_open(elf, section.number, &array.relocs))
+		return true;
+	array.entries = ksym_elf_section_bytes(elf, &section);
+	for (size_t entry = 0; entry < array.relocs.count; entry += FIELDS) {
+		const uint32_t crc = ksym_cursor_u32(&crcs);
+		const struct ksym_export export = {
+			.name = relocated_string(&array, entry + NAME),
+			.namespace = relocated_string(&array, entry + NAMESPACE),
+			.crc = crc,
+			.has_crc = crc != 0,
+			.gpl_only = gpl_only || ksym_cursor_u8(&flags) & FLAG_GPL_ONLY,
+		};
+
+		if (export.name.size && !ksym_push(exports, export))
+			return false;
+	}
+	return true;
+}
+
 bool ksym_exports_of_elf(const struct ksym_elf *elf, struct ksym_exports *exports)
 {
 	struct ksym_elf_section section;
@@ -150,6 +213,10 @@ bool ksym_exports_of_elf(const struct ksym_elf *elf, struct ksym_exports *export
 		if (!ksym_push(exports, export))
 			return false;
 	}
+	if (elf->relocatable && !exports->count &&
+	    !(add_relocated(elf, &symtab, false, exports) &&
+	      add_relocated(elf, &symtab, true, exports)))
+		return false;
 	ksym_exports_sort(exports);
 	for (size_t i = 1; exports->count && ksym_elf_symbol_at(&symtab, i, &symbol); i++)
 		add_detail(elf, &symbol, exports);

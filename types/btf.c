@@ -169,10 +169,11 @@ static bool is_sound(const struct ksym_btf *btf, const struct btf_type *record, 
 	}
 }
 
-static int check_records(const struct ksym_btf *btf, uint32_t string_size, struct ksym_error *err)
+static int check_records(const struct ksym_btf *btf, uint32_t string_size, ksym_record_test *test,
+			 struct ksym_error *err)
 {
 	for (uint32_t id = btf->first_id; id < btf->end_id; id++)
-		if (!is_sound(btf, btf->record(btf->handle, id), string_size))
+		if (!test(btf, btf->record(btf->handle, id), string_size))
 			return ksym_fail(
 				err, KSYM_EDAMAGED,
 				"is damaged: type %u of its BTF has a bad name, type or offset",
@@ -181,8 +182,8 @@ static int check_records(const struct ksym_btf *btf, uint32_t string_size, struc
 }
 
 /* Takes a distilled `base` over, even on failure. */
-static int open_on(struct ksym_bytes bytes, struct ksym_btf *base, struct ksym_types **out,
-		   struct ksym_error *err)
+static int open_on(struct ksym_bytes bytes, struct ksym_btf *base, ksym_record_test *test,
+		   struct ksym_types **out, struct ksym_error *err)
 {
 	struct ksym_btf *btf = calloc(1, sizeof(*btf));
 	KSYM_CLEANUP(ksym_types_freep) struct ksym_types *types = (struct ksym_types *)btf;
@@ -205,7 +206,7 @@ static int open_on(struct ksym_bytes bytes, struct ksym_btf *base, struct ksym_t
 		return rc;
 	if (!(rc = parse(btf, bytes, err))) {
 		btf->end_id = libbpf.btf__type_cnt(btf->handle);
-		rc = check_records(btf, string_size, err);
+		rc = check_records(btf, string_size, test, err);
 	}
 	if (rc == KSYM_EDAMAGED && base && !base->is_distilled)
 		return ksym_fail(
@@ -221,11 +222,12 @@ static int open_on(struct ksym_bytes bytes, struct ksym_btf *base, struct ksym_t
 
 int ksym_btf_open(struct ksym_bytes btf, struct ksym_types **out, struct ksym_error *err)
 {
-	return libbpf_load(err) ?: open_on(btf, NULL, out, err);
+	return libbpf_load(err) ?: open_on(btf, NULL, is_sound, out, err);
 }
 
-int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
-			struct ksym_types *kernel, struct ksym_types **out, struct ksym_error *err)
+int ksym_btf_open_tested(struct ksym_bytes btf, struct ksym_bytes distilled,
+			 struct ksym_types *kernel, ksym_record_test *test, struct ksym_types **out,
+			 struct ksym_error *err)
 {
 	struct ksym_btf *base = kernel && kernel->ops == &ops ? (struct ksym_btf *)kernel : NULL;
 	struct ksym_types *summary;
@@ -234,7 +236,7 @@ int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 		return ksym_fail(err, KSYM_ENOENT,
 				 "has BTF that is of no use without the kernel's");
 	if (!distilled.size)
-		return open_on(btf, base, out, err);
+		return open_on(btf, base, test, out, err);
 
 	const size_t pointer_size = base ? base->pointer_size : 0;
 	const int rc = ksym_btf_open(distilled, &summary, err);
@@ -245,7 +247,13 @@ int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 	base->is_distilled = true;
 	base->kernel = kernel;
 	base->pointer_size = pointer_size ?: base->pointer_size;
-	return open_on(btf, base, out, err);
+	return open_on(btf, base, test, out, err);
+}
+
+int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
+			struct ksym_types *kernel, struct ksym_types **out, struct ksym_error *err)
+{
+	return ksym_btf_open_tested(btf, distilled, kernel, is_sound, out, err);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* What the two files that read BTF share. */
+/* What the files that read BTF share. */
 #pragma once
 
 #include <bpf/btf.h>
@@ -27,6 +27,13 @@ struct ksym_btf {
 	size_t searches;
 	struct ksym_index names;
 };
+
+/* ksym_btf_open_split() with another test for each record. `strings` is the size of its own. */
+typedef bool ksym_record_test(const struct ksym_btf *btf, const struct btf_type *record,
+			      uint32_t strings);
+int ksym_btf_open_tested(struct ksym_bytes btf, struct ksym_bytes distilled,
+			 struct ksym_types *kernel, ksym_record_test *test, struct ksym_types **out,
+			 struct ksym_error *err);
 
 /* btf_types.c: the operations, for BTF that btf.c has checked. */
 int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_list *found,

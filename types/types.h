@@ -71,6 +71,10 @@ int ksym_btf_open(struct ksym_bytes btf, struct ksym_types **out, struct ksym_er
 int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 			struct ksym_types *kernel, struct ksym_types **out, struct ksym_error *err);
 
+/* Fails with KSYM_EMISMATCH or KSYM_EDAMAGED if the kernel's own checks would refuse that BTF. */
+int ksym_btf_check_load(struct ksym_bytes btf, struct ksym_bytes distilled,
+			struct ksym_types *kernel, struct ksym_error *err);
+
 void ksym_types_free(struct ksym_types *types);
 KSYM_DEFINE_FREEP(ksym_types);
 

@@ -99,20 +99,29 @@ void check_loaded(struct module_check *check)
 			"unload that one first, once nothing uses it%s", where_it_runs(why));
 }
 
+static bool sysfs_has(const struct module_check *check, const char *entry)
+{
+	const struct ksym_root *procfs = ksym_kernel_boot(check->why->kernel)->procfs;
+
+	return procfs &&
+	       ksym_root_has(procfs, ksym_sprintf("/sys/module/%s/%s", check->name, entry));
+}
+
 /* Built-in code has a folder in /sys/module if it has a version, or parameters that show there. */
 void check_built_in(struct module_check *check)
 {
 	struct explanation *why = check->why;
-	const struct ksym_root *procfs = ksym_kernel_boot(why->kernel)->procfs;
 
-	if (namesake(check) || !ksym_kernel_is_builtin(why->kernel, check->name))
+	if (namesake(check) || sysfs_has(check, "initstate"))
 		return;
-	if (procfs && ksym_root_has(procfs, ksym_sprintf("/sys/module/%s", check->name)))
+	if (sysfs_has(check, "parameters") || sysfs_has(check, "version"))
 		refuse(check, "/sys/module/%s belongs to code that is built in", check->name);
-	else
+	else if (ksym_kernel_is_builtin(why->kernel, check->name))
 		explain_fact(
 			why, KSYM_WARNING, check->topic,
 			"%s is built in, so modprobe will not load this file, and insmod may fail",
 			check->name);
+	else
+		return;
 	explain_fix(why, "use the built-in code, or give the module another name");
 }

@@ -5,6 +5,7 @@
 #include "explain/private.h"
 #include "kernel/exporters.h"
 #include "modules/imports.h"
+#include "types/types.h"
 
 KSYM_NAMED_VECTOR(peers, struct peer *);
 
@@ -236,4 +237,5 @@ void note_unchecked(struct module_check *check);
 
 /* relocations.c and btf.c */
 void check_relocations(struct module_check *check);
+struct ksym_types *kernel_btf(struct explanation *why); /* NULL if it is not at hand */
 void check_btf(struct module_check *check);

@@ -84,9 +84,34 @@ static struct module_shape shape_of_modules(struct explanation *why)
 	return shape;
 }
 
+static struct module_shape shape_in_btf(struct explanation *why)
+{
+	struct ksym_types *types = kernel_btf(why);
+	struct module_shape shape = { 0 };
+	struct ksym_type module;
+	const int rc =
+		types ? ksym_types_get(types, KSYM_TYPE_STRUCT, "module", &module, KSYM_IGNORE) :
+			KSYM_ENOENT;
+
+	explain_allocated(why, rc != KSYM_ENOMEM);
+	if (rc)
+		return shape;
+	shape.size = module.size;
+	ksym_each_member(member, module) {
+		if (strcmp(member.name, "init") == 0)
+			shape.init = member.bit_offset / CHAR_BIT;
+		if (strcmp(member.name, "exit") == 0)
+			shape.exit = member.bit_offset / CHAR_BIT;
+	}
+	return shape;
+}
+
+/* Two small modules are read far sooner than the BTF in a boot image. */
 struct module_shape kernel_shape(struct explanation *why)
 {
-	return shape_of_modules(why);
+	const struct module_shape shape = shape_of_modules(why);
+
+	return shape.size ? shape : shape_in_btf(why);
 }
 
 static void explain_configuration(struct module_check *check)

@@ -1,5 +1,6 @@
 """`ksym why` and `ksym doctor` on the lab's packages, against depmod, Module.symvers and binutils."""
 import json
+import lzma
 import os
 import re
 import subprocess
@@ -91,6 +92,19 @@ class Modules(explanations.TestCase):
                                lab.image_root / "lib" / tree / "kernel/fs/xfs/xfs.ko"], text=True, capture_output=True)
         self.assertEqual(done.returncode, 0, done)
         self.assertEqual(Explanation(json.loads(done.stdout)).fact("needs")["path"], f"/lib/{helper}")
+
+    def test_the_exports_of_a_module_without_its_unneeded_symbols(self):
+        for name, exporter, importer in (("x86_64-5.10", "nf_conntrack", "nf_nat"), ("i386-6.1", "drm", "drm_ttm_helper"),
+                                         ("x86_64-7.3", "nf_conntrack", "nf_nat")):
+            lab = harness.capture(name)
+            stock = {path.name.partition(".")[0]: path for path in module_files(lab)}
+            content = stock[exporter].read_bytes()
+            stripped = self.file(f"{name}.ko", lzma.decompress(content) if stock[exporter].suffix == ".xz" else content)
+            harness.shell("strip", "--strip-unneeded", stripped)
+            self.assertNotIn(" __ksymtab_", harness.shell("nm", stripped))
+            found = self.check([stock[importer], stripped], *roots(lab.image_root), status=0)[0]
+            self.assertIn(str(stripped), [fact["path"] for fact in found.facts("needs")])
+            self.assertEqual(found["cause"], "needs-modules")
 
     def test_the_next_kernel(self):
         old, new = harness.capture("x86_64-6.1"), harness.capture("x86_64-6.12")
