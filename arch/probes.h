@@ -13,7 +13,8 @@ enum ksym_truth {
 struct ksym_first_instruction {
 	uint8_t offset; /* into the function */
 	enum ksym_truth takes_kprobe;
-	bool may_be_nop; /* once the kernel has patched it; fentry can replace such a NOP */
+	bool may_be_nop; /* as the kernel runs it; fentry can replace such a NOP */
+	bool is_branch; /* which becomes that NOP only if a table of patches lists it */
 };
 
 /* A version is that of the first Linux with the feature, or NULL if none has it. */

@@ -39,8 +39,8 @@ static struct ksym_first_instruction first_instruction(struct ksym_bytes code)
 	const bool is_far = opcode == 0x9a || opcode == 0xea || opcode == 0x8e || opcode == 0x17;
 
 	first.takes_kprobe = traps ? KSYM_NO : is_indirect || is_far ? KSYM_UNKNOWN : KSYM_YES;
-	first.may_be_nop = is_indirect || opcode == 0x90 || opcode == 0xe8 || opcode == 0xe9 ||
-			   (opcode == 0x0f && next == 0x1f);
+	first.may_be_nop = is_indirect || opcode == 0x90 || (opcode == 0x0f && next == 0x1f);
+	first.is_branch = opcode == 0xe8 || opcode == 0xe9;
 	return first;
 }
 

@@ -188,8 +188,8 @@ static inline const char *where_it_runs(const struct explanation *why)
 	return ksym_kernel_is_running(why->kernel) ? "" : ", where that kernel runs";
 }
 
-/* probe.c: what can attach to a function. `module` is as the query has it. */
-void explain_probes(struct explanation *why, const struct ksym_answer *function,
+/* probe.c: what can attach, if any answer is a function. `module` is as the query has it. */
+void explain_probes(struct explanation *why, const struct ksym_answer *best,
 		    const char *module);
 
 /* address.c, name.c and loader/. `module` may be empty. */

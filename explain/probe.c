@@ -43,12 +43,15 @@ static void add_clause(struct explanation *why, const char *texts[KSYM_PROBE_KIN
 	fact_append(why, " %s", text);
 }
 
-void explain_probes(struct explanation *why, const struct ksym_answer *function, const char *module)
+void explain_probes(struct explanation *why, const struct ksym_answer *best, const char *module)
 {
+	const struct ksym_answer *function =
+		ksym_probe_applies(best) ? best :
+					   ksym_first(answer, &why->answers, ksym_probe_applies(answer));
 	struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS];
 	const char *texts[KSYM_PROBE_KINDS];
 
-	if (!ksym_probe_applies(function) ||
+	if (!function ||
 	    !explain_allocated(why, ksym_probe_judge(why->kernel, function, *module, verdicts)))
 		return;
 	explain_note(why, "probe", "%s", "");

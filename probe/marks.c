@@ -74,11 +74,16 @@ static unsigned int mark_for(const struct marker *marker, enum ksym_code_table w
 {
 	if (which == KSYM_KPROBE_BLACKLIST)
 		return KSYM_MARK_NOKPROBE;
-	if (which != KSYM_CALL_SITES)
-		return offset == first_instruction(marker, symbol).offset ? KSYM_MARK_RESERVED : 0;
-	if (offset > marker->arch->site_reach)
+	if (which == KSYM_CALL_SITES && offset > marker->arch->site_reach)
 		return KSYM_MARK_STALE_SITE;
-	return KSYM_MARK_SITE | (offset == marker->arch->site_lead ? KSYM_MARK_SITE_FIRST : 0);
+	if (which == KSYM_CALL_SITES)
+		return KSYM_MARK_SITE | (offset == marker->arch->site_lead ? KSYM_MARK_SITE_FIRST : 0);
+
+	const struct ksym_first_instruction first = first_instruction(marker, symbol);
+
+	if (offset != first.offset)
+		return 0;
+	return KSYM_MARK_MAY_BE_NOP | (which == KSYM_ALTERNATIVES ? 0 : KSYM_MARK_RESERVED);
 }
 
 static int mark_from_table(const struct marker *marker, enum ksym_code_table which)
@@ -104,7 +109,7 @@ static int mark_from_table(const struct marker *marker, enum ksym_code_table whi
 	return 0;
 }
 
-/* Only where it is not ftrace's own. Without the jump labels, any may turn out to be reserved. */
+/* Only where it is not ftrace's own. Without the tables of patches, any may be among those. */
 static void mark_first_instructions(const struct marker *marker, bool knows_patches)
 {
 	for (uint32_t i = 0; i < marker->table->symbol_count; i++) {
@@ -118,7 +123,7 @@ static void mark_first_instructions(const struct marker *marker, bool knows_patc
 			marker->marks[i] |= KSYM_MARK_RESERVED;
 		if (first.takes_kprobe == KSYM_YES && knows_patches)
 			marker->marks[i] |= KSYM_MARK_STEPPABLE;
-		if (first.may_be_nop)
+		if (first.may_be_nop || (first.is_branch && !knows_patches))
 			marker->marks[i] |= KSYM_MARK_MAY_BE_NOP;
 	}
 }
@@ -203,9 +208,10 @@ static int mark_file(struct ksym_file *file, uint16_t *words)
 		if ((outcomes[which] = mark_from_table(&marker, which)) == KSYM_ENOMEM)
 			return KSYM_ENOMEM;
 
-	/* Most architectures have no table of static calls. */
+	/* If one of these tables has a name, all do that the architecture has. */
 	mark_first_instructions(&marker, !outcomes[KSYM_JUMP_LABELS] &&
-						 outcomes[KSYM_STATIC_CALLS] != KSYM_EDAMAGED);
+						 outcomes[KSYM_STATIC_CALLS] != KSYM_EDAMAGED &&
+						 outcomes[KSYM_ALTERNATIVES] != KSYM_EDAMAGED);
 	traits |= outcomes[KSYM_CALL_SITES] ? 0 : KSYM_KNOWS_SITES;
 	traits |= outcomes[KSYM_KPROBE_BLACKLIST] ? 0 : KSYM_KNOWS_BLACKLIST;
 	words[0] = (uint16_t)traits;

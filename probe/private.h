@@ -58,6 +58,8 @@ const struct ksym_symbol *ksym_listed_symbol(const struct target *target,
 static inline const char *ksym_printed_name(const struct ksym_table *table,
 					    const struct ksym_symbol *symbol)
 {
-	return ksym_table_string(
-		table, table->symbols[ksym_table_seek(table, symbol->section, symbol->value)].name);
+	while (symbol > table->symbols && symbol[-1].value == symbol->value &&
+	       symbol[-1].section == symbol->section)
+		symbol--;
+	return ksym_table_string(table, symbol->name);
 }

@@ -16,6 +16,8 @@ static const struct layout {
 			       1 },
 	[KSYM_STATIC_CALLS] = { "__start_static_call_sites", "__stop_static_call_sites",
 				".static_call_sites", 8, 0 },
+	/* The size of its entries changes with versions, so every byte is taken to start one. */
+	[KSYM_ALTERNATIVES] = { "__alt_instructions", "__alt_instructions_end", "", 1, 0 },
 };
 
 static size_t entry_size(const struct layout *layout, struct ksym_arch arch)
@@ -188,7 +190,7 @@ static struct ksym_region run_around(const struct search *search, size_t at,
 	return run;
 }
 
-/* No other array points to call sites in a quarter of all functions. */
+/* No other array points to call sites by the thousand, one for every few symbols. */
 static struct ksym_region find_call_sites(const struct search *search)
 {
 	for (size_t at = 0; at < search->words.count; at++) {
@@ -197,7 +199,7 @@ static struct ksym_region find_call_sites(const struct search *search)
 
 		const struct ksym_region run = run_around(search, at, is_call_site);
 
-		if (run.end - run.start > search->file->table->symbol_count / 4)
+		if (run.end - run.start > search->file->table->symbol_count / 8)
 			return run;
 		at = (size_t)run.end;
 	}
@@ -287,7 +289,7 @@ int ksym_code_table_read(struct ksym_file *file, enum ksym_code_table which,
 		return layout->relative_bytes ? KSYM_ENOENT : search_core(file, which, places);
 	if (bytes.size < size)
 		return KSYM_EDAMAGED;
-	return read_entries(file, bytes, array.start, layout, places) ?:
-		       point_to_code(file->table, places)	      ? 0 :
-									KSYM_EDAMAGED;
+	if (read_entries(file, bytes, array.start, layout, places))
+		return KSYM_ENOMEM;
+	return which == KSYM_ALTERNATIVES || point_to_code(file->table, places) ? 0 : KSYM_EDAMAGED;
 }

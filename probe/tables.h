@@ -9,6 +9,7 @@ enum ksym_code_table {
 	KSYM_KPROBE_BLACKLIST,
 	KSYM_JUMP_LABELS,
 	KSYM_STATIC_CALLS,
+	KSYM_ALTERNATIVES, /* of the core; among its places are many that mean nothing */
 	KSYM_CODE_TABLES,
 };
 

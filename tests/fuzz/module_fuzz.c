@@ -8,6 +8,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		 "--root unsigned --modules tree --no-cache --dump --sections demo");
 	fuzz_run(&modules_command, "--root machine --no-cache --info tree/demo.ko");
 	fuzz_run(&why_command, "--root machine --no-cache tree/demo.ko");
+	fuzz_run(&why_command, "--root bare --modules tree --no-cache demo:demo_read");
 	fuzz_run(&annotate_command, "--root bare --modules tree --no-cache demo:demo_read");
 	return 0;
 }
