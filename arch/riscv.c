@@ -30,11 +30,20 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = 59, .last = R_RISCV_SUB_ULEB128, .since = "6.7" }, /* from PLT32 */
 };
 
+static struct ksym_first_instruction first_instruction(struct ksym_bytes code)
+{
+	const uint32_t word = ksym_u32_at(code, 0, false);
+	const bool is_nop = word == 0x13 || (word & 0xffff) == 1, is_jump = (word & 0xfff) == 0x6f;
+
+	return (struct ksym_first_instruction){ .may_be_nop = is_nop || is_jump };
+}
+
 static const struct ksym_arch_probes probes = {
 	.site_lead = 8, /* as on arm64 */
 	.site_reach = 12,
 	.site_follows_start_since = "6.16",
 	.blacklisted = { KSYM_TEXT_BOUNDS("irqentry") },
+	.first_instruction = first_instruction,
 	.few_words = 8,
 	.many_words = 12,
 	.many_words_since = "6.11",

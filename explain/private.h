@@ -189,8 +189,7 @@ static inline const char *where_it_runs(const struct explanation *why)
 }
 
 /* probe.c: what can attach, if any answer is a function. `module` is as the query has it. */
-void explain_probes(struct explanation *why, const struct ksym_answer *best,
-		    const char *module);
+void explain_probes(struct explanation *why, const struct ksym_answer *best, const char *module);
 
 /* address.c, name.c and loader/. `module` may be empty. */
 void explain_address(struct explanation *why, const struct ksym_answer *answer);

@@ -46,8 +46,9 @@ static void add_clause(struct explanation *why, const char *texts[KSYM_PROBE_KIN
 void explain_probes(struct explanation *why, const struct ksym_answer *best, const char *module)
 {
 	const struct ksym_answer *function =
-		ksym_probe_applies(best) ? best :
-					   ksym_first(answer, &why->answers, ksym_probe_applies(answer));
+		ksym_probe_applies(best) ?
+			best :
+			ksym_first(answer, &why->answers, ksym_probe_applies(answer));
 	struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS];
 	const char *texts[KSYM_PROBE_KINDS];
 

@@ -77,13 +77,15 @@ static unsigned int mark_for(const struct marker *marker, enum ksym_code_table w
 	if (which == KSYM_CALL_SITES && offset > marker->arch->site_reach)
 		return KSYM_MARK_STALE_SITE;
 	if (which == KSYM_CALL_SITES)
-		return KSYM_MARK_SITE | (offset == marker->arch->site_lead ? KSYM_MARK_SITE_FIRST : 0);
+		return KSYM_MARK_SITE |
+		       (offset == marker->arch->site_lead ? KSYM_MARK_SITE_FIRST : 0);
 
 	const struct ksym_first_instruction first = first_instruction(marker, symbol);
 
 	if (offset != first.offset)
 		return 0;
-	return KSYM_MARK_MAY_BE_NOP | (which == KSYM_ALTERNATIVES ? 0 : KSYM_MARK_RESERVED);
+	return (first.is_branch ? KSYM_MARK_MAY_BE_NOP : 0) |
+	       (which == KSYM_ALTERNATIVES ? 0 : KSYM_MARK_RESERVED);
 }
 
 static int mark_from_table(const struct marker *marker, enum ksym_code_table which)

@@ -127,7 +127,8 @@ bool ksym_probe_applies(const struct ksym_answer *answer)
 {
 	struct ksym_table *table = ksym_object_symbols(answer->object)->table;
 
-	/* Where the linker has made .data executable, kallsyms gives variables a function's type. */
+	/* Where the linker has made .data executable, kallsyms gives variables a function's type.
+	 */
 	return table && ksym_type_is_function(answer->type) &&
 	       !ksym_region_has(ksym_region_between(table, "_sdata", "_edata"),
 				table->symbols[answer->symbol_id].value);

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#define LONGEST_GAP 32 /* in words */
+
 /* Each entry starts with its place: a pointer, or else 32 bits that count from the entry. */
 static const struct layout {
 	const char *start, *stop; /* in the core */
@@ -157,10 +159,10 @@ static bool is_code(const struct search *search, uint64_t address)
 	       ksym_region_has(search->init_text, address);
 }
 
-static bool is_call_site(const struct search *search, uint64_t address)
+static bool is_call_site(const struct search *search, size_t at)
 {
 	const struct ksym_arch_probes *arch = ksym_arch_info(search->file->identity.arch)->probes;
-	const struct ksym_bytes code = bytes_at(search->file, address);
+	const struct ksym_bytes code = bytes_at(search->file, search->words.items[at].value);
 
 	for (size_t i = 0; i < KSYM_COUNT(arch->site_code); i++)
 		if (arch->site_code[i].size && ksym_bytes_start_with(code, arch->site_code[i]))
@@ -168,24 +170,25 @@ static bool is_call_site(const struct search *search, uint64_t address)
 	return false;
 }
 
-static bool starts_function(const struct search *search, uint64_t address)
+static bool is_function(const struct search *search, size_t at)
 {
 	const struct ksym_table *table = search->file->table;
-	const uint32_t at = ksym_table_seek(table, KSYM_LINKED, address);
+	const uint64_t address = at < search->words.count ? search->words.items[at].value : 0;
+	const uint32_t symbol = ksym_table_seek(table, KSYM_LINKED, address);
 
-	return is_code(search, address) && at < table->symbol_count &&
-	       table->symbols[at].value == address;
+	return is_code(search, address) && symbol < table->symbol_count &&
+	       table->symbols[symbol].value == address;
 }
 
 /* The positions of the words from `at` on, and before it, that pass a test. */
 static struct ksym_region run_around(const struct search *search, size_t at,
-				     bool (*test)(const struct search *, uint64_t))
+				     bool (*test)(const struct search *, size_t))
 {
 	struct ksym_region run = { .start = at, .end = at };
 
-	while (run.start && test(search, search->words.items[run.start - 1].value))
+	while (run.start && test(search, (size_t)run.start - 1))
 		run.start--;
-	while (run.end < search->words.count && test(search, search->words.items[run.end].value))
+	while (run.end < search->words.count && test(search, (size_t)run.end))
 		run.end++;
 	return run;
 }
@@ -220,7 +223,12 @@ static struct ksym_region find_blacklist(const struct search *search)
 	if (at == search->words.count)
 		return (struct ksym_region){ 0 };
 
-	struct ksym_region run = run_around(search, at, starts_function);
+	struct ksym_region run = run_around(search, at, is_function);
+
+	/* An entry that is outside the text splits the array, and then its start is in doubt. */
+	for (size_t gap = 1; gap <= LONGEST_GAP; gap++)
+		if (is_function(search, (size_t)run.start - gap))
+			return (struct ksym_region){ 0 };
 
 	/* The list for error injection may follow at once: a function, then a small int. */
 	if (run.end < search->words.count) {

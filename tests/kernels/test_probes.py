@@ -88,6 +88,8 @@ class Probes(harness.TestCase):
         wrong, seen = [], set()
         for line in (boot / "answers").read_text().splitlines():
             kind, name, module, answer = line.split()[:4]
+            if module != "vmlinux" and not (boot / "root/sys/module" / module).exists():
+                continue  # kvm does not load on every processor that QEMU emulates.
             fact = facts.get((name, None if module == "vmlinux" else module))
             verdict = fact[kind] if fact else False  # A module's init code has left kallsyms.
             seen.add((kind, verdict))

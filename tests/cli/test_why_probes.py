@@ -1,0 +1,50 @@
+"""What can be probed in kernels that are configured, or damaged, as none of the lab's is."""
+import explanations
+from machine import Machine
+
+REFUSAL = b"Could not probe notrace function %ps\n"
+FEATURES = "ftrace_location", "kprobe_dispatcher", "kprobe_ftrace_handler", "vprintk_emit"
+
+
+class Probes(explanations.TestCase):
+    def probe(self, name, features=FEATURES, refusal=REFUSAL, sites=(0,), sites_size=8):
+        """Of the machine's functions, `first` has a call site and `third` is on the blacklist."""
+        machine = Machine()
+        elf, text = machine.vmlinux, machine.link + 0x1000
+        elf.section(".text", b"\x55" * 0x1000, text)  # push %rbp
+        banner = f"Linux version {machine.release} (lab) #1 SMP\n\0".encode()
+        elf.section(".rodata", banner + refusal, machine.link + 0x2000)
+        elf.section(".init.data", elf.pack("WW", *(text + site for site in sites), text + 0x180), machine.link + 0x4800)
+        for symbol, offset in {"__start_mcount_loc": 0, "__stop_mcount_loc": sites_size, "__start_kprobe_blacklist": 8,
+                               "__stop_kprobe_blacklist": 16, "__start___jump_table": 16,
+                               "__stop___jump_table": 16}.items():
+            elf.symbol(symbol, ".init.data", offset, kind="notype")
+        for i, symbol in enumerate(features):
+            elf.symbol(symbol, ".text", 0x800 + 0x10 * i)
+        fact = self.why(name, "--vmlinux", self.file("vmlinux", elf), cause="present", status=0).fact("probe")
+        return [(fact[kind], fact[f"{kind}_reason"]) for kind in ("ftrace", "kprobe")]
+
+    def test_the_tables_decide(self):
+        self.assertEqual(self.probe("first"), [(True, None), (True, None)])
+        self.assertEqual(self.probe("second"), [(False, "notrace"), (False, "notrace")])
+        self.assertEqual(self.probe("third"), [(False, "notrace"), (False, "blacklist")])
+
+    def test_kprobe_events_on_notrace(self):
+        self.assertEqual(self.probe("second", refusal=b""), [(False, "notrace"), (True, None)])
+        self.assertEqual(self.probe("third", refusal=b"")[1], (False, "blacklist"))
+
+    def test_without_printk_that_option_cannot_be_told(self):
+        self.assertEqual(self.probe("second", FEATURES[:-1], refusal=b"")[1], (None, "notrace"))
+
+    def test_built_without_ftrace_or_kprobes(self):
+        self.assertEqual(self.probe("second", FEATURES[1:]), [(False, "config"), (True, None)])
+        self.assertEqual(self.probe("first", FEATURES[:1]), [(True, None), (False, "config")])
+
+    def test_the_site_of_an_overridden_weak_function(self):
+        self.assertEqual(self.probe("first", sites=[0x50]), [(True, "stale-site"), (True, None)])
+        self.assertEqual(self.probe("first", (*FEATURES, "ftrace_check_work_func"), sites=[0x50]),
+                         [(False, "notrace"), (True, None)])
+
+    def test_a_damaged_table_gives_no_verdict(self):
+        for damage in {"sites": [0x100000]}, {"sites_size": 0x100}:
+            self.assertEqual(self.probe("first", **damage), [(None, "no-table"), (None, "no-table")], damage)
