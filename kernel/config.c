@@ -43,7 +43,9 @@ bool ksym_config_has(const struct ksym_kernel *kernel, const char *option)
 bool ksym_requires_signatures(const struct ksym_kernel *kernel)
 {
 	if (!ksym_kernel_boot(kernel)->procfs)
-		return ksym_config_has(kernel, "CONFIG_MODULE_SIG_FORCE");
+		return ksym_config_has(kernel, "CONFIG_MODULE_SIG_FORCE") ||
+		       (ksym_config_has(kernel, "CONFIG_SECURITY_LOCKDOWN_LSM_EARLY") &&
+			!ksym_config_has(kernel, "CONFIG_LOCK_DOWN_KERNEL_FORCE_NONE"));
 
 	/* The parameter exists only if the kernel checks signatures at all. */
 	KSYM_FREED char *enforce = ksym_boot_read_line(ksym_kernel_boot(kernel),

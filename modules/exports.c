@@ -135,15 +135,16 @@ struct relocated_array {
 	const struct ksym_elf_symtab *symtab;
 	struct ksym_bytes entries;
 	struct ksym_elf_relocs relocs;
+	size_t field_size;
 };
 
 static struct ksym_bytes relocated_string(const struct relocated_array *array, size_t field)
 {
-	const size_t size = array->entries.size / array->relocs.count;
 	struct ksym_elf_symbol symbol;
 	struct ksym_elf_reloc reloc;
 
-	if (!ksym_elf_reloc_at(&array->relocs, field, &reloc) || reloc.offset != field * size ||
+	if (!ksym_elf_reloc_at(&array->relocs, field, &reloc) ||
+	    reloc.offset != field * array->field_size ||
 	    !ksym_elf_symbol_at(array->symtab, reloc.symbol, &symbol))
 		return KSYM_LITERAL("");
 	symbol.value += array->relocs.has_addends ?
@@ -176,6 +177,7 @@ static bool add_relocated(const struct ksym_elf *elf, const struct ksym_elf_symt
 	    !ksym_elf_relocs_open(elf, section.number, &array.relocs))
 		return true;
 	array.entries = ksym_elf_section_bytes(elf, &section);
+	array.field_size = array.entries.size / array.relocs.count;
 	for (size_t entry = 0; entry < array.relocs.count; entry += FIELDS) {
 		const uint32_t crc = ksym_cursor_u32(&crcs);
 		const struct ksym_export export = {

@@ -251,6 +251,15 @@ def taking_btf_of(path):
     return edit
 
 
+def shift_btf_names(module, distance):
+    """As on a kernel whose own BTF has so many more bytes of names than the one that the module was built with."""
+    header, btf = btf_header(module), bytearray(module.read(module.section(".BTF")))
+    start = header.size + header.types + header.types_size
+    btf[start:start] = b"x" * (distance - 1) + b"\0"
+    BtfHeader(btf, 0).strings_size += distance
+    module.write(module.section(".BTF"), btf)
+
+
 def with_signature_info(module, offset, content):
     """The signed file, with a change so far from its signature's end."""
     end = len(module.signed) - len(SIGNATURE_MARK) - offset
@@ -362,6 +371,9 @@ edits({
     "btf-version": lambda m: btf_header(m).set(version=9),
     "btf-strings-outside": lambda m: btf_header(m).set(strings_size=1 << 24),
     "btf-name-outside": lambda m: first_btf_type(m).set(name=0xfffff0),
+    "btf-names-shifted-by-1": lambda m: shift_btf_names(m, 1),
+    "btf-names-shifted-by-3": lambda m: shift_btf_names(m, 3),
+    "btf-names-shifted-by-900": lambda m: shift_btf_names(m, 900),
     "btf-kind-unknown": lambda m: first_btf_type(m).set(kind=31),
     "signature-too-long": lambda m: with_signature_info(m, 4, b"\x7f"),
     "signature-of-other-kind": lambda m: with_signature_info(m, 10, b"\x01"),

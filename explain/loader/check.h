@@ -27,6 +27,7 @@ struct peer {
 	/* Once it has been judged itself. */
 	bool is_judged;
 	char *faults; /* as a phrase; NULL if it has none */
+	bool uses_gpl_only;
 	struct peers needs;
 	size_t last_walk;
 };

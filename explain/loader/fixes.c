@@ -14,14 +14,12 @@ static const char *absolute_word(struct explanation *why, const char *path)
 }
 
 /* kbuild writes the list at the top of what it builds, which may be some folders up. */
-static const char *find_symvers(struct module_check *check, const struct link *link)
+static const char *find_symvers(struct explanation *why, const struct ksym_file *file)
 {
-	const struct ksym_file *file = link->peer->file;
 	KSYM_FREED char *path = file && !file->location->member ? realpath(file->path, NULL) : NULL;
 
 	for (char *folder = path; folder && strcmp(folder = dirname(folder), "/") != 0;) {
-		const char *list =
-			absolute_word(check->why, ksym_sprintf("%s/Module.symvers", folder));
+		const char *list = absolute_word(why, ksym_sprintf("%s/Module.symvers", folder));
 
 		if (list)
 			return list;
@@ -44,19 +42,21 @@ static const char *extra_symbols(struct module_check *check, const char **lackin
 {
 	struct explanation *why = check->why;
 	KSYM_FREED struct peers seen = { 0 };
-	const char *lists = "";
+	const char *own = find_symvers(why, check->file) ?: "", *lists = "";
 
 	ksym_each(link, &check->links) {
 		if (!needs_extra_list(check, link) || ksym_first(peer, &seen, *peer == link->peer))
 			continue;
 
-		const char *list = find_symvers(check, link);
+		const char *list = find_symvers(why, link->peer->file);
 
 		explain_allocated(why, ksym_push(&seen, link->peer));
 		*lacking = link->peer->name;
 		if (!list)
 			return NULL;
-		if (!strstr(lists, list))
+
+		/* Modules that are built together need none, and `make clean` removes theirs. */
+		if (strcmp(list, own) != 0 && !strstr(lists, list))
 			lists = *lists ? explain_phrase(why, "%s %s", lists, list) : list;
 	}
 	return *lists ? explain_phrase(why, " KBUILD_EXTRA_SYMBOLS=%s",

@@ -17,8 +17,10 @@ static struct peer *add_peer(struct explanation *why, struct peers *peers, const
 {
 	KSYM_FREED struct peer *peer = calloc(1, sizeof(*peer));
 
-	if (!explain_allocated(why, peer && ksym_push(peers, peer)))
+	if (!peer || !ksym_push(peers, peer)) {
+		ksym_fail_memory(&why->failure);
 		return NULL;
+	}
 	ksym_module_name(ksym_bytes_of(name), peer->name);
 	peer->file = file;
 	peer->is_proprietary = file && file->is_proprietary;

@@ -57,7 +57,7 @@ static void explain_dependency(struct module_check *check, const struct link *li
 	fact_string(why, "path", peer->file ? peer->file->path : NULL);
 	fact_string(why, "state", peer->is_loaded ? "loaded" : "not-loaded");
 	fact_number(why, "symbols", count);
-	if (!link->rival)
+	if (!link->rival || !peer->file)
 		return;
 	explain_fact(why, KSYM_WARNING, "ambiguous",
 		     "%s and %s are two builds of %s, and its imports do not tell which is meant",

@@ -254,9 +254,9 @@ class Together(Checks):
                    cause="dependency")
 
     def test_the_proprietary_taint_is_passed_on(self):
-        top = module({"b_get": 1, "kobject_add": 0x22})
-        self.assertEqual(self.causes(top, exporting("b", "c"), exporting("c", license="Own")),
-                         ["proprietary", "needs-modules", "fits"])
+        a = module({"b_get": 1, "kobject_add": 0x22}, name="a", exports={"a_get": (1, False, "")})
+        self.assertEqual(self.causes(exporting("top", "a"), a, exporting("b", "c"), exporting("c", license="Own")),
+                         ["dependency", "proprietary", "needs-modules", "fits"])
 
     def test_two_that_export_the_same(self):
         self.assertEqual(self.causes(module(name="a", exports=HELPER), module(name="b", exports=HELPER)),
@@ -288,3 +288,7 @@ class Together(Checks):
         listing = self.file("friend/Module.symvers", symvers({"friend_get": (2, False, "")}, "friend"))
         self.assertIn(f'make -C /{TREE}/build M="$PWD" KBUILD_EXTRA_SYMBOLS={listing} clean modules',
                       self.check(exporting("demo", "friend"), "--modules", folder, cause="version").commands)
+        together = self.file("friend/demo.ko", exporting("demo", "friend"))
+        self.assertIn(f'make -C /{TREE}/build M="$PWD" clean modules',
+                      self.why(together, "--root", self.system(), "--release", RELEASE, "--modules", folder,
+                               cause="version").commands)

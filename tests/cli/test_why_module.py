@@ -151,7 +151,8 @@ class Faults(Checks):
     def test_exporting_what_a_loaded_module_exports(self):
         self.check(module(exports=HELPER), cause="fits", status=0)
         self.check(module(exports=HELPER), root=self.with_helper_loaded(), cause="duplicate")
-        found = self.check(module(exports=HELPER, name="helper"), root=self.with_helper_loaded(), cause="already-loaded")
+        found = self.check(module(exports=HELPER, name="helper"), root=self.with_helper_loaded(),
+                           cause="already-loaded")
         self.assertEqual((found.facts("duplicate"), found.commands), ([], ["sudo rmmod helper"]))
 
     def test_a_gpl_module_that_inherited_the_proprietary_taint(self):
@@ -186,6 +187,8 @@ class Faults(Checks):
         booted = {"proc/modules": "", "proc/sys/kernel/osrelease": RELEASE}
         enforce, lockdown = "sys/module/module/parameters/sig_enforce", "sys/kernel/security/lockdown"
         for files in [{f"boot/config-{RELEASE}": "CONFIG_MODULE_SIG_FORCE=y\n"}, booted | {enforce: "Y\n"},
+                      {f"boot/config-{RELEASE}": "CONFIG_SECURITY_LOCKDOWN_LSM_EARLY=y\n"
+                                                 "CONFIG_LOCK_DOWN_KERNEL_FORCE_INTEGRITY=y\n"},
                       booted | {enforce: "N\n", lockdown: "none [integrity] confidentiality\n"}]:
             self.check(module(), root=self.system(files), cause="unsigned")
         lenient = booted | {enforce: "N\n", lockdown: "[none] integrity confidentiality\n"}

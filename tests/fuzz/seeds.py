@@ -1,6 +1,7 @@
 """For each fuzz target, a function of its name that gives valid inputs to start from."""
 import functools
 import re
+import subprocess
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -118,6 +119,18 @@ def complaint():
 
 def module():
     return [*(loaded_machine(arch).loaded["demo"][0] for arch in PLACES), toy.build().module.path]
+
+
+def signature():
+    """A certificate, and a file that is signed with its key."""
+    with tempfile.NamedTemporaryFile() as key:
+        harness.shell("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=fuzz", "-keyout",
+                      key.name, "-out", key.name)
+        signed = subprocess.check_output(["openssl", "x509", "-in", key.name, "-outform", "DER"])
+        message = subprocess.check_output(["openssl", "cms", "-sign", "-binary", "-noattr", "-nocerts", "-signer",
+                                           key.name, "-outform", "DER"], input=signed)
+    return [signed + message + b"\0\0\2\0\0\0\0\0" + len(message).to_bytes(4, "big")
+            + b"~Module signature appended~\n"]
 
 
 def metadata():

@@ -94,7 +94,7 @@ class Modules(explanations.TestCase):
         self.assertEqual(Explanation(json.loads(done.stdout)).fact("needs")["path"], f"/lib/{helper}")
 
     def test_the_exports_of_a_module_without_its_unneeded_symbols(self):
-        for name, exporter, importer in (("x86_64-5.10", "nf_conntrack", "nf_nat"), ("i386-6.1", "drm", "drm_ttm_helper"),
+        for name, exporter, importer in (("x86_64-5.10", "nf_conntrack", "nf_nat"), ("i386-6.1", "drm", "ttm"),
                                          ("x86_64-7.3", "nf_conntrack", "nf_nat")):
             lab = harness.capture(name)
             stock = {path.name.partition(".")[0]: path for path in module_files(lab)}
