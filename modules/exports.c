@@ -129,35 +129,28 @@ static void add_detail(const struct ksym_elf *elf, const struct ksym_elf_symbol 
 	}
 }
 
-/* A module's array of struct kernel_symbol, in which each field has a relocation. */
-struct relocated_array {
-	const struct ksym_elf *elf;
-	const struct ksym_elf_symtab *symtab;
-	struct ksym_bytes entries;
-	struct ksym_elf_relocs relocs;
-	size_t field_size;
-};
-
-static struct ksym_bytes relocated_string(const struct relocated_array *array, size_t field)
+/* Where a table has no addends, each is in the field itself. */
+static struct ksym_bytes relocated_string(const struct ksym_elf *elf,
+					  const struct ksym_elf_symtab *symtab,
+					  struct ksym_bytes entries,
+					  const struct ksym_elf_reloc *reloc)
 {
 	struct ksym_elf_symbol symbol;
-	struct ksym_elf_reloc reloc;
 
-	if (!ksym_elf_reloc_at(&array->relocs, field, &reloc) ||
-	    reloc.offset != field * array->field_size ||
-	    !ksym_elf_symbol_at(array->symtab, reloc.symbol, &symbol))
+	if (!ksym_elf_symbol_at(symtab, reloc->symbol, &symbol))
 		return KSYM_LITERAL("");
-	symbol.value += array->relocs.has_addends ?
-				(uint64_t)reloc.addend :
-				ksym_u32_at(array->entries, reloc.offset,
-					    array->elf->identity.arch.big_endian);
+	symbol.value += (uint64_t)reloc->addend ?:
+				ksym_u32_at(entries, reloc->offset, elf->identity.arch.big_endian);
 
-	struct ksym_cursor cursor = cursor_at_symbol(array->elf, &symbol);
+	struct ksym_cursor cursor = cursor_at_symbol(elf, &symbol);
 
 	return ksym_bytes_of(ksym_cursor_string(&cursor));
 }
 
-/* strip --strip-unneeded leaves a module that loads, but none of the symbols of its exports. */
+/*
+ * strip --strip-unneeded leaves a module that loads, but none of the symbols of its exports. Each
+ * field of their array still has its relocation, in no particular order.
+ */
 static bool add_relocated(const struct ksym_elf *elf, const struct ksym_elf_symtab *symtab,
 			  bool gpl_only, struct ksym_exports *exports)
 {
@@ -166,31 +159,42 @@ static bool add_relocated(const struct ksym_elf *elf, const struct ksym_elf_symt
 		NAMESPACE,
 		FIELDS
 	};
-	struct relocated_array array = { .elf = elf, .symtab = symtab };
-	struct ksym_cursor crcs =
-		ksym_cursor_at(ksym_elf_bytes_named(elf, gpl_only ? "__kcrctab_gpl" : "__kcrctab"),
-			       0, elf->identity.arch.big_endian);
+	const struct ksym_bytes crcs =
+		ksym_elf_bytes_named(elf, gpl_only ? "__kcrctab_gpl" : "__kcrctab");
 	struct ksym_cursor flags = { .bytes = ksym_elf_bytes_named(elf, "__kflagstab") };
 	struct ksym_elf_section section;
+	struct ksym_elf_relocs relocs;
+	struct ksym_elf_reloc reloc;
 
 	if (!ksym_elf_section_named(elf, gpl_only ? "__ksymtab_gpl" : "__ksymtab", &section) ||
-	    !ksym_elf_relocs_open(elf, section.number, &array.relocs))
+	    !ksym_elf_relocs_open(elf, section.number, &relocs))
 		return true;
-	array.entries = ksym_elf_section_bytes(elf, &section);
-	array.field_size = array.entries.size / array.relocs.count;
-	for (size_t entry = 0; entry < array.relocs.count; entry += FIELDS) {
-		const uint32_t crc = ksym_cursor_u32(&crcs);
-		const struct ksym_export export = {
-			.name = relocated_string(&array, entry + NAME),
-			.namespace = relocated_string(&array, entry + NAMESPACE),
-			.crc = crc,
-			.has_crc = crc != 0,
-			.gpl_only = gpl_only || ksym_cursor_u8(&flags) & FLAG_GPL_ONLY,
-		};
 
-		if (export.name.size && !ksym_push(exports, export))
+	const struct ksym_bytes entries = ksym_elf_section_bytes(elf, &section);
+	const size_t first = exports->count, count = relocs.count / FIELDS;
+	const size_t size = count ? entries.size / relocs.count : 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const uint32_t crc =
+			ksym_u32_at(crcs, i * sizeof(crc), elf->identity.arch.big_endian);
+		const bool is_flagged = ksym_cursor_u8(&flags) & FLAG_GPL_ONLY;
+
+		if (!ksym_push(exports, (struct ksym_export){
+						.crc = crc, crc != 0, gpl_only || is_flagged }))
 			return false;
 	}
+	for (size_t i = 0; size && ksym_elf_reloc_at(&relocs, i, &reloc); i++) {
+		const uint64_t entry = reloc.offset / size / FIELDS,
+			       field = reloc.offset / size % FIELDS;
+
+		if (entry < count && field == NAME)
+			exports->items[first + entry].name =
+				relocated_string(elf, symtab, entries, &reloc);
+		if (entry < count && field == NAMESPACE)
+			exports->items[first + entry].namespace =
+				relocated_string(elf, symtab, entries, &reloc);
+	}
+	ksym_keep_if(export, exports, export->name.size);
 	return true;
 }
 

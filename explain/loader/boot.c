@@ -55,8 +55,9 @@ void check_enabled(struct module_check *check)
 		refuse(check, "kernel.modules_disabled is 1, and cannot be set back");
 		explain_fix(why, "reboot, and load the module before that is set");
 	}
-	if (!boot->procfs)
-		skip(check, "what a boot can change, such as lockdown and the loaded modules");
+	skip(check, boot->procfs ?
+			    "the policies of SELinux, IMA and LoadPin" :
+			    "what a boot can change, such as lockdown and the loaded modules");
 	if (!check->loader->config.bytes.size)
 		skip(check, "what depends on the kernel's configuration");
 }

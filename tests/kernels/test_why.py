@@ -119,6 +119,7 @@ class Modules(explanations.TestCase):
         path = next(path for path in module_files(lab) if b"import_ns=" in path.read_bytes())
         needs = set(subprocess.check_output(["nm", "-uj", path], text=True).split())
         changed = path.read_bytes().replace(b"license=", b"licence=").replace(b"import_ns=", b"export_ns=")
+        changed = changed.removesuffix(b"~Module signature appended~\n")
         found = self.why(self.file(path.name, changed), *roots(lab.image_root), cause="gpl-only")
         self.assertEqual(set(found.symbols("gpl-only")), {row[1] for row in rows if row[3].endswith("GPL")} & needs)
         self.assertEqual(set(found.symbols("namespace")), {row[1] for row in rows if row[4]} & needs)
