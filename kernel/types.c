@@ -311,7 +311,7 @@ int ksym_answer_members(const struct ksym_answer *answer, struct ksym_member_pat
 			struct ksym_error *err)
 {
 	const struct ksym_object_types *from;
-	struct ksym_type variable;
+	struct ksym_type variable = { 0 };
 	int rc = ksym_answer_variable(answer, &variable, &from, err);
 
 	if (rc)

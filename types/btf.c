@@ -39,7 +39,7 @@ static void free_btf(struct ksym_types *types)
 	struct ksym_btf *btf = (struct ksym_btf *)types;
 
 	libbpf.btf__free(btf->handle);
-	if (btf->base && btf->base->is_distilled)
+	if (btf->owns_base)
 		ksym_types_free(&btf->base->types);
 	pthread_mutex_destroy(&btf->lock);
 	free(btf->names.slots);
@@ -198,6 +198,7 @@ static int open_on(struct ksym_bytes bytes, struct ksym_btf *base, ksym_record_t
 				  .record = libbpf.btf__type_by_id,
 				  .string = libbpf.btf__name_by_offset,
 				  .base = base,
+				  .owns_base = base && base->is_distilled,
 				  .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	int rc = check_header(bytes, &string_size, err);

@@ -20,6 +20,7 @@ struct ksym_btf {
 	/* The set that has the ids before its own: the kernel's, or a summary of it that it owns.
 	 */
 	struct ksym_btf *base;
+	bool owns_base;
 	bool is_distilled; /* it is such a summary */
 	struct ksym_types *kernel; /* what the summary stands for; may be NULL */
 

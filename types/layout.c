@@ -53,10 +53,7 @@ bool ksym_member_place(struct ksym_type type, uint64_t bit_offset, uint32_t bit_
 		return false;
 	if (!bit_size || !place->size)
 		return true;
-
-	/* Only in a packed struct does a bit field cross the bounds of its type's alignment. */
-	if (bit_offset % (place->size * 8) + bit_size <= place->size * 8)
-		place->offset -= place->offset % place->size;
+	place->offset -= place->offset % place->size;
 	place->bit = (uint32_t)(bit_offset - place->offset * 8);
 	return true;
 }

@@ -136,7 +136,8 @@ static inline bool ksym_type_same(struct ksym_type a, struct ksym_type b)
 int ksym_type_layout(struct ksym_type type, struct ksym_type_members *members,
 		     struct ksym_error *err);
 
-/* A member's bytes. For a bit field, those of the word of its type that holds it, as in pahole. */
+/* A member's bytes. For a bit field, those of the word of its type in which it starts, as in
+ * pahole. */
 struct ksym_member_place {
 	uint64_t offset, size;
 	uint32_t bit, bit_size; /* of a bit field within that word */

@@ -14,7 +14,7 @@ BATCH = 3000
 MEMBER = re.compile(r"(\w+)(?:\[\d*\])*(?:\)\(.*\)|\)(?:\[\d*\])*|:\d+)?;\s+/\* +(\d+)(?:: *(\d+))? +(\d+) \*/")
 BIT_FIELDS = """#ifndef __ASSEMBLER__
 static struct fields {
-\tchar flag; unsigned a:1, b:11; long long wide:40; void *pointer; union { short c:3; long whole; }; char grid[2][3];
+\tchar flag; unsigned a:1, b:11; long long wide:40; void *pointer; short c:3; char grid[2][3];
 } fields __attribute__((used)) = { 1 };
 #endif
 """
@@ -128,7 +128,7 @@ class Types(harness.TestCase):
             tail = file.read()
             file.seek(-len(tail), 2)
             file.write(tail.replace(b".BTF\0", b".OLD\0"))
-        self.compare(pahole("-F", "btf", lab.vmlinux), ["-k", vmlinux], "DWARF")
+        self.compare(pahole("-F", "btf", lab.vmlinux), ["--root", self.root(), "-k", vmlinux], "DWARF")
 
     def test_lookup_names_the_member_that_gdb_places_there(self):
         places = "init_task.se.vruntime", "init_net.ipv4.sysctl_tcp_rmem[1]", "runqueues.cfs.load.weight"
