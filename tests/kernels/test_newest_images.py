@@ -30,6 +30,10 @@ class NewestImages(harness.TestCase):
         self.assertGreater(len(code), 20000)
         self.assertEqual(sorted(code - recovered)[:5], [])
 
+        nothing = self.file("Module.symvers", "0x1\tnothing\tvmlinux\tEXPORT_SYMBOL\n")
+        exports = {f"__ksymtab_{row['symbol']}" for row in self.json_lines("diff", nothing, image) if row["new"]}
+        self.assertEqual(sorted(exports ^ {symbol.name for symbol in linked if symbol.name.startswith("__ksymtab_")}), [])
+
         # What the image leaves out is no sign that the two are from different builds.
         answer = self.json("lookup", "-k", image, "--kallsyms", self.file("System.map", system_map), "vfs_write")
         self.assertIn((int(answer["address"], 16), "T", "vfs_write", None), {(a, t.upper(), *r) for a, t, *r in code})
