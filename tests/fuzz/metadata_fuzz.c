@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		"machine/lib/modules/6.12.0-test/modules.builtin.ranges",
 		"machine/lib/modules/6.12.0-test/build/Module.symvers",
 		"machine/etc/os-release",
+		"machine/lib/modules/6.12.0-test/modules.symbols",
 	};
 
 	if (!size)
@@ -30,6 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		 "--root machine --json 0xffffffffc0010084 0xffffffffc0018002 0xffffffff83401104");
 	fuzz_run(&modules_command, "--root machine --sections");
 	fuzz_run(&why_command, "--root machine demo");
+	fuzz_run(&diff_command, "machine machine");
 	fuzz_run(&doctor_command, "--root machine");
 	fuzz_save(path, original.bytes.data, original.bytes.size);
 	return 0;

@@ -36,10 +36,12 @@ def metadata_files(machine):
     files |= {"proc/version": f"Linux version {machine.release} (lab)\n",
               f"{modules}/modules.builtin.ranges": ".text 00000000-00000000 = _stext\n.text 00000100-00000180 a b\n",
               f"{modules}/build/Module.symvers": "0x00001234\tfirst\tvmlinux\tEXPORT_SYMBOL_GPL\tSPACE\n",
+              f"{modules}/modules.symbols": "alias symbol:demo_read demo\nalias symbol:other absent\n",
               "etc/os-release": 'ID=debian\nID_LIKE="ubuntu"\n'}
     first = ("proc/modules", "proc/version", "sys/kernel/notes", "sys/module/demo/sections/.text",
              "sys/module/demo/sections/.data", "sys/module/demo/notes/.note.gnu.build-id",
-             f"{modules}/modules.builtin.ranges", f"{modules}/build/Module.symvers", "etc/os-release")
+             f"{modules}/modules.builtin.ranges", f"{modules}/build/Module.symvers", "etc/os-release",
+             f"{modules}/modules.symbols")
     return files, first
 
 
