@@ -11,7 +11,7 @@ struct comparison {
 
 	/* Exports that a side does not show well enough to compare. */
 	struct {
-		size_t crcs, details, exporters;
+		size_t crcs, details, exporters, prototypes;
 	} lacking[KSYM_SIDES];
 	size_t compared_crcs;
 	struct ksym_error failure;
@@ -54,6 +54,8 @@ static void compare_kept(struct comparison *comparison, const struct ksym_side_e
 		comparison->lacking[KSYM_NEW].details += new->name_only;
 		comparison->lacking[KSYM_OLD].crcs += !old->name_only && !old->has_crc;
 		comparison->lacking[KSYM_NEW].crcs += !new->name_only && !new->has_crc;
+		comparison->lacking[KSYM_OLD].prototypes += !old->prototype && new->prototype;
+		comparison->lacking[KSYM_NEW].prototypes += !new->prototype && old->prototype;
 	}
 	if (old->name_only || new->name_only)
 		return;
@@ -163,6 +165,7 @@ static void note_limits(struct comparison *comparison, size_t which)
 	const size_t crcs = comparison->lacking[which].crcs;
 	const size_t details = comparison->lacking[which].details;
 	const size_t exporters = comparison->lacking[which].exporters;
+	const size_t prototypes = comparison->lacking[which].prototypes;
 	const enum ksym_change_kind lack =
 		which == KSYM_OLD ? KSYM_CHANGE_ADDED : KSYM_CHANGE_REMOVED;
 
@@ -178,6 +181,9 @@ static void note_limits(struct comparison *comparison, size_t which)
 		     details, plural(details));
 	if (exports->count && !ksym_first(export, exports, export->prototype))
 		note("it shows no types, so no prototypes were compared");
+	else if (prototypes)
+		note("it has no prototypes to compare for %zu function%s", prototypes,
+		     plural(prototypes));
 	if (crcs && !comparison->compared_crcs)
 		note("it has no CRCs, as without CONFIG_MODVERSIONS, so none were compared");
 	else if (crcs)

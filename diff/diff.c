@@ -3,6 +3,7 @@
 
 #include "base/parallel.h"
 #include "base/text.h"
+#include "explain/loader/loader.h"
 
 struct both_sides {
 	ksym_side_step *step;
@@ -115,21 +116,48 @@ static bool stops(const struct ksym_change *change, const struct ksym_importer *
 	}
 }
 
+/* A name with no slash could be taken for a symbol's. The list ends with NULL. */
+static bool list_queries(const struct ksym_diff *diff, struct ksym_names *queries)
+{
+	ksym_each(importer, &diff->importers) {
+		const char *path = importer->file->path;
+
+		if (!ksym_names_add(queries,
+				    ksym_format("%s%s", strchr(path, '/') ? "" : "./", path)))
+			return false;
+	}
+	return ksym_push(queries, NULL);
+}
+
+static int ask_loader(struct ksym_diff *diff, struct ksym_kernel *kernel, struct ksym_error *err)
+{
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names queries = { 0 };
+	KSYM_CLEANUP(ksym_loader_freep)
+	struct ksym_loader *loader =
+		list_queries(diff, &queries) ? ksym_loader_new(queries.items) : NULL;
+	char message[sizeof(err->message)];
+
+	if (!loader)
+		return ksym_fail_memory(err);
+	for (size_t i = 0; i < diff->importers.count; i++) {
+		diff->importers.items[i].verdict = ksym_explain_among(
+			kernel, loader, queries.items[i], message, sizeof(message));
+		if (!diff->importers.items[i].verdict)
+			return ksym_fail(err, KSYM_EIO, "%s", message);
+	}
+	return 0;
+}
+
 /* The loader's verdict decides. Where none can be had, the changes themselves do. */
 int ksym_diff_judge(struct ksym_diff *diff, struct ksym_error *err)
 {
 	struct ksym_kernel *kernel = diff->sides[KSYM_NEW].kernel;
-	char message[sizeof(err->message)];
 
+	if (kernel && ask_loader(diff, kernel, err))
+		return (int)err->status;
 	ksym_each(importer, &diff->importers) {
-		const char *path = importer->file->path;
-		const char *query = strchr(path, '/') ? path : ksym_sprintf("./%s", path);
-		struct ksym_explanation *verdict =
-			kernel ? ksym_explain(kernel, query, message, sizeof(message)) : NULL;
+		const struct ksym_explanation *verdict = importer->verdict;
 
-		if (kernel && !verdict)
-			return ksym_fail(err, KSYM_EIO, "%s", message);
-		importer->verdict = verdict;
 		if (verdict && strcmp(verdict->cause, "unchecked") != 0)
 			importer->is_stopped = verdict->status == KSYM_FAULT;
 		else

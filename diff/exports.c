@@ -153,9 +153,6 @@ static void choose_files(struct reader *reader, struct ksym_module_index *index)
 		else
 			want_record(reader, *path, NULL);
 	}
-	ksym_each(exporter, &exporters)
-		if (!ksym_finder_has(index->finder, *exporter))
-			add_name(reader, &reader->list->unreadable, *exporter);
 	reader->out_of_memory |= index->finder->out_of_memory;
 }
 
@@ -179,17 +176,21 @@ static void read_files(struct reader *reader)
 		note(reader, "cannot read %zu module%s; %s: %s", bad, plural(bad),
 		     first_bad->path->shown, first_bad->failure->message);
 	ksym_names_sort(&reader->list->read);
-	ksym_names_sort(&reader->list->unreadable);
 }
 
+/* A module that depmod found exports in has not lost them just because its file is missing. */
 static void add_indexed(struct reader *reader, const struct ksym_module_index *index)
 {
 	char module[KSYM_MODULE_NAME_SIZE];
 	struct ksym_export export;
 
-	for (struct ksym_bytes text = index->symbols.bytes; next_indexed(&text, &export, module);)
-		if (!ksym_side_exports_cover(reader->list, module))
-			add(reader, &export, module, true);
+	for (struct ksym_bytes text = index->symbols.bytes; next_indexed(&text, &export, module);) {
+		if (is_among(&reader->list->read, module))
+			continue;
+		add(reader, &export, module, true);
+		add_name(reader, &reader->list->unreadable, module);
+	}
+	ksym_names_sort(&reader->list->unreadable);
 }
 
 static int read_kernel_side(struct reader *reader, struct ksym_error *err)

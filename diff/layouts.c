@@ -131,7 +131,7 @@ static int compare_member(struct ksym_layout_change *layout, const struct ksym_t
 		return 0;
 	if (!ksym_push(&layout->members, change))
 		return ksym_fail_memory(err);
-	change = (struct ksym_member_change){ 0 };
+	change.types[KSYM_OLD] = change.types[KSYM_NEW] = NULL;
 	return 0;
 }
 

@@ -202,43 +202,60 @@ static bool add_cores(struct job *job)
 	       add_known_pair(job, NULL, files[KSYM_OLD], files[KSYM_NEW]);
 }
 
-static struct ksym_path *module_path(struct ksym_side *side, const char *module, bool *is_whole)
-{
-	struct ksym_finder *finder = side->kernel ? ksym_kernel_finder(side->kernel) : NULL;
-	struct ksym_path *path = finder ? ksym_installed_file(finder, module) :
-					  ksym_path_copy(side->module->location);
+/* What tells whether a module that has no file on one side is really not part of it. */
+struct presence {
+	struct ksym_finder *finder; /* NULL if the side is one module */
+	bool has_all;
+	struct ksym_names absent; /* from the disk, but not from modules.dep */
+	size_t unknown;
+};
 
-	*is_whole &= path || (finder && !finder->out_of_memory && !ksym_finder_has(finder, module));
-	return path;
+/* False if it cannot be told whether the side has the module. */
+static bool locate(struct presence *presence, const struct ksym_side *side, const char *module,
+		   struct ksym_path **path)
+{
+	*path = presence->finder ? ksym_installed_file(presence->finder, module) :
+				   ksym_path_copy(side->module->location);
+	if (*path || (presence->has_all && !ksym_finder_has(presence->finder, module) &&
+		      !ksym_names_have(&presence->absent, module)))
+		return true;
+	presence->unknown++;
+	return false;
 }
 
-/* A module that one side lacks has come or gone only if that side has all of its modules. */
 static bool add_modules(struct job *job)
 {
 	struct ksym_side *sides = job->diff->sides;
 	struct ksym_names *modules = &job->diff->modules;
 	const struct ksym_side *single = &sides[sides[KSYM_NEW].module ? KSYM_NEW : KSYM_OLD];
-	const bool has_all[] = { ksym_side_has_all_modules(&sides[KSYM_OLD]),
-				 ksym_side_has_all_modules(&sides[KSYM_NEW]) };
+	struct presence presences[KSYM_SIDES] = { 0 };
 	bool is_whole = !single->module || ksym_names_add(modules, strdup(single->module_name));
 
-	for (size_t i = 0; i < KSYM_SIDES && !single->module; i++) {
-		struct ksym_finder *finder = ksym_kernel_finder(sides[i].kernel);
-
-		ksym_finder_list(finder, modules);
-		is_whole &= !finder->out_of_memory;
-		if (!has_all[i])
-			is_whole &= ksym_side_note(&sides[i],
-						   "modules whose files it lacks went uncompared");
+	for (size_t i = 0; i < KSYM_SIDES; i++) {
+		if (!sides[i].kernel)
+			continue;
+		presences[i].finder = ksym_kernel_finder(sides[i].kernel);
+		presences[i].has_all = ksym_side_has_all_modules(&sides[i]);
+		ksym_absent_modules(presences[i].finder, &presences[i].absent);
+		if (!single->module)
+			ksym_finder_list(presences[i].finder, modules);
 	}
 	ksym_each(module, modules) {
-		KSYM_FREED struct ksym_path *old =
-			module_path(&sides[KSYM_OLD], *module, &is_whole);
-		KSYM_FREED struct ksym_path *new =
-			module_path(&sides[KSYM_NEW], *module, &is_whole);
+		KSYM_FREED struct ksym_path *old = NULL, *new = NULL;
 
-		if ((old || has_all[KSYM_OLD]) && (new || has_all[KSYM_NEW]))
+		if (locate(&presences[KSYM_OLD], &sides[KSYM_OLD], *module, &old) &&
+		    locate(&presences[KSYM_NEW], &sides[KSYM_NEW], *module, &new))
 			is_whole &= add_pair(job, *module, KSYM_TAKE(old), KSYM_TAKE(new));
+	}
+	for (size_t i = 0; i < KSYM_SIDES; i++) {
+		const size_t unknown = presences[i].unknown;
+
+		is_whole &= presences[i].finder ? !presences[i].finder->out_of_memory : !unknown;
+		if (unknown)
+			is_whole &= ksym_side_note(&sides[i],
+						   "it has no file to compare for %zu module%s",
+						   unknown, plural(unknown));
+		ksym_names_release(&presences[i].absent);
 	}
 	return is_whole;
 }

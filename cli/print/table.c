@@ -45,7 +45,7 @@ static bool close_text(struct table *table)
 {
 	FILE *out = KSYM_TAKE(table->out);
 
-	return !(ferror(out) | fclose(out));
+	return !(ferror(out) | fclose(out)) && table->text;
 }
 
 bool table_finish(struct table *table)

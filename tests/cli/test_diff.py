@@ -5,7 +5,6 @@ import tarfile
 import harness
 import images
 from cli.test_why_module import CORE, FLAGS, RELEASE, TREE, module, symvers, vmlinux
-from synthetic import Elf
 
 NEXT = "6.14.0-1-generic"
 
@@ -73,7 +72,8 @@ class Changes(DiffCase):
                 self.check(kernel(CORE | plain(*old.split())), kernel(CORE | plain(*new.split())), wanted)
 
     def test_a_name_stays_text(self):
-        text = self.ksym("diff", self.root(kernel()), self.root(kernel(CORE | {"a\x1b[2J": (1, False, "n\t\n")}))).stdout
+        new = kernel(CORE | {"a\x1b[2J": (1, False, "n\t\n")})
+        text = self.ksym("diff", self.root(kernel()), self.root(new)).stdout
         self.assertRegex(text, r"added +a\\x1b\[2J +vmlinux +in the namespace n\\x09\\x0a\n")
 
 
@@ -82,8 +82,9 @@ class Sides(DiffCase):
     WANTED = ["removed y", "added z"]
 
     def test_two_releases_of_one_root_and_their_folders(self):
-        root = self.root(self.OLD | {path.replace(RELEASE, NEXT): bytes(content).replace(RELEASE.encode(), NEXT.encode())
-                                     if isinstance(content, Elf) else content for path, content in self.NEW.items()})
+        later = {path.replace(RELEASE, NEXT): content for path, content in self.NEW.items()}
+        image = f"boot/vmlinux-{NEXT}"
+        root = self.root(self.OLD | later | {image: bytes(later[image]).replace(RELEASE.encode(), NEXT.encode())})
         self.check(RELEASE, NEXT, self.WANTED, "--root", root)
         self.check(root / TREE, root / f"lib/modules/{NEXT}", self.WANTED)
         self.check(root / f"boot/vmlinux-{RELEASE}", NEXT, self.WANTED, "--root", root)
@@ -190,12 +191,14 @@ class WhatCannotBeShown(DiffCase):
     def test_a_module_that_only_the_index_has(self):
         new = kernel(a=plain("x")) | {f"{TREE}/kernel/a.ko.xz": None}
         self.check(kernel(a={"x": (5, True, "NS")}), new, [], saying="only the names of 1 export")
+        new = self.root(new)
+        (new / TREE / "kernel/a.ko.xz").symlink_to("nowhere")
+        self.check(kernel(a={"x": (5, True, "NS")}), new, [], saying="only the names of 1 export")
 
     def test_the_core(self):
         new = kernel(a=plain("y")) | {f"boot/vmlinux-{RELEASE}": None}
         self.check(kernel(a=plain("x")), new, ["removed x", "added y"], saying="core kernel's exports")
-        self.refuses("diff", self.file("vmlinux", vmlinux()), self.root(new | {f"{TREE}/kernel": None, TREE + "/k": ""}),
-                     saying="cannot compare")
+        self.refuses("diff", self.file("vmlinux", vmlinux()), self.root(new), saying="cannot compare")
 
     def test_headers_stand_in_for_files_but_do_not_outrank_them(self):
         headers = {f"{TREE}/build/Module.symvers": symvers() + symvers({"x": (2, False, "")}, "fs/a")}
@@ -237,9 +240,67 @@ class For(DiffCase):
         self.check(kernel(CORE | plain("x", "y", "z")), kernel(a=plain("x")), ["moved x", "removed y"], *options,
                    status=1, saying="y will not load")
 
+    def test_modules_that_need_each_other_are_judged_together(self):
+        root, user = self.root(kernel()), self.file("user.ko", module({"x": 1}, name="user"))
+        self.check(root, root, [], "--for", user, status=1)
+        self.check(root, root, [], "--for", user, "--for", self.file("a.ko", module(name="a", exports=plain("x"))))
+
     def test_what_cannot_be_told_does_not(self):
         bare = self.file("vmlinux", vmlinux())
         self.check(bare, bare, [], "--for", self.file("demo.ko", module({"elsewhere": 1})), saying="Cannot tell")
+
+
+class Types(DiffCase):
+    def build(self, name, declaration, types=""):
+        """A module that exports f(), with DWARF."""
+        source = f"""
+            const char info[] __attribute__((section(".modinfo"))) = "name=a\\0vermagic={RELEASE}{FLAGS}";
+            const int __ksymtab_f __attribute__((section("__ksymtab"))) = 0;
+            {types}
+            {declaration} {{ for (;;); }}
+        """
+        harness.shell("gcc", "-g", "-c", "-xc", "-", "-o", self.tmp / name, input=source)
+        return self.tmp / name
+
+    def test_prototypes(self):
+        old = self.build("old.ko", "int f(char *text, unsigned long size)")
+        for declaration, differs in (("int f(char *const other, const unsigned long name)", False),
+                                     ("long f(char *text, unsigned long size)", True),
+                                     ("int f(const char *text, unsigned long size)", True),
+                                     ("int f(char *text, long size)", True),
+                                     ("int f(unsigned long size, char *text)", True),
+                                     ("int f(char *text, unsigned long size, ...)", True)):
+            with self.subTest(declaration):
+                self.check(old, self.build("new.ko", declaration), ["prototype f"] * differs)
+        self.check(old, self.build("new.ko", "void f(void)"), ["prototype f"], saying="+ void f(void)\n")
+
+    def test_how_clang_spells_a_number_is_no_change(self):
+        old = self.build("old.ko", "void f(unsigned long size)")
+        respelled = old.read_bytes().replace(b"long unsigned int", b"unsigned long\0\0\0\0")
+        self.assertNotEqual(respelled, old.read_bytes())
+        self.check(old, self.file("new.ko", respelled), [])
+
+    def layouts(self, old, new):
+        sides = (self.build(name, "void f(struct outer *p)", text) for name, text in (("a.ko", old), ("b.ko", new)))
+        rows = self.json_lines("diff", *sides, "--for", self.file("demo.ko", module({"f": None})))
+        return [layout for row in rows for layout in row["layouts"]]
+
+    def test_a_struct_that_is_passed(self):
+        (layout,) = self.layouts("struct outer { int same, gone, moves; short grows; };",
+                                 "struct outer { int same, moves, grows, flag : 3; char last; };")
+        self.assertEqual((layout["name"], layout["old_size"], layout["new_size"]), ("struct outer", 16, 16))
+        self.assertEqual({member["name"]: (member["old"], member["new"]) for member in layout["members"]}, {
+            "gone": ({"type": "int", "offset": 4}, None),
+            "moves": ({"type": "int", "offset": 8}, {"type": "int", "offset": 4}),
+            "grows": ({"type": "short int", "offset": 12}, {"type": "int", "offset": 8}),
+            "flag": (None, {"type": "int", "offset": 12, "bit": 0, "bits": 3}),
+            "last": (None, {"type": "char", "offset": 13})})
+
+    def test_a_struct_inside_it_counts_but_not_one_that_it_points_to(self):
+        types = "typedef struct {{ int {0}; }} inner_t; struct far {{ int {0}; }};"
+        types += "struct outer {{ inner_t inner[2]; struct far *far; }};"
+        self.assertEqual([layout["name"] for layout in self.layouts(types.format("a, b"), types.format("b, a"))],
+                         ["inner_t"])
 
 
 class Sizes(DiffCase):
@@ -270,6 +331,13 @@ class Sizes(DiffCase):
         self.assertEqual(self.sizes(old, new), [
             (None, "fresh", "function", "added", 0, 3, 3), ("a", "f", "function", "grew", 4, 6, 2),
             ("b", "b_probe", "function", "removed", 64, 0, -64)])
+
+    def test_a_module_whose_file_is_missing_was_not_removed(self):
+        old, new = self.root(kernel(a={})), self.root(kernel(a={}) | {f"{TREE}/kernel/a.ko.xz": None})
+        for _ in "no file", "a link to none":
+            self.check(old, new, [], "--sizes", saying="no file to compare for 1 module")
+            (new / TREE / "kernel/a.ko.xz").unlink(missing_ok=True)
+            (new / TREE / "kernel/a.ko.xz").symlink_to("nowhere")
 
     def test_a_boot_image_has_none(self):
         image = self.file("Image", images.Kernel("arm64", images.LAYOUTS["5.10"]).image())

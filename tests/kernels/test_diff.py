@@ -21,6 +21,12 @@ def module_file(root, name):
     return next(root.rglob(f"{name}.ko*"))
 
 
+def imports(module):
+    """{name: CRC}"""
+    lines = shell("/sbin/modprobe", "--dump-modversions", module).splitlines()
+    return {symbol: int(crc, 16) for crc, symbol in map(str.split, lines)}
+
+
 class Exports(harness.TestCase):
     def compare(self, old_name, new_name):
         """The roots hold no headers. Returns the renames."""
@@ -28,8 +34,8 @@ class Exports(harness.TestCase):
         wanted = {("removed", name) for name in old.keys() - new.keys()}
         wanted |= {("added", name) for name in new.keys() - old.keys()}
         for name in old.keys() & new.keys():
-            wanted |= {(change, name) for change, a, b in zip(("moved", "crc", "licence", "namespace"), old[name], new[name])
-                       if a != b and (change != "crc" or a and b)}
+            fields = zip(("moved", "crc", "licence", "namespace"), old[name], new[name])
+            wanted |= {(change, name) for change, a, b in fields if a != b and (change != "crc" or a and b)}
         for _ in "empty cache", "full cache":
             rows = self.json_lines("diff", capture(old_name).image_root, capture(new_name).image_root)
             renames = {row["symbol"]: row["new_symbol"] for row in rows if row["change"] == "renamed"}
@@ -38,7 +44,8 @@ class Exports(harness.TestCase):
             self.assertEqual(sorted(wanted ^ set(found))[:10], [])
             self.assertEqual(len(found), len(wanted))
         for row in rows:
-            for side, listed in (row["old"], old.get(row["symbol"])), (row["new"], new.get(row.get("new_symbol", row["symbol"]))):
+            name = row["symbol"]
+            for side, listed in (row["old"], old.get(name)), (row["new"], new.get(renames.get(name, name))):
                 self.assertEqual(side and (side["module"], int(side.get("crc", "0"), 16), side["gpl_only"],
                                            side["namespace"]), listed)
         return renames
@@ -62,8 +69,7 @@ class Exports(harness.TestCase):
                 rows = self.json_lines("diff", empty, lab.image_root)
                 crcs = {row["symbol"]: int(row["new"]["crc"], 16) for row in rows if row["new"]}
                 for name in "xfs", "tun", "nfsd":
-                    lines = shell("/sbin/modprobe", "--dump-modversions", module_file(lab.image_root, name)).splitlines()
-                    wanted = {symbol: int(crc, 16) for crc, symbol in map(str.split, lines)}
+                    wanted = imports(module_file(lab.image_root, name))
                     self.assertEqual({symbol: crcs.get(symbol) for symbol in wanted}, wanted)
 
 
@@ -73,11 +79,11 @@ class For(harness.TestCase):
         everything = {(row["change"], row["symbol"]) for row in self.json_lines("diff", old, new)}
         for root, status in (old, 1), (new, 0):
             ko = module_file(root, "vhost_net")
-            imports = set(shell("/sbin/modprobe", "--dump-modversions", ko).split())
+            used = imports(ko)
             self.ksym("why", "--root", new, ko, status=status)
             rows = self.json_lines("diff", old, new, "--for", ko, status=status)
             self.assertEqual({(row["change"], row["symbol"]) for row in rows if row["change"] != "added"},
-                             {(change, name) for change, name in everything if name in imports and change != "added"})
+                             {(change, name) for change, name in everything if name in used and change != "added"})
 
 
 class Types(harness.TestCase):
@@ -104,8 +110,9 @@ class Types(harness.TestCase):
         old, new = map(self.prototypes, self.labs)
         exports = [{name for name, export in symvers(lab.name).items() if not export.module} for lab in self.labs]
 
-        # pfunct spells pointers to functions in its own way.
-        names = {name for name in set.intersection(*exports, set(old), set(new)) if "(*" not in old[name] + new[name]}
+        # pfunct spells pointers to functions in its own way, and prints "char *const p" as "const char *  p".
+        names = {name for name in set.intersection(*exports, set(old), set(new))
+                 if not re.search(r"\(\*|\*  ", old[name] + new[name])}
         wanted = {name for name in names if shape(old[name]) != shape(new[name])}
         found = {row["symbol"] for row in self.json_lines(*self.command) if row["change"] == "prototype"}
         self.assertGreater(len(wanted), 300)

@@ -32,7 +32,8 @@ class NewestImages(harness.TestCase):
 
         nothing = self.file("Module.symvers", "0x1\tnothing\tvmlinux\tEXPORT_SYMBOL\n")
         exports = {f"__ksymtab_{row['symbol']}" for row in self.json_lines("diff", nothing, image) if row["new"]}
-        self.assertEqual(sorted(exports ^ {symbol.name for symbol in linked if symbol.name.startswith("__ksymtab_")}), [])
+        entries = {symbol.name for symbol in linked if symbol.name.startswith("__ksymtab_")}
+        self.assertEqual(sorted(exports ^ entries)[:5], [])
 
         # What the image leaves out is no sign that the two are from different builds.
         answer = self.json("lookup", "-k", image, "--kallsyms", self.file("System.map", system_map), "vfs_write")
