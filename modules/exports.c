@@ -341,25 +341,28 @@ static bool read_both(const struct ksym_export_array *memory, struct layout layo
 		      const size_t bounds[static 3], struct ksym_exports *exports)
 {
 	const size_t size = field_size(memory, layout), end = bounds[2] * size;
-	const size_t crc_size = (bounds[2] - bounds[0]) / layout.fields * sizeof(uint32_t);
+	size_t counts[2] = { 0 };
 	uint64_t names = UINT64_MAX;
 
-	for (size_t entry = bounds[0]; entry < bounds[2]; entry += layout.fields)
+	for (size_t entry = bounds[0]; entry < bounds[2]; entry += layout.fields) {
 		names = ksym_min64(names, address_field(memory, layout, entry + 1));
+		counts[entry >= bounds[1]]++;
+	}
 
+	const size_t crc_size = (counts[0] + counts[1]) * sizeof(uint32_t);
 	const bool has_crcs = names - (memory->address + end + crc_size) <= PADDING_LIMIT;
 	struct ksym_cursor crcs = { .bytes = ksym_bytes_slice(memory->entries, end,
 							      has_crcs ? crc_size : 0) };
 
 	for (size_t i = 0; i < 2; i++) {
-		const size_t fields = bounds[i + 1] - bounds[i], count = fields / layout.fields;
+		const size_t fields = bounds[i + 1] - bounds[i];
 		struct ksym_export_array array = *memory;
 
 		array.address += bounds[i] * size;
 		array.entries = ksym_bytes_slice(memory->entries, bounds[i] * size, fields * size);
-		array.crcs = ksym_cursor_take(&crcs, count * sizeof(uint32_t));
+		array.crcs = ksym_cursor_take(&crcs, counts[i] * sizeof(uint32_t));
 		array.gpl_only = i;
-		if (count < FEWEST_ENTRIES || !read_array(&array, layout, exports))
+		if (counts[i] < FEWEST_ENTRIES || !read_array(&array, layout, exports))
 			return false;
 	}
 	return true;

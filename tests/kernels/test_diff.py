@@ -128,9 +128,7 @@ class Types(harness.TestCase):
         ko = module_file(self.labs[0].image_root, "vhost_net")
         rows = self.json_lines(*self.command, "--for", ko, status=1)
         layouts = {layout["name"]: layout for row in rows for layout in row["layouts"]}
-        for name in "file", "module", "task_struct", "page":
-            if f"struct {name}" not in layouts:
-                self.fail(f"{name} is not among {sorted(layouts)}")
+        for name in "file", "module", "iov_iter", "page":
             (old_size, old), (new_size, new) = (self.layout(lab, name) for lab in self.labs)
             layout = layouts[f"struct {name}"]
             self.assertEqual((layout["old_size"], layout["new_size"]), (old_size, new_size))
