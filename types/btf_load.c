@@ -20,11 +20,14 @@ int ksym_btf_check_load(struct ksym_bytes btf, struct ksym_bytes distilled,
 /* MAX_RESOLVE_DEPTH */
 #define MODIFIER_LIMIT 32
 
+/* KSYM_NAME_LEN */
+#define IDENTIFIER_LIMIT 512
+
 static bool is_identifier(const struct ksym_btf *btf, uint32_t offset)
 {
 	const char *name = btf->string(btf->handle, offset);
 
-	if (!name || !*name || ksym_is_digit((uint8_t)*name))
+	if (!name || !*name || ksym_is_digit((uint8_t)*name) || strlen(name) > IDENTIFIER_LIMIT)
 		return false;
 	while (ksym_is_word_char((uint8_t)*name) || *name == '.')
 		name++;
