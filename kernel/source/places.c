@@ -53,7 +53,8 @@ static bool is_whole_path(const char *file, const char *path)
 {
 	struct ksym_bytes tree = { (const uint8_t *)file, strlen(file) - strlen(path) };
 
-	if (!is_trailing_part(path, file))
+	/* Only an out-of-tree module has a file in no folder, and several may have the same. */
+	if (!strchr(path, '/') || !is_trailing_part(path, file))
 		return false;
 	if (!ksym_cut(&tree, "/"))
 		return true;

@@ -35,7 +35,8 @@ class Places(harness.TestCase):
         self.assertEqual(self.places("--modules", path.parent, position(1)), [core, module])
         for query in f"toy:{position(1)}", f"{position(1)} [toy]", f"{path}:{position(1)}":
             self.assertEqual(self.places(query), [module])
-        self.assertEqual(self.find("-k", self.file("renamed.ko", path), position(1))[0]["kprobe"], f"toy:toy_read+{module[2]:#x}")
+        (answer,) = self.find("-k", self.file("renamed.ko", path), position(1))
+        self.assertEqual(answer["kprobe"], f"toy:toy_read+{module[2]:#x}")
 
     def test_a_line_whose_only_code_is_an_inlined_call(self):
         self.assertEqual(self.places(f"main.c:{toy.line_of('kernel/main.c', 'outer_helper()')}"), [self.marked(1)])
@@ -66,7 +67,7 @@ class Places(harness.TestCase):
             self.assertEqual(starts[name] + int(offset, 16), binary.address(mark))
 
     def test_files_that_share_a_name(self):
-        names = "kernel/x.c", "arch/toy/kernel/x.c", "mm/x.c"
+        names = "kernel/x.c", "arch/toy/kernel/x.c", "mm/x.c", "x.c"
         harness.write_files(self.tmp, {name: f"int f{i}(void) {{ return {i}; }}\n" for i, name in enumerate(names)})
         harness.shell("gcc", "-g", "-O1", "-nostdlib", "-static", "-Wl,-e,f0,--defsym,_stext=f0", "-o", "vmlinux",
                       *names, cwd=self.tmp)
@@ -74,8 +75,8 @@ class Places(harness.TestCase):
         miss = self.json("lookup", *source, "x.c:1", status=1)
         self.assertEqual((miss["reason_code"], miss["candidates"]), ("ambiguous-file", sorted(names)))
         self.assertIn("    mm/x.c\n", self.ksym("lookup", *source, "x.c:1", status=1).stdout)
-        self.assertEqual([each["file"] for each in self.json_lines("lookup", *source, "kernel/x.c:1", "toy/kernel/x.c:1")],
-                         list(names[:2]))
+        answers = self.json_lines("lookup", *source, "kernel/x.c:1", "toy/kernel/x.c:1")
+        self.assertEqual([each["file"] for each in answers], list(names[:2]))
 
     def test_without_debug_information(self):
         done = self.ksym("lookup", "--root", harness.capture("x86_64-6.12").root, "fs/read_write.c:740", status=1)

@@ -82,7 +82,8 @@ class Peers(TestCase):
 
     def test_perf_probe(self):
         source = "-k", harness.capture("x86_64-6.12").vmlinux
-        inlined = [fact for fact in self.json("why", *source, "new_sync_write", status=1)["evidence"] if "offset" in fact]
+        facts = self.json("why", *source, "new_sync_write", status=1)["evidence"]
+        inlined = [fact for fact in facts if fact["topic"] == "inlined"]
         for query in "fs/read_write.c:687", "fs/open.c:1415", "new_sync_write":
             ours = self.lookup(source, [query]) if ":" in query else inlined
             self.assertEqual([f"{each['symbol']}+{each['offset']}" for each in ours],
@@ -94,7 +95,8 @@ class Kprobes(TestCase):
         capture = harness.capture("x86_64-7.3")
         source = "--root", capture.root, "--root", capture.debug_root
         counts = collections.Counter(symbol.name for symbol in capture.symbols)
-        kinds = (lambda s: s.module == "loop", lambda s: not s.module and s.name.endswith("_show") and counts[s.name] > 1,
+        kinds = (lambda s: s.module == "loop",
+                 lambda s: not s.module and s.name.endswith("_show") and counts[s.name] > 1,
                  lambda s: not s.module and s.name.endswith(".cold"))
         symbols = [symbol for kind in kinds for symbol in random.Random(1).sample(
             [s for s in capture.symbols if s.type in "tT" and not s.name.startswith("_") and kind(s)], 15)]

@@ -51,7 +51,8 @@ class Info(harness.TestCase):
             for each in info["imports"]:
                 self.assertEqual(each["module"], owners[each["symbol"]])
             self.assertEqual({each["symbol"]: each["export"] for each in info["exports"]},
-                             {row[1]: "gpl" if "GPL" in row[3] else "any" for row in rows if owners[row[1]] == "nf_nat"})
+                             {row[1]: "gpl" if "GPL" in row[3] else "any" for row in rows
+                              if owners[row[1]] == "nf_nat"})
 
 
 class Using(harness.TestCase):
@@ -60,7 +61,8 @@ class Using(harness.TestCase):
             listing = harness.shell("nm", "-uA", *module_files(capture))
             for symbol in "nf_register_net_hooks", "nf_ct_netns_get":
                 found = self.json_lines("modules", "--root", capture.image_root, "--using", symbol)
-                self.assertCountEqual([each["path"] for each in found], re.findall(rf"^(.*): +U {symbol}$", listing, re.M))
+                self.assertCountEqual([each["path"] for each in found],
+                                      re.findall(rf"^(.*): +U {symbol}$", listing, re.M))
 
 
 class Gdb(harness.TestCase):
@@ -108,4 +110,5 @@ class Gdb(harness.TestCase):
         script = self.ksym("modules", *roots, "--root", capture.debug_root, "--gdb", "vmlinux", "xfs").stdout
         said = self.ask_gdb(script, f"info line *{capture.address('xfs_file_open', 'xfs'):#x}",
                             f"info symbol {capture.address('vfs_write'):#x}")
-        self.assertRegex(said, r'Line \d+ of ".*xfs_file.c" starts at address \w+ <xfs_file_open>(?s:.*)vfs_write in sec')
+        self.assertRegex(said, r'Line \d+ of ".*xfs_file.c" starts at address \w+ <xfs_file_open>')
+        self.assertIn("vfs_write in section .text", said)
