@@ -151,7 +151,7 @@ bool ksym_gdb_load_find(struct ksym_kernel *kernel, struct ksym_object *object,
 		load->obstacle = KSYM_GDB_NO_ADDRESS;
 	else
 		load->obstacle = file_obstacle;
-	return load->obstacle || write_command(object, kaslr_offset, load);
+	return load->obstacle || !load->path || write_command(object, kaslr_offset, load);
 }
 
 void ksym_gdb_load_release(struct ksym_gdb_load *load)

@@ -93,7 +93,7 @@ static bool add_signature_field(struct ksym_modinfo *info, const char *key, cons
 	const char *kept_key = ksym_names_keep(&info->strings, ksym_bytes_of(key));
 	char *kept = kept_key ? strdup(value) : NULL, *end = kept;
 
-	if (!ksym_names_add(&info->strings, kept))
+	if (!kept || !ksym_names_add(&info->strings, kept))
 		return false;
 	for (; *value; value++)
 		if (*value != '\n' && *value != '\t')

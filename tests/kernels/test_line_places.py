@@ -113,11 +113,13 @@ class Kprobes(TestCase):
                 f"echo 'p:e{number} {place['kprobe']}' >>/sys/kernel/tracing/kprobe_events", None).returncode]
             found = machine.run("cut -d' ' -f1 /sys/kernel/debug/kprobes/list | ksym lookup").stdout.splitlines()
 
+            # Some places take no kprobe in any form, such as those in notrace functions.
+            refused = " ".join(place["kprobe"] for place in places if place not in taken)
+            for line in machine.run(f"ksym lookup {refused}").stdout.splitlines():
+                machine.run(f"! echo 'p:raw {line.split()[0]}' >>/sys/kernel/tracing/kprobe_events # {line}")
+        self.assertGreater(len(taken), len(places) / 2)
+
         # At a function's entry, the kernel steps over ENDBR.
         self.assertCountEqual([line.split()[1].replace("+0x4/", "+0x0/") for line in found],
                               ["{symbol}+{offset:#x}/{size:#x}".format(**place).replace("+0x4/", "+0x0/")
                                for place in taken])
-
-        # Some instructions take no kprobe, such as the one that WARN() traps with.
-        refused = [place["symbol"] for place in places if place not in taken]
-        self.assertLess(len(refused), len(places) / 10, refused)
