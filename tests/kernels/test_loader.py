@@ -32,6 +32,7 @@ MESSAGES = {
     r"module is already loaded": {"name-taken"},
     r"WRITE\|EXEC": {"writable-code"},
     r"version magic": {"vermagic"},
+    r"livepatch support is disabled": {"livepatch"},
     r"disagrees about version": {"version"},
     r"no symbol version": {"no-version"},
     r"from namespace|tries to import module namespace": {"namespace"},
