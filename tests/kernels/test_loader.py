@@ -31,6 +31,7 @@ MESSAGES = {
     r"bytes percpu data": {"per-cpu-size"},
     r"module is already loaded": {"name-taken"},
     r"WRITE\|EXEC": {"writable-code"},
+    r"livepatch support is disabled": {"livepatch"},
     r"version magic": {"vermagic"},
     r"livepatch support is disabled": {"livepatch"},
     r"disagrees about version": {"version"},
