@@ -106,6 +106,7 @@ struct ksym_arch_info {
 
 	/* Logs */
 	const char *oops_labels[2]; /* of registers, which no other architecture prints */
+	const char *oops_registers; /* those that an oops shows by name, with spaces between */
 	const char *planted_returns; /* a pattern: functions that are returned to uncalled */
 	const struct ksym_errno_run *errno_runs; /* if it has its own numbers; ends with zeros */
 	bool warns_by_call; /* WARN() calls a function, and does not trap */

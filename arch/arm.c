@@ -57,6 +57,7 @@ const struct ksym_arch_info ksym_arm = {
 	.code_is_little_endian = true,
 	.interrupt_entries = { "__irq_svc", "__fiq_svc", "__dabt_svc", "__pabt_svc", "__und_svc*" },
 	.oops_labels = { " psr: " },
+	.oops_registers = "r0 r1 r2 r3 r4 r5 r6 r7 r8 r9 r10 fp ip sp",
 	.planted_returns = "@(ret_fast_*|__sys_trace_return*)",
 	.warns_by_call = true,
 	.lacks_kaslr = true,

@@ -83,6 +83,8 @@ const struct ksym_arch_info ksym_arm64 = {
 	.interrupt_entries = { "el1h_64_sync", "el1h_64_irq", "el1h_64_fiq", "el1h_64_error",
 			       "el1_sync", "el1_irq", "el1_error" },
 	.oops_labels = { "pstate: " },
+	.oops_registers = "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 "
+			  "x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 x29 sp pstate",
 	.module_layout = KSYM_LAYOUT_TEXT,
 	.reloc_types = { { R_AARCH64_ABS32, KSYM_RELOC_SET, 32 },
 			 { R_AARCH64_ABS64, KSYM_RELOC_SET, 64 } },

@@ -28,6 +28,8 @@ const struct ksym_arch_info ksym_loongarch = {
 	.names = { { "loongarch64", "@(loongarch64|loong64)", { EM_LOONGARCH, 8, false } } },
 	.user_space_is_below = true,
 	.oops_labels = { "CRMD: ", "ESTAT: " },
+	.oops_registers = "pc ra tp sp u0 t0 t1 t2 t3 t4 t5 t6 t7 t8 s0 s1 s2 s3 s4 s5 s6 s7 s8 "
+			  "s9 a0 a1 a2 a3 a4 a5 a6 a7 badv",
 	.relative_reloc = R_LARCH_RELATIVE,
 	.loader = { loader_relocs,
 		    KSYM_COUNT(loader_relocs),

@@ -16,6 +16,7 @@ const struct ksym_arch_info ksym_mips = {
 	.names_omit_byte_order = true,
 	.user_space_is_below = true,
 	.oops_labels = { "PrId  : ", "BadVA : " },
+	.oops_registers = "hi lo epc ra badva",
 	.errno_runs = errno_runs,
 	.warns_by_call = true,
 };

@@ -45,6 +45,7 @@ const struct ksym_arch_info ksym_ppc64 = {
 	.find_area = find_area,
 	.isa = KSYM_ISA_PPC,
 	.oops_labels = { "NIP: " },
+	.oops_registers = "nip lr ctr dar dsisr",
 	.module_layout = KSYM_LAYOUT_TEXT,
 	.keeps_init_sections = true,
 	.has_dot_symbols = true,

@@ -60,6 +60,8 @@ const struct ksym_arch_info ksym_riscv = {
 	.interrupt_entries = { "handle_exception", "_new_vmalloc_restore_context_a0",
 			       "ret_from_exception" },
 	.oops_labels = { "epc : " },
+	.oops_registers = "epc ra sp gp tp t0 t1 t2 t3 t4 t5 t6 s0 s1 s2 s3 s4 s5 s6 s7 s8 s9 "
+			  "s10 s11 a0 a1 a2 a3 a4 a5 a6 a7 status badaddr cause",
 	.module_layout = KSYM_LAYOUT_TEXT,
 	.reloc_types = { { R_RISCV_32, KSYM_RELOC_SET, 32 },
 			 { R_RISCV_64, KSYM_RELOC_SET, 64 },

@@ -177,6 +177,8 @@ const struct ksym_arch_info ksym_x86_64 = {
 	.interrupt_entries = { "asm_exc_*", "asm_sysvec_*", "asm_common_interrupt",
 			       "asm_spurious_interrupt", "asm_fred_entrypoint_kernel" },
 	.oops_labels = { "RIP: " },
+	.oops_registers = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 eflags "
+			  "fs gs cr2",
 	.patch_size = patch_size,
 	.module_layout = KSYM_LAYOUT_PAGED,
 	.reloc_types = { { R_X86_64_32, KSYM_RELOC_SET, 32 },

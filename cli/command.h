@@ -81,5 +81,5 @@ int cli_reject(const struct cli *cli, char *message); /* takes the message over 
 
 /* Each is defined in the file of its name. */
 extern const struct cli_command lookup_command, modules_command, symbols_command, decode_command,
-	report_command, top_command, annotate_command, type_command, why_command, diff_command,
-	doctor_command, snapshot_command;
+	triage_command, report_command, top_command, annotate_command, type_command, why_command,
+	diff_command, doctor_command, snapshot_command;

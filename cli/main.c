@@ -4,9 +4,9 @@
 #include "cli/print/output.h"
 
 static const struct cli_command *const commands[] = {
-	&lookup_command, &modules_command, &symbols_command, &type_command,
-	&decode_command, &report_command,  &top_command,     &annotate_command,
-	&why_command,	 &diff_command,	   &doctor_command,  &snapshot_command,
+	&lookup_command, &modules_command, &symbols_command,  &type_command,	 &decode_command,
+	&triage_command, &report_command,  &top_command,      &annotate_command, &why_command,
+	&diff_command,	 &doctor_command,  &snapshot_command,
 };
 
 static void print_overview(FILE *out)

@@ -38,6 +38,9 @@ int ksym_kernel_open(const struct ksym_setup *setup, struct ksym_kernel **out,
 #define ksym_kernel_free ksym_close
 KSYM_DEFINE_FREEP(ksym_kernel);
 
+/* It then takes one more ksym_close() to close it. Only for a kernel that one thread uses. */
+struct ksym_kernel *ksym_kernel_hold(struct ksym_kernel *kernel);
+
 /* Fixed once it is open. Use the store's files, the boot's operations and the finder under lock. */
 const char *ksym_kernel_release(const struct ksym_kernel *kernel); /* empty if not known */
 struct ksym_store *ksym_kernel_store(const struct ksym_kernel *kernel);

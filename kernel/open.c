@@ -257,9 +257,15 @@ int ksym_kernel_open(const struct ksym_setup *setup, struct ksym_kernel **out,
 	return 0;
 }
 
+struct ksym_kernel *ksym_kernel_hold(struct ksym_kernel *kernel)
+{
+	kernel->holds++;
+	return kernel;
+}
+
 void ksym_close(struct ksym_kernel *kernel)
 {
-	if (!kernel)
+	if (!kernel || kernel->holds--)
 		return;
 	ksym_generated_release(kernel);
 	ksym_each(object, &kernel->objects)

@@ -84,6 +84,7 @@ struct ksym_kernel {
 	struct ksym_identity identity;
 	enum ksym_names_from names_from;
 	struct ksym_names only_queries;
+	size_t holds;
 	struct ksym_object *core;
 	struct ksym_object
 		*named_module; /* the .ko that was given in place of a vmlinux, or NULL */

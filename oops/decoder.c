@@ -9,6 +9,9 @@ struct ksym_decoder {
 	unsigned int flags;
 	ksym_line_fn *each;
 	void *context;
+	ksym_log_line_fn *read;
+	void *read_context;
+	bool line_has_kernel;
 	struct ksym_store *store;
 	struct ksym_log log;
 	struct ksym_notes notes;
@@ -179,6 +182,39 @@ static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_fra
 	}
 }
 
+void ksym_decoder_divert(struct ksym_decoder *decoder, ksym_log_line_fn *read, void *context)
+{
+	decoder->read = read;
+	decoder->read_context = context;
+}
+
+const struct ksym_resolution *ksym_decoder_resolve(struct ksym_decoder *decoder,
+						   const struct ksym_log_frame *printed)
+{
+	if (!decoder->line_has_kernel)
+		return NULL;
+	decode_frame(decoder, printed, decoder->resolutions);
+	return decoder->resolutions;
+}
+
+const struct ksym_answer *ksym_decoder_name_value(struct ksym_decoder *decoder, uint64_t value)
+{
+	const struct ksym_log_frame printed = { .address = value, .role = KSYM_PC };
+	struct ksym_resolution *resolution = decoder->resolutions;
+	struct ksym_evidence *evidence = &decoder->evidence;
+
+	if (!decoder->line_has_kernel)
+		return NULL;
+	ksym_resolution_start(resolution, decoder->kernel, &printed);
+
+	struct ksym_build *build = ksym_evidence_find(evidence, resolution);
+
+	if (!build || !resolution->frame.total || find_refusal(evidence->builds.items, build))
+		return NULL;
+	mark_answers(evidence, build, false, resolution);
+	return resolution->answers;
+}
+
 static void decode_line(struct ksym_decoder *decoder, const struct ksym_log_line *line,
 			struct ksym_kernel *kernel, const char *error)
 {
@@ -191,11 +227,16 @@ static void decode_line(struct ksym_decoder *decoder, const struct ksym_log_line
 					     .kernel = kernel,
 					     .error = error,
 					     .frames = frames,
-					     .frame_count = kernel ? line->frame_count : 0,
+					     .frame_count = kernel && !decoder->read ?
+								    line->frame_count :
+								    0,
 					     .has_code = code };
 	struct ksym_error err;
 
 	*decoder->note = '\0';
+	decoder->line_has_kernel = kernel;
+	if (decoder->read)
+		decoder->read(decoder->read_context, line);
 	for (size_t i = 0; i < decoded.frame_count; i++) {
 		decode_frame(decoder, &line->frames[i], &decoder->resolutions[i]);
 		frames[i] = &decoder->resolutions[i].frame;

@@ -119,3 +119,18 @@ void ksym_notes_review(struct ksym_notes *notes, const struct ksym_evidence *evi
 void ksym_notes_refusal(struct ksym_notes *notes, const struct ksym_evidence *evidence,
 			const struct ksym_build *build, bool is_forced, char *note);
 void ksym_notes_summary(const struct ksym_notes *notes, char *note);
+
+/* ---- decoder.c: for a reader that needs only some of the frames ---- */
+
+typedef void ksym_log_line_fn(void *context, const struct ksym_log_line *line);
+
+/* `read` gets each line before the decoder's own callback does, which then gets no frames. */
+void ksym_decoder_divert(struct ksym_decoder *decoder, ksym_log_line_fn *read, void *context);
+
+/* Only `read` may call these two. A result lasts until the next call; NULL if there is no kernel.
+ */
+const struct ksym_resolution *ksym_decoder_resolve(struct ksym_decoder *decoder,
+						   const struct ksym_log_frame *printed);
+
+/* The symbol that a value points into, unless the log speaks against that; else NULL. */
+const struct ksym_answer *ksym_decoder_name_value(struct ksym_decoder *decoder, uint64_t value);

@@ -40,6 +40,16 @@ void ksym_log_frame_read_module(struct ksym_bytes text, struct ksym_log_frame *f
 /* Some kernels print the header of the ELF note in place of the id that it holds. */
 struct ksym_build_id ksym_logged_build_id(struct ksym_bytes hex);
 
+/* ---- prefix.c: what comes before the kernel's own words in a line ---- */
+
+struct ksym_log_prefix {
+	struct ksym_bytes message;
+	uint64_t caller; /* differs for each task and each CPU; 0 if the line shows none */
+	uint64_t time; /* of a record of /dev/kmsg, in microseconds; else 0 */
+};
+
+struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text);
+
 /* ---- excerpt.c: the "Code:" line of an oops, with the instructions around the fault ---- */
 
 /* Twice the most that any architecture prints. */

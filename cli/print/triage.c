@@ -1,0 +1,235 @@
+#include "cli/print/triage.h"
+#include "cli/print/frames.h"
+#include "cli/print/output.h"
+
+#define INDENT "   "
+#define LABEL_WIDTH 11
+
+/* Starts a line. Without a label it goes on with the one before. */
+static void print_label(const char *label)
+{
+	printf(INDENT "%s%-*s%s", style(STYLE_DIM), LABEL_WIDTH, label, style(STYLE_PLAIN));
+}
+
+static void print_moment(const struct ksym_occurrence *moment, bool by_time)
+{
+	if (by_time)
+		printf("%" PRIu64 ".%02u s", moment->time / 1000000,
+		       (unsigned int)(moment->time / 10000 % 100));
+	else
+		printf("line %zu", moment->line);
+}
+
+static void print_headline(const struct ksym_report *report, size_t number)
+{
+	const bool by_time =
+		report->first.time && report->last.time && report->first.boot == report->last.boot;
+
+	printf("%s%zu. ", style(STYLE_BOLD), number);
+	print_text(stdout, report->title);
+	printf("%s: ", style(STYLE_PLAIN));
+	if (report->count == 1)
+		fputs("once, at ", stdout);
+	else
+		printf("%zu times, from ", report->count);
+	print_moment(&report->first, by_time);
+	if (report->count > 1) {
+		fputs(" to ", stdout);
+		print_moment(&report->last, by_time);
+	}
+	if (report->comm)
+		print_format(stdout, ", %sin %s", report->count > 1 ? "first " : "", report->comm);
+	if (report->comm && report->pid.is_known)
+		printf(" (pid %" PRIu64 ")", report->pid.value);
+	putchar('\n');
+}
+
+static void print_access(const struct ksym_reported_access *fault)
+{
+	static const char *const verbs[] = { "used the address", "read", "wrote", "jumped to" };
+	const bool is_data =
+		fault->access == KSYM_ACCESS_READ || fault->access == KSYM_ACCESS_WRITE;
+
+	if (!fault->address.is_known || fault->shadowed.is_known)
+		return;
+	printf(INDENT "It %s ", verbs[fault->access]);
+	if (is_data && fault->size)
+		printf("%" PRIu64 " byte%s ", fault->size, plural(fault->size));
+	printf("%s0x%" PRIx64 ".\n", is_data ? "at " : "", fault->address.value);
+}
+
+static void print_sentences(const struct ksym_report *report)
+{
+	print_access(&report->fault);
+	if (report->message) {
+		print_format(stdout, INDENT "%s", report->message);
+		putchar('\n');
+	}
+	ksym_each(module, &report->modules) {
+		if (!module->is_suspect)
+			continue;
+		print_format(stdout,
+			     INDENT "That is where modules are loaded, so suspect %s, "
+				    "which was the last to be unloaded.",
+			     module->name);
+		putchar('\n');
+	}
+	if (report->panic) {
+		print_format(stdout, INDENT "The kernel then panicked: %s", report->panic);
+		putchar('\n');
+	}
+}
+
+static void print_place(const struct ksym_frame *position, const struct ksym_report_frame *frame)
+{
+	printf(" %s", style(STYLE_NAME));
+	print_position(stdout, position);
+	printf("%s%s", style(STYLE_PLAIN),
+	       frame->answer.flags & KSYM_UNVERIFIED ? " (unverified)" : "");
+}
+
+/* `*label` is for the first line only. */
+static void print_frame(const struct ksym_report_frame *frame, const char **label,
+			const char *source, const struct triage_view *view)
+{
+	struct frames found = { 0 };
+
+	if (frame->kernel)
+		frames_find(&found, frame->kernel, &frame->answer, frame->flags);
+	for (size_t i = 0; i + 1 < found.count; i++, *label = "") {
+		print_label(*label);
+		print_text(stdout, readable_name(found.items[i].function ?: "??"));
+		print_place(&found.items[i], frame);
+		puts(" [inline]");
+		if (view->shows_source)
+			print_source(frame->kernel, &frame->answer, &found.items[i], "\n");
+	}
+	print_label(*label);
+	*label = "";
+	if (!frame->function)
+		printf("0x%" PRIx64, frame->address.value);
+	else
+		print_format(stdout, "%s+0x%" PRIx64, readable_name(frame->function),
+			     frame->offset);
+	if (frame->module)
+		print_format(stdout, " [%s]", frame->module);
+	if (found.count)
+		print_place(&found.items[found.count - 1], frame);
+	else if (source)
+		print_format(stdout, " %s", source);
+	else if (frame->is_raw && frame->answer.flags & KSYM_UNVERIFIED)
+		fputs(" (unverified)", stdout);
+	putchar('\n');
+	if (found.count && view->shows_source)
+		print_source(frame->kernel, &frame->answer, &found.items[found.count - 1], "\n");
+}
+
+static void print_stack(const struct ksym_report *report, const struct triage_view *view)
+{
+	const struct ksym_stack *stack = &report->frames;
+	const size_t start = report->top;
+	const size_t end = ksym_min(stack->count, report->culprit + view->frame_limit);
+	const char *label = "Stack";
+
+	for (size_t i = start; i < end; i++)
+		print_frame(&stack->items[i], &label, i == report->site ? report->source : NULL,
+			    view);
+	if (end < stack->count) {
+		print_label("");
+		printf("%s... %zu more%s\n", style(STYLE_DIM), stack->count - end,
+		       style(STYLE_PLAIN));
+	}
+}
+
+/* Who asked for it, and that one's caller. */
+static void print_object_stack(const char *label, const struct ksym_stack *stack,
+			       const struct triage_view *view)
+{
+	const size_t start = ksym_stack_skip_helpers(stack, 0);
+
+	for (size_t i = start; i < stack->count && i - start <= view->frame_limit / 3; i++)
+		print_frame(&stack->items[i], &label, NULL, view);
+}
+
+static void print_registers(const struct ksym_report *report)
+{
+	const char *label = "Registers";
+
+	ksym_each(each, &report->registers) {
+		if (!each->symbol)
+			continue;
+		print_label(label);
+		print_format(stdout, "%s = %s%s", each->name, each->symbol,
+			     each->is_unverified ? " (unverified)" : "");
+		putchar('\n');
+		label = "";
+	}
+}
+
+static void print_letters(const char *letters, const char *(*meaning)(char))
+{
+	for (const char *letter = letters; *letter; letter++)
+		printf("%s%s", letter == letters ? "" : ", ",
+		       meaning(*letter) ?: (char[]){ *letter, '\0' });
+}
+
+/* An unloaded module matters to an oops only. */
+static void print_modules(const struct ksym_report *report)
+{
+	const char *label = "Module";
+
+	ksym_each(module, &report->modules) {
+		if (!module->is_in_stack && !module->is_suspect &&
+		    !(report->is_oops && (module->is_unloaded || strpbrk(module->flags, "+-"))))
+			continue;
+		print_label(label);
+		print_format(stdout, "%s: %s%s", module->name,
+			     module->is_unloaded ? "unloaded last" : "",
+			     module->is_unloaded && *module->flags ? ", " : "");
+		print_letters(module->flags, ksym_module_flag_text);
+		putchar('\n');
+		label = "";
+	}
+}
+
+static void print_report(const struct ksym_report *report, size_t number,
+			 const struct triage_view *view)
+{
+	print_headline(report, number);
+	print_sentences(report);
+	print_stack(report, view);
+	print_object_stack("Allocated", &report->allocated, view);
+	print_object_stack("Freed", &report->freed, view);
+
+	/* What a warning's registers hold is seldom to the point. */
+	if (report->is_oops)
+		print_registers(report);
+	print_modules(report);
+	if (report->taints && *report->taints) {
+		print_label("Taints");
+		print_letters(report->taints, ksym_taint_text);
+		putchar('\n');
+	}
+	print_label("Signature");
+	print_format(stdout, "%s, at line %zu", report->signature, report->first.line);
+	putchar('\n');
+}
+
+void print_reports(const struct ksym_reports *reports, const struct triage_view *view)
+{
+	size_t total = 0, first = 0;
+
+	for (size_t i = 0; i < reports->count; i++) {
+		const struct ksym_report *report = reports->items[i];
+
+		fputs(i ? "\n" : "", stdout);
+		print_report(report, i + 1, view);
+		total += report->count;
+		if (report->first.line < reports->items[first]->first.line)
+			first = i;
+	}
+	if (reports->count > 1)
+		printf("\n%zu reports in %zu entries. Number %zu came first, and later ones may "
+		       "follow from it.\n",
+		       total, reports->count, first + 1);
+}

@@ -1,0 +1,124 @@
+/* What the kernel, dmesg, syslog or mail put before a message. */
+#include "oops/log.h"
+
+/* A prefix is not looked for any further into a line. */
+#define PREFIX_REACH 128
+
+/* As the kernel itself tells a CPU from a task. */
+#define CALLER_IS_CPU 0x80000000U
+
+static bool is_date_char(uint8_t c)
+{
+	return ksym_is_digit(c) || (c && strchr("-:.,+TZ", c));
+}
+
+/* "T123" or "C1" */
+static bool read_caller(struct ksym_bytes text, struct ksym_log_prefix *prefix)
+{
+	const bool is_cpu = ksym_skip(&text, "C");
+	uint64_t number;
+
+	if (!(is_cpu || ksym_skip(&text, "T")) || !ksym_parse_number(text, &number))
+		return false;
+	prefix->caller = 1 + number + (is_cpu ? CALLER_IS_CPU : 0);
+	return true;
+}
+
+/* "[  148.591464]", "[Sat Jan  2 08:26:36 2027]" or "[ T123]"; but no address in brackets. */
+static bool take_bracket(struct ksym_bytes *text, struct ksym_log_prefix *prefix)
+{
+	const struct ksym_bytes after =
+		ksym_find_text(ksym_bytes_slice(*text, 0, ksym_min(text->size, PREFIX_REACH)), "]");
+
+	if (!after.data || text->data[0] != '[')
+		return false;
+
+	const size_t size = (size_t)(after.data - text->data);
+	const struct ksym_bytes inside = ksym_text_trim(ksym_bytes_slice(*text, 1, size - 2));
+	bool is_time = false;
+
+	for (size_t i = 1; i + 1 < inside.size; i++)
+		is_time |= (inside.data[i] == '.' || inside.data[i] == ':') &&
+			   ksym_is_digit(inside.data[i - 1]) && ksym_is_digit(inside.data[i + 1]);
+	if (!is_time && !read_caller(inside, prefix))
+		return false;
+	*text = ksym_bytes_from(*text, size);
+	return true;
+}
+
+/* "<4>", or "2027-01-02T08:26:36,123456+00:00" */
+static bool take_level_or_date(struct ksym_bytes *text)
+{
+	struct ksym_bytes rest = *text;
+
+	if (ksym_skip(&rest, "<") ?
+		    !ksym_take_run(&rest, ksym_is_digit).size || !ksym_skip(&rest, ">") :
+		    ksym_take_run(&rest, is_date_char).size < strlen("2027-01-02T08:26:36") ||
+			    text->data[4] != '-')
+		return false;
+	*text = rest;
+	return true;
+}
+
+/* /dev/kmsg's and netconsole's "4,1207,148591464,-,caller=T123;" */
+static bool take_record(struct ksym_bytes *text, struct ksym_log_prefix *prefix)
+{
+	const struct ksym_bytes message = ksym_find_text(*text, ";");
+	struct ksym_bytes rest = { text->data, text->size - message.size };
+	uint64_t time = 0;
+
+	for (int field = 0; field < 3; field++)
+		if (!ksym_parse_number(ksym_take_run(&rest, ksym_is_digit), &time) ||
+		    !ksym_skip(&rest, ",") || !message.data)
+			return false;
+	rest = ksym_find_text(rest, "caller=");
+	read_caller(ksym_take_run(&rest, ksym_is_word_char), prefix);
+	prefix->time = time;
+	*text = message;
+	return true;
+}
+
+/* Where words of another program come first: at the kernel's own time, or after syslog's tag. */
+static struct ksym_bytes skip_foreign(struct ksym_bytes text)
+{
+	const struct ksym_bytes head = { text.data, ksym_min(text.size, PREFIX_REACH) };
+	struct ksym_bytes tagged = ksym_find_text(head, " kernel:");
+
+	for (struct ksym_bytes rest = head; (rest = ksym_find_text(rest, "[")).data;) {
+		struct ksym_bytes time = rest;
+
+		ksym_take_run(&time, ksym_is_blank);
+		if (ksym_take_run(&time, ksym_is_digit).size && ksym_skip(&time, ".") &&
+		    ksym_take_run(&time, ksym_is_digit).size >= 3 && ksym_skip(&time, "]"))
+			return ksym_bytes_from(text, head.size - rest.size - 1);
+	}
+	if (ksym_skip(&text, "kernel:") || !tagged.data)
+		return text;
+
+	/* A message may have those words too, but no time of day before them. */
+	const struct ksym_bytes before = { head.data, head.size - tagged.size - strlen(":") };
+	const struct ksym_bytes clock = ksym_find_text(before, ":");
+
+	return clock.size && ksym_is_digit(clock.data[0]) ? ksym_bytes_from(text, before.size + 1) :
+							    text;
+}
+
+struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text)
+{
+	struct ksym_log_prefix prefix = { 0 };
+
+	text = ksym_text_unquote(text);
+	if (!take_record(&text, &prefix))
+		text = skip_foreign(text);
+
+	/* dmesg -x starts with "kern  :warn  : ". */
+	struct ksym_bytes rest = text;
+
+	if (ksym_skip(&rest, "kern ") && (rest = ksym_find_text(rest, ": ")).data)
+		text = rest;
+	do
+		ksym_take_run(&text, ksym_is_blank);
+	while (text.size && (take_bracket(&text, &prefix) || take_level_or_date(&text)));
+	prefix.message = text;
+	return prefix;
+}

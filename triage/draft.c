@@ -1,0 +1,413 @@
+/* What each line adds to the report that it belongs to. */
+#include "triage/draft.h"
+
+#define FIRST_PAGE 4096
+
+/* Bits of the error code of a page fault on x86. */
+#define X86_WRITE 0x2
+#define X86_FETCH 0x10
+
+static void learn(struct ksym_stated *known, struct ksym_stated stated)
+{
+	if (!known->is_known)
+		*known = stated;
+}
+
+static void learn_text(struct ksym_report *report, const char **known, struct ksym_bytes stated)
+{
+	if (!*known)
+		*known = ksym_report_keep(report, stated);
+}
+
+static void learn_fields(struct ksym_report *report, const struct message *message)
+{
+	struct ksym_reported_access *fault = &report->fault;
+
+	learn(&report->pid, message->pid);
+	learn(&report->cpu, message->cpu);
+	learn_text(report, &report->comm, message->comm);
+	learn_text(report, &report->source, message->source);
+	learn(&fault->address, message->address);
+	learn(&fault->error_code, message->error_code);
+	fault->access = fault->access ?: message->access;
+	fault->size = fault->size ?: message->size.value;
+	fault->is_unmapped |= message->wording->is_unmapped;
+}
+
+static void set_subject(struct ksym_report *report, const struct message *message)
+{
+	const char *subject = message->wording->subject;
+	struct ksym_bytes what = message->what;
+
+	/* "stack-protector: Kernel stack is corrupted in: f+0x1a/0x90" */
+	if (message->line->frames && message->wording->kind == KSYM_PANIC) {
+		const struct ksym_bytes place = ksym_find_text(what, " in: ");
+
+		what.size -= place.data ? place.size + strlen(" in: ") : 0;
+	}
+	report->kind = message->wording->kind;
+	report->subject = !what.size ?
+				  subject :
+				  ksym_report_take(report, ksym_format("%s: %.*s", subject,
+								       (int)what.size, what.data));
+}
+
+static bool has_site(const struct draft *draft)
+{
+	return draft->site.function;
+}
+
+static void learn_site(struct draft *draft, struct ksym_decoder *decoder,
+		       const struct ksym_log_frame *printed)
+{
+	if (!has_site(draft) && printed && printed->name.size)
+		draft->site = ksym_report_decode(draft->report, decoder, printed);
+}
+
+void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
+			   const struct message *message)
+{
+	struct ksym_report *report = draft->report;
+	const struct wording *wording = message->wording;
+
+	/* The first header says most, unless it is that of a plain WARN(). */
+	if (!report->subject || wording->type == LINE_CAUSE)
+		set_subject(report, message);
+	if (wording->is_quoted)
+		learn_text(report, &report->message, message->text);
+	learn_fields(report, message);
+	learn_site(draft, decoder, message->line->frames);
+	if (!report->taints)
+		ksym_taints_read(report, message->text);
+	report->is_oops |= wording->type == LINE_OOPS;
+	draft->header = wording->type;
+	draft->is_foreign = report->kind == KSYM_RCU_STALL;
+	draft->takes_state = true;
+	draft->stack = wording->has_stack_next ? &report->frames : NULL;
+}
+
+static bool differ(struct ksym_stated a, struct ksym_stated b)
+{
+	return a.is_known && b.is_known && a.value != b.value;
+}
+
+static bool agree(struct ksym_stated a, struct ksym_stated b)
+{
+	return a.is_known && b.is_known && a.value == b.value;
+}
+
+/* The line says whose state follows. */
+static void change_task(struct draft *draft, const struct message *message)
+{
+	struct ksym_report *report = draft->report;
+	const bool is_other = differ(report->pid, message->pid) ||
+			      (ksym_report_is_stall(report) && differ(report->cpu, message->cpu));
+
+	draft->stack = NULL;
+	if (ksym_report_is_stall(report) && !draft->has_trace) {
+		draft->is_foreign =
+			is_other || (draft->is_foreign && !agree(report->cpu, message->cpu) &&
+				     !agree(report->pid, message->pid));
+	} else if (is_other || (draft->has_task && draft->has_trace)) {
+		/* Without caller ids, nothing tells whose the next lines are. */
+		draft->is_over = true;
+	}
+	if (!draft->is_over && !draft->is_foreign) {
+		learn_fields(report, message);
+		draft->has_task |= message->wording->type == LINE_TASK;
+	}
+}
+
+static void set_pc(struct draft *draft, struct ksym_report_frame pc)
+{
+	struct ksym_report *report = draft->report;
+
+	ksym_stack_clear(&report->frames);
+	ksym_stack_insert(report, &report->frames, 0, pc);
+	report->has_pc = report->frames.count;
+	draft->takes_state = true;
+}
+
+static bool is_in_site(const struct draft *draft, const struct ksym_report_frame *frame)
+{
+	return has_site(draft) && frame->function && !strcmp(draft->site.function, frame->function);
+}
+
+/* In a trace, a PC is where an interrupt or a trap came. That may be what the report is about. */
+static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame)
+{
+	struct ksym_report *report = draft->report;
+	struct ksym_stack *stack = draft->stack;
+	const bool is_exact = !(frame.flags & KSYM_RETURN_ADDRESS) && frame.offset;
+
+	if (stack == &report->frames) {
+		draft->has_trace = true;
+		if (is_exact && !report->has_pc && stack->count &&
+		    (ksym_report_is_stall(report) || is_in_site(draft, &frame))) {
+			set_pc(draft, frame);
+			return;
+		}
+	}
+
+	/* Most architectures show a PC twice: among the registers, and in the trace. */
+	const struct ksym_report_frame *last =
+		stack->count ? &stack->items[stack->count - 1] : NULL;
+
+	if (last && !(last->flags & KSYM_RETURN_ADDRESS) && ksym_is_same_place(last, &frame))
+		ksym_close(frame.kernel);
+	else
+		ksym_stack_insert(report, stack, stack->count, frame);
+}
+
+static void add_pc(struct draft *draft, struct ksym_decoder *decoder,
+		   const struct ksym_log_frame *printed)
+{
+	struct ksym_report *report = draft->report;
+
+	if (draft->stack) {
+		draft->takes_state = false;
+		add_traced_frame(draft, ksym_report_decode(report, decoder, printed));
+	} else if (!report->has_pc && !draft->has_trace) {
+		const struct ksym_report_frame pc = ksym_report_decode(report, decoder, printed);
+
+		/* Two warnings at once mix their lines. */
+		draft->is_over = report->kind == KSYM_WARN && has_site(draft) && pc.function &&
+				 !is_in_site(draft, &pc);
+		if (draft->is_over)
+			ksym_close(pc.kernel);
+		else
+			set_pc(draft, pc);
+	} else if (report->has_pc && !draft->has_trace && !printed->name.size) {
+		learn(&report->frames.items->address,
+		      (struct ksym_stated){ true, printed->address });
+	}
+}
+
+static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
+		      const struct ksym_log_frame *printed)
+{
+	struct ksym_report *report = draft->report;
+	const bool may_start_trace = !draft->has_trace && (draft->has_task || report->has_pc);
+
+	switch (printed->role) {
+	case KSYM_PC:
+		add_pc(draft, decoder, printed);
+		break;
+	case KSYM_LINK_REGISTER:
+		if (draft->takes_state && !report->link.function && !report->link.is_raw)
+			report->link = ksym_report_decode(report, decoder, printed);
+		break;
+	case KSYM_WARNING_SITE:
+		if (!draft->has_task)
+			learn_site(draft, decoder, printed);
+		break;
+	case KSYM_IN_TRACE:
+		/* Before Linux 6.9, arm's traces have no heading. */
+		if (!draft->stack && may_start_trace)
+			draft->stack = &report->frames;
+		if (draft->stack)
+			add_traced_frame(draft, ksym_report_decode(report, decoder, printed));
+		break;
+	default:
+		break;
+	}
+}
+
+static void add_shadow(struct ksym_report *report, const struct message *message)
+{
+	learn(&report->fault.shadowed, message->address);
+	learn_text(report, &report->message, message->text);
+}
+
+/* The lines that count whoever's state is being shown. False for any other. */
+static bool add_heading(struct draft *draft, const struct message *message)
+{
+	struct ksym_report *report = draft->report;
+
+	switch (message->wording->type) {
+	case LINE_TASK:
+	case LINE_CPU:
+		change_task(draft, message);
+		return true;
+	case LINE_STALLED:
+		if (report->kind == KSYM_RCU_STALL && !report->cpu.is_known &&
+		    !report->pid.is_known)
+			learn_fields(report, message);
+		return true;
+	case LINE_BYSTANDER:
+		if (report->kind == KSYM_RCU_STALL || report->kind == KSYM_HUNG_TASK) {
+			report->message = ksym_report_keep(report, message->text);
+			draft->is_foreign = true;
+		}
+		return true;
+	case LINE_END:
+		draft->is_over = true;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void add_part(struct draft *draft, struct ksym_decoder *decoder,
+		     const struct message *message)
+{
+	struct ksym_report *report = draft->report;
+	struct ksym_bytes list;
+
+	switch (message->wording->type) {
+	case LINE_REMARK:
+		learn_text(report, &report->message, message->text);
+		/* fall through */
+	case LINE_FACT:
+		if (!draft->has_trace)
+			learn_fields(report, message);
+		break;
+	case LINE_SHADOW:
+		add_shadow(report, message);
+		break;
+	case LINE_RAW_PC:
+		if (!message->line->frames)
+			add_pc(draft, decoder,
+			       &(struct ksym_log_frame){ .address = message->address.value,
+							 .role = KSYM_PC,
+							 .is_bare = true });
+		break;
+	case LINE_TRACE:
+		draft->stack = draft->has_trace ? NULL : &report->frames;
+		break;
+	case LINE_ALLOCATED:
+		draft->stack = report->allocated.count ? NULL : &report->allocated;
+		break;
+	case LINE_FREED:
+		draft->stack = report->freed.count ? NULL : &report->freed;
+		break;
+	case LINE_MODULES:
+		list = ksym_find_text(message->text, ":");
+		draft->in_modules =
+			!report->lists_modules && ksym_modules_read(report, ksym_text_trim(list));
+		report->lists_modules = true;
+		draft->stack = NULL;
+		break;
+	case LINE_USER_STATE:
+		draft->takes_state = false;
+		/* fall through */
+	case LINE_TRACE_END:
+		draft->stack = NULL;
+		break;
+	default:
+		break;
+	}
+}
+
+/* Registers and code. Those of an interrupted program or of an outer context are left out. */
+static bool add_state(struct draft *draft, struct ksym_decoder *decoder,
+		      const struct message *message)
+{
+	struct ksym_report *report = draft->report;
+	const struct ksym_code_line *code = message->line->code;
+	const bool is_after_pc = report->has_pc && report->frames.count == 1;
+
+	if (code && report->has_pc && !report->code.count &&
+	    (code->word_size > 1 || (draft->takes_state && is_after_pc)))
+		report->code = *code;
+	return code || (draft->takes_state && (!draft->has_trace || is_after_pc) &&
+			ksym_registers_read(report, decoder, message));
+}
+
+bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
+			 const struct message *message)
+{
+	const struct ksym_log_line *line = message->line;
+	struct ksym_report *report = draft->report;
+
+	if (line->boot->arch.machine)
+		report->arch = line->boot->arch;
+	if (draft->in_modules && !message->wording && ksym_modules_read(report, message->text))
+		return true;
+	draft->in_modules = false;
+
+	const bool is_heading = message->wording && add_heading(draft, message);
+
+	if (draft->is_over || draft->is_foreign)
+		return message->wording || line->frames;
+	if (!report->taints)
+		ksym_taints_read(report, message->text);
+	if (is_heading)
+		return true;
+	if (message->wording)
+		add_part(draft, decoder, message);
+	else if (!line->frames && ksym_bytes_end_with(message->text, KSYM_LITERAL(":")))
+		draft->stack = NULL;
+	for (size_t i = 0; i < line->frame_count && !draft->is_over; i++)
+		add_frame(draft, decoder, &line->frames[i]);
+	return (!draft->is_over && add_state(draft, decoder, message)) || message->wording ||
+	       line->frames;
+}
+
+/* Not every kernel says in words what its numbers show. */
+static void complete_fault(struct ksym_report *report)
+{
+	struct ksym_reported_access *fault = &report->fault;
+	const struct ksym_report_frame *pc = ksym_report_pc(report);
+	const bool is_paging = report->kind <= KSYM_PAGE_FAULT;
+	const struct ksym_stated address =
+		fault->shadowed.is_known ? fault->shadowed : fault->address;
+
+	if (is_paging && !fault->access && fault->error_code.is_known &&
+	    ksym_arch_info(report->arch)->isa == KSYM_ISA_X86)
+		fault->access = fault->error_code.value & X86_FETCH ? KSYM_ACCESS_EXECUTE :
+				fault->error_code.value & X86_WRITE ? KSYM_ACCESS_WRITE :
+								      KSYM_ACCESS_READ;
+	if (is_paging && pc && agree(pc->address, fault->address))
+		fault->access = KSYM_ACCESS_EXECUTE;
+	if (pc && fault->access == KSYM_ACCESS_EXECUTE)
+		learn(&fault->address, pc->address);
+	if ((is_paging || fault->shadowed.is_known) && report->kind <= KSYM_GENERAL_PROTECTION &&
+	    address.is_known && address.value < FIRST_PAGE) {
+		report->kind = KSYM_NULL_DEREFERENCE;
+		report->subject = KSYM_NULL_SUBJECT;
+	}
+}
+
+/* After a call through a bad pointer, only the link register may show the caller. */
+static void add_caller_of_bad_pc(struct ksym_report *report)
+{
+	struct ksym_stack *frames = &report->frames;
+
+	if (!report->has_pc || report->fault.access != KSYM_ACCESS_EXECUTE ||
+	    !report->link.function ||
+	    (frames->count > 1 && ksym_is_same_place(&frames->items[1], &report->link)))
+		return;
+	if (report->link.kernel)
+		ksym_kernel_hold(report->link.kernel);
+	ksym_stack_insert(report, frames, 1, report->link);
+}
+
+/* Where the header's frame is in the stack, which gets it if need be; SIZE_MAX if there is none. */
+static size_t place_site(struct draft *draft)
+{
+	struct ksym_report *report = draft->report;
+	const struct ksym_report_frame *found =
+		ksym_first(frame, &report->frames, is_in_site(draft, frame));
+
+	if (has_site(draft) && !found && !report->has_pc) {
+		const size_t position = ksym_stack_skip_helpers(&report->frames, 0);
+
+		ksym_stack_insert(report, &report->frames, position, draft->site);
+		return position;
+	}
+	ksym_close(draft->site.kernel);
+	return found ? (size_t)(found - report->frames.items) : SIZE_MAX;
+}
+
+struct ksym_report *ksym_draft_finish(struct draft *draft)
+{
+	struct ksym_report *report = draft->report;
+
+	complete_fault(report);
+	add_caller_of_bad_pc(report);
+	report->site = place_site(draft);
+	ksym_report_name(report);
+	*draft = (struct draft){ draft->caller, .message = draft->message };
+	return report;
+}

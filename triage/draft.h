@@ -1,0 +1,46 @@
+/* A report that is being read. */
+#pragma once
+
+#include "triage/private.h"
+
+/* The latest report of one CPU or task, or of the whole log if that shows no caller ids. */
+struct draft {
+	uint64_t caller;
+	struct ksym_report *report; /* NULL if there is none */
+	struct ksym_occurrence latest; /* of the lines that were a part of it */
+	unsigned int lines_since;
+
+	/* A WARN()'s own message stands between "cut here" and its header, or follows that. */
+	enum {
+		ANY_LINE,
+		MESSAGE_OF_NEXT_WARNING,
+		MESSAGE_OF_THIS_WARNING
+	} next_line;
+	char *message;
+
+	/* What the report has had so far. */
+	enum line_type header; /* the last */
+	struct ksym_report_frame site; /* the frame in a header */
+	bool has_task, has_trace, is_over;
+	bool is_foreign; /* the lines are now those of another task */
+	bool takes_state; /* registers and code are now those at the PC */
+	bool in_modules;
+	struct ksym_stack *stack; /* where frames now go, or NULL */
+};
+
+/* These name a CPU, and the stacks of other CPUs and tasks may come before its own. */
+static inline bool ksym_report_is_stall(const struct ksym_report *report)
+{
+	return report->kind == KSYM_RCU_STALL || report->kind == KSYM_HARD_LOCKUP;
+}
+
+/* `draft` has a report, and the message is one of its headers, or any other line. */
+void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
+			   const struct message *message);
+
+/* False if the line is no part of a report. */
+bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
+			 const struct message *message);
+
+/* Completes the report, and gives it to the caller. */
+struct ksym_report *ksym_draft_finish(struct draft *draft);

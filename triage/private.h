@@ -1,0 +1,135 @@
+/* The steps from the lines of a log to its reports. */
+#pragma once
+
+#include "oops/decoder.h"
+#include "triage/triage.h"
+
+/* ---- wording.c: the messages that reports are made of ---- */
+
+#define KSYM_NULL_SUBJECT "NULL pointer dereference"
+
+enum line_type {
+	/* Headers. An event may print several: see may_follow(). */
+	LINE_CAUSE, /* what a check found, before its BUG() or WARN() */
+	LINE_FAULT, /* a bad access, before its oops */
+	LINE_BUG,
+	LINE_WARNING,
+	LINE_OOPS,
+	LINE_ALONE, /* a report's only header */
+	LINE_PANIC,
+	LINE_PANIC_END,
+
+	LINE_FACT, /* only its fields matter */
+	LINE_REMARK, /* worth quoting */
+	LINE_SHADOW,
+	LINE_CUT_HERE,
+	LINE_TASK, /* whose state follows */
+	LINE_CPU, /* likewise */
+	LINE_STALLED, /* a CPU or a task that holds RCU up */
+	LINE_BYSTANDER, /* the next stack is not the culprit's */
+	LINE_RAW_PC,
+	LINE_USER_STATE,
+	LINE_TRACE,
+	LINE_ALLOCATED,
+	LINE_FREED,
+	LINE_TRACE_END,
+	LINE_MODULES,
+	LINE_OUT_OF_TREE,
+	LINE_END,
+};
+
+struct wording {
+	const char *format;
+	enum line_type type;
+	enum ksym_report_kind kind;
+	const char *subject; /* what %w took is added to it */
+	enum ksym_access access;
+	bool is_quoted; /* the line says more than the title */
+	bool is_unmapped;
+	bool has_stack_next; /* frames follow it, under no heading */
+};
+
+/* A line of the log, and the fields of its message. */
+struct message {
+	const struct ksym_log_line *line;
+	struct ksym_bytes text; /* without prefixes, and with one space for any blanks */
+	const struct wording *wording; /* NULL if none fits */
+
+	struct ksym_bytes what, source, comm;
+	struct ksym_stated address, error_code, size, pid, cpu;
+	enum ksym_access access;
+};
+
+/* Sets `wording` and the fields from `text`. */
+void ksym_message_parse(struct message *message);
+
+/* Whether a panic with this reason is how that report ends. */
+bool ksym_panic_follows_from(struct ksym_bytes reason, const struct ksym_report *report,
+			     bool is_just_before);
+
+/* ---- report.c. On a failed allocation these set the report's `out_of_memory`. ---- */
+
+const char *ksym_report_keep(struct ksym_report *report, struct ksym_bytes text);
+const char *ksym_report_take(struct ksym_report *report, char *text);
+
+/* Decodes a frame of the current line. */
+struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
+					    struct ksym_decoder *decoder,
+					    const struct ksym_log_frame *printed);
+
+/* Takes the frame over. */
+void ksym_stack_insert(struct ksym_report *report, struct ksym_stack *stack, size_t position,
+		       struct ksym_report_frame frame);
+void ksym_stack_clear(struct ksym_stack *stack);
+
+bool ksym_is_same_place(const struct ksym_report_frame *a, const struct ksym_report_frame *b);
+
+/* ---- registers.c ---- */
+
+/* Adds those that the line shows, and the report lacks. False if it shows none. */
+bool ksym_registers_read(struct ksym_report *report, struct ksym_decoder *decoder,
+			 const struct message *message);
+
+/* ---- modules.c ---- */
+
+/* Adds the flagged modules of a line of the list. False if it is no such line. */
+bool ksym_modules_read(struct ksym_report *report, struct ksym_bytes text);
+
+/* Unless it is there already. False if memory ran out. */
+bool ksym_modules_add(struct ksym_report_modules *modules, const struct ksym_report_module *module);
+
+/* Sets the taints, if the line shows them. */
+void ksym_taints_read(struct ksym_report *report, struct ksym_bytes text);
+
+/* Marks those that are involved. `known` holds the boot's, for reports that list none. */
+void ksym_modules_judge(struct ksym_report *report, struct ksym_report_modules *known);
+
+/* ---- title.c ---- */
+
+/* Sets the top, the culprit, the title and the signature. */
+void ksym_report_name(struct ksym_report *report);
+
+/* ---- reader.c: which lines belong to which report ---- */
+
+/* Of so many CPUs and tasks, the reports can be under way at once. */
+#define KSYM_DRAFT_LIMIT 256
+
+/* Takes the report over. False if memory ran out. */
+typedef bool ksym_report_fn(void *context, struct ksym_report *report);
+
+/* Starts zeroed, but for the first three. */
+struct ksym_report_reader {
+	struct ksym_decoder *decoder;
+	ksym_report_fn *each;
+	void *context;
+
+	KSYM_VECTOR(struct draft) drafts; /* one for each caller */
+	size_t boot;
+	bool boot_has_report, out_of_memory;
+	struct ksym_report_modules modules; /* all that this boot's log has flagged */
+};
+
+void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym_log_line *line);
+
+/* Hands out the reports that are under way, and frees the rest. */
+void ksym_report_reader_end(struct ksym_report_reader *reader);
