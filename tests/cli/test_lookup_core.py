@@ -279,8 +279,12 @@ class BadFiles(Core):
         self.refuse_each("--vmlinux", [
             ("empty", b""), ("truncated", whole[:30]), ("truncated", whole[:len(whole) // 2]),
             ("truncated", whole[:-1]), ("truncated", gzip.compress(whole)[:-30]), ("not|neither", "some text\n" * 99),
-            ("kallsyms|not|neither", self.m.kallsyms()), ("module", self.m.new_module("demo")),
+            ("kallsyms|not|neither", self.m.kallsyms()),
             ("stripped|no symbol", stripped), ("kernel", Path("/bin/true")), ("No such file", None)])
+
+        # Only lookup takes a module there.
+        module = self.file("input", self.m.new_module("demo"))
+        self.refuses("symbols", "--vmlinux", module, saying=[module, "module"])
 
     def test_as_kallsyms(self):
         self.refuse_each("--kallsyms", [
