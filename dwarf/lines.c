@@ -5,103 +5,11 @@
 #include "dwarf/units.h"
 #include "include/ksym.h"
 
-/* A batch is large, and worth an index, if it has this many addresses in this share of units. */
-#define LARGE_BATCH 1000
-#define LARGE_SHARE 4
-
-/* Unpacking this much DWARF takes about as long as indexing it, and would be paid on each run. */
-#define COSTLY_TO_UNPACK (16 * KSYM_MIB)
-
 /* Compilers keep only names shorter than this out of .debug_str. */
 #define SHORT_NAME 8
 
 /* Room for the NOPs that ftrace patches, yet less than the distance between aligned functions. */
 #define PATCH_AREA_LIMIT 12
-
-struct ksym_line_table {
-	struct ksym_debug debug;
-	struct ksym_units units;
-	struct ksym_cache *cache;
-	struct ksym_cache_key key;
-	struct ksym_line_index index;
-	bool indexed; /* false once it proves damaged; it stays, as earlier answers point into it */
-	bool completed;
-};
-
-int ksym_line_table_open(const struct ksym_elf *elf, struct ksym_cache *cache,
-			 const struct ksym_path *path, struct ksym_line_table **out,
-			 struct ksym_error *err)
-{
-	KSYM_CLEANUP(ksym_line_table_freep)
-	struct ksym_line_table *table = calloc(1, sizeof(*table));
-
-	if (!table || !ksym_debug_open(&table->debug, elf, path))
-		return ksym_fail_memory(err);
-	table->units.debug = table->units.digester.scopes.debug = &table->debug;
-	table->cache = cache;
-	table->key = (struct ksym_cache_key){ elf->identity.build_id, path->shown,
-					      KSYM_LINE_INDEX_KIND, path->stamp };
-	table->indexed = ksym_line_index_read(&table->index, cache, &table->key);
-	*out = KSYM_TAKE(table);
-	return 0;
-}
-
-void ksym_line_table_free(struct ksym_line_table *table)
-{
-	if (!table)
-		return;
-	ksym_line_index_release(&table->index);
-	ksym_units_release(&table->units);
-	ksym_debug_release(&table->debug);
-	free(table);
-}
-
-static int complete(struct ksym_line_table *table, struct ksym_error *err)
-{
-	int rc = ksym_units_complete(&table->units, err);
-
-	if (!rc && !table->completed)
-		ksym_line_index_write(&table->units, table->cache, &table->key);
-	table->completed = true;
-	return rc;
-}
-
-static bool needs_index(const struct ksym_line_table *table)
-{
-	const struct ksym_units *units = &table->units;
-	const struct ksym_debug_part *info = &table->debug.parts[KSYM_DEBUG_INFO];
-
-	if (!table->cache || table->completed)
-		return false;
-	return table->index.units || info->storage.bytes.size >= COSTLY_TO_UNPACK ||
-	       (units->searches >= LARGE_BATCH &&
-		units->digested * LARGE_SHARE >= units->slots.count);
-}
-
-static int find_unit(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
-		     struct ksym_error *err)
-{
-	struct ksym_line_index *index = &table->index;
-
-	if (table->indexed) {
-		const struct ksym_extent *extent =
-			ksym_range_at(index->extents, index->extent_count, at);
-
-		if (!extent)
-			return KSYM_ENOENT;
-		*unit = ksym_line_index_unit(index, extent->owner);
-		if (*unit)
-			return 0;
-		table->indexed = false;
-	}
-
-	int rc = ksym_units_find(&table->units, at, unit, err);
-
-	if (!needs_index(table))
-		return rc;
-	complete(table, err);
-	return ksym_units_find(&table->units, at, unit, err);
-}
 
 static void enter(struct ksym_position *position, uint32_t number, uint32_t file, uint32_t line)
 {
@@ -121,7 +29,7 @@ static int find_position(struct ksym_line_table *table, const char *section, uin
 	if (!ksym_debug_locate(&table->debug, section, offset, &at))
 		return KSYM_ENOENT;
 
-	const int rc = find_unit(table, at, &position->unit, err);
+	const int rc = ksym_units_find(table, at, &position->unit, err);
 	const struct ksym_unit_row *row =
 		rc ? NULL :
 		     ksym_last_up_to(position->unit->rows, position->unit->header.row_count, at,
@@ -303,9 +211,9 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 	    !memmem(strings.data, strings.size, clue, strlen(clue)))
 		return 0;
 
-	const int rc = complete(table, err);
+	const int rc = ksym_units_complete(table, err);
 
-	ksym_each(slot, &table->units.slots)
+	ksym_each(slot, &table->slots)
 		if (slot->unit.strings && !visit_inlined(&slot->unit, name, each, context))
 			break;
 	return rc;

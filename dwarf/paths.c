@@ -105,8 +105,7 @@ void ksym_tree_find(struct ksym_tree *tree, const char *compiled_in,
 	for (size_t i = 0; i < files->count && best; i++) {
 		join(tree, files->items[i], path);
 
-		/* Rust's own library comes with the compiler, in a folder that is named "rust" too.
-		 */
+		/* Rust's own library comes with the compiler, in another folder named "rust". */
 		if (find_folder(path, "library/") && ksym_ends_with(path, ".rs"))
 			continue;
 		last = &files->items[i];

@@ -1,118 +1,125 @@
 #include "dwarf/units.h"
 
+/* A batch is large, and worth an index, if it has this many addresses in this share of units. */
+#define LARGE_BATCH 1000
+#define LARGE_SHARE 4
+
+/* Unpacking this much DWARF takes about as long as indexing it, and would be paid on each run. */
+#define COSTLY_TO_UNPACK (16 * KSYM_MIB)
+
 /* For so few searches, scanning the extents is quicker than sorting them. */
 #define LINEAR_SEARCH_LIMIT 64
 
-static bool add_slot(struct ksym_units *units, uint64_t offset)
+static bool add_slot(struct ksym_line_table *table, uint64_t offset)
 {
-	return ksym_push(&units->slots, (struct ksym_unit_slot){ .offset = offset });
+	return ksym_push(&table->slots, (struct ksym_unit_slot){ .offset = offset });
 }
 
 /* A table of .debug_aranges. If it is damaged or out of order, the units are asked instead. */
-static bool read_arange_table(struct ksym_units *units, struct ksym_cursor *section)
+static bool read_arange_table(struct ksym_line_table *table, struct ksym_cursor *section)
 {
-	const size_t start = section->position, known = units->extents.count;
+	const size_t start = section->position, known = table->extents.count;
 	size_t offset_size;
-	struct ksym_cursor table = ksym_debug_table(section, &offset_size);
-	const uint16_t version = ksym_cursor_u16(&table);
-	const uint64_t offset = ksym_cursor_word(&table, offset_size);
-	const size_t word = ksym_cursor_u8(&table), segment_size = ksym_cursor_u8(&table);
+	struct ksym_cursor ranges = ksym_debug_table(section, &offset_size);
+	const uint16_t version = ksym_cursor_u16(&ranges);
+	const uint64_t offset = ksym_cursor_word(&ranges, offset_size);
+	const size_t word = ksym_cursor_u8(&ranges), segment_size = ksym_cursor_u8(&ranges);
 
-	if (table.overrun || version != 2 || (word != 4 && word != 8) || segment_size)
+	if (ranges.overrun || version != 2 || (word != 4 && word != 8) || segment_size)
 		return true;
 
 	/* No unit may get two slots, or it would be digested for each. */
 	const struct ksym_unit_slot *last =
-		units->slots.count ? &units->slots.items[units->slots.count - 1] : NULL;
+		table->slots.count ? &table->slots.items[table->slots.count - 1] : NULL;
 	const bool continues_last = last && offset == last->offset;
-	const size_t slot = units->slots.count - continues_last;
+	const size_t slot = table->slots.count - continues_last;
 
 	if (last && offset < last->offset)
 		return true;
-	ksym_cursor_take(&table, (start - table.position) % (2 * word));
-	while (ksym_cursor_left(&table) >= 2 * word) {
-		const uint64_t address = ksym_cursor_word(&table, word);
-		const uint64_t end = address + ksym_cursor_word(&table, word);
+	ksym_cursor_take(&ranges, (start - ranges.position) % (2 * word));
+	while (ksym_cursor_left(&ranges) >= 2 * word) {
+		const uint64_t address = ksym_cursor_word(&ranges, word);
+		const uint64_t end = address + ksym_cursor_word(&ranges, word);
 
-		if (!ksym_extents_add(&units->extents, units->debug, address, end, slot))
+		if (!ksym_extents_add(&table->extents, &table->debug, address, end, slot))
 			return false;
 	}
-	return continues_last || units->extents.count == known || add_slot(units, offset);
+	return continues_last || table->extents.count == known || add_slot(table, offset);
 }
 
-static int read_aranges(struct ksym_units *units, struct ksym_error *err)
+static int read_aranges(struct ksym_line_table *table, struct ksym_error *err)
 {
 	struct ksym_bytes bytes;
 
-	if (units->has_aranges)
+	if (table->has_aranges)
 		return 0;
-	if (ksym_debug_check(units->debug, err))
+	if (ksym_debug_check(&table->debug, err))
 		return (int)err->status;
-	units->has_aranges = true;
-	if (ksym_debug_section(units->debug, KSYM_DEBUG_ARANGES, &bytes, err))
+	table->has_aranges = true;
+	if (ksym_debug_section(&table->debug, KSYM_DEBUG_ARANGES, &bytes, err))
 		return (int)err->status;
-	for (struct ksym_cursor section = ksym_debug_cursor(units->debug, bytes, 0);
+	for (struct ksym_cursor section = ksym_debug_cursor(&table->debug, bytes, 0);
 	     ksym_cursor_left(&section);)
-		if (!read_arange_table(units, &section)) {
-			units->extents.count = units->slots.count = 0;
+		if (!read_arange_table(table, &section)) {
+			table->extents.count = table->slots.count = 0;
 			return ksym_fail_memory(err);
 		}
 	return 0;
 }
 
-static int scan_unit(struct ksym_units *units, uint64_t offset, struct ksym_error *err)
+static int scan_unit(struct ksym_line_table *table, uint64_t offset, struct ksym_error *err)
 {
-	const size_t known = units->extents.count;
-	int rc = ksym_scopes_unit_ranges(&units->digester.scopes, offset, units->slots.count,
-					 &units->extents, err);
+	const size_t known = table->extents.count;
+	int rc = ksym_scopes_unit_ranges(&table->digester.scopes, offset, table->slots.count,
+					 &table->extents, err);
 
-	if (!rc && units->extents.count > known && !add_slot(units, offset))
+	if (!rc && table->extents.count > known && !add_slot(table, offset))
 		rc = ksym_fail_memory(err);
 	if (rc)
-		units->extents.count = known;
+		table->extents.count = known;
 	return rc;
 }
 
 /* Asks each unit that .debug_aranges leaves out, as it does all of clang's, for its code. */
-static void scan_units(struct ksym_units *units)
+static void scan_units(struct ksym_line_table *table)
 {
-	const size_t listed = units->slots.count;
+	const size_t listed = table->slots.count;
 	struct ksym_error err;
 	uint64_t offset = 0, end = 0;
 	int rc;
 
-	units->is_scanned = true;
-	units->sorted = false;
-	if (ksym_debug_check(units->debug, &units->damage))
+	table->is_scanned = true;
+	table->sorted = false;
+	if (ksym_debug_check(&table->debug, &table->damage))
 		return;
-	for (size_t next = 0; !(rc = ksym_debug_unit_end(units->debug, offset, &end, &err));
+	for (size_t next = 0; !(rc = ksym_debug_unit_end(&table->debug, offset, &end, &err));
 	     offset = end) {
-		while (next < listed && units->slots.items[next].offset < offset)
+		while (next < listed && table->slots.items[next].offset < offset)
 			next++;
-		if (next < listed && units->slots.items[next].offset == offset)
+		if (next < listed && table->slots.items[next].offset == offset)
 			continue;
-		if (scan_unit(units, offset, &err) && !units->damage.status)
-			units->damage = err;
+		if (scan_unit(table, offset, &err) && !table->damage.status)
+			table->damage = err;
 	}
-	if (rc != KSYM_ENOENT && !units->damage.status)
-		units->damage = err;
+	if (rc != KSYM_ENOENT && !table->damage.status)
+		table->damage = err;
 }
 
-static void sort_extents(struct ksym_units *units)
+static void sort_extents(struct ksym_line_table *table)
 {
-	if (!units->sorted)
-		ksym_extents_sort(&units->extents);
-	units->sorted = true;
+	if (!table->sorted)
+		ksym_extents_sort(&table->extents);
+	table->sorted = true;
 }
 
 /* If extents overlap, scanning and bisecting still agree: the last start wins. */
-static const struct ksym_extent *find_extent(struct ksym_units *units, uint32_t at)
+static const struct ksym_extent *find_extent(struct ksym_line_table *table, uint32_t at)
 {
-	const struct ksym_extents *extents = &units->extents;
+	const struct ksym_extents *extents = &table->extents;
 	const struct ksym_extent *found = NULL;
 
-	if (units->searches++ >= LINEAR_SEARCH_LIMIT) {
-		sort_extents(units);
+	if (table->searches++ >= LINEAR_SEARCH_LIMIT) {
+		sort_extents(table);
 		return ksym_range_at(extents->items, extents->count, at);
 	}
 	ksym_each(extent, extents)
@@ -121,62 +128,185 @@ static const struct ksym_extent *find_extent(struct ksym_units *units, uint32_t 
 	return found && at < found->end ? found : NULL;
 }
 
-static int digest_slot(struct ksym_units *units, struct ksym_unit_slot *slot,
+static int digest_slot(struct ksym_line_table *table, struct ksym_unit_slot *slot,
 		       struct ksym_error *err)
 {
 	if (slot->unit.strings)
 		return 0;
 	if (slot->damaged)
-		return ksym_fail_as(err, &units->damage);
+		return ksym_fail_as(err, &table->damage);
 
 	/* The second check is for a write to the file during the digest. */
-	if (ksym_debug_check(units->debug, err) ||
-	    ksym_unit_digest(&units->digester, slot->offset, &slot->digest, err) ||
-	    ksym_debug_check(units->debug, err)) {
+	if (ksym_debug_check(&table->debug, err) ||
+	    ksym_unit_digest(&table->digester, slot->offset, &slot->digest, err) ||
+	    ksym_debug_check(&table->debug, err)) {
 		slot->damaged = true;
-		return ksym_fail_as(&units->damage, err);
+		return ksym_fail_as(&table->damage, err);
 	}
 	ksym_unit_open(&slot->unit, slot->digest.bytes);
-	units->digested++;
+	table->digested++;
 	return 0;
 }
 
-int ksym_units_find(struct ksym_units *units, uint32_t at, const struct ksym_unit **unit,
-		    struct ksym_error *err)
+static int find_in_dwarf(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
+			 struct ksym_error *err)
 {
-	if (read_aranges(units, err))
+	if (read_aranges(table, err))
 		return (int)err->status;
 
-	const struct ksym_extent *extent = find_extent(units, at);
+	const struct ksym_extent *extent = find_extent(table, at);
 
-	if (!extent && !units->is_scanned) {
-		scan_units(units);
-		extent = find_extent(units, at);
+	if (!extent && !table->is_scanned) {
+		scan_units(table);
+		extent = find_extent(table, at);
 	}
 	if (extent) {
-		*unit = &units->slots.items[extent->owner].unit;
-		return digest_slot(units, &units->slots.items[extent->owner], err);
+		*unit = &table->slots.items[extent->owner].unit;
+		return digest_slot(table, &table->slots.items[extent->owner], err);
 	}
-	return ksym_fail_as(err, &units->damage) ?: KSYM_ENOENT;
+	return ksym_fail_as(err, &table->damage) ?: KSYM_ENOENT;
 }
 
-int ksym_units_complete(struct ksym_units *units, struct ksym_error *err)
+static void write_index(const struct ksym_line_table *table)
 {
-	if (read_aranges(units, err))
+	const size_t count = table->slots.count;
+	const uint32_t counts[] = { (uint32_t)table->extents.count, (uint32_t)count };
+	KSYM_FREED uint32_t *bounds = calloc(count + 1, sizeof(*bounds));
+	KSYM_FREED struct ksym_bytes *parts = calloc(count + 3, sizeof(*parts));
+
+	if (!bounds || !parts)
+		return;
+	parts[0] = (struct ksym_bytes){ (const uint8_t *)counts, sizeof(counts) };
+	parts[1] = (struct ksym_bytes){ (const uint8_t *)table->extents.items,
+					table->extents.count * sizeof(struct ksym_extent) };
+	parts[2] = (struct ksym_bytes){ (const uint8_t *)bounds, (count + 1) * sizeof(*bounds) };
+	for (size_t i = 0; i < count; i++) {
+		parts[3 + i] = table->slots.items[i].digest.bytes;
+		if (__builtin_add_overflow(bounds[i], parts[3 + i].size, &bounds[i + 1]))
+			return;
+	}
+	ksym_cache_write(table->cache, &table->key, parts, count + 3);
+}
+
+int ksym_units_complete(struct ksym_line_table *table, struct ksym_error *err)
+{
+	const bool is_first = !table->completed;
+
+	table->completed = true;
+	if (read_aranges(table, err))
 		return (int)err->status;
-	if (!units->is_scanned)
-		scan_units(units);
-	sort_extents(units);
-	ksym_each(slot, &units->slots)
-		digest_slot(units, slot, err);
-	return ksym_fail_as(err, &units->damage);
+	if (!table->is_scanned)
+		scan_units(table);
+	sort_extents(table);
+	ksym_each(slot, &table->slots)
+		digest_slot(table, slot, err);
+	if (is_first && !table->damage.status)
+		write_index(table);
+	return ksym_fail_as(err, &table->damage);
 }
 
-void ksym_units_release(struct ksym_units *units)
+static bool needs_index(const struct ksym_line_table *table)
 {
-	ksym_each(slot, &units->slots)
+	const struct ksym_debug_part *info = &table->debug.parts[KSYM_DEBUG_INFO];
+
+	if (!table->cache || table->completed)
+		return false;
+	return table->index.units || info->storage.bytes.size >= COSTLY_TO_UNPACK ||
+	       (table->searches >= LARGE_BATCH &&
+		table->digested * LARGE_SHARE >= table->slots.count);
+}
+
+const struct ksym_unit *ksym_line_index_unit(struct ksym_line_index *index, uint32_t number)
+{
+	if (number >= index->unit_count)
+		return NULL;
+
+	struct ksym_unit *unit = &index->units[number];
+	const uint32_t start = index->bounds[number];
+
+	if (unit->strings)
+		return unit;
+
+	struct ksym_bytes digest =
+		ksym_bytes_slice(index->digests, start, index->bounds[number + 1] - start);
+
+	return start % sizeof(uint32_t) == 0 && ksym_unit_open(unit, digest) ? unit : NULL;
+}
+
+int ksym_units_find(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
+		    struct ksym_error *err)
+{
+	struct ksym_line_index *index = &table->index;
+
+	if (table->indexed) {
+		const struct ksym_extent *extent =
+			ksym_range_at(index->extents, index->extent_count, at);
+
+		if (!extent)
+			return KSYM_ENOENT;
+		if ((*unit = ksym_line_index_unit(index, extent->owner)))
+			return 0;
+		table->indexed = false;
+	}
+
+	const int rc = find_in_dwarf(table, at, unit, err);
+
+	if (!needs_index(table))
+		return rc;
+	ksym_units_complete(table, err);
+	return find_in_dwarf(table, at, unit, err);
+}
+
+/* False if the cache has none that is sound. */
+static bool read_index(struct ksym_line_table *table)
+{
+	struct ksym_line_index *index = &table->index;
+	struct ksym_cursor cursor = { .big_endian = KSYM_HOST_BIG_ENDIAN };
+
+	if (!ksym_cache_read(table->cache, &table->key, &index->storage, &cursor.bytes))
+		return false;
+	index->extent_count = ksym_cursor_u32(&cursor);
+	index->unit_count = ksym_cursor_u32(&cursor);
+	index->extents = ksym_cursor_array(&cursor, index->extent_count, sizeof(*index->extents));
+	index->bounds = ksym_cursor_array(&cursor, index->unit_count, sizeof(*index->bounds));
+
+	const uint32_t last_end = ksym_cursor_u32(&cursor);
+
+	index->digests = ksym_bytes_from(cursor.bytes, cursor.position);
+	if (!cursor.overrun && last_end == index->digests.size)
+		index->units = calloc(index->unit_count + 1ULL, sizeof(struct ksym_unit));
+	return index->units;
+}
+
+int ksym_line_table_open(const struct ksym_elf *elf, struct ksym_cache *cache,
+			 const struct ksym_path *path, struct ksym_line_table **out,
+			 struct ksym_error *err)
+{
+	KSYM_CLEANUP(ksym_line_table_freep)
+	struct ksym_line_table *table = calloc(1, sizeof(*table));
+
+	if (!table || !ksym_debug_open(&table->debug, elf, path))
+		return ksym_fail_memory(err);
+	table->digester.scopes.debug = &table->debug;
+	table->cache = cache;
+	table->key = (struct ksym_cache_key){ elf->identity.build_id, path->shown,
+					      KSYM_LINE_INDEX_KIND, path->stamp };
+	table->indexed = read_index(table);
+	*out = KSYM_TAKE(table);
+	return 0;
+}
+
+void ksym_line_table_free(struct ksym_line_table *table)
+{
+	if (!table)
+		return;
+	ksym_each(slot, &table->slots)
 		ksym_blob_release(&slot->digest);
-	free(units->slots.items);
-	free(units->extents.items);
-	ksym_digester_release(&units->digester);
+	free(table->slots.items);
+	free(table->extents.items);
+	free(table->index.units);
+	ksym_blob_release(&table->index.storage);
+	ksym_digester_release(&table->digester);
+	ksym_debug_release(&table->debug);
+	free(table);
 }

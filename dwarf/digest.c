@@ -1,4 +1,5 @@
-#include "dwarf/unit.h"
+/* Making the digest of one unit, and opening it. */
+#include "dwarf/units.h"
 
 /* Far above any real unit, and keeps every offset within 32 bits. */
 #define STRINGS_LIMIT (256 * KSYM_MIB)
