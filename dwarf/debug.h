@@ -101,14 +101,6 @@ int ksym_debug_unit_end(struct ksym_debug *debug, uint64_t offset, uint64_t *end
 int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes *unit,
 		    struct ksym_error *err);
 
-/*
- * Relocate a whole `writable` section, or a copy of one object file's share from `offset` on.
- * The linker keeps each share's relocations together; false if they turn out not to be.
- */
-void ksym_relocate_section(const struct ksym_debug *debug, const struct ksym_debug_part *part);
-bool ksym_relocate_share(const struct ksym_debug *debug, const struct ksym_debug_part *part,
-			 uint8_t *data, size_t size, uint64_t offset);
-
 /* Replaces `view`, the ELF file for libdw. `info` is all of .debug_info or some of its units. */
 int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_bytes info, struct ksym_error *err);
 
