@@ -13,13 +13,6 @@ static int compare_names(const void *left, const void *right)
 	return strcmp(a->name, b->name);
 }
 
-static int compare_bases(const void *left, const void *right)
-{
-	const struct ksym_module_entry *a = left, *b = right;
-
-	return KSYM_ORDER(a->base, b->base);
-}
-
 static int compare_build_ids(const void *left, const void *right)
 {
 	const struct ksym_module_entry *a = left, *b = right;
@@ -53,7 +46,8 @@ static void allow_for_perf(struct ksym_module_entry *modules, size_t count)
 {
 	struct ksym_build_id previous = { 0 };
 
-	qsort(modules, count, sizeof(*modules), compare_bases);
+	ksym_sort_by_u64(modules, count, sizeof(*modules),
+			 offsetof(struct ksym_module_entry, base));
 	for (size_t i = 0; i + 1 < count; i++)
 		modules[i].size_is_cut = modules[i].base + modules[i].size == modules[i + 1].base;
 	qsort(modules, count, sizeof(*modules), compare_build_ids);
@@ -77,14 +71,8 @@ struct ksym_boot *ksym_boot_from_record(const struct ksym_boot_record *record)
 					     .is_in_log_buffer = record->is_in_log_buffer };
 	recorded->boot.kaslr.source = record->source;
 	recorded->count = count;
-	for (size_t i = 0; i < count; i++) {
-		const struct ksym_recorded_module *from = &record->modules[i];
-
-		recorded->modules[i] = (struct ksym_module_entry){ .base = from->base,
-								   from->size,
-								   .build_id = from->build_id };
-		ksym_module_name(ksym_bytes_of(from->name), recorded->modules[i].name);
-	}
+	if (count)
+		memcpy(recorded->modules, record->modules, count * size);
 	allow_for_perf(recorded->modules, count);
 	qsort(recorded->modules, count, size, compare_names);
 	return &recorded->boot;

@@ -3,12 +3,6 @@
 
 #include "boot/boot.h"
 
-struct ksym_recorded_module {
-	const char *name; /* "-" and "_" are the same */
-	uint64_t base, size; /* as perf recorded them; 0 if not known */
-	struct ksym_build_id build_id;
-};
-
 /* Any fact may be missing. */
 struct ksym_boot_record {
 	enum ksym_source source;
@@ -16,7 +10,7 @@ struct ksym_boot_record {
 	struct ksym_kaslr kaslr;
 	bool is_in_log_buffer; /* the running kernel's buffer holds a line of it */
 	const char *kallsyms; /* the path of one that was saved with it */
-	const struct ksym_recorded_module *modules;
+	const struct ksym_module_entry *modules; /* as perf recorded them; a base may be 0 */
 	size_t module_count;
 };
 

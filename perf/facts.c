@@ -93,7 +93,7 @@ static bool is_module(const char *name)
 }
 
 static int find_module(struct ksym_facts *facts, const char *path,
-		       struct ksym_recorded_module **module, struct ksym_error *err)
+		       struct ksym_module_entry **module, struct ksym_error *err)
 {
 	const char *name = ksym_loaded_name(path);
 	struct ksym_memo_entry *entry = ksym_memo_of_text(&facts->module_names, name);
@@ -101,14 +101,13 @@ static int find_module(struct ksym_facts *facts, const char *path,
 	if (!entry)
 		return ksym_fail_memory(err);
 	if (!entry->value) {
-		const struct ksym_recorded_module added = {
-			.name = ksym_names_keep(&facts->strings, ksym_bytes_of(name))
-		};
+		struct ksym_module_entry added = { 0 };
 
+		ksym_module_name(ksym_bytes_of(name), added.name);
 		if (facts->modules.count == KSYM_MODULE_LIMIT)
 			return ksym_fail(err, KSYM_ELIMIT, "has more than %d modules",
 					 KSYM_MODULE_LIMIT);
-		if (!added.name || !ksym_memo_push(entry, &facts->modules, added))
+		if (!ksym_memo_push(entry, &facts->modules, added))
 			return ksym_fail_memory(err);
 		facts->boot.modules = facts->modules.items;
 		facts->boot.module_count = facts->modules.count;
@@ -142,7 +141,7 @@ static int add_build_id(struct ksym_facts *facts, struct ksym_perf_record *raw,
 		       (ksym_bytes_end_with(room, KSYM_LITERAL("\0\0\0\0")) ? 4 : 0);
 
 	const struct ksym_build_id id = ksym_build_id_from_bytes(ksym_bytes_slice(room, 0, size));
-	struct ksym_recorded_module *module = NULL;
+	struct ksym_module_entry *module = NULL;
 	int rc = is_module(path) ? find_module(facts, path, &module, err) : 0;
 
 	/* The kernel goes by the path of its vmlinux, if perf found one. */
@@ -232,7 +231,7 @@ static int add_map(struct ksym_facts *facts, struct ksym_perf_record *raw, struc
 		if (id.size)
 			facts->boot.identity.build_id = id;
 	} else if (is_module(name)) {
-		struct ksym_recorded_module *module;
+		struct ksym_module_entry *module;
 
 		if (find_module(facts, name, &module, err))
 			return (int)err->status;

@@ -158,7 +158,7 @@ struct ksym_facts {
 	bool has_all_maps; /* perf record writes those of the kernel and its modules together */
 	bool is_part; /* the samples are in other files of its directory */
 	bool has_guest; /* a record was of a virtual machine's kernel */
-	KSYM_VECTOR(struct ksym_recorded_module) modules;
+	KSYM_VECTOR(struct ksym_module_entry) modules;
 	struct ksym_memo module_names;
 	struct ksym_names strings;
 };
