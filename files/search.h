@@ -25,6 +25,7 @@ struct ksym_search {
 	bool (*try_boot)(struct ksym_search *search);
 	const struct ksym_focus *places; /* if there are any, a table of just these will do */
 	size_t place_count;
+	struct ksym_object *object; /* only for the functions above */
 
 	/* The results. */
 	struct ksym_file *found; /* NULL if no file serves, or if the boot did */

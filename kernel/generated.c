@@ -119,15 +119,10 @@ int ksym_kernel_unload_generated(struct ksym_kernel *kernel, uint64_t start)
 
 void ksym_kernel_free_unloaded(struct ksym_kernel *kernel, ksym_object_test *is_used, void *context)
 {
-	size_t kept = 0;
-
-	ksym_each(object, &kernel->unloaded) {
-		if (is_used(context, *object))
-			kernel->unloaded.items[kept++] = *object;
-		else
-			ksym_object_free(*object);
-	}
-	kernel->unloaded.count = kept;
+	ksym_each(object, &kernel->unloaded)
+		if (!is_used(context, *object))
+			ksym_object_free(KSYM_TAKE(*object));
+	ksym_keep_if(object, &kernel->unloaded, *object);
 }
 
 struct ksym_object *ksym_recorded_code_at(struct ksym_kernel *kernel, uint64_t address)

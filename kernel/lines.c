@@ -1,12 +1,6 @@
 /* From an answer to its source position. */
 #include "kernel/private.h"
 
-/* Of an object that has been opened with success. */
-static struct ksym_line_table *table_of(const struct ksym_object *object)
-{
-	return object->needs[KSYM_NEED_DWARF].file->lines;
-}
-
 static enum ksym_reason find_dwarf(struct ksym_object *object)
 {
 	const struct ksym_table *table = ksym_object_symbols(object)->table;
@@ -22,6 +16,7 @@ static enum ksym_reason find_dwarf(struct ksym_object *object)
 	     (ksym_file_read(file, &err) ||
 	      ksym_line_table_open(file->elf, file->cache, file->location, &file->lines, &err))))
 		return ksym_note_bad_file(object, KSYM_NEED_DWARF, &err);
+	object->lines = file->lines;
 	return KSYM_RESOLVED;
 }
 
@@ -54,7 +49,7 @@ static enum ksym_reason find_position(const struct ksym_answer *answer, unsigned
 	const struct ksym_code_place code = { place.section,
 					      place.offset - !!(flags & KSYM_RETURN_ADDRESS),
 					      place.offset - answer->offset, answer->size };
-	int rc = ksym_line_table_find(table_of(object), &code, position, &err);
+	int rc = ksym_line_table_find(object->lines, &code, position, &err);
 
 	if (rc)
 		return rc == KSYM_ENOENT ? KSYM_NO_LINE :
@@ -94,12 +89,12 @@ void ksym_prefetch(struct ksym_kernel *kernel, const uint64_t *addresses, size_t
 	const struct ksym_object *core = kernel->core;
 	uint64_t values[KSYM_PREFETCH_LIMIT];
 
-	if (!core->has_lines || core->lines_failure || !core->symbols.map.runs.count)
+	if (!core->lines || !core->symbols.map.runs.count)
 		return;
 	count = ksym_min(count, KSYM_PREFETCH_LIMIT);
 	for (size_t i = 0; i < count; i++)
 		values[i] = addresses[i] - core->symbols.map.runs.items->bias + core->lines_bias;
-	ksym_line_table_expect(table_of(core), values, count);
+	ksym_line_table_expect(core->lines, values, count);
 }
 
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,
@@ -109,7 +104,7 @@ enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_obje
 	enum ksym_reason reason = open_table(object);
 	struct ksym_error err;
 
-	if (!reason && ksym_line_table_inlined(table_of(object), name, each, context, &err))
+	if (!reason && ksym_line_table_inlined(object->lines, name, each, context, &err))
 		return ksym_note_bad_file(object, KSYM_NEED_DWARF, &err);
 	return reason;
 }

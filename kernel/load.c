@@ -36,12 +36,6 @@ static const char *find_doubt(const struct ksym_candidate *candidate, enum ksym_
 	return has_run && !ksym_match_confirms(match) ? KSYM_DOUBT_BUILD : NULL;
 }
 
-/* One search for an object's file. */
-struct loader {
-	struct ksym_search search;
-	struct ksym_object *object;
-};
-
 /* Whether two maps have the same addresses if they are of one build. */
 static bool are_comparable(const struct ksym_object_symbols *a, const struct ksym_object_symbols *b)
 {
@@ -95,7 +89,7 @@ static int try_file(struct ksym_search *search, const struct ksym_file *file,
 		    struct ksym_table *table, const struct ksym_identity *want,
 		    struct ksym_error *why)
 {
-	struct ksym_candidate candidate = { ((struct loader *)search)->object, want,
+	struct ksym_candidate candidate = { search->object, want,
 					    .symbols = { .source = file->source,
 							 .path = file->path,
 							 file,
@@ -105,13 +99,13 @@ static int try_file(struct ksym_search *search, const struct ksym_file *file,
 	return try_candidate(&candidate, why);
 }
 
-static enum ksym_reason try_list(struct loader *loader, struct ksym_symbol_list *list,
+static enum ksym_reason try_list(struct ksym_search *search, struct ksym_symbol_list *list,
 				 struct ksym_error *why)
 {
-	struct ksym_object *object = loader->object;
-	int rc = ksym_boot_symbols(object->kernel->boot, loader->search.module, list, why);
+	struct ksym_object *object = search->object;
+	int rc = ksym_boot_symbols(object->kernel->boot, search->module, list, why);
 	struct ksym_candidate candidate = { object,
-					    &loader->search.want,
+					    &search->want,
 					    list,
 					    { .source = KSYM_FROM_KALLSYMS,
 					      .path = list->path,
@@ -123,7 +117,7 @@ static enum ksym_reason try_list(struct loader *loader, struct ksym_symbol_list 
 		ksym_error_set(why, KSYM_EACCES, "shows every address as zero");
 		return KSYM_HIDDEN;
 	}
-	if (!rc && loader->search.module && object->info.is_loaded && !list->is_placed)
+	if (!rc && search->module && object->info.is_loaded && !list->is_placed)
 		rc = ksym_fail(why, KSYM_ENOENT, "does not show it as it was loaded");
 	if (!rc && !(rc = try_candidate(&candidate, why)))
 		return KSYM_RESOLVED;
@@ -134,55 +128,58 @@ static enum ksym_reason try_list(struct loader *loader, struct ksym_symbol_list 
 
 static bool try_boot(struct ksym_search *search)
 {
-	struct loader *loader = (struct loader *)search;
 	struct ksym_attempt attempt = { .source = KSYM_FROM_KALLSYMS };
 	struct ksym_symbol_list list;
 	struct ksym_error why;
 
 	if (search->is_ambiguous)
-		ksym_object_symbols_release(&loader->object->symbols);
-	attempt.outcome = try_list(loader, &list, &why);
+		ksym_object_symbols_release(&search->object->symbols);
+	attempt.outcome = try_list(search, &list, &why);
 	attempt.path = list.path;
 	if (attempt.outcome == KSYM_MISMATCH)
 		attempt.build_id = list.identity.build_id;
 
 	/* No kallsyms is expected to have a module that is not loaded. */
-	if (list.path || loader->object->info.is_loaded)
+	if (list.path || search->object->info.is_loaded)
 		ksym_attempts_add(search->attempts, attempt, list.path ? &why : NULL);
 	return !attempt.outcome || search->attempts->out_of_memory;
 }
 
-static struct loader new_loader(struct ksym_object *object, enum ksym_need need)
+static struct ksym_search new_search(struct ksym_object *object, enum ksym_need need)
 {
 	struct ksym_kernel *kernel = object->kernel;
 
-	return (struct loader){ { kernel->store, &kernel->finder, ksym_module_of(object),
-				  ksym_object_wanted(object), need, &object->needs[need].attempts,
-				  object->info.given_path, .try_file = try_file },
-				object };
+	return (struct ksym_search){ kernel->store,
+				     &kernel->finder,
+				     ksym_module_of(object),
+				     ksym_object_wanted(object),
+				     need,
+				     &object->needs[need].attempts,
+				     object->info.given_path,
+				     .try_file = try_file,
+				     .object = object };
 }
 
 static void load_symbols(struct ksym_object *object)
 {
 	const struct ksym_kernel *kernel = object->kernel;
 	struct ksym_object_symbols *symbols = &object->symbols;
-	struct loader loader = new_loader(object, KSYM_NEED_SYMBOLS);
-	struct ksym_search *search = &loader.search;
+	struct ksym_search search = new_search(object, KSYM_NEED_SYMBOLS);
 	struct ksym_focus_list focus;
 
-	search->places = focus.places;
-	search->place_count = search->module ? 0 : ksym_focus_on_queries(kernel, &focus);
-	search->try_boot = kernel->names_from == KSYM_ONLY_FILES ? NULL : try_boot;
+	search.places = focus.places;
+	search.place_count = search.module ? 0 : ksym_focus_on_queries(kernel, &focus);
+	search.try_boot = kernel->names_from == KSYM_ONLY_FILES ? NULL : try_boot;
 	if (kernel->names_from == KSYM_ONLY_KALLSYMS)
-		try_boot(search);
+		try_boot(&search);
 	else
-		ksym_search_run(search);
-	search->attempts->out_of_memory |= kernel->boot->out_of_memory;
-	if (search->attempts->out_of_memory ||
-	    (search->is_ambiguous && symbols->source != KSYM_FROM_KALLSYMS))
+		ksym_search_run(&search);
+	search.attempts->out_of_memory |= kernel->boot->out_of_memory;
+	if (search.attempts->out_of_memory ||
+	    (search.is_ambiguous && symbols->source != KSYM_FROM_KALLSYMS))
 		ksym_object_symbols_release(symbols);
 
-	const struct ksym_attempt *verdict = ksym_attempts_verdict(search->attempts);
+	const struct ksym_attempt *verdict = ksym_attempts_verdict(search.attempts);
 
 	if (!symbols->table)
 		symbols->failure = verdict ? verdict->outcome : KSYM_NO_FILE;
@@ -205,18 +202,17 @@ bool ksym_object_has_searched(const struct ksym_object *object)
 static struct ksym_file *find_file(struct ksym_object *object, enum ksym_need need)
 {
 	const struct ksym_object_symbols *symbols = ksym_object_symbols(object);
-	struct loader loader = new_loader(object, need);
-	struct ksym_search *search = &loader.search;
+	struct ksym_search search = new_search(object, need);
 
-	if (symbols->source == ksym_search_source(search))
-		search->symbols_path = symbols->file->location;
+	if (symbols->source == ksym_search_source(&search))
+		search.symbols_path = symbols->file->location;
 	if (symbols->identity.build_id.size) {
-		search->want.build_id = symbols->identity.build_id;
-		search->want.is_presumed = false;
+		search.want.build_id = symbols->identity.build_id;
+		search.want.is_presumed = false;
 	}
-	search->symbol_attempts = &object->needs[KSYM_NEED_SYMBOLS].attempts;
-	ksym_search_run(search);
-	return search->found;
+	search.symbol_attempts = &object->needs[KSYM_NEED_SYMBOLS].attempts;
+	ksym_search_run(&search);
+	return search.found;
 }
 
 enum ksym_reason ksym_note_bad_file(struct ksym_object *object, enum ksym_need need,

@@ -37,6 +37,7 @@ struct ksym_object {
 	struct ksym_exporter exporter; /* under the lock; zeroed until it is consulted */
 
 	atomic_bool has_lines;
+	struct ksym_line_table *lines; /* its file's; NULL after a failure */
 	enum ksym_reason lines_failure;
 	uint64_t lines_bias; /* from a value of its table to an address in its DWARF */
 };

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "boot/hiding.h"
 #include "kernel/config.h"
+#include "kernel/private.h"
 #include "modules/installed.h"
 #include "root/archive.h"
 #include "root/tar.h"
@@ -11,8 +12,6 @@
 /* After the first failure, which `err` holds, every step does nothing. */
 struct saver {
 	struct ksym_kernel *kernel;
-	struct ksym_boot *boot;
-	const struct ksym_root *root;
 	const char *release;
 	struct ksym_snapshot *snapshot;
 	struct ksym_tar *tar;
@@ -53,7 +52,7 @@ static void save_procfs(struct saver *saver, const char *path)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob file = { 0 };
 	struct ksym_error why;
-	const int rc = ksym_root_read(saver->boot->procfs, path, &file, &why);
+	const int rc = ksym_root_read(saver->kernel->boot->procfs, path, &file, &why);
 
 	if (rc == KSYM_ENOMEM && !saver->rc)
 		saver->rc = ksym_fail_memory(saver->err);
@@ -65,7 +64,7 @@ static void save_folder(struct saver *saver, const char *folder)
 {
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names entries = { 0 };
 
-	if (!saver->rc && !ksym_root_list(saver->boot->procfs, folder, &entries))
+	if (!saver->rc && !ksym_root_list(saver->kernel->boot->procfs, folder, &entries))
 		saver->rc = ksym_fail_memory(saver->err);
 	ksym_each(entry, &entries)
 		save_procfs(saver, ksym_sprintf("%s/%s", folder, *entry));
@@ -83,7 +82,7 @@ static void save_boot(struct saver *saver)
 		"/sys/kernel/security/lockdown",
 		"/sys/module/module/parameters/sig_enforce",
 	};
-	const struct ksym_boot *boot = saver->boot;
+	const struct ksym_boot *boot = saver->kernel->boot;
 	const struct ksym_arch arch = ksym_kernel_arch(saver->kernel);
 	const struct ksym_object *module;
 
@@ -110,7 +109,7 @@ static void save_boot(struct saver *saver)
 static void save_list(struct saver *saver, const char *list)
 {
 	KSYM_FREED struct ksym_path *path =
-		ksym_locate_module_list(saver->root, saver->release, list);
+		ksym_locate_module_list(saver->kernel->store->root, saver->release, list);
 
 	if (path)
 		save_file(saver, ksym_sprintf("lib/modules/%s/%s", saver->release, list), path);
@@ -142,7 +141,8 @@ static void save_system(struct saver *saver)
 	save(saver, ksym_sprintf("boot/config-%s", saver->release), config.bytes);
 	for (size_t i = 0; i < KSYM_COUNT(lists); i++)
 		save_list(saver, lists[i]);
-	ksym_visit_files(saver->root, saver->release, ksym_symvers_files, save_symvers, saver);
+	ksym_visit_files(saver->kernel->store->root, saver->release, ksym_symvers_files,
+			 save_symvers, saver);
 }
 
 /* A module keeps its place in the tree of its release, and goes in extra/ if it had none. */
@@ -212,9 +212,9 @@ static void save_unloaded_modules(struct saver *saver)
 	save_list(saver, "modules.order");
 	ksym_finder_list(finder, &names);
 	ksym_each(name, &names) {
-		KSYM_FREED struct ksym_path *path = ksym_boot_module(saver->boot, *name) ?
-							    NULL :
-							    ksym_installed_file(finder, *name);
+		const bool is_loaded = ksym_boot_module(saver->kernel->boot, *name);
+		KSYM_FREED struct ksym_path *path =
+			is_loaded ? NULL : ksym_installed_file(finder, *name);
 
 		if (path)
 			save_module(saver, *name, path, is_in_debug_tree(path->shown));
@@ -272,14 +272,7 @@ int ksym_snapshot_write(struct ksym_kernel *kernel, int fd, const char *name,
 	if (ksym_tar_create(fd, name, &tar, err))
 		return ksym_fail_in(err, name);
 
-	struct saver saver = { kernel,
-			       ksym_kernel_boot(kernel),
-			       ksym_kernel_root(kernel),
-			       ksym_kernel_release(kernel),
-			       .snapshot = snapshot,
-			       tar,
-			       name,
-			       err };
+	struct saver saver = { kernel, kernel->identity.release, snapshot, tar, name, .err = err };
 
 	save(&saver, KSYM_SNAPSHOT_MANIFEST, ksym_bytes_of(manifest));
 	save_boot(&saver);

@@ -19,21 +19,6 @@ static bool read_from(const struct ksym_root *root, const char *tree, const char
 			ksym_blob_read(path, text, KSYM_IGNORE));
 }
 
-struct version {
-	unsigned long major, minor, patch;
-};
-
-static struct version release_version(const char *release)
-{
-	struct version version = { 0 };
-	char *end;
-
-	version.major = strtoul(release, &end, 10);
-	version.minor = *end == '.' ? strtoul(end + 1, &end, 10) : 0;
-	version.patch = *end == '.' ? strtoul(end + 1, &end, 10) : 0;
-	return version;
-}
-
 /* From "NAME = NUMBER" among its first lines; else 0. */
 static uint64_t makefile_number(struct ksym_bytes makefile, const char *name)
 {
@@ -52,7 +37,7 @@ struct source_search {
 	const struct ksym_kernel *kernel;
 	const char *file;
 	struct ksym_blob *text;
-	struct version wanted;
+	unsigned long major, minor, patch; /* of the kernel's release */
 };
 
 /* A tree that is only a guess must show the right version; any other, no wrong one. */
@@ -60,7 +45,6 @@ static bool try_tree(const struct source_search *search, const struct ksym_root 
 		     const char *tree, bool is_guess)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob makefile = { 0 };
-	const struct version *wanted = &search->wanted;
 
 	if (!tree || !read_from(root, tree, search->file, search->text))
 		return false;
@@ -69,11 +53,11 @@ static bool try_tree(const struct source_search *search, const struct ksym_root 
 	/* Distributions call every 6.1.y "6.1.0". */
 	const uint64_t major = makefile_number(makefile.bytes, "VERSION");
 	const bool is_same =
-		major == wanted->major &&
-		makefile_number(makefile.bytes, "PATCHLEVEL") == wanted->minor &&
-		(!wanted->patch || makefile_number(makefile.bytes, "SUBLEVEL") == wanted->patch);
+		major == search->major &&
+		makefile_number(makefile.bytes, "PATCHLEVEL") == search->minor &&
+		(!search->patch || makefile_number(makefile.bytes, "SUBLEVEL") == search->patch);
 
-	if (major && wanted->major ? is_same : !is_guess)
+	if (major && search->major ? is_same : !is_guess)
 		return true;
 	ksym_blob_release(search->text);
 	return false;
@@ -111,7 +95,8 @@ static bool try_build_dirs(const struct source_search *search, struct ksym_build
 static bool try_usual_places(const struct source_search *search)
 {
 	const char *release = ksym_kernel_release(search->kernel);
-	const struct version *v = &search->wanted;
+	const char *series =
+		ksym_sprintf("/usr/src/linux-source-%lu.%lu", search->major, search->minor);
 	const struct ksym_file *vmlinux = ksym_object_file(search->kernel->core, KSYM_NEED_DWARF);
 	const char *slash = vmlinux ? strrchr(vmlinux->path, '/') : NULL;
 	KSYM_FREED char *beside =
@@ -120,8 +105,8 @@ static bool try_usual_places(const struct source_search *search)
 		ksym_sprintf("/lib/modules/%s/source", release),
 		ksym_sprintf("/lib/modules/%s/build", release),
 		ksym_sprintf("/usr/src/linux-%s", release),
-		ksym_sprintf("/usr/src/linux-source-%lu.%lu", v->major, v->minor),
-		ksym_sprintf("/usr/src/linux-source-%lu.%lu.%lu", v->major, v->minor, v->patch),
+		series,
+		ksym_sprintf("%s.%lu", series, search->patch),
 		"/usr/src/linux",
 	};
 
@@ -134,9 +119,12 @@ static bool try_usual_places(const struct source_search *search)
 static bool find_text(struct ksym_kernel *kernel, const struct ksym_answer *answer,
 		      const char *file, struct ksym_blob *text)
 {
-	const struct source_search search = { kernel, file, text,
-					      release_version(kernel->identity.release) };
+	struct source_search search = { kernel, file, .text = text };
+	char *end;
 
+	search.major = strtoul(kernel->identity.release, &end, 10);
+	search.minor = *end == '.' ? strtoul(end + 1, &end, 10) : 0;
+	search.patch = *end == '.' ? strtoul(end + 1, &end, 10) : 0;
 	if (fnmatch(SOURCE_NAMES, file, FNM_EXTMATCH) != 0)
 		return false;
 	if (ksym_first(tree, &kernel->store->source_trees, try_given_tree(&search, *tree)))
@@ -173,15 +161,12 @@ const char *ksym_source_line(struct ksym_kernel *kernel, const struct ksym_answe
 	KSYM_LOCK(kernel->store);
 	const struct ksym_source_text *loaded =
 		answer->object ? load_file(kernel, answer, file) : NULL;
+	struct ksym_bytes rest, text;
 
 	if (!loaded || !line || line > loaded->starts.count)
 		return NULL;
-
-	struct ksym_bytes rest = ksym_bytes_from(loaded->text.bytes,
-						 loaded->starts.items[line - 1]),
-			  text;
-
+	rest = ksym_bytes_from(loaded->text.bytes, loaded->starts.items[line - 1]);
 	ksym_text_line(&rest, &text);
-	*length = text.size - ksym_bytes_end_with(text, KSYM_LITERAL("\r"));
+	*length = text.size;
 	return (const char *)text.data;
 }
