@@ -22,12 +22,6 @@ int ksym_open_regular(const char *path, int *fd, struct ksym_error *err)
 	return *fd < 0 ? ksym_fail_errno(err, NULL) : 0;
 }
 
-static int fail_too_long(struct ksym_error *err)
-{
-	return ksym_fail(err, KSYM_ELIMIT, "is longer than the limit of %zu MiB",
-			 KSYM_READ_LIMIT / KSYM_MIB);
-}
-
 int ksym_blob_read_fd(int fd, struct ksym_blob *blob, struct ksym_error *err)
 {
 	KSYM_FREED KSYM_VECTOR(uint8_t) buffer = { 0 };
@@ -35,9 +29,10 @@ int ksym_blob_read_fd(int fd, struct ksym_blob *blob, struct ksym_error *err)
 
 	if (fstat(fd, &status))
 		return ksym_fail_errno(err, NULL);
-	if (status.st_size > (off_t)KSYM_READ_LIMIT)
-		return fail_too_long(err);
 	for (size_t room = (size_t)status.st_size + 256;; room = 128) {
+		if (status.st_size > (off_t)KSYM_READ_LIMIT || buffer.count > KSYM_READ_LIMIT)
+			return ksym_fail(err, KSYM_ELIMIT, "is longer than the limit of %zu MiB",
+					 KSYM_READ_LIMIT / KSYM_MIB);
 		if (!ksym_reserve(&buffer, room))
 			return ksym_fail_memory(err);
 
@@ -48,8 +43,6 @@ int ksym_blob_read_fd(int fd, struct ksym_blob *blob, struct ksym_error *err)
 		if (got < 0 && errno != EINTR)
 			return ksym_fail_errno(err, NULL);
 		buffer.count += got > 0 ? (size_t)got : 0;
-		if (buffer.count > KSYM_READ_LIMIT)
-			return fail_too_long(err);
 	}
 	*blob = (struct ksym_blob){ .bytes = { KSYM_TAKE(buffer.items), buffer.count } };
 	return 0;

@@ -15,9 +15,9 @@ void ksym_error_set(struct ksym_error *err, enum ksym_status status, const char 
 	va_end(arguments);
 }
 
-static enum ksym_status status_of(int number)
+enum ksym_status ksym_errno_status(void)
 {
-	switch (number) {
+	switch (errno) {
 	case ENOMEM:
 		return KSYM_ENOMEM;
 	case ENOENT:
@@ -29,13 +29,6 @@ static enum ksym_status status_of(int number)
 	default:
 		return KSYM_EIO;
 	}
-}
-
-void ksym_error_set_errno(struct ksym_error *err, const char *subject)
-{
-	ksym_error_set(err, status_of(errno), "%m");
-	if (subject)
-		ksym_error_prefix(err, subject);
 }
 
 void ksym_error_prefix(struct ksym_error *err, const char *subject)

@@ -26,7 +26,7 @@ struct ksym_error {
 
 void ksym_error_set(struct ksym_error *err, enum ksym_status status, const char *format, ...)
 	KSYM_PRINTF(3, 4);
-void ksym_error_set_errno(struct ksym_error *err, const char *subject);
+enum ksym_status ksym_errno_status(void);
 void ksym_error_prefix(struct ksym_error *err, const char *subject);
 
 /* The four below return the status, and show static analysers that it is not zero. */
@@ -40,7 +40,9 @@ static inline int ksym_fail_memory(struct ksym_error *err)
 /* "SUBJECT: what errno says", or without a subject if it is NULL. */
 static inline int ksym_fail_errno(struct ksym_error *err, const char *subject)
 {
-	ksym_error_set_errno(err, subject);
+	ksym_error_set(err, ksym_errno_status(), "%m");
+	if (subject)
+		ksym_error_prefix(err, subject);
 	return err->status ? (int)err->status : KSYM_EIO;
 }
 

@@ -38,7 +38,8 @@ bool ksym_memo_get_batch(struct ksym_memo *memo, struct ksym_memo_query *queries
 
 	for (size_t i = 0; i < count; i++) {
 		hashes[i] = ksym_memo_hash(queries[i].key, queries[i].length);
-		ksym_memo_expect(memo, hashes[i]);
+		if (index->slots)
+			__builtin_prefetch(&index->slots[hashes[i] & index->mask]);
 	}
 	for (size_t i = 0, handle; i < count; i++) {
 		struct ksym_probe probe = ksym_index_probe(index, hashes[i]);

@@ -84,13 +84,6 @@ static inline struct ksym_memo_entry *ksym_memo_get(struct ksym_memo *memo, cons
 	})
 struct ksym_memo_entry *ksym_memo_of_text(struct ksym_memo *memo, const char *text);
 
-/* A hint that a key of this hash will soon be looked up. */
-static inline void ksym_memo_expect(const struct ksym_memo *memo, uint64_t hash)
-{
-	if (memo->index.slots)
-		__builtin_prefetch(&memo->index.slots[hash & memo->index.mask]);
-}
-
 #define KSYM_MEMO_BATCH 64
 
 struct ksym_memo_query {

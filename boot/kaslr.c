@@ -1,4 +1,5 @@
-#include "boot/kaslr.h"
+/* The arithmetic from where a boot had its core kernel to a table's values. */
+#include "boot/boot.h"
 
 bool ksym_link_bias(const struct ksym_kaslr *kaslr, const struct ksym_table *table,
 		    struct ksym_arch arch, uint64_t *bias)

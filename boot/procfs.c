@@ -10,7 +10,7 @@
 
 struct procfs_boot {
 	struct ksym_boot boot;
-	struct ksym_root *folder;
+	struct ksym_root root; /* borrows its folders from the store's */
 
 	/* The running kernel's kallsyms changes, so the store does not keep it. */
 	struct ksym_file *own_kallsyms, *newest_kallsyms;
@@ -239,7 +239,7 @@ static void free_boot(struct ksym_boot *boot)
 
 	ksym_file_free(procfs->own_kallsyms);
 	ksym_file_free(procfs->newest_kallsyms);
-	ksym_root_free(procfs->folder);
+	free(procfs->root.folders.items);
 	free(procfs);
 }
 
@@ -269,22 +269,20 @@ static void read_kaslr(struct ksym_boot *boot)
 
 int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, struct ksym_error *err)
 {
-	KSYM_CLEANUP(ksym_root_freep) struct ksym_root *folder = calloc(1, sizeof(*folder));
-
-	if (!folder || !ksym_choose_folders(store->root, folder))
-		return ksym_fail_memory(err);
-	if (!folder->folders.count)
-		return 0;
-	errno = 0;
-
-	KSYM_FREED struct ksym_path *path = ksym_root_locate(folder, KALLSYMS);
-	KSYM_CLEANUP(ksym_boot_freep)
-	struct ksym_boot *boot = !path && errno == ENOMEM ? NULL : ksym_boot_from_kallsyms(NULL);
+	KSYM_CLEANUP(ksym_boot_freep) struct ksym_boot *boot = ksym_boot_from_kallsyms(NULL);
 	struct procfs_boot *procfs = (struct procfs_boot *)boot;
 
-	if (!boot)
+	if (!boot || !ksym_choose_folders(store->root, &procfs->root))
 		return ksym_fail_memory(err);
-	boot->procfs = procfs->folder = KSYM_TAKE(folder);
+	if (!procfs->root.folders.count)
+		return 0;
+	boot->procfs = &procfs->root;
+	errno = 0;
+
+	KSYM_FREED struct ksym_path *path = ksym_root_locate(boot->procfs, KALLSYMS);
+
+	if (!path && errno == ENOMEM)
+		return ksym_fail_memory(err);
 	boot->identity = ksym_procfs_identity(boot->procfs);
 	boot->symbols_build_id = boot->identity.build_id;
 	if (ksym_boot_is_running(boot)) {

@@ -104,10 +104,8 @@ static bool show(void *context, const struct ksym_answer *answer)
 		!answer->symbol && has_address && !answer->module &&
 		ksym_find(lookup->kernel, lookup->query, KSYM_LINK_ADDRESS, ksym_keep_first, &hint);
 
-	if (lookup->json)
-		show_json(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
-	else
-		show_text(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
+	(lookup->json ? show_json : show_text)(lookup, answer, lookup->lines ? &frames : NULL,
+					       has_hint ? &hint : NULL);
 	return true;
 }
 

@@ -90,7 +90,7 @@ static bool note_problem(const struct ksym_search *search, int problem)
 			       "timed out: " DEBUGINFOD_TIMEOUT_ENV_VAR
 			       " sets the seconds to wait");
 	else
-		ksym_error_set_errno(&why, "the download failed");
+		ksym_fail_errno(&why, "the download failed");
 	return note_failure(search, &why);
 }
 

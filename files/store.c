@@ -39,12 +39,11 @@ static int add_trees(struct ksym_names *trees, const char *const *paths, struct 
 /* A vmlinux in its build tree has its modules beside it. */
 static bool add_build_tree(struct ksym_store *store, const char *vmlinux)
 {
-	const char *slash = strrchr(vmlinux, '/');
-	KSYM_FREED char *tree =
-		slash ? strndup(vmlinux, (size_t)(slash - vmlinux) + 1) : strdup("./");
-	KSYM_FREED char *order = tree ? ksym_format("%smodules.order", tree) : NULL;
+	const int length = (int)(basename(vmlinux) - vmlinux);
+	const char *tree = length ? ksym_sprintf("%.*s", length, vmlinux) : "./";
 
-	return order && (access(order, F_OK) || ksym_names_add(&store->trees, KSYM_TAKE(tree)));
+	return access(ksym_sprintf("%smodules.order", tree), F_OK) ||
+	       ksym_names_add(&store->trees, strdup(tree));
 }
 
 /* A System.map has link addresses, to which the KASLR offset is yet to be added. */

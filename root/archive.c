@@ -179,7 +179,7 @@ static int unpack_file(struct unpacking *job, struct ksym_member *member, uint64
 	if (unit > 1 && fseeko(contents, (off_t)member->offset, SEEK_SET))
 		return fail_writing(job->err);
 	for (size_t part; (part = ksym_min(size, sizeof(block))); size -= part) {
-		if (ksym_tar_read(job->tar, block, part, job->err))
+		if (ksym_tar_read(job->tar, block, &part, job->err))
 			return (int)job->err->status;
 		if (fwrite(block, 1, part, contents) < part)
 			return fail_writing(job->err);

@@ -16,13 +16,13 @@ static struct ksym_path *with_name(const struct ksym_path *facts, const char *sh
 	return path;
 }
 
-/* Leaves `path` as it is if there is no such file. */
-static void examine(const char *name, struct ksym_path *path)
+/* Returns `path`, which it leaves as it is if there is no such file. */
+static const struct ksym_path *examine(const char *name, struct ksym_path *path)
 {
 	struct stat status;
 
 	if (stat(name, &status))
-		return;
+		return path;
 
 	const uint64_t facts[] = { status.st_dev, status.st_ino, (uint64_t)status.st_size,
 				   (uint64_t)status.st_ctim.tv_sec,
@@ -34,14 +34,12 @@ static void examine(const char *name, struct ksym_path *path)
 		.inode = ksym_hash_bytes(ksym_bytes_slice(all, 0, 2 * sizeof(*facts))),
 		.written = ksym_last_write(&status),
 	};
+	return path;
 }
 
 struct ksym_path *ksym_path_new(const char *name)
 {
-	struct ksym_path facts = { 0 };
-
-	examine(name, &facts);
-	return with_name(&facts, name);
+	return with_name(examine(name, &(struct ksym_path){ 0 }), name);
 }
 
 struct ksym_path *ksym_path_of_member(const char *shown, const struct ksym_member *member)
@@ -89,10 +87,9 @@ int ksym_path_map(const struct ksym_path *path, struct ksym_blob *blob, struct k
 	const int rc = status.st_size < (off_t)KSYM_SMALLEST_MAPPING ?
 			       ksym_blob_read_fd(fd, blob, err) :
 			       ksym_blob_map(fd, 0, (uint64_t)status.st_size, blob, err);
-	struct ksym_path now = { 0 };
+	const struct ksym_path *now = examine(path->shown, &(struct ksym_path){ 0 });
 
-	examine(path->shown, &now);
-	if (rc || !path->stamp || (now.inode == path->inode && now.written == path->written))
+	if (rc || !path->stamp || (now->inode == path->inode && now->written == path->written))
 		return rc;
 	ksym_blob_release(blob);
 	return ksym_fail_changed(err);
@@ -100,13 +97,12 @@ int ksym_path_map(const struct ksym_path *path, struct ksym_blob *blob, struct k
 
 int ksym_path_check(const struct ksym_path *path, struct ksym_error *err)
 {
-	struct ksym_path now = { 0 };
+	const bool can_tell = !path->member && path->stamp;
+	const struct ksym_path *now = can_tell ? examine(path->shown, &(struct ksym_path){ 0 }) : path;
 
-	if (path->member || !path->stamp)
-		return 0;
-	examine(path->shown, &now);
-	return now.inode == path->inode && now.written != path->written ? ksym_fail_changed(err) :
-									  0;
+	if (now->inode == path->inode && now->written != path->written)
+		return ksym_fail_changed(err);
+	return 0;
 }
 
 int ksym_path_input(const struct ksym_path *path, struct ksym_input **out, struct ksym_error *err)

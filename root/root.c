@@ -76,9 +76,9 @@ void ksym_root_free(struct ksym_root *root)
 {
 	if (!root)
 		return;
-	for (size_t i = 0; !root->is_subset && i < root->folders.count; i++) {
-		ksym_archive_free(root->folders.items[i].archive);
-		free(root->folders.items[i].name);
+	ksym_each(folder, &root->folders) {
+		ksym_archive_free(folder->archive);
+		free(folder->name);
 	}
 	free(root->folders.items);
 	free(root);

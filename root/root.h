@@ -14,7 +14,6 @@ struct ksym_root_folder {
 
 struct ksym_root {
 	KSYM_VECTOR(struct ksym_root_folder) folders;
-	bool is_subset; /* of another root, which owns the folders */
 	bool is_host;
 };
 

@@ -105,8 +105,7 @@ static int fail_reading(const struct ksym_tar *tar, struct ksym_error *err)
 	if (tar->delivered > tar->limit)
 		return fail_bomb(tar, err);
 	if (input_failed(tar, &status))
-		return ksym_fail(err, KSYM_EDAMAGED, "the gzip data is %s",
-				 status == Z_BUF_ERROR ? "truncated" : "damaged");
+		return ksym_fail_packed("gzip", status == Z_BUF_ERROR, err);
 	return ksym_fail(err, KSYM_EDAMAGED, "is truncated or damaged: %s",
 			 libarchive.archive_error_string(tar->handle) ?: "it ends early");
 }
@@ -188,17 +187,12 @@ int ksym_tar_next(struct ksym_tar *tar, struct ksym_tar_entry *entry, struct ksy
 	return stored > tar->limit || position + stored > tar->limit ? fail_bomb(tar, err) : 0;
 }
 
-int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t size, struct ksym_error *err)
+int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t *size, struct ksym_error *err)
 {
-	for (size_t done = 0; done < size;) {
-		const la_ssize_t got = libarchive.archive_read_data(
-			tar->handle, (char *)buffer + done, size - done);
+	const la_ssize_t got = libarchive.archive_read_data(tar->handle, buffer, *size);
 
-		if (got <= 0)
-			return fail_reading(tar, err);
-		done += (size_t)got;
-	}
-	return 0;
+	*size = got > 0 ? (size_t)got : 0;
+	return *size ? 0 : fail_reading(tar, err);
 }
 
 /* Writing */

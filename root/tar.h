@@ -1,7 +1,7 @@
 /* Tar files, compressed or not, read and written as streams through libarchive. */
 #pragma once
 
-#include "base/blob.h"
+#include "base/decompress.h"
 
 /* Its strings are valid until the next entry is read. */
 struct ksym_tar_entry {
@@ -20,8 +20,8 @@ KSYM_DEFINE_FREEP(ksym_tar);
 int ksym_tar_open(int fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err);
 int ksym_tar_next(struct ksym_tar *tar, struct ksym_tar_entry *entry, struct ksym_error *err);
 
-/* The next `size` bytes of the current entry. */
-int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t size, struct ksym_error *err);
+/* Reads more of the current entry: up to `*size` bytes, and leaves their number there. */
+int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t *size, struct ksym_error *err);
 
 /* Borrows `fd`. The ending of `name` chooses the compressor: gzip, if it names none. */
 int ksym_tar_create(int fd, const char *name, struct ksym_tar **out, struct ksym_error *err);
