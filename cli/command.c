@@ -2,7 +2,6 @@
 
 #include <getopt.h>
 #include <inttypes.h>
-#include <limits.h>
 
 #include "cli/print/output.h"
 

@@ -1,5 +1,4 @@
 /* ksym lookup: addresses and names, from the command line or as they arrive on stdin. */
-#include "base/reader.h"
 #include "cli/open.h"
 #include "cli/print/answer.h"
 #include "cli/print/frames.h"

@@ -1,7 +1,6 @@
 #include "files/definitions.h"
 
 #include <pthread.h>
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/hash.h"

@@ -5,11 +5,9 @@
 #pragma once
 
 #include "dwarf/lines.h"
-#include "elf/file.h"
 #include "files/attempts.h"
 #include "kallsyms/kallsyms.h"
 #include "modules/exports.h"
-#include "root/path.h"
 #include "vmlinux/image.h"
 
 /* One object may need three files: a stripped .ko has no DWARF, and a .ko.debug has no code. */

@@ -1,7 +1,6 @@
 #include "files/store.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/text.h"

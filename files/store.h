@@ -6,7 +6,6 @@
 
 #include <pthread.h>
 
-#include "base/index.h"
 #include "files/file.h"
 #include "root/root.h"
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "disasm/disasm.h"
-#include "elf/file.h"
 #include "kernel/kernel.h"
 
 /* Above the largest BPF program. */

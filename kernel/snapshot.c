@@ -4,7 +4,6 @@
 #include "boot/hiding.h"
 #include "kernel/config.h"
 #include "kernel/private.h"
-#include "modules/installed.h"
 #include "root/archive.h"
 #include "root/tar.h"
 #include "vmlinux/find.h"

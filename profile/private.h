@@ -1,8 +1,6 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include <pthread.h>
-
 #include "base/memo.h"
 #include "profile/view.h"
 

@@ -1,7 +1,6 @@
 #include "root/archive.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/hash.h"

@@ -6,7 +6,6 @@
 
 #include <dirent.h>
 
-#include "base/blob.h"
 #include "base/input.h"
 #include "base/vector.h"
 

@@ -1,7 +1,6 @@
 #include "root/root.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/text.h"

@@ -1,8 +1,6 @@
 /* The parts of a profile, printed the same way by every command. */
 #pragma once
 
-#include <stdio.h>
-
 #include "profile/view.h"
 
 /* A function's name, or its address if it has none. */

@@ -1,6 +1,5 @@
 #include "cli/print/table.h"
 
-#include "base/text.h"
 #include "cli/print/output.h"
 
 #define COLUMN_LIMIT 16
