@@ -1,23 +1,5 @@
 /* Making the digest of one unit, and opening it. */
-#include "dwarf/units.h"
-
-/* Far above any real unit, and keeps every offset within 32 bits. */
-#define STRINGS_LIMIT (256 * KSYM_MIB)
-
-static uint32_t add_string(struct ksym_digester *d, const char *text)
-{
-	const size_t length = text ? strnlen(text, KSYM_NAME_LIMIT) : 0, offset = d->strings.count;
-
-	if (!length)
-		return 0;
-	if (offset > STRINGS_LIMIT || !ksym_reserve(&d->strings, length + 1)) {
-		d->out_of_memory = true;
-		return 0;
-	}
-	*(char *)mempcpy(d->strings.items + offset, text, length) = '\0';
-	d->strings.count += length + 1;
-	return (uint32_t)offset;
-}
+#include "dwarf/private.h"
 
 /* A unit lists hundreds of headers, of which few hold code. */
 static uint32_t file_string(struct ksym_digester *d, uint32_t file)
@@ -27,8 +9,8 @@ static uint32_t file_string(struct ksym_digester *d, uint32_t file)
 	if (file >= d->program.files.count)
 		return 0;
 	if (!d->file_strings.items[file])
-		d->file_strings.items[file] = add_string(
-			d, ksym_tree_path(&d->tree, d->program.files.items[file], buffer));
+		d->file_strings.items[file] = ksym_scopes_add_string(
+			&d->scopes, ksym_tree_path(&d->tree, d->program.files.items[file], buffer));
 	return d->file_strings.items[file];
 }
 
@@ -90,12 +72,10 @@ static bool make_room(struct ksym_digester *d)
 {
 	const size_t files = d->program.files.count, extents = d->scopes.extents.count;
 
-	d->rows.count = d->scope_list.count = d->strings.count = d->open.count = 0;
-	d->out_of_memory = false;
+	d->rows.count = d->open.count = 0;
 	if (!ksym_reserve(&d->rows, d->program.rows.count + 2 * extents + 1) ||
-	    !ksym_reserve(&d->scope_list, d->scopes.list.count + 1) ||
-	    !ksym_reserve(&d->open, extents) || !ksym_reserve(&d->file_strings, files + 1) ||
-	    !ksym_push(&d->strings, '\0'))
+	    !ksym_reserve(&d->scopes.list, 1) || !ksym_reserve(&d->open, extents) ||
+	    !ksym_reserve(&d->file_strings, files + 1))
 		return false;
 	memset(d->file_strings.items, 0, files * sizeof(uint32_t));
 	return true;
@@ -105,11 +85,11 @@ static bool pack(const struct ksym_digester *d, struct ksym_unit_header header,
 		 struct ksym_blob *digest)
 {
 	header.row_count = (uint32_t)d->rows.count;
-	header.scope_count = (uint32_t)d->scope_list.count;
-	header.string_size = (uint32_t)ksym_round_up(d->strings.count, sizeof(uint32_t));
+	header.scope_count = (uint32_t)d->scopes.list.count;
+	header.string_size = (uint32_t)ksym_round_up(d->scopes.strings.count, sizeof(uint32_t));
 
 	const size_t rows_size = d->rows.count * sizeof(struct ksym_unit_row);
-	const size_t scopes_size = d->scope_list.count * sizeof(struct ksym_unit_scope);
+	const size_t scopes_size = d->scopes.list.count * sizeof(struct ksym_scope);
 	const size_t size = sizeof(header) + rows_size + scopes_size + header.string_size;
 	uint8_t *data = calloc(1, size), *end;
 
@@ -117,8 +97,8 @@ static bool pack(const struct ksym_digester *d, struct ksym_unit_header header,
 		return false;
 	end = mempcpy(data, &header, sizeof(header));
 	end = mempcpy(end, d->rows.items, rows_size);
-	end = mempcpy(end, d->scope_list.items, scopes_size);
-	memcpy(end, d->strings.items, d->strings.count);
+	end = mempcpy(end, d->scopes.list.items, scopes_size);
+	memcpy(end, d->scopes.strings.items, d->scopes.strings.count);
 	*digest = (struct ksym_blob){ .bytes = { data, size } };
 	return true;
 }
@@ -138,18 +118,13 @@ int ksym_unit_digest(struct ksym_digester *d, uint64_t offset, struct ksym_blob 
 		return ksym_fail_memory(err);
 
 	ksym_tree_find(&d->tree, scopes->compiled_in, &d->program.files);
-	header.source_dir = add_string(d, d->tree.source);
-	header.output_dir = add_string(d, d->tree.output);
+	header.source_dir = ksym_scopes_add_string(scopes, d->tree.source);
+	header.output_dir = ksym_scopes_add_string(scopes, d->tree.output);
 	ksym_extents_sort(&scopes->extents);
 	merge(d);
 	ksym_each(scope, &scopes->list)
-		d->scope_list.items[d->scope_list.count++] = (struct ksym_unit_scope){
-			.name = add_string(d, scope->name),
-			.parent = scope->parent,
-			.call_file = scope->parent ? file_string(d, scope->call_file) : 0,
-			.call_line = scope->call_line,
-		};
-	return !d->out_of_memory && pack(d, header, digest) ? 0 : ksym_fail_memory(err);
+		scope->call_file = scope->parent ? file_string(d, scope->call_file) : 0;
+	return !scopes->out_of_memory && pack(d, header, digest) ? 0 : ksym_fail_memory(err);
 }
 
 void ksym_digester_release(struct ksym_digester *digester)
@@ -157,8 +132,6 @@ void ksym_digester_release(struct ksym_digester *digester)
 	ksym_scopes_release(&digester->scopes);
 	ksym_program_release(&digester->program);
 	free(digester->rows.items);
-	free(digester->scope_list.items);
-	free(digester->strings.items);
 	free(digester->file_strings.items);
 	free(digester->open.items);
 }

@@ -1,8 +1,7 @@
-#include "dwarf/lines.h"
-
+/* From a place in code to its position, and from a function to where it was inlined. */
 #include "base/demangle.h"
 #include "base/text.h"
-#include "dwarf/units.h"
+#include "dwarf/private.h"
 #include "include/ksym.h"
 
 /* Compilers keep only names shorter than this out of .debug_str. */
@@ -13,7 +12,7 @@
 
 static void enter(struct ksym_position *position, uint32_t number, uint32_t file, uint32_t line)
 {
-	const struct ksym_unit_scope *scope = ksym_unit_scope(position->unit, number);
+	const struct ksym_scope *scope = ksym_unit_scope(position->unit, number);
 
 	position->function = scope ? ksym_unit_string(position->unit, scope->name) : NULL;
 	position->file = ksym_unit_string(position->unit, file);
@@ -138,7 +137,7 @@ void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addre
 
 bool ksym_position_outward(struct ksym_position *position)
 {
-	const struct ksym_unit_scope *scope = ksym_unit_scope(position->unit, position->scope);
+	const struct ksym_scope *scope = ksym_unit_scope(position->unit, position->scope);
 
 	if (!scope || !scope->parent || scope->parent >= position->scope)
 		return false;

@@ -2,7 +2,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
-#include "dwarf/parse.h"
+#include "dwarf/private.h"
 
 #define TOP_FOLDERS \
 	"@(block|certs|crypto|drivers|fs|init|kernel|lib|mm|net|rust|security|sound|usr)"

@@ -1,6 +1,6 @@
 #include <dwarf.h>
 
-#include "dwarf/parse.h"
+#include "dwarf/private.h"
 
 struct interpreter {
 	struct ksym_program *program;

@@ -2,7 +2,7 @@
 #include <elfutils/libdw.h>
 
 #include "base/library.h"
-#include "dwarf/parse.h"
+#include "dwarf/private.h"
 #include "include/ksym.h"
 
 /* clang-format off */
@@ -22,6 +22,25 @@ KSYM_LIBRARY(dw, "libdw.so.1", "source-lines", LIBDW);
 
 /* Entries may share a list of ranges. Far more sharing than compilers do counts as damage. */
 #define RANGES_PER_BYTE 4
+
+/* Far above any real unit, and keeps every offset within 32 bits. */
+#define STRINGS_LIMIT (256 * KSYM_MIB)
+
+uint32_t ksym_scopes_add_string(struct ksym_scopes *scopes, const char *text)
+{
+	const size_t length = text ? strnlen(text, KSYM_NAME_LIMIT) : 0;
+	const size_t offset = scopes->strings.count;
+
+	if (!length)
+		return 0;
+	if (offset > STRINGS_LIMIT || !ksym_reserve(&scopes->strings, length + 1)) {
+		scopes->out_of_memory = true;
+		return 0;
+	}
+	*(char *)mempcpy(scopes->strings.items + offset, text, length) = '\0';
+	scopes->strings.count += length + 1;
+	return (uint32_t)offset;
+}
 
 static int show(struct ksym_scopes *scopes, struct ksym_bytes info, struct ksym_error *err)
 {
@@ -135,7 +154,8 @@ static int walk_function(struct ksym_scopes *scopes, Dwarf_Die *die, bool inline
 	if (rc || (scopes->extents.count == known && !(inlined && level.scope)))
 		return rc;
 
-	struct ksym_scope scope = { .name = function_name(scopes, *die) };
+	struct ksym_scope scope = { .name = ksym_scopes_add_string(scopes,
+								   function_name(scopes, *die)) };
 
 	if (inlined) {
 		scope.parent = level.scope;
@@ -183,7 +203,8 @@ int ksym_scopes_read(struct ksym_scopes *scopes, uint64_t unit, struct ksym_erro
 
 	if (rc)
 		return rc;
-	scopes->list.count = scopes->extents.count = 0;
+	scopes->list.count = scopes->extents.count = scopes->strings.count = 0;
+	scopes->out_of_memory = !ksym_push(&scopes->strings, '\0');
 	scopes->compiled_in = string_of(&root, DW_AT_comp_dir) ?: "";
 	scopes->program = number_of(&root, DW_AT_stmt_list, UINT64_MAX);
 	scopes->has_program = dw.dwarf_hasattr(&root, DW_AT_stmt_list);
@@ -202,9 +223,9 @@ int ksym_scopes_unit_ranges(struct ksym_scopes *scopes, uint64_t unit, size_t ow
 			    struct ksym_extents *extents, struct ksym_error *err)
 {
 	Dwarf_Die root;
-	int rc = find_root(scopes, unit, &root, err);
 
-	return rc ?: fail_with(add_ranges(scopes, &root, owner, extents), unit, err);
+	return find_root(scopes, unit, &root, err) ?:
+		       fail_with(add_ranges(scopes, &root, owner, extents), unit, err);
 }
 
 void ksym_scopes_release(struct ksym_scopes *scopes)
@@ -213,4 +234,5 @@ void ksym_scopes_release(struct ksym_scopes *scopes)
 		dw.dwarf_end(scopes->libdw);
 	free(scopes->list.items);
 	free(scopes->extents.items);
+	free(scopes->strings.items);
 }

@@ -1,4 +1,5 @@
-#include "dwarf/units.h"
+/* Which unit covers an address, and its digest: from the cached index, or made on demand. */
+#include "dwarf/private.h"
 
 /* A batch is large, and worth an index, if it has this many addresses in this share of units. */
 #define LARGE_BATCH 1000

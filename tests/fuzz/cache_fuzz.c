@@ -1,5 +1,5 @@
 /* A cache entry whose seal is intact, so that only bounds checks stand in its way. */
-#include "dwarf/units.h"
+#include "dwarf/private.h"
 #include "files/file.h"
 #include "tests/fuzz/command.h"
 

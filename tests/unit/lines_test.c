@@ -5,8 +5,7 @@
 
 #include <cmocka.h>
 
-#include "dwarf/lines.h"
-#include "dwarf/parse.h"
+#include "dwarf/private.h"
 
 static void paths_are_relative_to_the_tree(void **state)
 {
