@@ -57,43 +57,26 @@ static struct ksym_target target_per_cpu(const struct ksym_code *code, uint64_t 
 				     (int64_t)(offset - symbol->value), false };
 }
 
-/* Reached from the instruction pointer, the offset seems to slide with the code. */
-static struct ksym_target target_per_cpu_relative(const struct ksym_code *code, uint64_t target)
-{
-	uint64_t slide = 0;
-
-	if (code->file && !(code->function.flags & KSYM_LINK_TIME) &&
-	    !ksym_kernel_offset(code->kernel, &slide))
-		return (struct ksym_target){ 0 };
-	return target_per_cpu(code, target - slide);
-}
-
-static bool look_up_constant(const struct ksym_code *code, uint64_t constant,
-			     struct ksym_answer *answer)
-{
-	const struct ksym_place place = { NULL,
-					  code->place.offset + constant - code->link_address };
-
-	/* Most numbers are small, and no x86 kernel lies in the lowest GiB. */
-	if (constant < 1024 * KSYM_MIB)
-		return false;
-	if (!code->file)
-		return ksym_lookup(code->kernel, constant, 0, answer);
-
-	/* In a module's file, an address would have had a relocation. */
-	return ksym_object_kind(code->function.object) == KSYM_CORE &&
-	       ksym_object_lookup(code->function.object, place, answer);
-}
-
 /*
  * A number may point at a string, which has no symbol, or only happen to look like an address. So
  * it must lie within its symbol's own size, or where no size is known, at the symbol's start.
  */
 static struct ksym_target target_by_constant(const struct ksym_code *code, uint64_t constant)
 {
-	struct ksym_answer answer;
+	const struct ksym_place place = { NULL,
+					  code->place.offset + constant - code->link_address };
+	struct ksym_answer answer = { 0 };
 
-	if (!look_up_constant(code, constant, &answer) || answer.flags & KSYM_IS_SECTION)
+	/* Most numbers are small, and no x86 kernel lies in the lowest GiB. */
+	if (constant < 1024 * KSYM_MIB)
+		return (struct ksym_target){ 0 };
+
+	/* In a module's file, an address would have had a relocation. */
+	if (!code->file)
+		ksym_lookup(code->kernel, constant, 0, &answer);
+	else if (ksym_object_kind(code->function.object) == KSYM_CORE)
+		ksym_object_lookup(code->function.object, place, &answer);
+	if (!answer.symbol || answer.flags & KSYM_IS_SECTION)
 		return (struct ksym_target){ 0 };
 
 	const struct ksym_table *table = ksym_object_symbols(answer.object)->table;
@@ -187,8 +170,14 @@ struct ksym_target ksym_code_target(const struct ksym_code *code, uint64_t offse
 		return (struct ksym_target){ 0 };
 
 	struct ksym_target target = target_by_address(code, instruction->target);
+	uint64_t slide = 0;
 
-	if (!target.symbol && strstr(instruction->operands, "%gs:"))
-		return target_per_cpu_relative(code, instruction->target);
-	return target;
+	if (target.symbol || !strstr(instruction->operands, "%gs:"))
+		return target;
+
+	/* Reached from the instruction pointer, a per-cpu offset seems to slide with the code. */
+	if (code->file && !(code->function.flags & KSYM_LINK_TIME) &&
+	    !ksym_kernel_offset(code->kernel, &slide))
+		return (struct ksym_target){ 0 };
+	return target_per_cpu(code, instruction->target - slide);
 }

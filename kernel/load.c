@@ -160,15 +160,62 @@ static struct ksym_search new_search(struct ksym_object *object, enum ksym_need 
 				     .object = object };
 }
 
+/* More queries than this are answered sooner from a whole table. */
+#define FOCUS_LIMIT 8
+
+struct focus_list {
+	struct ksym_query queries[FOCUS_LIMIT];
+	struct ksym_focus places[1 + 4 * FOCUS_LIMIT];
+};
+
+/*
+ * For a few queries, reading just their neighbours spares sorting all of a vmlinux's symbols.
+ * Returns how many places they can touch, or 0 for a whole table.
+ */
+static size_t focus_on_queries(const struct ksym_kernel *kernel, struct focus_list *list)
+{
+	const struct ksym_kaslr *kaslr = &kernel->boot->kaslr;
+	const uint64_t anchor = ksym_kaslr_anchor(kaslr);
+	const char *anchor_name = kaslr->stext ? "_stext" : "_text";
+	struct ksym_focus *place = list->places;
+
+	/* Where the file must be compared with a list, that takes all of its symbols. */
+	if (!kernel->only_queries.count || kernel->only_queries.count > FOCUS_LIMIT ||
+	    kernel->store->system_map ||
+	    (kernel->boot->kallsyms && !kernel->boot->symbols_build_id.size))
+		return 0;
+	if (anchor)
+		*place++ = (struct ksym_focus){ "_stext", 0 };
+	for (size_t i = 0; i < kernel->only_queries.count; i++) {
+		struct ksym_query *query = &list->queries[i];
+
+		ksym_query_parse(kernel->only_queries.items[i], query);
+		if (strstr(query->name, "::"))
+			return 0;
+		if (*query->name) {
+			*place++ = (struct ksym_focus){ query->name, 0 };
+			*place++ = (struct ksym_focus){ query->name, query->offset };
+		}
+		if (!query->has_address)
+			continue;
+		*place++ = (struct ksym_focus){ NULL, query->address };
+		if (anchor)
+			*place++ = (struct ksym_focus){ anchor_name, query->address - anchor };
+		else if (kaslr->has_offset)
+			*place++ = (struct ksym_focus){ NULL, query->address - kaslr->offset };
+	}
+	return (size_t)(place - list->places);
+}
+
 static void load_symbols(struct ksym_object *object)
 {
 	const struct ksym_kernel *kernel = object->kernel;
 	struct ksym_object_symbols *symbols = &object->symbols;
 	struct ksym_search search = new_search(object, KSYM_NEED_SYMBOLS);
-	struct ksym_focus_list focus;
+	struct focus_list focus;
 
 	search.places = focus.places;
-	search.place_count = search.module ? 0 : ksym_focus_on_queries(kernel, &focus);
+	search.place_count = search.module ? 0 : focus_on_queries(kernel, &focus);
 	search.try_boot = kernel->names_from == KSYM_ONLY_FILES ? NULL : try_boot;
 	if (kernel->names_from == KSYM_ONLY_KALLSYMS)
 		try_boot(&search);

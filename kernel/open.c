@@ -170,11 +170,8 @@ static int find_identity(struct ksym_kernel *kernel, const struct ksym_file *vml
 	if (vmlinux && !kernel->store->options.kallsyms &&
 	    !ksym_is_other_build(identity, &vmlinux->identity))
 		ksym_identity_complete(identity, &vmlinux->identity, false);
-
-	int rc = find_release(kernel, err);
-
-	if (rc)
-		return rc;
+	if (find_release(kernel, err))
+		return (int)err->status;
 
 	/* Modules are found by the release, which a vmlinux tells only along with its symbols. */
 	if (!*identity->release) {
@@ -202,9 +199,17 @@ static int check_given(struct ksym_kernel *kernel, const struct ksym_file *file,
 	return 0;
 }
 
-static int open_in_store(struct ksym_kernel *kernel, const struct ksym_setup *setup,
-			 struct ksym_error *err)
+int ksym_kernel_open(const struct ksym_setup *setup, struct ksym_kernel **out,
+		     struct ksym_error *err)
 {
+	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = calloc(1, sizeof(*kernel));
+
+	if (!kernel)
+		return ksym_fail_memory(err);
+	if (!setup->store && ksym_store_open(&setup->options, &kernel->own_store, err))
+		return (int)err->status;
+	kernel->store = setup->store ?: kernel->own_store;
+
 	KSYM_LOCK(kernel->store);
 	const char *path = kernel->store->options.vmlinux;
 	struct ksym_file *named = path ? ksym_store_named(kernel->store, path) : NULL;
@@ -226,27 +231,12 @@ static int open_in_store(struct ksym_kernel *kernel, const struct ksym_setup *se
 		if (!ksym_names_add(&kernel->only_queries, strdup(*query)))
 			return ksym_fail_memory(err);
 	rc = find_identity(kernel, vmlinux, err);
-	if (rc || setup->tolerant)
-		return rc;
-	return check_given(kernel, vmlinux, err) ?:
-		       check_given(kernel, kernel->store->system_map, err);
-}
-
-int ksym_kernel_open(const struct ksym_setup *setup, struct ksym_kernel **out,
-		     struct ksym_error *err)
-{
-	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = calloc(1, sizeof(*kernel));
-
-	if (!kernel)
-		return ksym_fail_memory(err);
-
-	int rc = setup->store ? 0 : ksym_store_open(&setup->options, &kernel->own_store, err);
-
-	kernel->store = setup->store ?: kernel->own_store;
-	if (rc || (rc = open_in_store(kernel, setup, err)))
-		return rc;
-	*out = KSYM_TAKE(kernel);
-	return 0;
+	if (!rc && !setup->tolerant)
+		rc = check_given(kernel, vmlinux, err) ?:
+			     check_given(kernel, kernel->store->system_map, err);
+	if (!rc)
+		*out = KSYM_TAKE(kernel);
+	return rc;
 }
 
 void ksym_close(struct ksym_kernel *kernel)

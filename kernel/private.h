@@ -140,17 +140,6 @@ bool ksym_module_place(struct ksym_candidate *candidate);
 void ksym_compare_symbols(struct ksym_candidate *candidate, const struct ksym_map *listed,
 			  const struct ksym_identity *source);
 
-/* More queries than this are answered sooner from a whole table. */
-#define KSYM_FOCUS_LIMIT 8
-
-struct ksym_focus_list {
-	struct ksym_query queries[KSYM_FOCUS_LIMIT];
-	struct ksym_focus places[1 + 4 * KSYM_FOCUS_LIMIT];
-};
-
-/* focus.c: the places that `only_queries` can touch. Returns how many, or 0 for a whole table. */
-size_t ksym_focus_on_queries(const struct ksym_kernel *kernel, struct ksym_focus_list *list);
-
 /* lines.c: where an answer's code was compiled. Call it under the lock. */
 struct ksym_build_dirs ksym_build_dirs(const struct ksym_answer *answer);
 
