@@ -1,12 +1,14 @@
 /* The boot that /proc and /sys show, or a copy of them, or of kallsyms alone. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/utsname.h>
 
 #include "boot/private.h"
 
 #define KALLSYMS "/proc/kallsyms"
 #define MODULES "/proc/modules"
 #define KCORE "/proc/kcore"
+#define NOTES "/sys/kernel/notes"
 
 struct procfs_boot {
 	struct ksym_boot boot;
@@ -152,10 +154,9 @@ static int read_symbols(struct ksym_boot *boot, const char *module, struct ksym_
 
 	const bool is_built = !module && file->kallsyms && file->kallsyms->core.table;
 	const enum ksym_kallsyms_stage stage = module ? KSYM_KALLSYMS_WHOLE : KSYM_KALLSYMS_CORE;
-	const int rc = ksym_file_read_kallsyms(file, is_built ? KSYM_KALLSYMS_HEAD : stage, err);
 
-	if (rc)
-		return rc;
+	if (ksym_file_read_kallsyms(file, is_built ? KSYM_KALLSYMS_HEAD : stage, err))
+		return (int)err->status;
 
 	struct ksym_kallsyms_part *part =
 		module ? ksym_kallsyms_module(file->kallsyms, ksym_bytes_of(module)) :
@@ -267,12 +268,100 @@ static void read_kaslr(struct ksym_boot *boot)
 		boot->identity.arch.word_size = head->word_size;
 }
 
+static struct ksym_build_id read_build_id(const struct ksym_root *root, size_t folder)
+{
+	KSYM_FREED struct ksym_path *path = ksym_root_locate_in(root, folder, NOTES);
+	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob notes = { 0 };
+
+	if (path)
+		ksym_path_read(path, &notes, KSYM_IGNORE);
+	return ksym_build_id_from_notes(notes.bytes);
+}
+
+static struct ksym_identity read_identity(const struct ksym_root *root)
+{
+	KSYM_FREED char *banner = ksym_root_read_line(root, "/proc/version");
+	KSYM_FREED char *machine = ksym_root_read_line(root, "/proc/sys/kernel/arch");
+	struct ksym_identity identity = { .build_id = read_build_id(root, 0) };
+	struct utsname host;
+
+	ksym_identity_from_banner(&identity, ksym_bytes_of(banner ?: ""));
+	if (root->is_host && uname(&host) == 0) {
+		ksym_identity_set_release(&identity, ksym_bytes_of(host.release));
+		/* Under linux32, uname() names the 32-bit architecture. */
+		identity.arch = ksym_arch_from_name(machine ?: host.machine);
+		return identity;
+	}
+
+	KSYM_FREED char *release = ksym_root_read_line(root, "/proc/sys/kernel/osrelease");
+
+	ksym_identity_set_release(&identity, ksym_bytes_of(release ?: ""));
+	identity.arch =
+		machine ? ksym_arch_from_name(machine) : ksym_arch_from_release(identity.release);
+	return identity;
+}
+
+static bool folder_has(const struct ksym_root *root, size_t folder, const char *path)
+{
+	KSYM_FREED struct ksym_path *found = ksym_root_locate_in(root, folder, path);
+
+	return found;
+}
+
+/* An empty proc/, as in a mounted disk or a container's image, does not count. */
+static bool has_proc(const struct ksym_root *root, size_t folder)
+{
+	return root->is_host || folder_has(root, folder, MODULES) ||
+	       folder_has(root, folder, KALLSYMS) || folder_has(root, folder, "/proc/version") ||
+	       folder_has(root, folder, "/proc/sys/kernel/osrelease");
+}
+
+/* A folder with no /proc may hold the rest of the first one's /sys, if it is of the same kernel. */
+static bool has_rest_of_sysfs(const struct ksym_root *root, size_t folder,
+			      const struct ksym_root *chosen)
+{
+	if (!folder_has(root, folder, "/sys/module") || has_proc(root, folder))
+		return false;
+
+	const struct ksym_build_id first = read_build_id(chosen, 0),
+				   own = read_build_id(root, folder);
+
+	return ksym_build_id_same(&first, &own);
+}
+
+static bool shows_boot(const struct ksym_root *root, size_t folder)
+{
+	return has_proc(root, folder) || folder_has(root, folder, NOTES);
+}
+
+/* A boot comes from the first folder that shows one. */
+static bool choose_folders(const struct ksym_root *root, struct ksym_root *chosen)
+{
+	*chosen = (struct ksym_root){ .is_host = root->is_host };
+	for (size_t i = 0; i < root->folders.count; i++) {
+		const bool is_wanted = chosen->folders.count ? has_rest_of_sysfs(root, i, chosen) :
+							       shows_boot(root, i);
+
+		if (is_wanted && !ksym_push(&chosen->folders, root->folders.items[i]))
+			return false;
+	}
+	return true;
+}
+
+struct ksym_path *ksym_procfs_left_out(const struct ksym_root *root, size_t folder)
+{
+	for (size_t earlier = 0; earlier < folder && has_proc(root, folder); earlier++)
+		if (shows_boot(root, earlier))
+			return ksym_root_locate_in(root, folder, "/proc");
+	return NULL;
+}
+
 int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_boot_freep) struct ksym_boot *boot = ksym_boot_from_kallsyms(NULL);
 	struct procfs_boot *procfs = (struct procfs_boot *)boot;
 
-	if (!boot || !ksym_choose_folders(store->root, &procfs->root))
+	if (!boot || !choose_folders(store->root, &procfs->root))
 		return ksym_fail_memory(err);
 	if (!procfs->root.folders.count)
 		return 0;
@@ -283,7 +372,7 @@ int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, stru
 
 	if (!path && errno == ENOMEM)
 		return ksym_fail_memory(err);
-	boot->identity = ksym_procfs_identity(boot->procfs);
+	boot->identity = read_identity(boot->procfs);
 	boot->symbols_build_id = boot->identity.build_id;
 	if (ksym_boot_is_running(boot)) {
 		boot->ops = &running_ops;
