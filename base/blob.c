@@ -51,9 +51,8 @@ int ksym_blob_read_fd(int fd, struct ksym_blob *blob, struct ksym_error *err)
 int ksym_blob_read(const char *path, struct ksym_blob *blob, struct ksym_error *err)
 {
 	KSYM_CLOSED int fd = -1;
-	int rc = ksym_open_regular(path, &fd, err);
 
-	return rc ? rc : ksym_blob_read_fd(fd, blob, err);
+	return ksym_open_regular(path, &fd, err) ?: ksym_blob_read_fd(fd, blob, err);
 }
 
 int ksym_blob_map(int fd, uint64_t offset, uint64_t size, struct ksym_blob *blob,

@@ -200,12 +200,10 @@ static int reserve(struct job *job, uint64_t wanted)
 /* Whether `consumed` bytes may expand to `size`. */
 static int check_size(const struct job *job, uint64_t consumed, uint64_t size)
 {
-	int rc = ksym_check_expansion(job->compressor, consumed, size, job->err);
-
-	if (rc || size <= job->limit)
-		return rc;
-	return ksym_fail(job->err, KSYM_ELIMIT, "expands past the limit of %zu MiB",
-			 job->limit / KSYM_MIB);
+	if (size > job->limit && size <= ksym_plausible_expansion(consumed))
+		return ksym_fail(job->err, KSYM_ELIMIT, "expands past the limit of %zu MiB",
+				 job->limit / KSYM_MIB);
+	return ksym_check_expansion(job->compressor, consumed, size, job->err);
 }
 
 static int make_room(struct job *job, uint64_t consumed)
@@ -331,11 +329,8 @@ int ksym_unpacker_open(struct ksym_bytes start, struct ksym_unpacker **out, stru
 		return ksym_fail(err, KSYM_EUNSUPPORTED,
 				 "is compressed with %s, which ksym cannot unpack",
 				 compressor->name);
-
-	const int rc = compressor->load ? compressor->load(err) : 0;
-
-	if (rc)
-		return rc;
+	if (compressor->load && compressor->load(err))
+		return KSYM_EUNSUPPORTED;
 
 	struct state *state = calloc(1, sizeof(*state));
 

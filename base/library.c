@@ -4,8 +4,14 @@
 #include <pthread.h>
 #include <string.h>
 
-static int bind_symbols(struct ksym_library *library, struct ksym_error *err)
+int ksym_library_load(struct ksym_library *library, struct ksym_error *err)
 {
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	KSYM_HOLD(&lock);
+
+	if (library->loaded)
+		return 0;
+
 	void *handle = dlopen(library->file, RTLD_LAZY | RTLD_LOCAL);
 	char *slot = library->slots;
 
@@ -22,16 +28,4 @@ static int bind_symbols(struct ksym_library *library, struct ksym_error *err)
 	}
 	library->loaded = true;
 	return 0;
-}
-
-int ksym_library_load(struct ksym_library *library, struct ksym_error *err)
-{
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-	pthread_mutex_lock(&lock);
-
-	int rc = library->loaded ? 0 : bind_symbols(library, err);
-
-	pthread_mutex_unlock(&lock);
-	return rc;
 }

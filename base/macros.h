@@ -1,6 +1,7 @@
 /* Macros and small functions that every file uses: sizes, cleanup, minimum, rounding and time. */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -49,6 +50,16 @@ static inline void ksym_closep(const int *fd)
 	if (*fd >= 0)
 		close(*fd);
 }
+
+static inline void ksym_unlock(pthread_mutex_t **mutex)
+{
+	pthread_mutex_unlock(*mutex);
+}
+
+/* Holds a lock until the scope ends. */
+#define KSYM_HOLD(mutex)                                            \
+	KSYM_CLEANUP(ksym_unlock) pthread_mutex_t *held_ = (mutex); \
+	pthread_mutex_lock(held_)
 
 static inline uint64_t ksym_min64(uint64_t a, uint64_t b)
 {

@@ -32,14 +32,9 @@ static int compare_names(const void *a, const void *b)
 
 void ksym_names_sort(struct ksym_names *names)
 {
-	size_t kept = 0;
-
 	ksym_sort(names, compare_names);
-	ksym_each(name, names) {
-		if (kept && strcmp(*name, names->items[kept - 1]) == 0)
-			free(*name);
-		else
-			names->items[kept++] = *name;
-	}
-	names->count = kept;
+	for (size_t i = 1; i < names->count; i++)
+		if (strcmp(names->items[i - 1], names->items[i]) == 0)
+			free(KSYM_TAKE(names->items[i - 1]));
+	ksym_keep_if(name, names, *name);
 }

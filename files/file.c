@@ -17,10 +17,9 @@ static bool is_user_program(const struct ksym_elf *elf)
 static int open_elf(struct ksym_file *file, struct ksym_blob *content, struct ksym_error *err)
 {
 	struct ksym_elf_symtab symtab;
-	int rc = ksym_elf_open(ksym_blob_take(content), &file->elf, err);
 
-	if (rc)
-		return rc;
+	if (ksym_elf_open(ksym_blob_take(content), &file->elf, err))
+		return (int)err->status;
 	if (is_user_program(file->elf))
 		return ksym_fail(err, KSYM_EKIND,
 				 "is a user-space program or library, not a kernel or a module");
@@ -38,10 +37,8 @@ static int open_elf(struct ksym_file *file, struct ksym_blob *content, struct ks
 
 static int read_unpacked(struct ksym_file *file, struct ksym_blob *content, struct ksym_error *err)
 {
-	int rc = ksym_path_map(file->location, content, err);
-
-	if (rc)
-		return rc;
+	if (ksym_path_map(file->location, content, err))
+		return (int)err->status;
 	if (!content->bytes.size)
 		return ksym_fail(err, KSYM_EKIND, "is empty");
 	file->was_packed = ksym_compressor_name(content->bytes);
@@ -208,10 +205,8 @@ int ksym_file_table(struct ksym_file *file, const struct ksym_build_id *expected
 		    const struct ksym_focus *places, size_t place_count, struct ksym_table **out,
 		    struct ksym_error *err)
 {
-	int rc = file->table ? 0 : ksym_file_read(file, err);
-
-	if (rc)
-		return rc;
+	if (!file->table && ksym_file_read(file, err))
+		return (int)err->status;
 
 	/* A plain ELF file tells its build-id at no cost, so that can name its entry. */
 	if (!file->table && file->elf && !file->was_packed && file->identity.build_id.size) {
@@ -227,10 +222,10 @@ int ksym_file_table(struct ksym_file *file, const struct ksym_build_id *expected
 		set_identity(file, file->source, &(*out)->header->identity);
 		return 0;
 	}
-	rc = file->table ? 0 : build_table(file, expected, err);
-	if (!rc)
-		*out = ksym_table_share(file->table);
-	return rc;
+	if (!file->table && build_table(file, expected, err))
+		return (int)err->status;
+	*out = ksym_table_share(file->table);
+	return 0;
 }
 
 /* That is zero, unless one of the two has no link addresses. */

@@ -109,12 +109,10 @@ int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 	    (kept->vmlinux && !add_build_tree(store, kept->vmlinux)))
 		return ksym_fail_memory(err);
 	store->cache = options->no_cache ? NULL : ksym_cache_open();
-
-	int rc = kept->kallsyms ? read_given_kallsyms(store, err) : 0;
-
-	if (!rc)
-		*out = KSYM_TAKE(store);
-	return rc;
+	if (kept->kallsyms && read_given_kallsyms(store, err))
+		return (int)err->status;
+	*out = KSYM_TAKE(store);
+	return 0;
 }
 
 void ksym_store_free(struct ksym_store *store)

@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <pthread.h>
-
 #include "files/file.h"
 #include "root/root.h"
 
@@ -42,15 +40,7 @@ struct ksym_file *ksym_store_named(struct ksym_store *store, const char *name);
 /* How many of its files have been replaced or written since it met them. */
 size_t ksym_store_count_changed(const struct ksym_store *store);
 
-static inline void ksym_unlock(pthread_mutex_t **lock)
-{
-	pthread_mutex_unlock(*lock);
-}
-
-/* Holds the lock until the scope ends. */
-#define KSYM_LOCK(store)                                                     \
-	KSYM_CLEANUP(ksym_unlock) pthread_mutex_t *locked_ = &(store)->lock; \
-	pthread_mutex_lock(locked_)
+#define KSYM_LOCK(store) KSYM_HOLD(&(store)->lock)
 
 /* Runs `statement` once, under the lock; later calls only read the atomic_bool `done`. */
 #define ksym_once(store, done, statement) \
