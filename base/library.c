@@ -1,7 +1,6 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
-#include <pthread.h>
 #include <string.h>
 
 int ksym_library_load(struct ksym_library *library, struct ksym_error *err)

@@ -1,7 +1,5 @@
 #include "elf/file.h"
 
-#include <pthread.h>
-
 #include "base/text.h"
 
 bool ksym_elf_has_magic(struct ksym_bytes bytes)
