@@ -81,11 +81,9 @@ int ksym_boot_symbols(struct ksym_boot *boot, const char *module, struct ksym_sy
 
 struct ksym_symbol_list ksym_boot_list(struct ksym_boot *boot, const char *module)
 {
-	struct ksym_symbol_list list;
+	struct ksym_symbol_list list, none = { 0 };
 
-	return ksym_boot_symbols(boot, module, &list, KSYM_IGNORE) ?
-		       (struct ksym_symbol_list){ 0 } :
-		       list;
+	return ksym_boot_symbols(boot, module, &list, KSYM_IGNORE) ? none : list;
 }
 
 char *ksym_boot_read_line(const struct ksym_boot *boot, const char *path)

@@ -1,4 +1,5 @@
-#include "boot/record.h"
+/* The boot that a record tells of. */
+#include "boot/boot.h"
 
 struct recorded_boot {
 	struct ksym_boot boot;

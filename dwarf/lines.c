@@ -84,14 +84,23 @@ int ksym_line_table_find(struct ksym_line_table *table, const struct ksym_code_p
 	return find_past_nops(table, place, has_own_line, position) ? 0 : rc;
 }
 
+/* A name often runs into a second cache line. */
+static void prefetch_name(const char *name)
+{
+	if (name) {
+		__builtin_prefetch(name);
+		__builtin_prefetch(name + 48);
+	}
+}
+
 static void fetch_names(const struct ksym_unit *unit, const struct ksym_unit_row *row)
 {
 	struct ksym_position position = { .unit = unit };
 
 	enter(&position, row->scope, row->file, row->line);
 	do {
-		ksym_prefetch_name(position.function);
-		ksym_prefetch_name(position.file);
+		prefetch_name(position.function);
+		prefetch_name(position.file);
 	} while (ksym_position_outward(&position));
 }
 
@@ -181,14 +190,6 @@ static bool visit_inlined(const struct ksym_unit *unit, const char *name, ksym_i
 	return true;
 }
 
-static bool index_is_whole(struct ksym_line_index *index)
-{
-	for (uint32_t i = 0; i < index->unit_count; i++)
-		if (!ksym_line_index_unit(index, i))
-			return false;
-	return true;
-}
-
 int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksym_inlined_fn *each,
 			    void *context, struct ksym_error *err)
 {
@@ -196,7 +197,8 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 	const char *clue = strstr(name, "::") ? "rustc version" : name;
 	struct ksym_bytes strings;
 
-	table->indexed = table->indexed && index_is_whole(&table->index);
+	for (uint32_t i = 0; table->indexed && i < table->index.unit_count; i++)
+		table->indexed = ksym_line_index_unit(&table->index, i) != NULL;
 	if (table->indexed) {
 		for (uint32_t i = 0; i < table->index.unit_count; i++)
 			if (!visit_inlined(&table->index.units[i], name, each, context))

@@ -55,15 +55,6 @@ struct ksym_code_place {
 int ksym_line_table_find(struct ksym_line_table *table, const struct ksym_code_place *place,
 			 struct ksym_position *position, struct ksym_error *err);
 
-/* A name often runs into a second cache line. */
-static inline void ksym_prefetch_name(const char *name)
-{
-	if (name) {
-		__builtin_prefetch(name);
-		__builtin_prefetch(name + 48);
-	}
-}
-
 /* Makes finding these next faster, if there is an index. */
 void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count);
 

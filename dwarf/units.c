@@ -11,11 +11,6 @@
 /* For so few searches, scanning the extents is quicker than sorting them. */
 #define LINEAR_SEARCH_LIMIT 64
 
-static bool add_slot(struct ksym_line_table *table, uint64_t offset)
-{
-	return ksym_push(&table->slots, (struct ksym_unit_slot){ .offset = offset });
-}
-
 /* A table of .debug_aranges. If it is damaged or out of order, the units are asked instead. */
 static bool read_arange_table(struct ksym_line_table *table, struct ksym_cursor *section)
 {
@@ -34,6 +29,7 @@ static bool read_arange_table(struct ksym_line_table *table, struct ksym_cursor 
 		table->slots.count ? &table->slots.items[table->slots.count - 1] : NULL;
 	const bool continues_last = last && offset == last->offset;
 	const size_t slot = table->slots.count - continues_last;
+	const struct ksym_unit_slot added = { .offset = offset };
 
 	if (last && offset < last->offset)
 		return true;
@@ -45,7 +41,7 @@ static bool read_arange_table(struct ksym_line_table *table, struct ksym_cursor 
 		if (!ksym_extents_add(&table->extents, &table->debug, address, end, slot))
 			return false;
 	}
-	return continues_last || table->extents.count == known || add_slot(table, offset);
+	return continues_last || table->extents.count == known || ksym_push(&table->slots, added);
 }
 
 static int read_aranges(struct ksym_line_table *table, struct ksym_error *err)
@@ -71,10 +67,11 @@ static int read_aranges(struct ksym_line_table *table, struct ksym_error *err)
 static int scan_unit(struct ksym_line_table *table, uint64_t offset, struct ksym_error *err)
 {
 	const size_t known = table->extents.count;
+	const struct ksym_unit_slot added = { .offset = offset };
 	int rc = ksym_scopes_unit_ranges(&table->digester.scopes, offset, table->slots.count,
 					 &table->extents, err);
 
-	if (!rc && table->extents.count > known && !add_slot(table, offset))
+	if (!rc && table->extents.count > known && !ksym_push(&table->slots, added))
 		rc = ksym_fail_memory(err);
 	if (rc)
 		table->extents.count = known;

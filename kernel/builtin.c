@@ -5,9 +5,8 @@ static void read_ranges(struct ksym_kernel *kernel)
 {
 	KSYM_FREED struct ksym_path *path = ksym_locate_module_list(
 		kernel->store->root, kernel->identity.release, "modules.builtin.ranges");
-	struct ksym_table *table = path && !kernel->only_queries.count ?
-					   ksym_object_symbols(kernel->core)->table :
-					   NULL;
+	const bool is_wanted = path && !kernel->only_queries.count;
+	struct ksym_table *table = is_wanted ? ksym_object_symbols(kernel->core)->table : NULL;
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob text = { 0 };
 	struct ksym_error why;
 

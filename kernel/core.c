@@ -42,14 +42,12 @@ static bool map_core(struct ksym_map *map, uint64_t bias)
 
 	if (!ksym_map_place(map, KSYM_LINKED, bias) || (map->runs.count && !add_regions(map, bias)))
 		return false;
-	for (const struct ksym_section *section = table->sections;
-	     section < table->sections + table->section_count; section++) {
-		struct ksym_placed placed = { ksym_table_string(table, section->name),
-					      section->address + bias,
-					      section->size,
-					      section->number,
-					      section->flags & KSYM_SECTION_TEXT,
-					      false };
+	for (uint32_t i = 0; i < table->section_count; i++) {
+		const struct ksym_section *section = &table->sections[i];
+		const struct ksym_placed placed = { ksym_table_string(table, section->name),
+						    section->address + bias, section->size,
+						    section->number,
+						    .is_text = section->flags & KSYM_SECTION_TEXT };
 
 		if (section->size && !ksym_push(&map->sections, placed))
 			return false;

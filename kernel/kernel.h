@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "boot/record.h"
+#include "boot/boot.h"
 #include "kernel/object.h"
 #include "modules/builtin.h"
 #include "modules/find.h"

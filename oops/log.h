@@ -10,7 +10,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "boot/record.h"
+#include "boot/boot.h"
 
 /* ---- frame.c: the frames in one line, whatever comes before them ---- */
 

@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "boot/record.h"
+#include "boot/boot.h"
 
 #define KSYM_EVENT_LIMIT 4096
 #define KSYM_DEPTH_LIMIT 8192 /* a record has no room for more callers */

@@ -297,7 +297,7 @@ int ksym_archive_open(const char *name, struct ksym_archive **out, struct ksym_e
 
 	const uint64_t limit = ksym_plausible_expansion((uint64_t)status.st_size);
 
-	if (ksym_tar_open(fd, LOG_RATIO * limit, &tar, err))
+	if (ksym_tar_open(&fd, LOG_RATIO * limit, &tar, err))
 		return (int)err->status;
 
 	KSYM_CLEANUP(ksym_archive_freep) struct ksym_archive *archive = calloc(1, sizeof(*archive));

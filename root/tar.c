@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <zlib.h>
 
 #include "base/library.h"
@@ -110,22 +109,16 @@ static int fail_reading(const struct ksym_tar *tar, struct ksym_error *err)
 			 libarchive.archive_error_string(tar->handle) ?: "it ends early");
 }
 
-int ksym_tar_open(int fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err)
+int ksym_tar_open(int *fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_tar_freep) struct ksym_tar *tar = calloc(1, sizeof(*tar));
 	int rc = tar ? libarchive_load(err) : ksym_fail_memory(err);
 
 	if (rc)
 		return rc;
-
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-	if (copy < 0)
-		return ksym_fail_errno(err, NULL);
 	tar->limit = limit;
-	tar->input = gzdopen(copy, "r");
-	if (!tar->input)
-		close(copy);
+	if ((tar->input = gzdopen(*fd, "r")))
+		*fd = -1;
 	tar->handle = libarchive.archive_read_new();
 	if (!tar->input || !tar->handle)
 		return ksym_fail_memory(err);

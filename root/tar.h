@@ -16,8 +16,8 @@ struct ksym_tar;
 void ksym_tar_free(struct ksym_tar *tar);
 KSYM_DEFINE_FREEP(ksym_tar);
 
-/* Borrows `fd`. Fails with KSYM_ELIMIT rather than expand it past `limit` bytes. */
-int ksym_tar_open(int fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err);
+/* Sets `*fd` to -1 once it owns it. Fails with KSYM_ELIMIT rather than expand past `limit`. */
+int ksym_tar_open(int *fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err);
 int ksym_tar_next(struct ksym_tar *tar, struct ksym_tar_entry *entry, struct ksym_error *err);
 
 /* Reads more of the current entry: up to `*size` bytes, and leaves their number there. */
