@@ -1,10 +1,10 @@
-#include "dwarf/debug.h"
-
+/* The DWARF sections of a file: unpacking them, relocating them, and addressing their code. */
 #include <zlib.h>
 #include <zstd.h>
 
 #include "base/library.h"
 #include "base/text.h"
+#include "dwarf/private.h"
 
 #define LIBZSTD(X) X(ZSTD_decompress)
 KSYM_LIBRARY(zstd, "libzstd.so.1", "zstd", LIBZSTD);

@@ -3,7 +3,7 @@
  * unit before it; it keeps all that it has read; and it cannot relocate. So the image's sections
  * are ready to use, and its .debug_info holds only what is wanted.
  */
-#include "dwarf/debug.h"
+#include "dwarf/private.h"
 
 /* The sections before this one. libdw needs .debug_line too, to check offsets into it. */
 #define SHOWN KSYM_DEBUG_ARANGES
