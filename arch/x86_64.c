@@ -98,9 +98,7 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 	if (pointer.kind == KSYM_POINTER_KERNEL_AREA && address >= 0xffffffffa0000000 &&
 	    space->config.size && !ksym_setting(space->config, "CONFIG_RANDOMIZE_BASE").size)
 		pointer.kind = KSYM_POINTER_MODULE_AREA;
-	if (pointer.kind == KSYM_POINTER_DYNAMIC)
-		return dynamic_area(space, address);
-	return pointer;
+	return pointer.kind == KSYM_POINTER_DYNAMIC ? dynamic_area(space, address) : pointer;
 }
 
 /* How the places start that the kernel rewrites, apart from its alternatives. */

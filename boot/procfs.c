@@ -13,9 +13,7 @@
 struct procfs_boot {
 	struct ksym_boot boot;
 	struct ksym_root root; /* borrows its folders from the store's */
-
-	/* The running kernel's kallsyms changes, so the store does not keep it. */
-	struct ksym_file *own_kallsyms, *newest_kallsyms;
+	struct ksym_file *newest_kallsyms;
 };
 
 /* NULL if there is none, or if it is damaged. */
@@ -227,10 +225,9 @@ static int read_memory(struct ksym_boot *boot, uint64_t address, void *buffer, s
 
 static void refresh(struct ksym_boot *boot)
 {
-	struct procfs_boot *procfs = (struct procfs_boot *)boot;
-	struct ksym_file *old = procfs->own_kallsyms;
+	struct ksym_file *old = boot->kallsyms;
 
-	boot->kallsyms = procfs->own_kallsyms = old ? running_kallsyms(boot, old->cache) : NULL;
+	boot->kallsyms = old ? running_kallsyms(boot, old->cache) : NULL;
 	ksym_file_free(old);
 }
 
@@ -238,7 +235,8 @@ static void free_boot(struct ksym_boot *boot)
 {
 	struct procfs_boot *procfs = (struct procfs_boot *)boot;
 
-	ksym_file_free(procfs->own_kallsyms);
+	/* The running kernel's kallsyms changes, so the store does not keep it. */
+	ksym_file_free(ksym_boot_is_running(boot) ? boot->kallsyms : NULL);
 	ksym_file_free(procfs->newest_kallsyms);
 	free(procfs->root.folders.items);
 	free(procfs);
@@ -323,8 +321,8 @@ static bool has_rest_of_sysfs(const struct ksym_root *root, size_t folder,
 	if (!folder_has(root, folder, "/sys/module") || has_proc(root, folder))
 		return false;
 
-	const struct ksym_build_id first = read_build_id(chosen, 0),
-				   own = read_build_id(root, folder);
+	const struct ksym_build_id first = read_build_id(chosen, 0);
+	const struct ksym_build_id own = read_build_id(root, folder);
 
 	return ksym_build_id_same(&first, &own);
 }
@@ -377,7 +375,7 @@ int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, stru
 	if (ksym_boot_is_running(boot)) {
 		boot->ops = &running_ops;
 		boot->memory_path = KCORE;
-		boot->kallsyms = procfs->own_kallsyms = ksym_file_new(path, store->cache);
+		boot->kallsyms = ksym_file_new(path, store->cache);
 	} else {
 		boot->kallsyms = path ? ksym_store_file(store, path) : NULL;
 	}

@@ -3,7 +3,6 @@
 #include <zstd.h>
 
 #include "base/library.h"
-#include "base/text.h"
 #include "dwarf/private.h"
 
 #define LIBZSTD(X) X(ZSTD_decompress)

@@ -1,6 +1,5 @@
 /* From a place in code to its position, and from a function to where it was inlined. */
 #include "base/demangle.h"
-#include "base/text.h"
 #include "dwarf/private.h"
 #include "include/ksym.h"
 

@@ -1,7 +1,6 @@
 /* From the paths that a compiler recorded to those that a patch would name. */
 #include <fnmatch.h>
 
-#include "base/text.h"
 #include "dwarf/private.h"
 
 #define TOP_FOLDERS \

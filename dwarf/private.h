@@ -1,9 +1,8 @@
 /* What the files of dwarf/ share: the sections, one unit of them, its digest, and all units. */
 #pragma once
 
-#include <limits.h>
-
 #include "base/names.h"
+#include "base/text.h"
 #include "dwarf/lines.h"
 
 /*

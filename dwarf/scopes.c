@@ -109,13 +109,11 @@ static const char *function_name(struct ksym_scopes *scopes, Dwarf_Die die)
 	return NULL;
 }
 
-static uint64_t range_limit(const struct ksym_debug *debug)
+static uint64_t range_limit(const struct ksym_debug_part *parts)
 {
-	const struct ksym_debug_part *parts = debug->parts;
-	const uint64_t lists =
-		parts[KSYM_DEBUG_RANGES].bytes.size + parts[KSYM_DEBUG_RNGLISTS].bytes.size;
-
-	return RANGES_PER_BYTE * (parts[KSYM_DEBUG_INFO].bytes.size + lists);
+	return RANGES_PER_BYTE *
+	       ((uint64_t)parts[KSYM_DEBUG_INFO].bytes.size + parts[KSYM_DEBUG_RANGES].bytes.size +
+		parts[KSYM_DEBUG_RNGLISTS].bytes.size);
 }
 
 /* This and the two below return a status without a message. */
@@ -128,7 +126,7 @@ static int add_ranges(struct ksym_scopes *scopes, Dwarf_Die *die, size_t owner,
 	if (!dw.dwarf_hasattr(die, DW_AT_high_pc) && !dw.dwarf_hasattr(die, DW_AT_ranges))
 		return 0;
 	while ((next = dw.dwarf_ranges(die, next, &base, &start, &end)) > 0) {
-		if (++scopes->ranges_read > range_limit(scopes->debug))
+		if (++scopes->ranges_read > range_limit(scopes->debug->parts))
 			return KSYM_EDAMAGED;
 		if (!ksym_extents_add(extents, scopes->debug, start, end, owner))
 			return KSYM_ENOMEM;

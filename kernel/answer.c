@@ -67,20 +67,18 @@ char *ksym_format_answer(const struct ksym_answer *answer)
 				    strcmp(answer->module, KSYM_OWNER_BPF) == 0);
 	const bool is_listed = answer->reason == KSYM_HIDDEN && answer->flags & KSYM_NO_ADDRESS;
 	KSYM_FREED char *demangled = answer->symbol ? ksym_demangle(answer->symbol) : NULL;
-	const char *words = demangled		   ?:
-				    answer->symbol ?:
-				    is_listed	   ? "exists, but its address is hidden" :
-						     ksym_reason_text(answer->reason);
-	char *text = malloc(strlen(words) + (has_tag ? strlen(answer->module) : 0) +
-			    sizeof("+0x0123456789abcdef/0x0123456789abcdef []")),
-	     *end = text;
+	const char *miss =
+		is_listed ? "exists, but its address is hidden" : ksym_reason_text(answer->reason);
+	const char *words = demangled ?: answer->symbol ?: miss;
+	const size_t size = strlen(words) + (has_tag ? strlen(answer->module) : 0);
+	char *text = malloc(size + sizeof("+0x0123456789abcdef/0x0123456789abcdef []")), *end;
 
 	if (!text)
 		return NULL;
 	if (answer->symbol)
-		end = append_hex(stpcpy(end, words), "+0x", answer->offset);
+		end = append_hex(stpcpy(text, words), "+0x", answer->offset);
 	else
-		end = stpcpy(stpcpy(stpcpy(end, "?? ("), words), ")");
+		end = stpcpy(stpcpy(stpcpy(text, "?? ("), words), ")");
 	if (answer->symbol && answer->size)
 		end = append_hex(end, "/0x", answer->size);
 	if (has_tag)

@@ -87,14 +87,12 @@ typedef bool add_fn(struct ksym_spans *spans, struct ksym_object *module);
 
 static void build(struct ksym_kernel *kernel, struct ksym_spans *spans, add_fn *add)
 {
+	const struct ksym_objects *modules = ksym_loaded_modules(kernel);
 	size_t kept = 0;
 
-	ksym_each(module, ksym_loaded_modules(kernel)) {
-		if (!add(spans, *module)) {
-			kernel->boot->out_of_memory = true;
-			spans->count = 0;
-			break;
-		}
+	if (ksym_first(module, modules, !add(spans, *module))) {
+		kernel->boot->out_of_memory = true;
+		spans->count = 0;
 	}
 	ksym_sort(spans, compare_spans);
 

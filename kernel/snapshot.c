@@ -5,7 +5,6 @@
 #include "kernel/config.h"
 #include "kernel/private.h"
 #include "root/archive.h"
-#include "root/tar.h"
 #include "vmlinux/find.h"
 
 /* After the first failure, which `err` holds, every step does nothing. */
@@ -59,11 +58,13 @@ static void save_procfs(struct saver *saver, const char *path)
 	save(saver, path, file.bytes);
 }
 
-static void save_folder(struct saver *saver, const char *folder)
+static void save_sysfs(struct saver *saver, const struct ksym_object *module, const char *part)
 {
+	const struct ksym_root *procfs = saver->kernel->boot->procfs;
+	const char *folder = ksym_sprintf("/sys/module/%s/%s", module->info.name, part);
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names entries = { 0 };
 
-	if (!saver->rc && !ksym_root_list(saver->kernel->boot->procfs, folder, &entries))
+	if (!saver->rc && procfs && !ksym_root_list(procfs, folder, &entries))
 		saver->rc = ksym_fail_memory(saver->err);
 	ksym_each(entry, &entries)
 		save_procfs(saver, ksym_sprintf("%s/%s", folder, *entry));
@@ -97,11 +98,8 @@ static void save_boot(struct saver *saver)
 		save_procfs(saver, paths[i]);
 	for (size_t i = 1; (module = ksym_object_at(saver->kernel, i)); i++) {
 		saver->snapshot->modules++;
-		if (!boot->procfs)
-			continue;
-		save_folder(saver,
-			    ksym_sprintf("/sys/module/%s/sections", ksym_object_name(module)));
-		save_folder(saver, ksym_sprintf("/sys/module/%s/notes", ksym_object_name(module)));
+		save_sysfs(saver, module, "sections");
+		save_sysfs(saver, module, "notes");
 	}
 }
 

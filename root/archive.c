@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/index.h"
 #include "base/text.h"
-#include "root/tar.h"
 
 #define MEMBER_LIMIT 250000 /* of those that are kept */
 #define FOLDER_LIMIT 50000

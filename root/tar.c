@@ -1,5 +1,4 @@
-#include "root/tar.h"
-
+/* Tar files, through libarchive. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
@@ -7,6 +6,7 @@
 
 #include "base/library.h"
 #include "base/text.h"
+#include "root/archive.h"
 
 #define LIBARCHIVE(X)                            \
 	X(archive_entry_filetype)                \
@@ -74,12 +74,6 @@ void ksym_tar_free(struct ksym_tar *tar)
 
 /* Reading */
 
-static bool input_failed(const struct ksym_tar *tar, int *status)
-{
-	gzerror(tar->input, status);
-	return *status != Z_OK || tar->delivered > tar->limit;
-}
-
 static la_ssize_t read_block(struct archive *handle, void *context, const void **block)
 {
 	struct ksym_tar *tar = context;
@@ -88,7 +82,8 @@ static la_ssize_t read_block(struct archive *handle, void *context, const void *
 	(void)handle;
 	*block = tar->block;
 	tar->delivered += size > 0 ? (uint64_t)size : 0;
-	return input_failed(tar, &status) ? -1 : size;
+	gzerror(tar->input, &status);
+	return status != Z_OK || tar->delivered > tar->limit ? -1 : size;
 }
 
 static int fail_bomb(const struct ksym_tar *tar, struct ksym_error *err)
@@ -103,7 +98,8 @@ static int fail_reading(const struct ksym_tar *tar, struct ksym_error *err)
 
 	if (tar->delivered > tar->limit)
 		return fail_bomb(tar, err);
-	if (input_failed(tar, &status))
+	gzerror(tar->input, &status);
+	if (status != Z_OK)
 		return ksym_fail_packed("gzip", status == Z_BUF_ERROR, err);
 	return ksym_fail(err, KSYM_EDAMAGED, "is truncated or damaged: %s",
 			 libarchive.archive_error_string(tar->handle) ?: "it ends early");
