@@ -98,7 +98,8 @@ int ksym_path_map(const struct ksym_path *path, struct ksym_blob *blob, struct k
 int ksym_path_check(const struct ksym_path *path, struct ksym_error *err)
 {
 	const bool can_tell = !path->member && path->stamp;
-	const struct ksym_path *now = can_tell ? examine(path->shown, &(struct ksym_path){ 0 }) : path;
+	const struct ksym_path *now =
+		can_tell ? examine(path->shown, &(struct ksym_path){ 0 }) : path;
 
 	if (now->inode == path->inode && now->written != path->written)
 		return ksym_fail_changed(err);
