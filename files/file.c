@@ -185,15 +185,16 @@ static int build_table(struct ksym_file *file, const struct ksym_build_id *name,
 		       struct ksym_error *err)
 {
 	const struct ksym_cache_key key = ksym_file_key(file, file->source, name);
+	int rc = file->elf ? ksym_elf_table(file->elf, &file->table, err) :
+			     ksym_image_table(file->image, &file->table, err);
 
-	if (file->elf ? ksym_elf_table(file->elf, &file->table, err) :
-			ksym_image_table(file->image, &file->table, err))
-		return (int)err->status;
+	if (rc)
+		return rc;
 
 	/* It may have been written while the table was being built. */
-	if (ksym_file_read(file, err)) {
+	if ((rc = ksym_file_read(file, err))) {
 		ksym_table_free(KSYM_TAKE(file->table));
-		return (int)err->status;
+		return rc;
 	}
 	set_identity(file, file->source, &file->table->header->identity);
 	ksym_cache_write(file->cache, &key, &file->table->image, 1);
