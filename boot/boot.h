@@ -4,9 +4,45 @@
  */
 #pragma once
 
-#include "boot/kaslr.h"
 #include "files/store.h"
 #include "modules/list.h"
+
+/* What to tell a user whose inputs do not show where the kernel was. */
+#define KSYM_KASLR_ADVICE \
+	"give the KASLR offset with --kaslr-offset (a panic prints it as 'Kernel Offset:'; it is 0 if KASLR was off), or that boot's kallsyms with --kallsyms"
+
+/* Where a boot had its core kernel. */
+struct ksym_kaslr {
+	/* Runtime addresses, from `source`; 0 where they are not known. */
+	uint64_t text, stext;
+	uint64_t after_stext; /* of the next symbol */
+	uint64_t end; /* of _edata or of _etext, as perf chose */
+	enum ksym_source source;
+
+	uint64_t offset; /* for where there are no such addresses */
+	uint64_t base; /* the link address that a log says the offset counts from, or 0 */
+	bool has_offset;
+	bool is_hidden; /* the source shows only zeros */
+	bool is_presumed; /* the source is only taken to be from this boot */
+	bool is_confirmed; /* even so, it has the core where this boot had it */
+};
+
+/* The address of _stext, or else of _text, or 0. */
+static inline uint64_t ksym_kaslr_anchor(const struct ksym_kaslr *kaslr)
+{
+	return kaslr->stext ?: kaslr->text;
+}
+
+/* What is added to a value of a core table to give its link address. False if it is not known. */
+bool ksym_link_bias(const struct ksym_kaslr *kaslr, const struct ksym_table *table,
+		    struct ksym_arch arch, uint64_t *bias);
+
+/* The same for its runtime address, by a symbol that both know. */
+bool ksym_kaslr_bias_by_anchor(const struct ksym_kaslr *kaslr, const struct ksym_table *table,
+			       uint64_t *bias);
+
+/* The reverse: sets an address from the bias, or says that the offset is zero. */
+void ksym_kaslr_from_bias(struct ksym_kaslr *kaslr, const struct ksym_table *table, uint64_t bias);
 
 /* The symbols that a boot lists for the core kernel or for one module. */
 struct ksym_symbol_list {
@@ -98,6 +134,20 @@ struct ksym_boot {
 	struct ksym_module_list modules;
 	struct ksym_index module_names;
 };
+
+/* What a recording, a log or the options tell of a boot. Any fact may be missing. */
+struct ksym_boot_record {
+	enum ksym_source source;
+	struct ksym_identity identity;
+	struct ksym_kaslr kaslr;
+	bool is_in_log_buffer; /* the running kernel's buffer holds a line of it */
+	const char *kallsyms; /* the path of one that was saved with it */
+	const struct ksym_module_entry *modules; /* as perf recorded them; a base may be 0 */
+	size_t module_count;
+};
+
+/* Copies all that it needs. NULL if memory ran out. */
+struct ksym_boot *ksym_boot_from_record(const struct ksym_boot_record *record);
 
 /* From the first of the root's folders that has a /proc or /sys; `*out` stays NULL if none has. */
 int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, struct ksym_error *err);

@@ -30,10 +30,6 @@ enum ksym_match ksym_match_module(const struct ksym_boot_pair *pair, const char 
 const struct ksym_module_entry *ksym_find_same_module(const struct ksym_boot_pair *pair,
 						      const char *module, uint64_t *shift);
 
-/* folders.c: those of a root's folders that hold one boot, and what they say of its build. */
-bool ksym_choose_folders(const struct ksym_root *root, struct ksym_root *chosen);
-struct ksym_identity ksym_procfs_identity(const struct ksym_root *root);
-
 /* btf.c: the operation of that name for a boot's /sys. */
 int ksym_procfs_btf(struct ksym_boot *boot, const char *module, struct ksym_boot_btf *btf,
 		    struct ksym_error *err);

@@ -1,5 +1,4 @@
 /* ksym lookup: addresses and names, from the command line or as they arrive on stdin. */
-#include "base/reader.h"
 #include "cli/open.h"
 #include "cli/print/answer.h"
 #include "cli/print/frames.h"
@@ -154,10 +153,8 @@ static bool show(void *context, const struct ksym_answer *answer)
 	if (lookup->members && answer->offset)
 		lookup->out_of_memory |=
 			ksym_answer_members(answer, &lookup->member, KSYM_IGNORE) == KSYM_ENOMEM;
-	if (lookup->json)
-		show_json(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
-	else
-		show_text(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
+	(lookup->json ? show_json : show_text)(lookup, answer, lookup->lines ? &frames : NULL,
+					       has_hint ? &hint : NULL);
 	ksym_member_paths_release(&lookup->member);
 	return true;
 }

@@ -1,16 +1,7 @@
-#include "dwarf/lines.h"
-
+/* From a place in code to its position, and from a function to where it was inlined. */
 #include "base/demangle.h"
-#include "base/text.h"
-#include "dwarf/table.h"
+#include "dwarf/private.h"
 #include "include/ksym.h"
-
-/* A batch is large, and worth an index, if it has this many addresses in this share of units. */
-#define LARGE_BATCH 1000
-#define LARGE_SHARE 4
-
-/* Unpacking this much DWARF takes about as long as indexing it, and would be paid on each run. */
-#define COSTLY_TO_UNPACK (16 * KSYM_MIB)
 
 /* Compilers keep only names shorter than this out of .debug_str. */
 #define SHORT_NAME 8
@@ -18,87 +9,9 @@
 /* Room for the NOPs that ftrace patches, yet less than the distance between aligned functions. */
 #define PATCH_AREA_LIMIT 12
 
-int ksym_line_table_open(const struct ksym_elf *elf, struct ksym_cache *cache,
-			 const struct ksym_path *path, struct ksym_line_table **out,
-			 struct ksym_error *err)
-{
-	KSYM_CLEANUP(ksym_line_table_freep)
-	struct ksym_line_table *table = calloc(1, sizeof(*table));
-
-	if (!table || !ksym_debug_open(&table->debug, elf, path))
-		return ksym_fail_memory(err);
-	table->units.debug = table->units.digester.scopes.debug = &table->debug;
-	table->cache = cache;
-	table->key = (struct ksym_cache_key){ elf->identity.build_id, path->shown,
-					      KSYM_LINE_INDEX_KIND, path->stamp };
-	table->indexed = ksym_line_index_read(&table->index, cache, &table->key);
-	*out = KSYM_TAKE(table);
-	return 0;
-}
-
-void ksym_line_table_free(struct ksym_line_table *table)
-{
-	if (!table)
-		return;
-	ksym_line_index_release(&table->index);
-	ksym_units_release(&table->units);
-	ksym_program_release(&table->list.scratch);
-	free(table->list.programs.items);
-	free(table->list.names.items);
-	ksym_debug_release(&table->debug);
-	free(table);
-}
-
-static int complete(struct ksym_line_table *table, struct ksym_error *err)
-{
-	int rc = ksym_units_complete(&table->units, err);
-
-	if (!rc && !table->completed)
-		ksym_line_index_write(&table->units, table->cache, &table->key);
-	table->completed = true;
-	return rc;
-}
-
-static bool needs_index(const struct ksym_line_table *table)
-{
-	const struct ksym_units *units = &table->units;
-	const struct ksym_debug_part *info = &table->debug.parts[KSYM_DEBUG_INFO];
-
-	if (!table->cache || table->completed)
-		return false;
-	return table->index.units || info->storage.bytes.size >= COSTLY_TO_UNPACK ||
-	       (units->searches >= LARGE_BATCH &&
-		units->digested * LARGE_SHARE >= units->slots.count);
-}
-
-int ksym_line_table_unit(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
-			 struct ksym_error *err)
-{
-	struct ksym_line_index *index = &table->index;
-
-	if (table->indexed) {
-		const struct ksym_extent *extent =
-			ksym_range_at(index->extents, index->extent_count, at);
-
-		if (!extent)
-			return KSYM_ENOENT;
-		*unit = ksym_line_index_unit(index, extent->owner);
-		if (*unit)
-			return 0;
-		table->indexed = false;
-	}
-
-	int rc = ksym_units_find(&table->units, at, unit, err);
-
-	if (!needs_index(table))
-		return rc;
-	complete(table, err);
-	return ksym_units_find(&table->units, at, unit, err);
-}
-
 static void enter(struct ksym_position *position, uint32_t number, uint32_t file, uint32_t line)
 {
-	const struct ksym_unit_scope *scope = ksym_unit_scope(position->unit, number);
+	const struct ksym_scope *scope = ksym_unit_scope(position->unit, number);
 
 	position->function = scope ? ksym_unit_string(position->unit, scope->name) : NULL;
 	position->file = ksym_unit_string(position->unit, file);
@@ -114,7 +27,7 @@ static int find_position(struct ksym_line_table *table, const char *section, uin
 	if (!ksym_debug_locate(&table->debug, section, offset, &at))
 		return KSYM_ENOENT;
 
-	const int rc = ksym_line_table_unit(table, at, &position->unit, err);
+	const int rc = ksym_units_find(table, at, &position->unit, err);
 	const struct ksym_unit_row *row =
 		rc ? NULL :
 		     ksym_last_up_to(position->unit->rows, position->unit->header.row_count, at,
@@ -170,14 +83,23 @@ int ksym_line_table_find(struct ksym_line_table *table, const struct ksym_code_p
 	return find_past_nops(table, place, has_own_line, position) ? 0 : rc;
 }
 
+/* A name often runs into a second cache line. */
+static void prefetch_name(const char *name)
+{
+	if (name) {
+		__builtin_prefetch(name);
+		__builtin_prefetch(name + 48);
+	}
+}
+
 static void fetch_names(const struct ksym_unit *unit, const struct ksym_unit_row *row)
 {
 	struct ksym_position position = { .unit = unit };
 
 	enter(&position, row->scope, row->file, row->line);
 	do {
-		ksym_prefetch_name(position.function);
-		ksym_prefetch_name(position.file);
+		prefetch_name(position.function);
+		prefetch_name(position.file);
 	} while (ksym_position_outward(&position));
 }
 
@@ -223,7 +145,7 @@ void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addre
 
 bool ksym_position_outward(struct ksym_position *position)
 {
-	const struct ksym_unit_scope *scope = ksym_unit_scope(position->unit, position->scope);
+	const struct ksym_scope *scope = ksym_unit_scope(position->unit, position->scope);
 
 	if (!scope || !scope->parent || scope->parent >= position->scope)
 		return false;
@@ -248,7 +170,7 @@ struct inlined_search {
 
 static bool is_within(const struct ksym_unit *unit, uint32_t inner, uint32_t outer)
 {
-	const struct ksym_unit_scope *scope;
+	const struct ksym_scope *scope;
 
 	while (inner > outer && (scope = ksym_unit_scope(unit, inner)) && scope->parent < inner)
 		inner = scope->parent;
@@ -305,14 +227,6 @@ static bool visit_inlined(const struct ksym_unit *unit, const struct inlined_sea
 	return true;
 }
 
-static bool index_is_whole(struct ksym_line_index *index)
-{
-	for (uint32_t i = 0; i < index->unit_count; i++)
-		if (!ksym_line_index_unit(index, i))
-			return false;
-	return true;
-}
-
 int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksym_inlined_fn *each,
 			    void *context, struct ksym_error *err)
 {
@@ -321,7 +235,8 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 	const struct inlined_search search = { &table->debug, name, each, context };
 	struct ksym_bytes strings;
 
-	table->indexed = table->indexed && index_is_whole(&table->index);
+	for (uint32_t i = 0; table->indexed && i < table->index.unit_count; i++)
+		table->indexed = ksym_line_index_unit(&table->index, i) != NULL;
 	if (table->indexed) {
 		for (uint32_t i = 0; i < table->index.unit_count; i++)
 			if (!visit_inlined(&table->index.units[i], &search))
@@ -335,9 +250,9 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 	    !memmem(strings.data, strings.size, clue, strlen(clue)))
 		return 0;
 
-	const int rc = complete(table, err);
+	const int rc = ksym_units_complete(table, err);
 
-	ksym_each(slot, &table->units.slots)
+	ksym_each(slot, &table->slots)
 		if (slot->unit.strings && !visit_inlined(&slot->unit, &search))
 			break;
 	return rc;

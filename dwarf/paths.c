@@ -1,8 +1,7 @@
 /* From the paths that a compiler recorded to those that a patch would name. */
 #include <fnmatch.h>
 
-#include "base/text.h"
-#include "dwarf/parse.h"
+#include "dwarf/private.h"
 
 #define TOP_FOLDERS \
 	"@(block|certs|crypto|drivers|fs|init|kernel|lib|mm|net|rust|security|sound|usr)"
@@ -105,8 +104,7 @@ void ksym_tree_find(struct ksym_tree *tree, const char *compiled_in,
 	for (size_t i = 0; i < files->count && best; i++) {
 		join(tree, files->items[i], path);
 
-		/* Rust's own library comes with the compiler, in a folder that is named "rust" too.
-		 */
+		/* Rust's own library comes with the compiler, in another folder named "rust". */
 		if (find_folder(path, "library/") && ksym_ends_with(path, ".rs"))
 			continue;
 		last = &files->items[i];

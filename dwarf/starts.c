@@ -1,8 +1,7 @@
 #include "dwarf/starts.h"
 
 #include "base/hash.h"
-#include "base/text.h"
-#include "dwarf/table.h"
+#include "dwarf/private.h"
 
 /* Stands for the scope of code that has none, such as assembly. */
 #define UNSCOPED UINT32_MAX
@@ -89,7 +88,7 @@ static int unit_of(struct ksym_line_table *table, struct ksym_listed_program *pr
 	struct ksym_program *scratch = &table->list.scratch;
 
 	if (program->was_run)
-		return program->has_code ? ksym_line_table_unit(table, program->at, unit, err) :
+		return program->has_code ? ksym_units_find(table, program->at, unit, err) :
 					   KSYM_ENOENT;
 
 	int rc = ksym_program_run(scratch, &table->debug, program->offset, err) ?: KSYM_ENOENT;
@@ -97,7 +96,7 @@ static int unit_of(struct ksym_line_table *table, struct ksym_listed_program *pr
 	for (size_t i = 0; rc == KSYM_ENOENT && i < scratch->rows.count; i++) {
 		program->at = scratch->rows.items[i].at;
 		if (scratch->rows.items[i].file != KSYM_NO_POSITION)
-			rc = ksym_line_table_unit(table, program->at, unit, err);
+			rc = ksym_units_find(table, program->at, unit, err);
 	}
 	program->has_code = !rc;
 	program->was_run = !rc || rc == KSYM_ENOENT;
@@ -219,7 +218,7 @@ static bool find_callers(struct start_walk *search)
 	struct scope_state *states = memset(search->scopes.items, 0, count * sizeof(*states));
 
 	for (size_t i = 1; i < count; i++) {
-		const struct ksym_unit_scope *scope = &unit->scopes[i - 1];
+		const struct ksym_scope *scope = &unit->scopes[i - 1];
 		const bool is_call = scope->call_line == search->line &&
 				     is_wanted(&search->walk, scope->call_file);
 

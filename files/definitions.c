@@ -1,6 +1,5 @@
 #include "files/definitions.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 
 #include "base/hash.h"

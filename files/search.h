@@ -30,10 +30,8 @@ struct ksym_search {
 	bool (*try_boot)(struct ksym_search *search);
 	const struct ksym_focus *places; /* if there are any, a table of just these will do */
 	size_t place_count;
-
-	/* If set, a search for code wants BTF instead. `object` is only passed on. */
-	ksym_btf_fn *try_btf;
-	struct ksym_object *object;
+	ksym_btf_fn *try_btf; /* if set, a search for code wants BTF instead */
+	struct ksym_object *object; /* only for the functions above */
 
 	/* The results. */
 	struct ksym_file *found; /* NULL if no file serves, or if the boot did */

@@ -1,7 +1,6 @@
 #include "files/store.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -39,12 +38,11 @@ static int add_trees(struct ksym_names *trees, const char *const *paths, struct 
 /* A vmlinux in its build tree has its modules beside it. */
 static bool add_build_tree(struct ksym_store *store, const char *vmlinux)
 {
-	const char *slash = strrchr(vmlinux, '/');
-	KSYM_FREED char *tree =
-		slash ? strndup(vmlinux, (size_t)(slash - vmlinux) + 1) : strdup("./");
-	KSYM_FREED char *order = tree ? ksym_format("%smodules.order", tree) : NULL;
+	const int length = (int)(basename(vmlinux) - vmlinux);
+	const char *tree = length ? ksym_sprintf("%.*s", length, vmlinux) : "./";
 
-	return order && (access(order, F_OK) || ksym_names_add(&store->trees, KSYM_TAKE(tree)));
+	return access(ksym_sprintf("%smodules.order", tree), F_OK) ||
+	       ksym_names_add(&store->trees, strdup(tree));
 }
 
 /* A System.map has link addresses, to which the KASLR offset is yet to be added. */
@@ -111,12 +109,10 @@ int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 	    (kept->vmlinux && !add_build_tree(store, kept->vmlinux)))
 		return ksym_fail_memory(err);
 	store->cache = options->no_cache ? NULL : ksym_cache_open();
-
-	int rc = kept->kallsyms ? read_given_kallsyms(store, err) : 0;
-
-	if (!rc)
-		*out = KSYM_TAKE(store);
-	return rc;
+	if (kept->kallsyms && read_given_kallsyms(store, err))
+		return (int)err->status;
+	*out = KSYM_TAKE(store);
+	return 0;
 }
 
 void ksym_store_free(struct ksym_store *store)

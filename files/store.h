@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include "base/index.h"
-#include "base/lock.h"
 #include "files/file.h"
 #include "root/root.h"
 
@@ -42,7 +40,6 @@ struct ksym_file *ksym_store_named(struct ksym_store *store, const char *name);
 /* How many of its files have been replaced or written since it met them. */
 size_t ksym_store_count_changed(const struct ksym_store *store);
 
-/* Holds the lock until the scope ends. */
 #define KSYM_LOCK(store) KSYM_HOLD(&(store)->lock)
 
 /* Runs `statement` once, under the lock; later calls only read the atomic_bool `done`. */

@@ -38,6 +38,7 @@ struct ksym_object {
 	struct ksym_exporter exporter; /* under the lock; zeroed until it is consulted */
 
 	atomic_bool has_lines;
+	struct ksym_line_table *lines; /* its file's; NULL after a failure */
 	enum ksym_reason lines_failure;
 	uint64_t lines_bias; /* from a value of its table to an address in its DWARF */
 
@@ -149,17 +150,6 @@ bool ksym_module_place(struct ksym_candidate *candidate);
 void ksym_compare_symbols(struct ksym_candidate *candidate, const struct ksym_map *listed,
 			  const struct ksym_identity *source);
 
-/* More queries than this are answered sooner from a whole table. */
-#define KSYM_FOCUS_LIMIT 8
-
-struct ksym_focus_list {
-	struct ksym_query queries[KSYM_FOCUS_LIMIT];
-	struct ksym_focus places[1 + 4 * KSYM_FOCUS_LIMIT];
-};
-
-/* focus.c: the places that `only_queries` can touch. Returns how many, or 0 for a whole table. */
-size_t ksym_focus_on_queries(const struct ksym_kernel *kernel, struct ksym_focus_list *list);
-
 /* source/lines.c: where an answer's code was compiled. Call it under the lock. */
 struct ksym_build_dirs ksym_build_dirs(const struct ksym_answer *answer);
 
@@ -177,8 +167,7 @@ static inline bool ksym_allows_query(const struct ksym_kernel *kernel, const cha
 	return !kernel->only_queries.count || ksym_names_have(&kernel->only_queries, text);
 }
 
-/* find.c: the names that the boot lists for an object, even if it hides their addresses; or NULL.
- */
+/* find.c: the names that the boot lists for an object, even with hidden addresses; or NULL. */
 struct ksym_table *ksym_listed_names(struct ksym_object *object);
 
 /* load.c: the search behind ksym_object_file(); or with `try_btf`, that for the object's BTF. */

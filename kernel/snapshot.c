@@ -3,16 +3,13 @@
 #include "base/text.h"
 #include "boot/hiding.h"
 #include "kernel/config.h"
-#include "modules/installed.h"
+#include "kernel/private.h"
 #include "root/archive.h"
-#include "root/tar.h"
 #include "vmlinux/find.h"
 
 /* After the first failure, which `err` holds, every step does nothing. */
 struct saver {
 	struct ksym_kernel *kernel;
-	struct ksym_boot *boot;
-	const struct ksym_root *root;
 	const char *release;
 	struct ksym_snapshot *snapshot;
 	struct ksym_tar *tar;
@@ -53,7 +50,7 @@ static void save_procfs(struct saver *saver, const char *path)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob file = { 0 };
 	struct ksym_error why;
-	const int rc = ksym_root_read(saver->boot->procfs, path, &file, &why);
+	const int rc = ksym_root_read(saver->kernel->boot->procfs, path, &file, &why);
 
 	if (rc == KSYM_ENOMEM && !saver->rc)
 		saver->rc = ksym_fail_memory(saver->err);
@@ -61,11 +58,13 @@ static void save_procfs(struct saver *saver, const char *path)
 	save(saver, path, file.bytes);
 }
 
-static void save_folder(struct saver *saver, const char *folder)
+static void save_sysfs(struct saver *saver, const struct ksym_object *module, const char *part)
 {
+	const struct ksym_root *procfs = saver->kernel->boot->procfs;
+	const char *folder = ksym_sprintf("/sys/module/%s/%s", module->info.name, part);
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names entries = { 0 };
 
-	if (!saver->rc && !ksym_root_list(saver->boot->procfs, folder, &entries))
+	if (!saver->rc && procfs && !ksym_root_list(procfs, folder, &entries))
 		saver->rc = ksym_fail_memory(saver->err);
 	ksym_each(entry, &entries)
 		save_procfs(saver, ksym_sprintf("%s/%s", folder, *entry));
@@ -86,7 +85,7 @@ static void save_boot(struct saver *saver)
 		"/sys/kernel/security/lockdown",
 		"/sys/module/module/parameters/sig_enforce",
 	};
-	const struct ksym_boot *boot = saver->boot;
+	const struct ksym_boot *boot = saver->kernel->boot;
 	const struct ksym_arch arch = ksym_kernel_arch(saver->kernel);
 	const struct ksym_object *module;
 
@@ -102,19 +101,17 @@ static void save_boot(struct saver *saver)
 		save_procfs(saver, paths[i]);
 	for (size_t i = 1; (module = ksym_object_at(saver->kernel, i)); i++) {
 		saver->snapshot->modules++;
-		if (!boot->procfs)
-			continue;
-		save_folder(saver,
-			    ksym_sprintf("/sys/module/%s/sections", ksym_object_name(module)));
-		save_folder(saver, ksym_sprintf("/sys/module/%s/notes", ksym_object_name(module)));
-		save_procfs(saver, ksym_sprintf("/sys/kernel/btf/%s", ksym_object_name(module)));
+		save_sysfs(saver, module, "sections");
+		save_sysfs(saver, module, "notes");
+		if (boot->procfs)
+			save_procfs(saver, ksym_sprintf("/sys/kernel/btf/%s", module->info.name));
 	}
 }
 
 static void save_list(struct saver *saver, const char *list)
 {
 	KSYM_FREED struct ksym_path *path =
-		ksym_locate_module_list(saver->root, saver->release, list);
+		ksym_locate_module_list(saver->kernel->store->root, saver->release, list);
 
 	if (path)
 		save_file(saver, ksym_sprintf("lib/modules/%s/%s", saver->release, list), path);
@@ -146,7 +143,8 @@ static void save_system(struct saver *saver)
 	save(saver, ksym_sprintf("boot/config-%s", saver->release), config.bytes);
 	for (size_t i = 0; i < KSYM_COUNT(lists); i++)
 		save_list(saver, lists[i]);
-	ksym_visit_files(saver->root, saver->release, ksym_symvers_files, save_symvers, saver);
+	ksym_visit_files(saver->kernel->store->root, saver->release, ksym_symvers_files,
+			 save_symvers, saver);
 }
 
 /* A module keeps its place in the tree of its release, and goes in extra/ if it had none. */
@@ -216,9 +214,9 @@ static void save_unloaded_modules(struct saver *saver)
 	save_list(saver, "modules.order");
 	ksym_finder_list(finder, &names);
 	ksym_each(name, &names) {
-		KSYM_FREED struct ksym_path *path = ksym_boot_module(saver->boot, *name) ?
-							    NULL :
-							    ksym_installed_file(finder, *name);
+		const bool is_loaded = ksym_boot_module(saver->kernel->boot, *name);
+		KSYM_FREED struct ksym_path *path =
+			is_loaded ? NULL : ksym_installed_file(finder, *name);
 
 		if (path)
 			save_module(saver, *name, path, is_in_debug_tree(path->shown));
@@ -276,14 +274,7 @@ int ksym_snapshot_write(struct ksym_kernel *kernel, int fd, const char *name,
 	if (ksym_tar_create(fd, name, &tar, err))
 		return ksym_fail_in(err, name);
 
-	struct saver saver = { kernel,
-			       ksym_kernel_boot(kernel),
-			       ksym_kernel_root(kernel),
-			       ksym_kernel_release(kernel),
-			       .snapshot = snapshot,
-			       tar,
-			       name,
-			       err };
+	struct saver saver = { kernel, kernel->identity.release, snapshot, tar, name, .err = err };
 
 	save(&saver, KSYM_SNAPSHOT_MANIFEST, ksym_bytes_of(manifest));
 	save_boot(&saver);

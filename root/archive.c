@@ -1,13 +1,11 @@
 #include "root/archive.h"
 
 #include <fnmatch.h>
-#include <limits.h>
 #include <stdio.h>
 
 #include "base/hash.h"
 #include "base/index.h"
 #include "base/text.h"
-#include "root/tar.h"
 
 #define MEMBER_LIMIT 250000 /* of those that are kept */
 #define FOLDER_LIMIT 50000
@@ -179,7 +177,7 @@ static int unpack_file(struct unpacking *job, struct ksym_member *member, uint64
 	if (unit > 1 && fseeko(contents, (off_t)member->offset, SEEK_SET))
 		return fail_writing(job->err);
 	for (size_t part; (part = ksym_min(size, sizeof(block))); size -= part) {
-		if (ksym_tar_read(job->tar, block, part, job->err))
+		if (ksym_tar_read(job->tar, block, &part, job->err))
 			return (int)job->err->status;
 		if (fwrite(block, 1, part, contents) < part)
 			return fail_writing(job->err);
@@ -298,7 +296,7 @@ int ksym_archive_open(const char *name, struct ksym_archive **out, struct ksym_e
 
 	const uint64_t limit = ksym_plausible_expansion((uint64_t)status.st_size);
 
-	if (ksym_tar_open(fd, LOG_RATIO * limit, &tar, err))
+	if (ksym_tar_open(&fd, LOG_RATIO * limit, &tar, err))
 		return (int)err->status;
 
 	KSYM_CLEANUP(ksym_archive_freep) struct ksym_archive *archive = calloc(1, sizeof(*archive));

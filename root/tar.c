@@ -1,13 +1,12 @@
-#include "root/tar.h"
-
+/* Tar files, through libarchive. */
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <zlib.h>
 
 #include "base/library.h"
 #include "base/text.h"
+#include "root/archive.h"
 
 #define LIBARCHIVE(X)                            \
 	X(archive_entry_filetype)                \
@@ -75,12 +74,6 @@ void ksym_tar_free(struct ksym_tar *tar)
 
 /* Reading */
 
-static bool input_failed(const struct ksym_tar *tar, int *status)
-{
-	gzerror(tar->input, status);
-	return *status != Z_OK || tar->delivered > tar->limit;
-}
-
 static la_ssize_t read_block(struct archive *handle, void *context, const void **block)
 {
 	struct ksym_tar *tar = context;
@@ -89,7 +82,8 @@ static la_ssize_t read_block(struct archive *handle, void *context, const void *
 	(void)handle;
 	*block = tar->block;
 	tar->delivered += size > 0 ? (uint64_t)size : 0;
-	return input_failed(tar, &status) ? -1 : size;
+	gzerror(tar->input, &status);
+	return status != Z_OK || tar->delivered > tar->limit ? -1 : size;
 }
 
 static int fail_bomb(const struct ksym_tar *tar, struct ksym_error *err)
@@ -104,29 +98,23 @@ static int fail_reading(const struct ksym_tar *tar, struct ksym_error *err)
 
 	if (tar->delivered > tar->limit)
 		return fail_bomb(tar, err);
-	if (input_failed(tar, &status))
-		return ksym_fail(err, KSYM_EDAMAGED, "the gzip data is %s",
-				 status == Z_BUF_ERROR ? "truncated" : "damaged");
+	gzerror(tar->input, &status);
+	if (status != Z_OK)
+		return ksym_fail_packed("gzip", status == Z_BUF_ERROR, err);
 	return ksym_fail(err, KSYM_EDAMAGED, "is truncated or damaged: %s",
 			 libarchive.archive_error_string(tar->handle) ?: "it ends early");
 }
 
-int ksym_tar_open(int fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err)
+int ksym_tar_open(int *fd, uint64_t limit, struct ksym_tar **out, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_tar_freep) struct ksym_tar *tar = calloc(1, sizeof(*tar));
 	int rc = tar ? libarchive_load(err) : ksym_fail_memory(err);
 
 	if (rc)
 		return rc;
-
-	int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-
-	if (copy < 0)
-		return ksym_fail_errno(err, NULL);
 	tar->limit = limit;
-	tar->input = gzdopen(copy, "r");
-	if (!tar->input)
-		close(copy);
+	if ((tar->input = gzdopen(*fd, "r")))
+		*fd = -1;
 	tar->handle = libarchive.archive_read_new();
 	if (!tar->input || !tar->handle)
 		return ksym_fail_memory(err);
@@ -188,17 +176,12 @@ int ksym_tar_next(struct ksym_tar *tar, struct ksym_tar_entry *entry, struct ksy
 	return stored > tar->limit || position + stored > tar->limit ? fail_bomb(tar, err) : 0;
 }
 
-int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t size, struct ksym_error *err)
+int ksym_tar_read(struct ksym_tar *tar, void *buffer, size_t *size, struct ksym_error *err)
 {
-	for (size_t done = 0; done < size;) {
-		const la_ssize_t got = libarchive.archive_read_data(
-			tar->handle, (char *)buffer + done, size - done);
+	const la_ssize_t got = libarchive.archive_read_data(tar->handle, buffer, *size);
 
-		if (got <= 0)
-			return fail_reading(tar, err);
-		done += (size_t)got;
-	}
-	return 0;
+	*size = got > 0 ? (size_t)got : 0;
+	return *size ? 0 : fail_reading(tar, err);
 }
 
 /* Writing */

@@ -4,7 +4,6 @@
 #include <bpf/btf.h>
 
 #include "base/index.h"
-#include "base/lock.h"
 #include "types/private.h"
 
 struct ksym_btf {

@@ -4,7 +4,6 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "base/lock.h"
 #include "dwarf/debug.h"
 #include "types/dwarf.h"
 #include "types/private.h"
