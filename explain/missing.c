@@ -170,35 +170,6 @@ static bool consider_symbol(void *context, const struct ksym_answer *answer)
 	return true;
 }
 
-static const char *add_option(struct explanation *why, const char *command, const char *option,
-			      const char *value)
-{
-	if (!value)
-		return command;
-	return explain_phrase(why, "%s --%s %s", command, option, explain_shell_word(why, value));
-}
-
-/* The command repeats the options that chose this kernel. It cannot name a recording's boot. */
-void explain_suggest(struct explanation *why, const char *verb, const char *name,
-		     const char *advice)
-{
-	const struct ksym_store *store = ksym_kernel_store(why->kernel);
-	const char *command = explain_phrase(why, "ksym %s", verb);
-
-	ksym_each(root, &store->root_paths)
-		command = add_option(why, command, "root", *root);
-	command = add_option(why, command, "kallsyms", store->options.kallsyms);
-	command = add_option(why, command, "release", store->options.release);
-	command = add_option(why, command, "vmlinux", store->options.vmlinux);
-	ksym_each(tree, &store->trees)
-		command = add_option(why, command, "modules", *tree);
-	if (store->options.has_kaslr_offset)
-		command = explain_phrase(why, "%s --kaslr-offset " HEX, command,
-					 store->options.kaslr_offset);
-	command = explain_phrase(why, "%s %s", command, explain_shell_word(why, name));
-	explain_command(why, ksym_kernel_is_recorded(why->kernel) ? NULL : command, "%s", advice);
-}
-
 static bool was_renamed(struct search *search)
 {
 	struct ksym_object *object;

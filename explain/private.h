@@ -9,6 +9,7 @@
 #include "arch/errors.h"
 #include "base/text.h"
 #include "kernel/config.h"
+#include "types/types.h"
 
 #define HEX "0x%" PRIx64
 #define INIT_FIX "look for a pointer to __init code or data that outlived it"
@@ -93,6 +94,10 @@ void explain_install(struct explanation *why, enum ksym_package package, const c
 void explain_make(struct explanation *why, const char *release, const char *variables);
 void explain_modprobe(struct explanation *why, const char *module, const char *purpose);
 
+/* A fix that runs `ksym VERB NAME` on the same kernel. */
+void explain_suggest(struct explanation *why, const char *verb, const char *name,
+		     const char *advice);
+
 /* Adds to the last fact. */
 void fact_attempt(struct explanation *why, struct ksym_object *object,
 		  const struct ksym_attempt *attempt);
@@ -147,13 +152,12 @@ void explain_missing(struct explanation *why, struct ksym_object *only);
 void explain_unloaded(struct explanation *why, const char *name, const struct ksym_object *module);
 void explain_no_module(struct explanation *why, const char *name);
 
-/* A fix that runs `ksym VERB NAME` on the same kernel. */
-void explain_suggest(struct explanation *why, const char *verb, const char *name,
-		     const char *advice);
-
 /* type.c: where the core's types come from; and the verdict if the name is a type or a constant. */
 void explain_type_source(struct explanation *why);
 bool explain_as_type(struct explanation *why, const struct ksym_object *only);
+
+/* "struct net_device", "the function vfs_write". */
+const char *explain_type(struct explanation *why, struct ksym_type type);
 
 /* The fact for a symbol; and for one that has the name but for a compiler's suffix, if it is. */
 void explain_symbol(struct explanation *why, enum ksym_grade grade, const char *topic,
