@@ -5,7 +5,6 @@
 #include "cli/print/frames.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
-#include "cli/print/type.h"
 #include "kernel/kernel.h"
 #include "kernel/query.h"
 
@@ -32,11 +31,26 @@ struct lookup {
 	struct ksym_kernel *sources;
 	const char *query;
 	bool members, out_of_memory;
-	struct ksym_member_paths member; /* of the answer that is being shown */
+
+	/* Of the answer that is being shown. */
+	char *member;
+	uint64_t member_offset;
+	int member_count;
+
 	const struct ksym_line_match *match; /* while FILE:LINE is being answered */
 	struct misses misses;
 	struct ksym_object *lacks_dwarf; /* the first that does */
 };
+
+static void print_member(const struct lookup *lookup)
+{
+	print_format(stdout, " (member: %s", lookup->member);
+	if (lookup->member_offset)
+		printf("+0x%llx", (unsigned long long)lookup->member_offset);
+	if (lookup->member_count > 1)
+		printf(", or %d more", lookup->member_count - 1);
+	putchar(')');
+}
 
 static void print_where(const struct lookup *lookup, const struct ksym_answer *answer)
 {
@@ -90,8 +104,8 @@ static void show_text(const struct lookup *lookup, const struct ksym_answer *ans
 	print_where(lookup, answer);
 	putchar_unlocked(' ');
 	print_answer(stdout, answer);
-	if (lookup->member.count)
-		print_member_remark(&lookup->member, answer->offset);
+	if (lookup->member)
+		print_member(lookup);
 	if (answer->flags & KSYM_LINK_TIME)
 		fputs_unlocked(answer->flags & KSYM_NO_BASE ? " (link time, from an unknown base)" :
 							      " (link time)",
@@ -118,8 +132,8 @@ static void show_json(const struct lookup *lookup, const struct ksym_answer *ans
 	json_string("query", lookup->query);
 	json_answer(answer);
 	json_builtin(lookup->kernel, answer);
-	if (lookup->member.count && !lookup->member.items->is_padding)
-		json_string("member", lookup->member.items->text);
+	if (lookup->member)
+		json_string("member", lookup->member);
 	if (lookup->match)
 		json_match(lookup->match);
 	if (frames)
@@ -152,13 +166,14 @@ static bool show(void *context, const struct ksym_answer *answer)
 		ksym_find(lookup->kernel, lookup->query, KSYM_LINK_ADDRESS, ksym_keep_first, &hint);
 
 	if (lookup->members && answer->offset)
-		lookup->out_of_memory |=
-			ksym_answer_members(answer, &lookup->member, KSYM_IGNORE) == KSYM_ENOMEM;
+		lookup->member_count =
+			ksym_member_at(answer, &lookup->member, &lookup->member_offset);
+	lookup->out_of_memory |= lookup->member_count < 0;
 	if (lookup->json)
 		show_json(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
 	else
 		show_text(lookup, answer, lookup->lines ? &frames : NULL, has_hint ? &hint : NULL);
-	ksym_member_paths_release(&lookup->member);
+	free(KSYM_TAKE(lookup->member));
 	return true;
 }
 

@@ -256,6 +256,13 @@ KSYM_PUBLIC const char *ksym_builtin_modules(struct ksym_kernel *kernel,
 					     const struct ksym_answer *answer);
 
 /*
+ * For an answer inside a variable: the first member that holds its byte, as a string to free such
+ * as "se.vruntime", and the offset into that. Returns how many members share the byte, as in a
+ * union; 0 and a NULL name if none is known; -1 if memory ran out.
+ */
+KSYM_PUBLIC int ksym_member_at(const struct ksym_answer *answer, char **name, uint64_t *offset);
+
+/*
  * One line, counted from 1 and without its ending, of a file that a frame of `answer` names. It is
  * `*length` bytes long, and no NUL ends it. NULL if the file or the line was not found.
  */

@@ -307,20 +307,22 @@ int ksym_answer_variable(const struct ksym_answer *answer, struct ksym_type *var
 	return rc && rc != KSYM_ENOMEM && (*from)->path ? ksym_fail_in(err, (*from)->path) : rc;
 }
 
-int ksym_answer_members(const struct ksym_answer *answer, struct ksym_member_paths *paths,
-			struct ksym_error *err)
+int ksym_member_at(const struct ksym_answer *answer, char **name, uint64_t *offset)
 {
+	KSYM_CLEANUP(ksym_member_paths_release) struct ksym_member_paths paths = { 0 };
 	const struct ksym_object_types *from;
 	struct ksym_type variable = { 0 };
-	int rc = ksym_answer_variable(answer, &variable, &from, err);
+	struct ksym_error err;
+	const int rc = ksym_answer_variable(answer, &variable, &from, &err) ?:
+			       ksym_type_members_at(variable, answer->offset, &paths, &err);
+	struct ksym_member_path *first = paths.items;
 
+	*name = NULL;
 	if (rc)
-		return rc == KSYM_ENOENT ? 0 : rc;
-	if (ksym_type_members_at(variable, answer->offset, paths, err))
-		return ksym_fail_in(err, from->path);
-
-	/* A number has no members, and a hole at the top is in none. */
-	if (paths->count && !*paths->items[0].text)
-		ksym_member_paths_release(paths);
-	return 0;
+		return rc == KSYM_ENOMEM ? -1 : 0;
+	if (!paths.count || first->is_padding || !*first->text)
+		return 0;
+	*name = KSYM_TAKE(first->text);
+	*offset = first->bit_size ? 0 : answer->offset - first->bit_offset / 8;
+	return (int)ksym_bisect(at, paths.count, !first[at].is_padding);
 }

@@ -39,7 +39,3 @@ bool ksym_answer_is_function(const struct ksym_answer *answer);
  */
 int ksym_answer_variable(const struct ksym_answer *answer, struct ksym_type *variable,
 			 const struct ksym_object_types **from, struct ksym_error *err);
-
-/* The member of that variable at the answer's offset, if it has members. Errors name the file. */
-int ksym_answer_members(const struct ksym_answer *answer, struct ksym_member_paths *paths,
-			struct ksym_error *err);

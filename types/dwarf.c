@@ -7,7 +7,7 @@
 #define LIBDW(X) \
 	X(dwarf_begin_elf) X(dwarf_end) X(dwarf_next_unit) X(dwarf_offdie) X(dwarf_dieoffset) \
 	X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_diename) X(dwarf_attr) \
-	X(dwarf_hasattr) X(dwarf_getlocation) X(dwarf_getlocation_attr) X(dwarf_formaddr)
+	X(dwarf_hasattr) X(dwarf_getlocation) X(dwarf_diecu)
 /* clang-format on */
 KSYM_LIBRARY(dw, "libdw.so.1", "types", LIBDW);
 
@@ -75,9 +75,8 @@ static uint64_t distinction_of(Dwarf_Die *die, enum ksym_type_kind kind)
 }
 
 /* What has the same name, size and place in its source file is taken to be one thing. */
-static int index_entry(void *context, Dwarf_Die *die)
+static int index_entry(struct indexer *indexer, Dwarf_Die *die)
 {
-	struct indexer *indexer = context;
 	const enum ksym_type_kind kind = ksym_dwarf_kind(dw.dwarf_tag(die));
 	Dwarf_Die child;
 
@@ -112,6 +111,32 @@ static int index_entry(void *context, Dwarf_Die *die)
 	return ok ? 0 : KSYM_ENOMEM;
 }
 
+/* A function may define types of its own. */
+static int index_local_types(struct indexer *indexer, Dwarf_Die *scope, size_t depth)
+{
+	Dwarf_Die die;
+	int rc = 0;
+
+	for (int ended = depth > KSYM_TYPE_DEPTH_LIMIT || dw.dwarf_child(scope, &die);
+	     !ended && !rc; ended = dw.dwarf_siblingof(&die, &die)) {
+		const int tag = dw.dwarf_tag(&die);
+
+		if (tag == DW_TAG_lexical_block)
+			rc = index_local_types(indexer, &die, depth + 1);
+		else if (ksym_type_has_body((struct ksym_type){ .kind = ksym_dwarf_kind(tag) }))
+			rc = index_entry(indexer, &die);
+	}
+	return rc;
+}
+
+static int index_top_entry(void *indexer, Dwarf_Die *die)
+{
+	const int rc = index_entry(indexer, die);
+
+	return rc || dw.dwarf_tag(die) != DW_TAG_subprogram ? rc :
+							      index_local_types(indexer, die, 0);
+}
+
 static int compare_names(const void *left, const void *right)
 {
 	const struct ksym_dwarf_name *a = left, *b = right;
@@ -133,7 +158,7 @@ static int build_index(struct ksym_dwarf *dwarf, struct ksym_error *err)
 
 	if (rc || dwarf->has_index)
 		return rc;
-	rc = visit_units(dwarf, NULL, index_entry, &indexer, err) ?:
+	rc = visit_units(dwarf, NULL, index_top_entry, &indexer, err) ?:
 		     ksym_debug_check(&dwarf->debug, err);
 	ksym_memo_release(&indexer.seen);
 	if (rc) {
@@ -240,30 +265,39 @@ struct variable_search {
 	size_t count;
 };
 
-static bool read_address(Dwarf_Die *die, Dwarf_Addr *address)
+static bool read_address(const struct ksym_debug *debug, Dwarf_Die *die, uint64_t *address)
 {
-	Dwarf_Attribute location, indexed;
-	Dwarf_Op *operations;
+	Dwarf_Attribute location;
+	Dwarf_Op *operation;
+	Dwarf_Die unit;
 	size_t count;
 
 	if (!dw.dwarf_attr(die, DW_AT_location, &location) ||
-	    dw.dwarf_getlocation(&location, &operations, &count) || count != 1)
+	    dw.dwarf_getlocation(&location, &operation, &count) || count != 1)
 		return false;
-	*address = operations->number;
-	return operations->atom == DW_OP_addr ||
-	       (operations->atom == DW_OP_addrx &&
-		!dw.dwarf_getlocation_attr(&location, operations, &indexed) &&
-		!dw.dwarf_formaddr(&indexed, address));
+	*address = operation->number;
+	if (operation->atom != DW_OP_addrx || !dw.dwarf_diecu(die, &unit, NULL, NULL))
+		return operation->atom == DW_OP_addr;
+
+	/* libdw would take the size of an address from the view, which is always of 64 bits. */
+	const struct ksym_arch arch = debug->elf->identity.arch;
+
+	*address =
+		ksym_word_at(debug->parts[KSYM_DEBUG_ADDR].bytes,
+			     ksym_dwarf_number(&unit, DW_AT_addr_base) + *address * arch.word_size,
+			     arch.word_size, arch.big_endian);
+	return true;
 }
 
 /* Ends the search with KSYM_ENOENT in a linked file, where no other can have that address. */
 static int try_variable(void *context, Dwarf_Die *die)
 {
 	struct variable_search *search = context;
-	Dwarf_Addr address;
+	uint64_t address;
 
-	if (dw.dwarf_tag(die) != DW_TAG_variable || !read_address(die, &address) ||
-	    address != search->address || !is_named(die, search->name))
+	if (dw.dwarf_tag(die) != DW_TAG_variable ||
+	    !read_address(&search->dwarf->debug, die, &address) || address != search->address ||
+	    !is_named(die, search->name))
 		return 0;
 	search->variable = ksym_dwarf_read(search->dwarf, die);
 	search->count++;

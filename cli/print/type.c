@@ -108,19 +108,6 @@ static void print_path(const struct ksym_member_path *path, const char *type, ui
 		       place.offset);
 }
 
-void print_member_remark(const struct ksym_member_paths *paths, uint64_t offset)
-{
-	const struct ksym_member_path *first = paths->items;
-	const size_t others = ksym_bisect(at, paths->count, !first[at].is_padding);
-
-	print_format(stdout, " (%s%s", first->is_padding ? "a hole in " : "member: ", first->text);
-	if (!first->is_padding && !first->bit_size && offset > first->bit_offset / 8)
-		printf("+0x%" PRIx64, offset - first->bit_offset / 8);
-	if (others > 1)
-		printf(", or %zu more", others - 1);
-	putchar(')');
-}
-
 static int print_paths(const struct ksym_type_search *search, const struct ksym_type_match *match,
 		       struct ksym_error *err)
 {

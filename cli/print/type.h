@@ -9,6 +9,3 @@ int print_type(const struct ksym_type_search *search, const struct ksym_type_mat
 
 int json_type(const struct ksym_type_search *search, const struct ksym_type_match *match,
 	      struct ksym_error *err);
-
-/* " (member: se.vruntime)", after an answer at this offset into its variable. */
-void print_member_remark(const struct ksym_member_paths *paths, uint64_t offset);
