@@ -62,9 +62,12 @@ class Experiment:
         others = *map(self.stock.path, (BLACKLISTED, PLAIN, "udf")), *self.stock.dependencies("udf")
         files = {self._inside(path): unpacked_as_by_kmod(path) for path in (*folder.glob("*.ko*"), *sound, *others)}
         files["load-modules.pl"] = harness.LAB / "guest/load-modules.pl"
-        options = f"module_blacklist=other,{BLACKLISTED} printk.devkmsg=on"
+        # The kernel waits only a minute for a cipher's self-test, and without RSA it loads no keys.
+        options = f"module_blacklist=other,{BLACKLISTED} printk.devkmsg=on cryptomgr.notests"
         machine = guest.Arm64Guest if capture.name.startswith("arm64") else guest.Guest
         with machine(capture, files, options) as self.guest:
+            keys = self.guest.run("dmesg | grep X.509").stdout
+            assert "Loaded X.509 cert" in keys, f"the kernel trusts no key:\n{keys}"
             self.guest.run("mount -t securityfs security /sys/kernel/security")
             self._try(spoiled, "unload")
             loaded = self._try_beside_others()
