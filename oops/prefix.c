@@ -108,6 +108,7 @@ struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text)
 	struct ksym_log_prefix prefix = { 0 };
 
 	text = ksym_text_unquote(text);
+	ksym_skip(&text, "| "); /* as commit messages quote a log */
 	if (!take_record(&text, &prefix))
 		text = skip_foreign(text);
 

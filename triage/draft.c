@@ -73,6 +73,7 @@ void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
 	/* The first header says most, unless it is that of a plain WARN(). */
 	if (!report->subject || wording->type == LINE_CAUSE)
 		set_subject(report, message);
+	learn_text(report, &draft->headline, message->text);
 	if (wording->is_quoted)
 		learn_text(report, &report->message, message->text);
 	learn_fields(report, message);
@@ -100,7 +101,9 @@ static bool agree(struct ksym_stated a, struct ksym_stated b)
 static void change_task(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
-	const bool is_other = differ(report->pid, message->pid) ||
+	const bool has_other_name = !report->pid.is_known && report->comm && message->comm.size &&
+				    !ksym_bytes_equal(message->comm, ksym_bytes_of(report->comm));
+	const bool is_other = has_other_name || differ(report->pid, message->pid) ||
 			      (ksym_report_is_stall(report) && differ(report->cpu, message->cpu));
 
 	draft->stack = NULL;
@@ -187,7 +190,9 @@ static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
 		      const struct ksym_log_frame *printed)
 {
 	struct ksym_report *report = draft->report;
-	const bool may_start_trace = !draft->has_trace && (draft->has_task || report->has_pc);
+	const bool may_start_trace =
+		!draft->has_trace && (draft->has_task || report->has_pc ||
+				      (has_site(draft) && report->kind != KSYM_KCSAN));
 
 	switch (printed->role) {
 	case KSYM_PC:
@@ -202,7 +207,8 @@ static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
 			learn_site(draft, decoder, printed);
 		break;
 	case KSYM_IN_TRACE:
-		/* Before Linux 6.9, arm's traces have no heading. */
+		/* Older kernels for arm print no heading, and people drop it from what they quote.
+		 */
 		if (!draft->stack && may_start_trace)
 			draft->stack = &report->frames;
 		if (draft->stack)
@@ -219,7 +225,30 @@ static void add_shadow(struct ksym_report *report, const struct message *message
 	learn_text(report, &report->message, message->text);
 }
 
-/* The lines that count whoever's state is being shown. False for any other. */
+/* KASAN breaks its sentence before "32-byte region [start, end)". */
+static void end_remark(struct ksym_report *report, struct ksym_bytes text)
+{
+	if (!report->message || !ksym_ends_with(report->message, " of"))
+		return;
+	ksym_cut_at_last(&text, '[');
+	report->message = ksym_report_take(report, ksym_format("%s the %.*s.", report->message,
+							       (int)text.size - 1, text.data));
+}
+
+/* lockdep names the lock that it was asked for, and then one that was held. */
+static void add_lock(struct draft *draft, struct ksym_bytes name)
+{
+	struct ksym_report *report = draft->report;
+
+	if (report->kind != KSYM_LOCKDEP || draft->locks == 2 || (report->message && !draft->locks))
+		return;
+	report->message =
+		ksym_report_take(report, ksym_format("%s %s %.*s", report->message ?: "It",
+						     draft->locks++ ? "while it holds" : "takes",
+						     (int)name.size, name.data));
+}
+
+/* The lines that count, whoever's state is being shown. False for any other. */
 static bool add_heading(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
@@ -261,6 +290,12 @@ static void add_part(struct draft *draft, struct ksym_decoder *decoder,
 	case LINE_FACT:
 		if (!draft->has_trace)
 			learn_fields(report, message);
+		break;
+	case LINE_REMARK_END:
+		end_remark(report, message->text);
+		break;
+	case LINE_LOCK:
+		add_lock(draft, message->what);
 		break;
 	case LINE_SHADOW:
 		add_shadow(report, message);
@@ -397,7 +432,11 @@ static size_t place_site(struct draft *draft)
 		return position;
 	}
 	ksym_close(draft->site.kernel);
-	return found ? (size_t)(found - report->frames.items) : SIZE_MAX;
+	if (found)
+		return (size_t)(found - report->frames.items);
+
+	/* BUG() names only a line, which is the PC's. */
+	return report->has_pc && report->source ? 0 : SIZE_MAX;
 }
 
 struct ksym_report *ksym_draft_finish(struct draft *draft)
@@ -407,6 +446,8 @@ struct ksym_report *ksym_draft_finish(struct draft *draft)
 	complete_fault(report);
 	add_caller_of_bad_pc(report);
 	report->site = place_site(draft);
+	if (!report->frames.count && !report->message && report->kind != KSYM_PANIC)
+		report->message = draft->headline;
 	ksym_report_name(report);
 	*draft = (struct draft){ draft->caller, .message = draft->message };
 	return report;

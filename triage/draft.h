@@ -25,6 +25,8 @@ struct draft {
 	bool is_foreign; /* the lines are now those of another task */
 	bool takes_state; /* registers and code are now those at the PC */
 	bool in_modules;
+	unsigned int locks;
+	const char *headline; /* the first header, for a report that shows no frames */
 	struct ksym_stack *stack; /* where frames now go, or NULL */
 };
 

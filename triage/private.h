@@ -21,6 +21,8 @@ enum line_type {
 
 	LINE_FACT, /* only its fields matter */
 	LINE_REMARK, /* worth quoting */
+	LINE_REMARK_END,
+	LINE_LOCK, /* one that lockdep names */
 	LINE_SHADOW,
 	LINE_CUT_HERE,
 	LINE_TASK, /* whose state follows */

@@ -146,14 +146,14 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 	ksym_draft_add_header(draft, reader->decoder, message);
 
 	struct ksym_report *report = draft->report;
-	const bool is_warning = message->wording->type == LINE_WARNING;
 
-	if (is_warning && report->kind == KSYM_WARN && draft->message)
+	if (report->kind == KSYM_WARN && draft->message)
 		report->message = ksym_report_take(report, KSYM_TAKE(draft->message));
 	free(KSYM_TAKE(draft->message));
-	draft->next_line = is_warning && report->kind == KSYM_WARN && !report->message ?
-				   MESSAGE_OF_THIS_WARNING :
-				   ANY_LINE;
+	draft->next_line =
+		(report->kind == KSYM_WARN || report->kind == KSYM_UBSAN) && !report->message ?
+			MESSAGE_OF_THIS_WARNING :
+			ANY_LINE;
 	draft->latest = now;
 	draft->lines_since = 0;
 }

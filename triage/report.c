@@ -68,6 +68,8 @@ struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
 		.address = { printed->address || !printed->name.size, printed->address },
 		.flags = printed->role == KSYM_PC ? 0 : KSYM_RETURN_ADDRESS,
 		.is_raw = !printed->name.size,
+		.is_after_last_call =
+			printed->name.size && !printed->offset && printed->role != KSYM_PC,
 		.answer.reason = KSYM_NO_FILE,
 	};
 
@@ -78,6 +80,7 @@ struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
 	const struct ksym_answer *answer = decoded->answers;
 
 	frame.flags = decoded->flags;
+	frame.is_after_last_call &= frame.flags != 0;
 	if (decoded->total != 1 && !decoded->position_count) {
 		frame.answer.reason = decoded->total ? KSYM_AMBIGUOUS : answer->reason;
 		return frame;
@@ -87,7 +90,8 @@ struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
 	frame.is_ambiguous = decoded->total > 1;
 	if (decoded->has_address && !(answer->flags & (KSYM_LINK_TIME | KSYM_NO_ADDRESS)))
 		frame.address = (struct ksym_stated){ true, answer->address };
-	if (frame.is_raw && !(answer->flags & KSYM_CONTRADICTED)) {
+	if ((frame.is_raw || (decoded->is_renamed && !frame.is_ambiguous)) &&
+	    !(answer->flags & KSYM_CONTRADICTED)) {
 		frame.function = answer->symbol;
 		frame.module = answer->module;
 		frame.offset = answer->offset;

@@ -67,12 +67,13 @@ struct ksym_reported_access {
 };
 
 struct ksym_report_frame {
-	/* As the log has them, or for a raw address as the files do. Either may be NULL. */
+	/* As the log has them, or as the files do if they know better. Either may be NULL. */
 	const char *function, *module;
 	uint64_t offset, size;
 	struct ksym_stated address; /* in that boot */
 	unsigned int flags; /* for ksym_lines(): KSYM_RETURN_ADDRESS, or 0 for an exact PC */
 	bool is_raw; /* the log has no name for it */
+	bool is_after_last_call; /* of a function, so that the log names the next one */
 
 	/* A miss unless one function fits, or all that do have the same position. */
 	struct ksym_answer answer;

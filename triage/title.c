@@ -120,6 +120,7 @@ static const char *const helpers[] = {
 	"rep_movs_alternative",
 	"copy_@(to|from)_user",
 	"kmalloc*",
+	"alloc_pages*",
 	"kvmalloc*",
 	"krealloc*",
 	"kmemdup*",
@@ -144,8 +145,8 @@ static bool is_helper(const struct ksym_report_frame *frame)
 	if (!frame->function)
 		return true;
 
-	/* A return address at a function's first byte belongs to the function before it. */
-	if (frame->flags & KSYM_RETURN_ADDRESS && !frame->offset && !frame->is_raw)
+	/* Only the files tell whose that is, and a signature must not depend on them. */
+	if (frame->is_after_last_call)
 		return true;
 	if (frame->module)
 		return false;
@@ -256,6 +257,8 @@ static void set_signature(struct ksym_report *report, bool names_place)
 	snprintf(signature, sizeof(signature), "%s", ksym_report_kind_code(report->kind));
 	if (detail)
 		append_words(signature, detail);
+	if (!stack->count && report->message)
+		append_words(signature, report->message);
 	if (names_place)
 		append_function(signature, stack, report->culprit);
 	if (names_place && !report->source)

@@ -14,7 +14,7 @@
 
 #define NULL_DEREFERENCE LINE_FAULT, KSYM_NULL_DEREFERENCE, .subject = KSYM_NULL_SUBJECT
 #define PAGE_FAULT LINE_FAULT, KSYM_PAGE_FAULT, .subject = "Page fault"
-#define PROTECTION_FAULT LINE_OOPS, KSYM_GENERAL_PROTECTION, .subject = "General protection fault"
+#define PROTECTION_FAULT(type) type, KSYM_GENERAL_PROTECTION, .subject = "General protection fault"
 #define STACK_OVERFLOW LINE_FAULT, KSYM_STACK_OVERFLOW, .subject = "Stack overflow"
 #define OOPS LINE_OOPS, KSYM_OOPS, .subject = "Oops"
 #define WARNING LINE_WARNING, KSYM_WARN, .subject = "WARNING"
@@ -45,9 +45,10 @@ static const struct wording wordings[] = {
 	{ "#PF: %* %r ", IS(LINE_FACT) },
 	{ "#PF: error_code(%e) - not-present", IS(LINE_FACT), UNMAPPED },
 	{ "#PF: error_code(%e)", IS(LINE_FACT) },
-	{ "general protection fault, %* address %a: %e [#", PROTECTION_FAULT },
-	{ "general protection fault, %* address %a", PROTECTION_FAULT },
-	{ "general protection fault: %e [#", PROTECTION_FAULT },
+	{ "general protection fault, %* address %a: %e [#", PROTECTION_FAULT(LINE_OOPS) },
+	{ "general protection fault, %* address %a", PROTECTION_FAULT(LINE_FAULT) },
+	{ "general protection fault, ", PROTECTION_FAULT(LINE_FAULT) },
+	{ "general protection fault: %e [#", PROTECTION_FAULT(LINE_OOPS) },
 	{ "KASAN: %w in range [%a-", IS(LINE_SHADOW) },
 
 	/* On powerpc. */
@@ -91,7 +92,7 @@ static const struct wording wordings[] = {
 	{ "traps: PANIC: double fault", LINE_FAULT, KSYM_OOPS, .subject = "Double fault" },
 	{ "PANIC: double fault", LINE_FAULT, KSYM_OOPS, .subject = "Double fault" },
 	{ "SError Interrupt on CPU%u", LINE_FAULT, KSYM_OOPS, .subject = "SError", QUOTED },
-	{ "CFI failure at ", LINE_CAUSE, KSYM_CFI_FAILURE, .subject = "CFI failure", QUOTED },
+	{ "CFI failure ", LINE_CAUSE, KSYM_CFI_FAILURE, .subject = "CFI failure", QUOTED },
 
 	/* Memory checkers. */
 	{ "BUG: KASAN: %w in ", LINE_ALONE, KSYM_KASAN, .subject = "KASAN" },
@@ -99,7 +100,9 @@ static const struct wording wordings[] = {
 	{ "%r of size %z at addr %a by task %c/%p$", IS(LINE_FACT) },
 	{ "%r at addr %a by task %c/%p$", IS(LINE_FACT) },
 	{ "Free of addr %a by task %c/%p$", IS(LINE_FACT) },
-	{ "which belongs to the cache ", IS(LINE_TRACE_END) },
+	{ "The buggy address is located ", IS(LINE_REMARK) },
+	{ "%*%d-byte region [", IS(LINE_REMARK_END) },
+	{ "The buggy address belongs to stack", IS(LINE_REMARK) },
 	{ "BUG: KFENCE: %w in ", LINE_ALONE, KSYM_KFENCE, .subject = "KFENCE", STACK_NEXT },
 	{ "Out-of-bounds %r at %h", IS(LINE_REMARK) },
 	{ "Use-after-free %r at %h", IS(LINE_REMARK) },
@@ -115,6 +118,7 @@ static const struct wording wordings[] = {
 	{ "BUG %* (%*ainted%*): %w$", LINE_CAUSE, KSYM_SLAB_CORRUPTION,
 	  .subject = "Slab corruption", QUOTED },
 	{ "Allocated by task ", IS(LINE_ALLOCATED) },
+	{ "Uninit was created at:", IS(LINE_ALLOCATED) },
 	{ "allocated by task ", IS(LINE_ALLOCATED) },
 	{ "Allocated in %* age=", IS(LINE_ALLOCATED) },
 	{ "INFO: Allocated in %* age=", IS(LINE_ALLOCATED) },
@@ -122,8 +126,9 @@ static const struct wording wordings[] = {
 	{ "freed by task ", IS(LINE_FREED) },
 	{ "Freed in %* age=", IS(LINE_FREED) },
 	{ "INFO: Freed in %* age=", IS(LINE_FREED) },
-	{ "BUG: Bad page %w in process ", LINE_ALONE, KSYM_BAD_PAGE, .subject = "Bad page" },
+	{ "BUG: Bad page %w in process %c p%*:", LINE_ALONE, KSYM_BAD_PAGE, .subject = "Bad page" },
 	{ "BUG: Bad page %*: %d messages suppressed", IS(LINE_FACT) },
+	{ "page dumped because: kasan", IS(LINE_FACT) },
 	{ "page dumped because: ", IS(LINE_REMARK) },
 	{ "list_add corruption", LIST_CORRUPTION },
 	{ "list_add double add", LIST_CORRUPTION },
@@ -159,9 +164,12 @@ static const struct wording wordings[] = {
 	/* Locks, and code that must not sleep. */
 	{ "BUG: scheduling while atomic: %c/%p/0x", LINE_ALONE, KSYM_SCHEDULING_WHILE_ATOMIC,
 	  .subject = "Scheduling while atomic" },
-	{ "BUG: sleeping function called from invalid context at %s", LINE_ALONE,
+	{ "BUG: sleeping function called from invalid context", LINE_ALONE,
 	  KSYM_SLEEPING_WHILE_ATOMIC, .subject = "Sleeping while atomic" },
 	{ "in_atomic(): %*, pid: %p, name: %c$", IS(LINE_REMARK) },
+	{ "(%w){%*, at:", IS(LINE_LOCK) },
+	{ "%h (%w){%*, at:", IS(LINE_LOCK) },
+	{ "%*:%d suspicious %* usage!$", IS(LINE_REMARK) },
 	{ "WARNING: possible %w detected", LOCKDEP },
 	{ "WARNING: %*-safe -> %*-unsafe %w detected", LOCKDEP },
 	{ "WARNING: bad %*detected!", LOCKDEP, QUOTED },
@@ -202,6 +210,7 @@ static const struct wording wordings[] = {
 	{ "%w, sig: %d [#%d]", OOPS },
 	{ "%w: %e ilc:%d [#%d]", OOPS },
 	{ "%e [#%d]", OOPS },
+	{ "0x%a: %e [#%d]", OOPS },
 	{ "%w: %e [#%d]", OOPS },
 	{ "Oops [#%d]$", OOPS },
 	{ "Oops - %w [#%d]$", OOPS },
@@ -231,6 +240,7 @@ static const struct wording wordings[] = {
 	{ "epc: %a ra", IS(LINE_RAW_PC) },
 	{ "ERA: %a 0x", IS(LINE_RAW_PC) },
 	{ "Krnl PSW : %* %a (0x", IS(LINE_RAW_PC) },
+
 	{ "RIP: 0033:", IS(LINE_USER_STATE) },
 	{ "RIP: 0023:", IS(LINE_USER_STATE) },
 	{ "RIP: e033:0x", IS(LINE_USER_STATE) },

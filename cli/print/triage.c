@@ -46,16 +46,20 @@ static void print_headline(const struct ksym_report *report, size_t number)
 
 static void print_access(const struct ksym_reported_access *fault)
 {
-	static const char *const verbs[] = { "used the address", "read", "wrote", "jumped to" };
+	static const char *const verbs[] = { "used the address", "read from", "wrote to",
+					     "jumped to" };
 	const bool is_data =
 		fault->access == KSYM_ACCESS_READ || fault->access == KSYM_ACCESS_WRITE;
 
 	if (!fault->address.is_known || fault->shadowed.is_known)
 		return;
-	printf(INDENT "It %s ", verbs[fault->access]);
 	if (is_data && fault->size)
-		printf("%" PRIu64 " byte%s ", fault->size, plural(fault->size));
-	printf("%s0x%" PRIx64 ".\n", is_data ? "at " : "", fault->address.value);
+		printf(INDENT "It %s %" PRIu64 " byte%s at",
+		       fault->access == KSYM_ACCESS_READ ? "read" : "wrote", fault->size,
+		       plural(fault->size));
+	else
+		printf(INDENT "It %s", verbs[fault->access]);
+	printf(" 0x%" PRIx64 ".\n", fault->address.value);
 }
 
 static void print_sentences(const struct ksym_report *report)
@@ -197,6 +201,11 @@ static void print_report(const struct ksym_report *report, size_t number,
 {
 	print_headline(report, number);
 	print_sentences(report);
+	if (report->source && report->site == SIZE_MAX) {
+		print_label("Source");
+		print_text(stdout, report->source);
+		putchar('\n');
+	}
 	print_stack(report, view);
 	print_object_stack("Allocated", &report->allocated, view);
 	print_object_stack("Freed", &report->freed, view);

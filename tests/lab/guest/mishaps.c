@@ -60,7 +60,9 @@ MISHAP(redzone)
 /* Until KFENCE happens to guard one. */
 MISHAP(freed)
 {
-	for (int i = 0; i < 5; i++) {
+	int i;
+
+	for (i = 0; i < 5; i++) {
 		char *volatile object;
 
 		msleep(300);
@@ -72,11 +74,12 @@ MISHAP(freed)
 
 MISHAP(spin)
 {
+	int i;
 	u64 end = ktime_get_ns() + 9 * NSEC_PER_SEC;
 
 	preempt_disable();
 	while (ktime_get_ns() < end)
-		for (int i = 0; i < 1000000; i++)
+		for (i = 0; i < 1000000; i++)
 			cpu_relax();
 	preempt_enable();
 }
@@ -122,11 +125,13 @@ static int run_mishap(void *data)
 /* Each runs in a thread of its name, which an oops may kill. */
 static int set_action(const char *action, const struct kernel_param *param)
 {
+	int i;
+
 	if (sysfs_streq(action, "hold"))
 		mutex_lock(&held_mutex);
 	if (sysfs_streq(action, "release"))
 		mutex_unlock(&held_mutex);
-	for (int i = 0; i < ARRAY_SIZE(mishaps); i++)
+	for (i = 0; i < ARRAY_SIZE(mishaps); i++)
 		if (sysfs_streq(action, mishaps[i].name))
 			kthread_run(run_mishap, (void *)&mishaps[i], "%s", mishaps[i].name);
 	return 0;
