@@ -4,7 +4,7 @@
 #include "cli/print/frames.h"
 #include "cli/print/output.h"
 
-#define DEFAULT_FRAMES 4
+#define DEFAULT_FRAMES 3
 
 enum {
 	OPT_ALL,
@@ -16,7 +16,7 @@ enum {
 
 static const struct cli_option options[] = {
 	[OPT_ALL] = { "all", 'a', NULL, "list each report in the log's order, repeats too" },
-	[OPT_FRAMES] = { "frames", 'n', "N", "show so many frames of each stack (4)" },
+	[OPT_FRAMES] = { "frames", 'n', "N", "show so many frames of each stack (3)" },
 	[OPT_SOURCE] = { CLI_SOURCE_OPTION },
 	[OPT_SOURCE_DIR] = { CLI_SOURCE_DIR_OPTION },
 	[OPT_FORCE] = { CLI_FORCE_OPTION },

@@ -32,6 +32,7 @@ static void learn_fields(struct ksym_report *report, const struct message *messa
 	fault->access = fault->access ?: message->access;
 	fault->size = fault->size ?: message->size.value;
 	fault->is_unmapped |= message->wording->is_unmapped;
+	fault->is_only_page |= message->wording->is_only_page;
 }
 
 static void set_subject(struct ksym_report *report, const struct message *message)

@@ -47,7 +47,7 @@ struct wording {
 	const char *subject; /* what %w took is added to it */
 	enum ksym_access access;
 	bool is_quoted; /* the line says more than the title */
-	bool is_unmapped;
+	bool is_unmapped, is_only_page;
 	bool has_stack_next; /* frames follow it, under no heading */
 };
 

@@ -60,6 +60,7 @@ struct ksym_reported_access {
 	struct ksym_stated error_code; /* x86's, or arm64's ESR */
 	enum ksym_access access;
 	uint64_t size; /* 0 if it is not known */
+	bool is_only_page; /* the address is that of the page, as on s390 */
 	bool is_unmapped; /* the page was absent, and not only protected */
 
 	/* If `address` is in KASAN's shadow: the start of the 8 bytes that it stands for. */

@@ -277,7 +277,7 @@ void ksym_report_name(struct ksym_report *report)
 	const bool names_place = report->frames.count && (report->kind != KSYM_PANIC || has_site);
 
 	report->culprit = culprit < report->frames.count ? culprit : start;
-	report->top = has_site || report->has_pc ? start : report->culprit - (report->culprit > 0);
+	report->top = is_about_pc(report) ? 0 : report->culprit - (report->culprit > start);
 	set_title(report, names_place);
 	set_signature(report, names_place);
 }

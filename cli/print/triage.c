@@ -59,7 +59,8 @@ static void print_access(const struct ksym_reported_access *fault)
 		       plural(fault->size));
 	else
 		printf(INDENT "It %s", verbs[fault->access]);
-	printf(" 0x%" PRIx64 ".\n", fault->address.value);
+	printf("%s 0x%" PRIx64 ".\n", fault->is_only_page ? " of a byte in the page at" : "",
+	       fault->address.value);
 }
 
 static void print_sentences(const struct ksym_report *report)
@@ -93,23 +94,36 @@ static void print_place(const struct ksym_frame *position, const struct ksym_rep
 }
 
 /* `*label` is for the first line only. */
-static void print_frame(const struct ksym_report_frame *frame, const char **label,
-			const char *source, const struct triage_view *view)
+static void start_row(const char **label)
 {
+	print_label(*label);
+	*label = "";
+}
+
+struct frame_row {
+	const struct ksym_report_frame *frame;
+	const char *source; /* the position that the log gives, or NULL */
+	size_t frames_left; /* if it is the last to be shown */
+	bool is_helper; /* so that what is inlined there is of no interest */
+};
+
+static void print_frame(struct frame_row row, const char **label, const struct triage_view *view)
+{
+	const struct ksym_report_frame *frame = row.frame;
+	const bool shows_source = view->shows_source && !row.is_helper;
 	struct frames found = { 0 };
 
 	if (frame->kernel)
 		frames_find(&found, frame->kernel, &frame->answer, frame->flags);
-	for (size_t i = 0; i + 1 < found.count; i++, *label = "") {
-		print_label(*label);
+	for (size_t i = 0; i + 1 < found.count && !row.is_helper; i++) {
+		start_row(label);
 		print_text(stdout, readable_name(found.items[i].function ?: "??"));
 		print_place(&found.items[i], frame);
 		puts(" [inline]");
-		if (view->shows_source)
+		if (shows_source)
 			print_source(frame->kernel, &frame->answer, &found.items[i], "\n");
 	}
-	print_label(*label);
-	*label = "";
+	start_row(label);
 	if (!frame->function)
 		printf("0x%" PRIx64, frame->address.value);
 	else
@@ -119,40 +133,40 @@ static void print_frame(const struct ksym_report_frame *frame, const char **labe
 		print_format(stdout, " [%s]", frame->module);
 	if (found.count)
 		print_place(&found.items[found.count - 1], frame);
-	else if (source)
-		print_format(stdout, " %s", source);
+	else if (row.source)
+		print_format(stdout, " %s", row.source);
 	else if (frame->is_raw && frame->answer.flags & KSYM_UNVERIFIED)
 		fputs(" (unverified)", stdout);
+	if (row.frames_left)
+		printf("%s, and %zu more%s", style(STYLE_DIM), row.frames_left, style(STYLE_PLAIN));
 	putchar('\n');
-	if (found.count && view->shows_source)
+	if (found.count && shows_source)
 		print_source(frame->kernel, &frame->answer, &found.items[found.count - 1], "\n");
 }
 
 static void print_stack(const struct ksym_report *report, const struct triage_view *view)
 {
 	const struct ksym_stack *stack = &report->frames;
-	const size_t start = report->top;
 	const size_t end = ksym_min(stack->count, report->culprit + view->frame_limit);
 	const char *label = "Stack";
 
-	for (size_t i = start; i < end; i++)
-		print_frame(&stack->items[i], &label, i == report->site ? report->source : NULL,
-			    view);
-	if (end < stack->count) {
-		print_label("");
-		printf("%s... %zu more%s\n", style(STYLE_DIM), stack->count - end,
-		       style(STYLE_PLAIN));
-	}
+	for (size_t i = report->top; i < end; i++)
+		print_frame((struct frame_row){ &stack->items[i],
+						i == report->site ? report->source : NULL,
+						i + 1 == end ? stack->count - end : 0,
+						i < report->culprit },
+			    &label, view);
 }
 
-/* Who asked for it, and that one's caller. */
+/* One frame shorter than the report's own. */
 static void print_object_stack(const char *label, const struct ksym_stack *stack,
 			       const struct triage_view *view)
 {
 	const size_t start = ksym_stack_skip_helpers(stack, 0);
+	const size_t end = ksym_min(stack->count, start + ksym_max(view->frame_limit - 1, 1));
 
-	for (size_t i = start; i < stack->count && i - start <= view->frame_limit / 3; i++)
-		print_frame(&stack->items[i], &label, NULL, view);
+	for (size_t i = start; i < end; i++)
+		print_frame((struct frame_row){ .frame = &stack->items[i] }, &label, view);
 }
 
 static void print_registers(const struct ksym_report *report)
@@ -162,11 +176,10 @@ static void print_registers(const struct ksym_report *report)
 	ksym_each(each, &report->registers) {
 		if (!each->symbol)
 			continue;
-		print_label(label);
+		start_row(&label);
 		print_format(stdout, "%s = %s%s", each->name, each->symbol,
 			     each->is_unverified ? " (unverified)" : "");
 		putchar('\n');
-		label = "";
 	}
 }
 
@@ -186,13 +199,12 @@ static void print_modules(const struct ksym_report *report)
 		if (!module->is_in_stack && !module->is_suspect &&
 		    !(report->is_oops && (module->is_unloaded || strpbrk(module->flags, "+-"))))
 			continue;
-		print_label(label);
+		start_row(&label);
 		print_format(stdout, "%s: %s%s", module->name,
 			     module->is_unloaded ? "unloaded last" : "",
 			     module->is_unloaded && *module->flags ? ", " : "");
 		print_letters(module->flags, ksym_module_flag_text);
 		putchar('\n');
-		label = "";
 	}
 }
 

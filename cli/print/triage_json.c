@@ -54,7 +54,10 @@ static void json_fault(const struct ksym_reported_access *fault)
 	static const char *const unknown[] = { "pointer", "pointer_value", "struct", "member" };
 
 	json_begin_object("fault");
-	json_stated("address", fault->address, json_address);
+	json_stated("address", fault->is_only_page ? (struct ksym_stated){ 0 } : fault->address,
+		    json_address);
+	if (fault->is_only_page)
+		json_address("page", fault->address.value);
 	json_string("access", ksym_access_code(fault->access));
 	json_stated("size", (struct ksym_stated){ fault->size, fault->size }, json_number);
 	for (size_t i = 0; i < KSYM_COUNT(unknown); i++)
