@@ -76,7 +76,9 @@ class Saving(ArchiveCase):
         spin, data = hex(capture.address("lab_spin", "lab_mod")), capture.dir / "perf/callgraph.data"
         runs = {"lookup": ["-l"], "modules": ["--sections"], "symbols": ["xfs_*"], "report": ["-i", data],
                 "decode": [capture.dir / "console.log"], "why": [spin], "doctor": [],
-                "annotate": ["lab_spin", "-i", data], "type": ["lab_item"]}
+                "annotate": ["lab_spin", "-i", data], "type": ["lab_item"],
+                "triage": [capture.dir / "console.log"],
+                "diff": [harness.capture("x86_64-6.1").root, capture.release]}
         self.assertEqual(set(harness.commands()) - {"snapshot", "top"}, set(runs))
         for command, arguments in runs.items():
             # JSON is written from the same answers, so it is tried only where it holds more of them.
