@@ -1,14 +1,5 @@
 /* A module's BTF, which continues the kernel's and is checked against it. */
 #include "explain/loader/check.h"
-#include "kernel/types.h"
-
-struct ksym_types *kernel_btf(struct explanation *why)
-{
-	const struct ksym_object_types *btf = ksym_object_btf(why->core);
-
-	explain_allocated(why, !btf->attempts.out_of_memory);
-	return btf->types;
-}
 
 static void refuse_btf(struct module_check *check)
 {

@@ -127,14 +127,19 @@ static inline size_t count_facts(const struct ksym_fact *fact, enum ksym_grade g
 }
 
 /* loader.c */
+void loader_open(struct ksym_loader *loader, struct explanation *why);
+
+/* kernel.c */
 enum setting {
 	SETTING_UNKNOWN,
 	SETTING_OFF,
 	SETTING_ON,
 };
 
-void loader_open(struct ksym_loader *loader, struct explanation *why);
 enum setting kernel_setting(const struct module_check *check, const char *option);
+
+/* NULL if it is not at hand, or may be another build's. */
+struct ksym_types *kernel_btf(struct explanation *why);
 
 /* Both are false if the release is not known. */
 static inline bool kernel_since(const struct module_check *check, const char *version)
@@ -170,8 +175,10 @@ static inline const char *link_owner(const struct link *link)
 	return link->peer ? link->peer->name : "vmlinux";
 }
 
-/* dependencies.c */
+/* order.c */
 void follow_dependencies(struct module_check *check);
+
+/* dependencies.c */
 void check_loop(struct module_check *check);
 void check_dependencies(struct module_check *check);
 
@@ -238,5 +245,4 @@ void note_unchecked(struct module_check *check);
 
 /* relocations.c and btf.c */
 void check_relocations(struct module_check *check);
-struct ksym_types *kernel_btf(struct explanation *why); /* NULL if it is not at hand */
 void check_btf(struct module_check *check);

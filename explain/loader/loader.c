@@ -40,16 +40,3 @@ void loader_open(struct ksym_loader *loader, struct explanation *why)
 	if (why->failure.status)
 		forget(loader);
 }
-
-/* A whole .config leaves out the options whose conditions are not met. */
-enum setting kernel_setting(const struct module_check *check, const char *option)
-{
-	const struct ksym_bytes config = check->loader->config.bytes;
-
-	if (ksym_find_text(config, ksym_sprintf("%s=y", option)).data)
-		return SETTING_ON;
-	if (ksym_find_text(config, "CONFIG_MODULES=y").data ||
-	    ksym_find_text(config, ksym_sprintf("# %s is not set", option)).data)
-		return SETTING_OFF;
-	return SETTING_UNKNOWN;
-}
