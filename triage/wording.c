@@ -167,6 +167,7 @@ static const struct wording wordings[] = {
 	{ "BUG: sleeping function called from invalid context", LINE_ALONE,
 	  KSYM_SLEEPING_WHILE_ATOMIC, .subject = "Sleeping while atomic" },
 	{ "in_atomic(): %*, pid: %p, name: %c$", IS(LINE_REMARK) },
+	{ "%c/%p is trying to ", IS(LINE_FACT) },
 	{ "(%w){%*, at:", IS(LINE_LOCK) },
 	{ "%h (%w){%*, at:", IS(LINE_LOCK) },
 	{ "%*:%d suspicious %* usage!$", IS(LINE_REMARK) },

@@ -46,8 +46,7 @@ static void print_headline(const struct ksym_report *report, size_t number)
 
 static void print_access(const struct ksym_reported_access *fault)
 {
-	static const char *const verbs[] = { "used the address", "read from", "wrote to",
-					     "jumped to" };
+	static const char *const verbs[] = { "tried to use", "read from", "wrote to", "jumped to" };
 	const bool is_data =
 		fault->access == KSYM_ACCESS_READ || fault->access == KSYM_ACCESS_WRITE;
 
@@ -59,7 +58,7 @@ static void print_access(const struct ksym_reported_access *fault)
 		       plural(fault->size));
 	else
 		printf(INDENT "It %s", verbs[fault->access]);
-	printf("%s 0x%" PRIx64 ".\n", fault->is_only_page ? " of a byte in the page at" : "",
+	printf("%s 0x%" PRIx64 ".\n", fault->is_only_page ? " the page at" : "",
 	       fault->address.value);
 }
 
@@ -171,10 +170,12 @@ static void print_object_stack(const char *label, const struct ksym_stack *stack
 
 static void print_registers(const struct ksym_report *report)
 {
+	const struct ksym_report_frame *pc = ksym_report_pc(report);
 	const char *label = "Registers";
 
 	ksym_each(each, &report->registers) {
-		if (!each->symbol)
+		if (!each->symbol ||
+		    (pc && pc->address.is_known && pc->address.value == each->value))
 			continue;
 		start_row(&label);
 		print_format(stdout, "%s = %s%s", each->name, each->symbol,

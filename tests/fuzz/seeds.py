@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import btf as btf_types
 import harness
 import images
+import reporting
 import toy
 from cli import test_why_log
 from machine import PLACES, Machine
@@ -117,6 +118,13 @@ def complaint():
     lines = [line for line, _, _ in test_why_log.REFUSALS]
     return [test_why_log.CRC, "Linux version 6.12.0-test (a@b)\ndemo: Unknown symbol first (err -2)\n",
             *("\n".join(lines[i:i + 4]) for i in range(0, len(lines), 4))]
+
+
+def triage():
+    yield from reporting.PUBLIC.values()
+    for name in reporting.lab_logs():
+        yield from re.findall(r"(?s).{1,4000}\n", reporting.lab_log(name))
+    yield "BUG: KASAN: x in second+0x4/0x80\n" + reporting.task() + "RIP: 0010:second+0x4/0x80\nRAX: ffffffff83401184\n"
 
 
 def module():

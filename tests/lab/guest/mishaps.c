@@ -62,10 +62,9 @@ MISHAP(freed)
 {
 	int i;
 
-	for (i = 0; i < 5; i++) {
+	for (i = 0; i < 1000000 && !test_taint(TAINT_BAD_PAGE); i++) {
 		char *volatile object;
 
-		msleep(300);
 		object = kmalloc(100, GFP_KERNEL);
 		kfree(object);
 		sink = READ_ONCE(object[8]) && 0;
@@ -75,7 +74,7 @@ MISHAP(freed)
 MISHAP(spin)
 {
 	int i;
-	u64 end = ktime_get_ns() + 9 * NSEC_PER_SEC;
+	u64 end = ktime_get_ns() + 14 * NSEC_PER_SEC;
 
 	preempt_disable();
 	while (ktime_get_ns() < end)

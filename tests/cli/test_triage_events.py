@@ -1,0 +1,164 @@
+"""Which lines `ksym triage` takes for one event, on logs that follow the kernel's format strings."""
+import decoding
+import toy
+from cli.test_triage import TestCase, symbols
+from reporting import task, trace
+
+WARNING = "WARNING: CPU: 0 PID: 7 at drivers/x.c:12 culprit+0x10/0x80\n"
+END = "---[ end trace 0000000000000000 ]---\n"
+
+
+def said_by(caller, text, seconds=12):
+    return "".join(f"[{seconds:5}.000000][{caller:>6}] {line}\n" for line in text.splitlines())
+
+
+class Headers(TestCase):
+    def test_kinds(self):
+        for header, kind, subject in (
+                ("BUG: unable to handle page fault for address: ffff888000001000", "page-fault", "Page fault"),
+                ("BUG: Unable to handle kernel data access on write at 0xdead0000", "page-fault", "Page fault"),
+                ("Unable to handle kernel write to read-only memory at virtual address ffff8000", "page-fault",
+                 "Page fault"),
+                ("CPU 1 Unable to handle kernel paging request at virtual address 00000008, era == 9, ra == 9",
+                 "null-dereference", "NULL pointer dereference"),
+                ("Oops: divide error: 0000 [#1] SMP NOPTI", "oops", "Oops: divide error"),
+                ("Internal error: Oops - Undefined instruction: 0000000002000000 [#1] SMP", "oops",
+                 "Oops: Undefined instruction"),
+                ("Oops: Exception in kernel mode, sig: 4 [#1]", "oops", "Oops: Exception in kernel mode"),
+                ("illegal operation: 0001 ilc:1 [#1] SMP", "oops", "Oops: illegal operation"),
+                ("Oops - illegal instruction [#1]", "oops", "Oops: illegal instruction"),
+                ("Kernel ade access[#1]:", "oops", "Oops: Kernel ade access"),
+                ("Insufficient stack space to handle exception!", "stack-overflow", "Stack overflow"),
+                ("watchdog: CPU1: Watchdog detected hard LOCKUP on cpu 0", "hard-lockup", "Hard lockup"),
+                ("watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [kworker/0:1:7]", "soft-lockup", "Soft lockup"),
+                ("INFO: task sh:7 blocked in I/O wait for more than 120 seconds.", "hung-task", "Hung task"),
+                ("BUG: sleeping function called from invalid context at mm/slab.h:7", "sleeping-while-atomic",
+                 "Sleeping while atomic"),
+                ("BUG: scheduling while atomic: swapper/0/7/0x00000002", "scheduling-while-atomic",
+                 "Scheduling while atomic"),
+                ("BUG: spinlock bad magic on CPU#0, sh/7", "bug", "BUG: spinlock bad magic"),
+                ("BUG: Bad page state in process sh  pfn:00af0", "bad-page", "Bad page: state"),
+                ("WARNING: possible recursive locking detected", "lockdep", "Lockdep: recursive locking"),
+                ("WARNING: suspicious RCU usage", "lockdep", "Lockdep: suspicious RCU usage"),
+                ("[ BUG: Invalid wait context ]", "lockdep", "Lockdep: Invalid wait context"),
+                ("usercopy: Kernel memory exposure attempt detected from SLUB object 'x' (offset 0, size 9)!",
+                 "usercopy", "Bad user copy: exposure")):
+            with self.subTest(header):
+                entry = self.entry(header + "\n" + task() + trace("dump_stack_lvl", "culprit", "caller"))
+                self.assertEqual((entry["kind"], entry["title"], entry["pid"]), (kind, f"{subject} in culprit", 7))
+
+    def test_what_is_no_report(self):
+        log = ("Subject: BUG: KASAN: use-after-free in f\nWARNING: CPU vulnerable to Spectre\nsee [#1]\n"
+               "WARNING: The mand mount option has been deprecated\nusb 1-1: BUG: bad descriptor\n"
+               "Jan  2 08:26:36 host app[3]: BUG: lost my socket\nsh[7]: segfault at 0 ip 1 sp 2 error 4\n"
+               "BUG: Bad page state: 12 messages suppressed\nNMI backtrace for cpu 0\n" + task() + trace("f", "g"))
+        self.assertEqual(self.ksym("triage", "--json", stdin=log).stdout, "")
+        self.assertIn("No oops", self.ksym("triage", stdin=log).stdout)
+        self.ksym("triage", stdin="")
+
+    def test_unusable_input(self):
+        self.refuses("triage", self.tmp / "absent", saying="absent")
+        self.refuses("triage", "--frames", "0", saying="--frames")
+
+    def test_control_codes_stay_text(self):
+        self.assertNotIn("\033]", self.text("BUG: \033]0;x\a\n" + task(comm="\033]0;x\a") + trace("f")))
+
+
+class Events(TestCase):
+    def test_panic_on_warn_before_the_stack(self):
+        entry = self.entry(WARNING + "Kernel panic - not syncing: panic_on_warn set ...\n" + task() +
+                           trace("dump_stack", "panic", "__warn", "asm_exc_invalid_op") +
+                           "RIP: 0010:culprit+0x10/0x80\nRAX: 0000000000000005\n caller+0x10/0x80\n")
+        self.assertEqual((symbols(entry), entry["panic"], entry["registers"][0]["value"]),
+                         (["culprit", "caller"], "panic_on_warn set ...", "0x5"))
+
+    def test_a_panic_for_another_reason_is_its_own(self):
+        for reason in "Attempted to kill init! exitcode=0x00000100", "Out of memory", "hung_task: blocked tasks":
+            log = WARNING + task() + trace("culprit") + END + f"Kernel panic - not syncing: {reason}\n"
+            self.assertEqual([entry["kind"] for entry in self.entries(log)], ["panic", "warning"])
+
+    def test_the_end_of_a_panic_counts_only_alone(self):
+        start, end = "Kernel panic - not syncing: No init\n", "---[ end Kernel panic - not syncing: No init ]---\n"
+        for log in start + end, end:
+            self.assertEqual([self.entry(log)[key] for key in ("title", "count")], ["Kernel panic: No init", 1])
+
+    def test_a_stalled_cpu_gives_its_own_stack(self):
+        log = (said_by("C0", "rcu: INFO: rcu_sched detected stalls on CPUs/tasks:\nrcu: \t2-...0: (1 GPs behind)") +
+               said_by("C1", "NMI backtrace for cpu 1\n" + task(5, cpu=1) + trace("bystander")) +
+               said_by("C2", "NMI backtrace for cpu 2\n" + task(9, cpu=2) + trace("culprit")) +
+               said_by("C0", "rcu: rcu_sched kthread starved for 9 jiffies!\n" + trace("rcu_gp_kthread") +
+                       "Kernel panic - not syncing: RCU Stall"))
+        entry = self.entry(log)
+        self.assertEqual((symbols(entry), entry["pid"], entry["panic"]), (["culprit"], 9, "RCU Stall"))
+
+    def test_a_stall_is_where_the_interrupt_came_and_not_in_rcus_thread(self):
+        entry = self.entry("rcu: INFO: rcu_sched self-detected stall on CPU\nrcu: \t0-....: (9 ticks this GP)\n"
+                           "rcu: rcu_sched kthread starved for 9 jiffies!\nrcu: RCU grace-period kthread stack dump:\n"
+                           "task:rcu_sched state:I stack:0 pid:14\n" + trace("rcu_gp_kthread") +
+                           "NMI backtrace for cpu 0\n" + task() + trace("dump_stack", "update_process_times") +
+                           "RIP: 0010:culprit+0x10/0x80\n caller+0x10/0x80\n")
+        self.assertEqual((symbols(entry), entry["pid"]), (["culprit", "caller"], 7))
+
+    def test_a_later_stack_is_not_given_to_a_header_that_lost_its_own(self):
+        header = said_by("C0", "watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [sh:7]")
+        for later in (said_by("C0", task(8) + trace("other")), said_by("C0", trace("other"), seconds=99),
+                      said_by("T0", task() + trace("other"))):
+            self.assertEqual(self.entry(header + later)["frames"], [])
+
+    def test_mixed_warnings_without_caller_ids_borrow_nothing(self):
+        log = (WARNING + "WARNING: CPU: 1 PID: 8 at drivers/y.c:3 other+0x10/0x80\n" + task(8, cpu=1) + task() +
+               "RIP: 0010:culprit+0x10/0x80\n" + trace("caller"))
+        self.assertEqual([symbols(entry) for entry in self.entries(log)], [["culprit"], ["other"]])
+
+    def test_the_link_register_shows_who_called_null(self):
+        entry = self.entry("Unable to handle kernel NULL pointer dereference at virtual address 0000000000000000\n"
+                           "Internal error: Oops: 0000000086000004 [#1] SMP\n" + task() +
+                           "pstate: 60400005\npc : 0x0\nlr : culprit+0x10/0x80\n" + trace("caller"))
+        self.assertEqual((symbols(entry), entry["fault"]["access"]), ([None, "culprit", "caller"], "execute"))
+
+    def test_kasan_keeps_the_objects_stacks_apart(self):
+        entry = self.entry("BUG: KASAN: slab-use-after-free in culprit+0x10/0x80\n"
+                           "Write of size 8 at addr ffff888000001008 by task kworker/0:1/7\n" + task() +
+                           trace("kasan_report", "culprit") + "Allocated by task 3:\n maker+0x1/0x8\n"
+                           "Freed by task 4:\n freer+0x1/0x8\nLast potentially related work creation:\n work+0x1/0x8\n"
+                           "The buggy address is located 8 bytes inside of\n freed 32-byte region [ff00, ff20)\n")
+        self.assertEqual([symbols(entry, stack) for stack in ("frames", "allocated", "freed")],
+                         [["kasan_report", "culprit"], ["maker"], ["freer"]])
+        self.assertEqual(entry["message"], "The buggy address is located 8 bytes inside of the freed 32-byte region.")
+
+    def test_stale_frames_and_suffixes(self):
+        logs = [WARNING + task() + trace(*frames) + END for frames in (
+            ("culprit", "a"), ("culprit", "? stale", "a"), ("culprit", "b"))]
+        entries = self.entries("".join(logs) + logs[0].replace("culprit", "culprit.isra.0"))
+        self.assertEqual([entry["count"] for entry in entries], [2, 1, 1])
+        self.assertEqual({entry["signature"] for entry in entries}, {"warning:culprit"})
+
+    def test_more_tasks_at_once_than_the_limit(self):
+        log = "".join(said_by(f"T{pid}", WARNING + task() + trace("culprit")) for pid in range(1000))
+        self.assertEqual([self.entry(log)[key] for key in ("count", "log_line")], [1000, 1])
+
+
+class WithFiles(decoding.TestCase):
+    def oops(self, rax=0):
+        return (decoding.BANNER + "BUG: kernel NULL pointer dereference, address: 0000000000000020\n"
+                f"Oops: 0000 [#1]\nRIP: 0010:{self.frame}\nRAX: {rax:016x} RBX: 0000000000000020\n"
+                f"Call Trace:\n {self.frame}\n")
+
+    def triage(self, log):
+        return self.json_lines("triage", "--root", self.build.root, stdin=log, status=1)
+
+    def test_lines_outlast_their_boot(self):
+        other = decoding.BANNER + WARNING + decoding.OFFSET_LINE.replace("0x24", "0x26")
+        frame = self.triage(self.oops() + decoding.OFFSET_LINE + other)[0]["frames"][0]
+        self.assertEqual(toy.frames_in(frame), toy.frames_of(4))
+
+    def test_a_register_is_named_only_if_the_offset_is_known(self):
+        log = self.oops(self.address)
+        for ending, expected in (decoding.OFFSET_LINE, self.frame), ("", None):
+            self.assertEqual([register["symbol"] for register in self.triage(log + ending)[0]["registers"]],
+                             [expected, None])
+
+    def test_files_of_another_build_name_nothing(self):
+        log = self.oops(self.address).replace(self.frame, self.frame + "1") + decoding.OFFSET_LINE
+        (entry,) = self.triage(log)
+        self.assertEqual((entry["frames"][0]["frames"], entry["registers"][0]["symbol"]), ([], None))
