@@ -49,7 +49,7 @@ DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
 RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian mandoc pkgconf python3 xz-utils
 FUZZ_PACKAGES := $(TEST_PACKAGES) clang libclang-rt-dev
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang clang-format clang-tidy flake8 shellcheck
-BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils hyperfine linux-perf llvm-22 pahole time
+BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils gdb hyperfine linux-perf llvm-22 pahole time
 
 # ---- Building ----
 

@@ -62,7 +62,7 @@ const struct ksym_arch_info ksym_x86 = {
 	.interrupt_entries = { "handle_exception", "handle_exception_return", "asm_sysvec_*",
 			       "asm_common_interrupt", "asm_spurious_interrupt", "asm_exc_nmi" },
 	.oops_labels = { "EIP: ", "EIP is at " },
-	.oops_registers = "eax ebx ecx edx esi edi ebp esp eflags cr2",
+	.oops_registers = "eax ebx ecx edx esi edi ebp esp ds eflags cr0 cr2",
 	.denies_kaslr = true,
 	.module_layout = KSYM_LAYOUT_PAGED,
 	.reloc_types = { { R_386_32, KSYM_RELOC_SET, 32 },

@@ -144,6 +144,13 @@ static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame
 	struct ksym_stack *stack = draft->stack;
 	const bool is_exact = !(frame.flags & KSYM_RETURN_ADDRESS) && frame.offset;
 
+	/* powerpc goes on into the program that made the call. */
+	if (!frame.function && stack->count && stack->items[stack->count - 1].function &&
+	    ksym_arch_is_user_address(report->arch, 0, frame.address.value)) {
+		ksym_close(frame.kernel);
+		draft->stack = NULL;
+		return;
+	}
 	if (stack == &report->frames) {
 		draft->has_trace = true;
 		if (is_exact && !report->has_pc && stack->count &&
@@ -343,7 +350,7 @@ static bool add_state(struct draft *draft, struct ksym_decoder *decoder,
 	const struct ksym_code_line *code = message->line->code;
 	const bool is_after_pc = report->has_pc && report->frames.count == 1;
 
-	if (code && report->has_pc && !report->code.count &&
+	if (code && code->mark && report->has_pc && !report->code.count &&
 	    (code->word_size > 1 || (draft->takes_state && is_after_pc)))
 		report->code = *code;
 	return code || (draft->takes_state && (!draft->has_trace || is_after_pc) &&
@@ -449,7 +456,7 @@ struct ksym_report *ksym_draft_finish(struct draft *draft)
 	report->site = place_site(draft);
 	if (!report->frames.count && !report->message && report->kind != KSYM_PANIC)
 		report->message = draft->headline;
-	ksym_report_name(report);
+
 	*draft = (struct draft){ draft->caller, .message = draft->message };
 	return report;
 }

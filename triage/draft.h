@@ -44,5 +44,5 @@ void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
 bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
 			 const struct message *message);
 
-/* Completes the report, and gives it to the caller. */
+/* Gives the caller the report, which still lacks its title. */
 struct ksym_report *ksym_draft_finish(struct draft *draft);

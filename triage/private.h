@@ -128,6 +128,7 @@ struct ksym_report_reader {
 	KSYM_VECTOR(struct draft) drafts; /* one for each caller */
 	size_t boot;
 	bool boot_has_report, out_of_memory;
+	bool in_panic; /* whose last line comes after the one that ends a boot */
 	struct ksym_report_modules modules; /* all that this boot's log has flagged */
 };
 

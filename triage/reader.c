@@ -28,6 +28,7 @@ static void hand_out(struct ksym_report_reader *reader, struct draft *draft)
 	struct ksym_report *report = ksym_draft_finish(draft);
 
 	ksym_modules_judge(report, &reader->modules);
+	ksym_report_name(report);
 	reader->out_of_memory |= report->out_of_memory;
 	reader->out_of_memory |= !reader->each(reader->context, report);
 }
@@ -104,14 +105,17 @@ static bool goes_on(const struct draft *draft, const struct message *message,
 static bool add_panic(struct ksym_report_reader *reader, struct draft *own,
 		      const struct message *message, struct ksym_occurrence now)
 {
+	const bool is_end = message->wording->type == LINE_PANIC_END;
+	const bool is_repeat = is_end && reader->in_panic;
 	struct draft *cause = NULL;
+
+	reader->in_panic = !is_end;
+	if (is_repeat)
+		return true;
 
 	ksym_each(draft, &reader->drafts) {
 		const struct ksym_report *report = draft->report;
 
-		if (report && message->wording->type == LINE_PANIC_END &&
-		    (report->panic || report->kind == KSYM_PANIC))
-			return true;
 		if (report && (!cause || report->first.line > cause->report->first.line) &&
 		    ksym_panic_follows_from(message->what, report,
 					    draft == own && is_recent(draft, now)))

@@ -257,6 +257,9 @@ static void set_signature(struct ksym_report *report, bool names_place)
 	snprintf(signature, sizeof(signature), "%s", ksym_report_kind_code(report->kind));
 	if (detail)
 		append_words(signature, detail);
+	ksym_each(module, &report->modules)
+		if (module->is_suspect)
+			append(signature, ":", (int)strlen(module->name), module->name);
 	if (!stack->count && report->message)
 		append_words(signature, report->message);
 	if (names_place)

@@ -1,10 +1,12 @@
 """Addresses to source lines, and decoding logs."""
 import os
 import random
+import re
 import subprocess
 
 import benchmark
 import harness
+import reporting
 from benchmark import compare
 
 LINK_ADDRESS = 0xffffffff81000000
@@ -60,8 +62,18 @@ def logs(capture):
     yield compare("Decode 100 MB of console logs", [*decode, large])
 
 
+def triage(capture):
+    log = benchmark.inputs() / "oops.log"
+    log.write_text(re.findall(r"(?s)BUG: kernel NULL.*?end trace", reporting.lab_log(capture.name))[3])
+    (pc,) = re.findall(r"RIP: 0010:(mutex_lock\+\w+)", log.read_text())
+    yield compare("Triage of one oops", ["triage", "--root", capture.debug_root, log],
+                  ["gdb", "-batch", "-nx", "-ex", f"info scope *{pc}", capture.vmlinux],
+                  peer_name="gdb's `info scope`", first=10)
+
+
 def rows():
     capture = harness.capture("x86_64-6.12")
     yield from lookups(capture)
     yield from places(capture)
     yield from logs(capture)
+    yield from triage(harness.capture("x86_64-7.3"))

@@ -53,8 +53,8 @@ class Architectures(TestCase):
                 self.assertIn("is not initialized", warning["message"])
 
     def test_the_register_of_the_first_argument_holds_the_bad_pointer(self):
-        for name, register, count in (("arm64", "x19", 32), ("armhf", "r0", 14), ("i386", "eax", 10),
-                                      ("ppc64el", "r3", 37), ("riscv64", "a0", 35), ("s390x", "r2", 16)):
+        for name, register, count in (("arm64", "x19", 32), ("armhf", "r0", 14), ("i386", "eax", 11),
+                                      ("ppc64el", "r3", 38), ("riscv64", "a0", 35), ("s390x", "r2", 16)):
             with self.subTest(name):
                 found = registers(self.entries(lab_log(name))[0])
                 self.assertEqual((found[register], len(found)), (0x7000000000 if name == "s390x" else 0x20, count))
@@ -77,6 +77,7 @@ class Architectures(TestCase):
             entries = self.entries(log)
             self.assertEqual([entry["kind"] for entry in entries],
                              ["null-dereference", "panic", "warning"] if "lab_oops" in log else ["panic"], name)
+            self.assertNotIn(None, symbols(entries[0]), name)
             signatures |= {entry["signature"] for entry in entries}
         self.assertEqual(len(signatures), 3, signatures)
 

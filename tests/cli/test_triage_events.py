@@ -79,7 +79,7 @@ class Events(TestCase):
 
     def test_the_end_of_a_panic_counts_only_alone(self):
         start, end = "Kernel panic - not syncing: No init\n", "---[ end Kernel panic - not syncing: No init ]---\n"
-        for log in start + end, end:
+        for log in start + end, start + decoding.OFFSET_LINE + end, end:
             self.assertEqual([self.entry(log)[key] for key in ("title", "count")], ["Kernel panic: No init", 1])
 
     def test_a_stalled_cpu_gives_its_own_stack(self):

@@ -94,6 +94,14 @@ class Large(capped.TestCase):
         done = self.capped("decode", "--json", *source, memory=128, seconds=300, before=counted)
         self.assertEqual(int(done.stdout), one * 100 * copies, done.stderr[-500:])
 
+    def test_triage_of_many_boots_and_repeats(self):
+        part = self.file("part", reporting.lab_log("x86_64-7.3") * 100)
+        source = "--root", harness.capture("x86_64-7.3").root
+        once = [100 * entry["count"] for entry in self.json_lines("triage", *source, part, status=1)]
+        repeated = "sh", "-c", f'for i in $(seq 100); do cat {part}; done | "$@"', "sh"
+        done = self.capped("triage", "--json", *source, memory=128, seconds=300, before=repeated, status=1)
+        self.assertEqual([json.loads(line)["count"] for line in done.stdout.splitlines()], once)
+
 
 class PastTheLimits(capped.TestCase):
     def refused(self, *arguments, saying, **options):
