@@ -81,7 +81,7 @@ void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
 	learn_site(draft, decoder, message->line->frames);
 	if (!report->taints)
 		ksym_taints_read(report, message->text);
-	report->is_oops |= wording->type == LINE_OOPS;
+	report->is_oops |= wording->type == LINE_OOPS || wording->type == LINE_BUG;
 	draft->header = wording->type;
 	draft->is_foreign = report->kind == KSYM_RCU_STALL;
 	draft->takes_state = true;
@@ -309,7 +309,7 @@ static void add_part(struct draft *draft, struct ksym_decoder *decoder,
 		add_shadow(report, message);
 		break;
 	case LINE_RAW_PC:
-		if (!message->line->frames)
+		if (!message->line->frames && !draft->has_trace)
 			add_pc(draft, decoder,
 			       &(struct ksym_log_frame){ .address = message->address.value,
 							 .role = KSYM_PC,
@@ -454,7 +454,8 @@ struct ksym_report *ksym_draft_finish(struct draft *draft)
 	complete_fault(report);
 	add_caller_of_bad_pc(report);
 	report->site = place_site(draft);
-	if (!report->frames.count && !report->message && report->kind != KSYM_PANIC)
+	if (!report->frames.count && !report->message && report->kind != KSYM_PANIC &&
+	    strcmp(draft->headline, report->subject) != 0)
 		report->message = draft->headline;
 
 	*draft = (struct draft){ draft->caller, .message = draft->message };

@@ -7,6 +7,7 @@
 /* A report has ended after so long a silence, in microseconds, or after so many other lines. */
 #define LONGEST_PAUSE 30000000
 #define MOST_OTHER_LINES 1000
+#define AT_ONCE 100000
 
 static struct ksym_bytes squeeze_blanks(struct ksym_bytes text, uint8_t buffer[static MESSAGE_SIZE])
 {
@@ -96,6 +97,10 @@ static bool goes_on(const struct draft *draft, const struct message *message,
 {
 	const struct ksym_report *report = draft->report;
 
+	/* Many a "BUG: ..." stands alone, so the next header must follow at once. */
+	if (report && report->kind == KSYM_BUG && draft->header == LINE_CAUSE &&
+	    (draft->lines_since || now.time > report->first.time + AT_ONCE))
+		return false;
 	return report && !draft->is_over && is_recent(draft, now) && !draft->has_task &&
 	       !draft->has_trace && !report->has_pc && !report->lists_modules &&
 	       may_follow(draft->header, message->wording->type);
@@ -128,6 +133,15 @@ static bool add_panic(struct ksym_report_reader *reader, struct draft *own,
 	return true;
 }
 
+static bool has_message_next(const struct ksym_report *report)
+{
+	const bool may_be_call =
+		!report->arch.machine || ksym_arch_info(report->arch)->warns_by_call;
+
+	return !report->message &&
+	       (report->kind == KSYM_UBSAN || (report->kind == KSYM_WARN && may_be_call));
+}
+
 static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 		       const struct message *message, struct ksym_occurrence now)
 {
@@ -154,10 +168,7 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 	if (report->kind == KSYM_WARN && draft->message)
 		report->message = ksym_report_take(report, KSYM_TAKE(draft->message));
 	free(KSYM_TAKE(draft->message));
-	draft->next_line =
-		(report->kind == KSYM_WARN || report->kind == KSYM_UBSAN) && !report->message ?
-			MESSAGE_OF_THIS_WARNING :
-			ANY_LINE;
+	draft->next_line = has_message_next(report) ? MESSAGE_OF_THIS_WARNING : ANY_LINE;
 	draft->latest = now;
 	draft->lines_since = 0;
 }

@@ -190,11 +190,11 @@ static const struct wording wordings[] = {
 	{ "BUG: using %w [%*] code: %c/%p$", BUG(LINE_ALONE) },
 	{ "BUG: %w on CPU#%u, %c/%p", BUG(LINE_ALONE) },
 
-	/* BUG() and WARN(). The third WARNING is from Linux 6.19 on. */
+	/* BUG() and WARN(). Newer kernels name the line first, and the task last. */
 	{ "kernel BUG at %s!", BUG(LINE_BUG) },
 	{ "kernel BUG at ", BUG(LINE_BUG) },
 	{ "Kernel BUG at ", BUG(LINE_BUG) },
-	{ "BUG: %w$", BUG(LINE_CAUSE), QUOTED },
+	{ "BUG: %w$", BUG(LINE_CAUSE) },
 	{ "WARNING: CPU: %u PID: %p at %s", WARNING },
 	{ "WARNING: CPU: %u PID: %p", WARNING },
 	{ "WARNING: %s at %*, CPU#%u: %c/%p$", WARNING },
@@ -255,6 +255,7 @@ static const struct wording wordings[] = {
 	{ "Modules linked in:", IS(LINE_MODULES) },
 	{ "%w: loading out-of-tree module taints", IS(LINE_OUT_OF_TREE) },
 	{ "---[ end trace", IS(LINE_END) },
+	{ "==========", IS(LINE_END) },
 	{ "sysrq: ", IS(LINE_END) },
 };
 
@@ -338,9 +339,11 @@ static bool match_text(char field, const char *rest, struct ksym_bytes text,
 		       struct message *message)
 {
 	const size_t limit = ksym_min(text.size, field == 'c' ? COMM_LIMIT : WORDS_LIMIT);
+	const bool is_word_next = *rest && *rest != '%' && *rest != '$';
 
 	for (size_t size = field != '*'; size <= limit; size++) {
-		if (!match(rest, ksym_bytes_from(text, size), message))
+		if ((is_word_next && (size == text.size || text.data[size] != (uint8_t)*rest)) ||
+		    !match(rest, ksym_bytes_from(text, size), message))
 			continue;
 		if (field != '*')
 			*(field == 'c' ? &message->comm : &message->what) =

@@ -240,6 +240,7 @@ static void print_report(const struct ksym_report *report, size_t number,
 void print_reports(const struct ksym_reports *reports, const struct triage_view *view)
 {
 	size_t total = 0, first = 0;
+	bool is_one_boot = true;
 
 	for (size_t i = 0; i < reports->count; i++) {
 		const struct ksym_report *report = reports->items[i];
@@ -247,11 +248,12 @@ void print_reports(const struct ksym_reports *reports, const struct triage_view 
 		fputs(i ? "\n" : "", stdout);
 		print_report(report, i + 1, view);
 		total += report->count;
+		is_one_boot &= report->last.boot == reports->items[0]->first.boot;
 		if (report->first.line < reports->items[first]->first.line)
 			first = i;
 	}
 	if (reports->count > 1)
-		printf("\n%zu reports in %zu entries. Number %zu came first, and later ones may "
-		       "follow from it.\n",
-		       total, reports->count, first + 1);
+		printf("\n%zu reports in %zu entries. Number %zu came first%s.\n", total,
+		       reports->count, first + 1,
+		       is_one_boot ? ", and later ones may follow from it" : "");
 }

@@ -77,6 +77,11 @@ class Events(TestCase):
             log = WARNING + task() + trace("culprit") + END + f"Kernel panic - not syncing: {reason}\n"
             self.assertEqual([entry["kind"] for entry in self.entries(log)], ["panic", "warning"])
 
+    def test_a_lone_bug_does_not_take_the_next_warning(self):
+        bug, warning = "BUG: Bad rss-counter state mm:00ab val:1\n", WARNING + task() + trace("culprit")
+        self.assertEqual(len(self.entries(said_by("T7", bug) + said_by("T7", warning, seconds=13))), 2)
+        self.assertEqual(len(self.entries(said_by("T7", bug + warning))), 1)
+
     def test_the_end_of_a_panic_counts_only_alone(self):
         start, end = "Kernel panic - not syncing: No init\n", "---[ end Kernel panic - not syncing: No init ]---\n"
         for log in start + end, start + decoding.OFFSET_LINE + end, end:

@@ -3,6 +3,7 @@ import json
 import random
 
 import harness
+import reporting
 from machine import Machine
 from perfdata import Recording
 from stress import capped
