@@ -19,14 +19,12 @@ struct ksym_first_instruction {
 
 /* A version is that of the first Linux with the feature, or NULL if none has it. */
 struct ksym_arch_probes {
-	/* An entry of ftrace's table, plus `site_lead`, is at most `site_reach` into its function.
-	 */
+	/* ftrace's entry for a function, plus `site_lead`, is at most `site_reach` into it. */
 	uint8_t site_lead, site_reach;
 	struct ksym_bytes site_code[2]; /* how the code that an entry points to may start */
 	const char *site_follows_start_since; /* ftrace leaves the first instruction alone */
 
-	/* Pairs of symbols around code that takes no kprobe, besides those of every architecture.
-	 */
+	/* Pairs of symbols around code that takes no kprobe on this architecture. */
 	const char *blacklisted[5][2];
 	struct ksym_first_instruction (*first_instruction)(struct ksym_bytes function);
 

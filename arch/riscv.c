@@ -45,7 +45,7 @@ static const struct ksym_arch_probes probes = {
 	.blacklisted = { KSYM_TEXT_BOUNDS("irqentry") },
 	.first_instruction = first_instruction,
 	.few_words = 8,
-	.many_words = 12,
+	.many_words = 24,
 	.many_words_since = "6.11",
 };
 

@@ -52,7 +52,7 @@ static bool starts_elsewhere(struct ksym_boot *boot, const char *module, uint64_
 	for (uint32_t i = 0; list.is_placed && i < list.table->symbol_count; i++) {
 		const uint64_t address = list.table->symbols[i].value + list.origin;
 
-		if (!ksym_type_is_function(list.table->symbols[i].type))
+		if (!ksym_symbol_is_function(list.table, &list.table->symbols[i]))
 			continue;
 		has_code = true;
 

@@ -67,7 +67,7 @@ static void print_line(const struct listing *listing, const struct ksym_answer *
 static bool show(void *context, const struct ksym_answer *symbol)
 {
 	struct listing *listing = context;
-	const unsigned int kind = ksym_type_is_function(symbol->type) ? FUNCTIONS : VARIABLES;
+	const unsigned int kind = ksym_answer_is_function(symbol) ? FUNCTIONS : VARIABLES;
 
 	if ((listing->kind != ANY_KIND && listing->kind != kind) ||
 	    !matches(listing->globs, symbol->symbol))

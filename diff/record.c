@@ -29,9 +29,13 @@ static bool write_export(FILE *out, const struct ksym_export *export, struct ksy
 			      ksym_declaration(function, name, &prototype, &details.digest,
 					       &err)) == KSYM_ENOMEM)
 		return false;
-	fprintf(out, "%s%c%s%c%s%c", name, 0,
+
+	const char *remark =
+		prototype && ksym_type_doubt(function) ? " /* or any function in assembly */" : "";
+
+	fprintf(out, "%s%c%s%c%s%s%c", name, 0,
 		export->namespace.size ? (const char *)export->namespace.data : "", 0,
-		prototype ?: "", 0);
+		prototype ?: "", remark, 0);
 	fwrite(&details, sizeof(details), 1, out);
 	return true;
 }
@@ -173,7 +177,7 @@ bool ksym_records_read(struct ksym_records *records, struct ksym_kernel *kernel)
 		return true;
 
 	struct ksym_cache *cache = ksym_kernel_store(kernel)->cache;
-	struct ksym_cache_key key = { .path = records->items[0].path->shown, .kind = "records-1" };
+	struct ksym_cache_key key = { .path = records->items[0].path->shown, .kind = "records-2" };
 
 	ksym_each(record, records)
 		key.stamp = ksym_hash_word(key.stamp ^ ksym_hash_string(record->path->shown),

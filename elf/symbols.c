@@ -262,7 +262,10 @@ struct ksym_table *ksym_elf_table_near(const struct ksym_elf *elf, const struct 
 
 	if (loader_start(&loader, KSYM_IGNORE) || !locate_places(&loader, places, count, &targets))
 		return NULL;
-	for (size_t i = 1; ksym_elf_symbol_at(&loader.symtab, i, &raw); i++)
+
+	/* Boundaries and the banner are global, and most symbols are not. */
+	for (size_t i = targets.count ? 1 : loader.symtab.first_global;
+	     ksym_elf_symbol_at(&loader.symtab, i, &raw); i++)
 		if (is_near(&targets, raw.value) || is_boundary(&raw) ||
 		    (raw.binding != STB_LOCAL && is_banner(&raw)))
 			add_symbol(&loader, &raw);

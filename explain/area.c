@@ -77,7 +77,7 @@ static void list_candidates(struct explanation *why, uint64_t address)
 		return;
 	for (uint64_t now = start + (address - start) % SLIDE_STEP;
 	     now - offset <= address && ksym_lookup(why->kernel, now, 0, &answer) &&
-	     ksym_type_is_function(answer.type);
+	     ksym_answer_is_function(&answer);
 	     now += SLIDE_STEP) {
 		explain_note(why, "candidate", "%s, if the offset was " HEX,
 			     explain_answer(why, &answer), address - now + offset);

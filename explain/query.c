@@ -73,7 +73,7 @@ static bool is_core_function(const struct explanation *why, const char *name)
 	struct ksym_answer first = { 0 };
 
 	ksym_object_find(why->core, name, 0, ksym_keep_first, &first);
-	return first.symbol && ksym_type_is_function(first.type);
+	return ksym_answer_is_function(&first);
 }
 
 /* A word such as "edd" is an address only if no symbol has that name. */

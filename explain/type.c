@@ -88,7 +88,7 @@ bool explain_as_type(struct explanation *why, const struct ksym_object *only)
 	}
 	if (!first)
 		return false;
-	explain_doubt(why, first->from->doubt);
+	explain_doubt(why, first->doubt);
 	if (first->is_enumerator)
 		explain_fault(why, "enumerator",
 			      "%s has no symbol, because it is the constant %s of %s.", why->name,

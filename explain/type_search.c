@@ -64,42 +64,14 @@ static bool is_repeat(const struct ksym_type_search *search, const struct ksym_t
 				   old->object == ksym_kernel_core(search->kernel)));
 }
 
-static bool is_void_to_void(struct ksym_type type)
-{
-	return type.kind == KSYM_TYPE_FUNCTION && ksym_type_target(type).kind == KSYM_TYPE_VOID &&
-	       !ksym_type_next(type, &(struct ksym_type_member){ 0 });
-}
-
-/* Some versions of pahole make "void f(void)" of every function in assembly, as of memcpy. */
-static bool may_be_assembly(const struct ksym_type_search *search,
-			    const struct ksym_type_match *match)
-{
-	struct ksym_type probe;
-
-	if (!is_void_to_void(match->type) || match->from != ksym_object_btf(match->object))
-		return false;
-
-	struct ksym_types *core = ksym_object_btf(ksym_kernel_core(search->kernel))->types;
-
-	return core && !ksym_types_get(core, KSYM_TYPE_FUNCTION, "memcpy", &probe, KSYM_IGNORE) &&
-	       is_void_to_void(probe);
-}
-
 /* `match` has its type and where that is from, and any offset. */
 static int add_match(struct ksym_type_search *search, struct ksym_type_match match,
 		     struct ksym_error *err)
 {
 	const char *member = search->query->member;
-
-	/* Where there is DWARF, a later step asks that. */
-	match.doubt = match.from->doubt;
-	if (may_be_assembly(search, &match)) {
-		if (ksym_object_dwarf_types(match.object)->types)
-			return 0;
-		match.doubt = "this BTF gives every function in assembly that prototype";
-	}
-
 	int rc = ksym_type_define(match.type, &match.definition, err);
+
+	match.doubt = match.from->doubt ?: ksym_type_doubt(match.type);
 
 	/* An offset into a function comes with a frame that was pasted from a trace. */
 	match.has_place = *member || (match.has_place && match.type.kind != KSYM_TYPE_FUNCTION);
@@ -137,6 +109,14 @@ static int search_set(struct ksym_type_search *search, struct ksym_object *objec
 
 	if (from->types && ksym_types_find(from->types, name, &found, err))
 		return err->status == KSYM_ENOMEM ? KSYM_ENOMEM : ksym_fail_in(err, from->path);
+
+	/* DWARF is far slower, so it is asked only where BTF may be wrong. */
+	if (ksym_first(type, &found, ksym_type_doubt(*type))) {
+		const struct ksym_object_types *dwarf = ksym_object_dwarf_types(object);
+
+		if (dwarf->types || dwarf->attempts.out_of_memory)
+			return search_set(search, object, dwarf, name, err);
+	}
 	ksym_each(type, &found) {
 		struct ksym_type_match match = { *type, object, from,
 						 .has_place = query->has_offset,
@@ -178,17 +158,14 @@ static int search_function(struct ksym_type_search *search, const struct ksym_an
 			   const char *name, struct ksym_error *err)
 {
 	struct ksym_object *object = answer->object;
-	struct ksym_table *table = ksym_object_symbols(object)->table;
 	const size_t count = search->matches.count;
 	int rc = search_object(search, object, name, err);
 
 	if (!rc && search->matches.count == count)
 		rc = search_set(search, object, ksym_object_dwarf_types(object), name, err);
 
-	/* Types are found by name, which does not tell the function at an address from its
-	 * namesakes. */
-	if (search->query->symbol.has_address &&
-	    ksym_table_find(table, name, ksym_table_find(table, name, NULL)))
+	/* Types are found by name, so an address does not choose among namesakes. */
+	if (search->query->symbol.has_address && !ksym_object_has_one(object, name))
 		ksym_each(match, &search->matches)
 			match->doubt = "several functions have this name";
 	return rc;

@@ -151,10 +151,10 @@ void ksym_file_free(struct ksym_file *file)
 struct ksym_cache_key ksym_file_key(const struct ksym_file *file, enum ksym_source source,
 				    const struct ksym_build_id *build_id)
 {
-	static const char *const kinds[] = { [KSYM_FROM_KALLSYMS] = "kallsyms-2",
-					     [KSYM_FROM_VMLINUX] = "vmlinux-2",
-					     [KSYM_FROM_IMAGE] = "image-3",
-					     [KSYM_FROM_KO] = "module-2" };
+	static const char *const kinds[] = { [KSYM_FROM_KALLSYMS] = "kallsyms-3",
+					     [KSYM_FROM_VMLINUX] = "vmlinux-3",
+					     [KSYM_FROM_IMAGE] = "image-4",
+					     [KSYM_FROM_KO] = "module-3" };
 
 	return (struct ksym_cache_key){ *build_id, file->path, kinds[source],
 					file->location->stamp };

@@ -251,6 +251,9 @@ KSYM_PUBLIC void ksym_prefetch(struct ksym_kernel *kernel, const uint64_t *addre
 /* Why an answer is KSYM_UNVERIFIED, as a phrase such as "no build-id"; NULL if it is not. */
 KSYM_PUBLIC const char *ksym_answer_doubt(const struct ksym_answer *answer);
 
+/* Whether an answer is in code. Its `type` cannot tell: some kernels give variables a "T". */
+KSYM_PUBLIC bool ksym_answer_is_function(const struct ksym_answer *answer);
+
 /* The built-in modules that hold an answer's address, separated by spaces; or NULL. */
 KSYM_PUBLIC const char *ksym_builtin_modules(struct ksym_kernel *kernel,
 					     const struct ksym_answer *answer);

@@ -19,8 +19,7 @@ static bool has_alias(const struct ksym_map *map, uint64_t address, const char *
 static bool must_have_function(const struct ksym_object_symbols *file,
 			       const struct ksym_symbol *symbol, uint64_t address, const char *name)
 {
-	return ksym_type_is_function(symbol->type) &&
-	       ksym_ranking_keeps(KSYM_RANK_CORE, symbol->type, ksym_bytes_of(name)) &&
+	return ksym_ranking_keeps(KSYM_RANK_CORE, symbol->type, ksym_bytes_of(name)) &&
 	       (file->source != KSYM_FROM_IMAGE ||
 		(ksym_regions_find(&file->map.regions, address) &&
 		 ksym_table_find(file->table, name, NULL)));
@@ -43,14 +42,16 @@ static void compare_with(struct ksym_candidate *candidate, const struct ksym_map
 			const struct ksym_symbol *symbol = &from->table->symbols[i];
 			const char *name = ksym_table_string(from->table, symbol->name);
 			const uint64_t address = symbol->value + run->bias;
+			const bool is_function = ksym_symbol_is_function(from->table, symbol);
 
 			if (!ksym_regions_find(&listed->regions, address) ||
-			    (from_file && (!symbol->size || ksym_type_is_function(symbol->type))))
+			    (from_file && (!symbol->size || is_function)))
 				continue;
 			if (has_alias(to, address, name))
 				comparison->agreed++;
 			else if (from_file ? ksym_table_find(listed->table, name, NULL) != NULL :
-					     must_have_function(file, symbol, address, name))
+					     is_function && must_have_function(file, symbol,
+									       address, name))
 				ksym_comparison_differs(comparison,
 							"it does not have %s where kallsyms has it",
 							name);

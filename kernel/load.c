@@ -195,10 +195,10 @@ static size_t focus_on_queries(const struct ksym_kernel *kernel, struct focus_li
 		ksym_query_parse(kernel->only_queries.items[i], query);
 		if (query->file.size || strstr(query->name, "::"))
 			return 0;
-		if (*query->name) {
+		if (*query->name)
 			*place++ = (struct ksym_focus){ query->name, 0 };
+		if (*query->name && query->offset)
 			*place++ = (struct ksym_focus){ query->name, query->offset };
-		}
 		if (!query->has_address)
 			continue;
 		*place++ = (struct ksym_focus){ NULL, query->address };
@@ -241,6 +241,30 @@ const struct ksym_object_symbols *ksym_object_symbols(const struct ksym_object *
 
 	ksym_once(object->kernel->store, changeable->has_symbols, load_symbols(changeable));
 	return &object->symbols;
+}
+
+bool ksym_object_has_one(struct ksym_object *object, const char *name)
+{
+	KSYM_LOCK(object->kernel->store);
+	const struct ksym_object_symbols *symbols = ksym_object_symbols(object);
+	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *namesakes = NULL;
+	struct ksym_table *table = symbols->table;
+
+	/* A table for a few addresses lacks the rest. */
+	if (symbols->source == KSYM_FROM_VMLINUX && table != symbols->file->table) {
+		struct ksym_file *file =
+			ksym_store_file(object->kernel->store, symbols->file->location);
+
+		if (!file ||
+		    ksym_file_table(file, &symbols->identity.build_id,
+				    &(struct ksym_focus){ name, 0 }, 1, &namesakes, KSYM_IGNORE))
+			return false;
+		table = namesakes;
+	}
+
+	const struct ksym_symbol *first = table ? ksym_table_find(table, name, NULL) : NULL;
+
+	return first && !ksym_table_find(table, name, first);
 }
 
 bool ksym_object_has_searched(const struct ksym_object *object)

@@ -347,6 +347,17 @@ size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *addresses, s
 	return named;
 }
 
+bool ksym_answer_is_function(const struct ksym_answer *answer)
+{
+	const struct ksym_table *table = answer->symbol && !answer->module ?
+						 ksym_object_symbols(answer->object)->table :
+						 NULL;
+
+	if (!table || answer->symbol_id >= table->symbol_count)
+		return ksym_is_text_letter(answer->type);
+	return ksym_symbol_is_function(table, &table->symbols[answer->symbol_id]);
+}
+
 bool ksym_answer_place(const struct ksym_answer *answer, struct ksym_place *place)
 {
 	const struct ksym_object_symbols *symbols =

@@ -81,6 +81,9 @@ struct ksym_object_symbols {
 /* Searches for them at the first call. They never change afterwards. */
 const struct ksym_object_symbols *ksym_object_symbols(const struct ksym_object *object);
 
+/* Whether exactly one of those has this name. False too if that cannot be told. */
+bool ksym_object_has_one(struct ksym_object *object, const char *name);
+
 /* Whether that call would return at once. */
 bool ksym_object_has_searched(const struct ksym_object *object);
 

@@ -70,8 +70,7 @@ static bool find_btf_bounds(struct ksym_table *table, uint64_t *start, uint64_t 
 	return true;
 }
 
-/* Unpacking an image takes far longer than all the rest, so its BTF is cached, or that it has none.
- */
+/* Unpacking an image is slow, so its BTF is cached, even if that is empty. */
 static int read_image_btf(struct ksym_file *file, const struct ksym_identity *want,
 			  struct ksym_blob *storage, struct ksym_bytes *btf, struct ksym_error *why)
 {
@@ -88,8 +87,7 @@ static int read_image_btf(struct ksym_file *file, const struct ksym_identity *wa
 	if (rc)
 		return rc;
 
-	/* A raw image has no sections. Any image's cached table tells its build without unpacking.
-	 */
+	/* A raw image has no sections. The table is cached too, since it tells the build. */
 	rc = ksym_file_table(file, &want->build_id, NULL, 0, &table, why);
 	if (file->image->elf)
 		*btf = ksym_elf_bytes_named(file->image->elf, ".BTF");
@@ -235,23 +233,6 @@ const struct ksym_attempt *ksym_types_failure(struct ksym_object *object)
 	return worst && worst->path && worst->detail ? worst : NULL;
 }
 
-bool ksym_answer_is_function(const struct ksym_answer *answer)
-{
-	struct ksym_place place;
-	uint64_t start, end;
-
-	if (!ksym_type_is_function(answer->type))
-		return false;
-	if (answer->module || !ksym_answer_place(answer, &place))
-		return true;
-
-	const struct ksym_table *table = ksym_object_symbols(answer->object)->table;
-
-	return !ksym_table_boundary(table, KSYM_AT_ETEXT, &start) ||
-	       !ksym_table_boundary(table, KSYM_AT_SINITTEXT, &end) || place.offset < start ||
-	       place.offset >= end;
-}
-
 static int fail_without(const struct ksym_object_types *set, struct ksym_error *err)
 {
 	return set->attempts.out_of_memory ? ksym_fail_memory(err) :
@@ -281,10 +262,7 @@ static int find_in_dwarf(const struct ksym_answer *answer, const struct ksym_obj
 static int find_in_btf(const struct ksym_answer *answer, const struct ksym_object_types *btf,
 		       struct ksym_type *variable, struct ksym_error *err)
 {
-	struct ksym_table *table = ksym_object_symbols(answer->object)->table;
-
-	if (!btf->types ||
-	    ksym_table_find(table, answer->symbol, ksym_table_find(table, answer->symbol, NULL)))
+	if (!btf->types || !ksym_object_has_one(answer->object, answer->symbol))
 		return fail_without(btf, err);
 	return ksym_types_get(btf->types, KSYM_TYPE_VARIABLE, answer->symbol, variable, err);
 }

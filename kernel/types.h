@@ -30,9 +30,6 @@ const struct ksym_object_types *ksym_object_types(struct ksym_object *object);
 /* The file that best tells why it has none, with its detail; NULL if there was none to try. */
 const struct ksym_attempt *ksym_types_failure(struct ksym_object *object);
 
-/* Not by its letter alone: Linux 7 marks .data executable on x86, so variables there get a "T". */
-bool ksym_answer_is_function(const struct ksym_answer *answer);
-
 /*
  * The variable that an answer is in, and the set that it is from: BTF has those that are per-cpu,
  * and DWARF the others. KSYM_ENOENT if neither has it. Other errors name the file.

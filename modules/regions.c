@@ -149,7 +149,7 @@ bool ksym_regions_from_symbols(struct ksym_map *map, const struct ksym_module_me
 		for (const struct ksym_symbol *symbol = map->table->symbols + run->first;
 		     symbol < map->table->symbols + run->end; symbol++) {
 			const uint64_t address = symbol->value + run->bias;
-			const bool is_text = ksym_type_is_function(symbol->type);
+			const bool is_text = ksym_is_text_letter(symbol->type);
 			const char letter = (char)(is_text ? 't' : symbol->type | 0x20);
 			struct ksym_region *region = last_region(map);
 

@@ -173,7 +173,7 @@ static void credit_caller(struct ksym_resolution *resolution)
 
 		/* Padding makes no calls, and nor do variables. */
 		if (ksym_is_preamble(caller.symbol) || (size && caller.offset >= size) ||
-		    !ksym_type_is_function(answer->type)) {
+		    !ksym_answer_is_function(answer)) {
 			resolution->frame.flags = 0;
 			return;
 		}

@@ -169,7 +169,7 @@ static bool lists_variables(struct ksym_file *file)
 	if (!file->elf || !count)
 		return ksym_table_find(file->table, "init_task", NULL);
 	for (uint32_t i = 0; i < table->symbol_count; i++)
-		functions += ksym_type_is_function(table->symbols[i].type);
+		functions += ksym_symbol_is_function(table, &table->symbols[i]);
 	return ksym_u32_at(ksym_elf_bytes_at(file->elf, count->value), 0,
 			   file->identity.arch.big_endian) > (functions + table->symbol_count) / 2;
 }

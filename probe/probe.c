@@ -1,6 +1,5 @@
 /* Finds the symbols that a name stands for, and judges ftrace. */
 #include "probe/private.h"
-#include "probe/tables.h"
 
 KSYM_NAMED_VECTOR(objects, struct ksym_object *);
 
@@ -22,7 +21,7 @@ static bool add_namesake(void *context, const struct ksym_answer *answer)
 	if (answer->module &&
 	    (answer->flags & KSYM_IS_INIT || !ksym_object_info(answer->object)->is_loaded))
 		return true;
-	if (ksym_type_is_function(answer->type) || target->core.traits & KSYM_LISTS_VARIABLES) {
+	if (ksym_answer_is_function(answer) || target->core.traits & KSYM_LISTS_VARIABLES) {
 		target->other_count++;
 		target->out_of_memory |= !ksym_push(&namesakes->objects, answer->object);
 	}
@@ -125,13 +124,7 @@ static struct ksym_probe_verdict find_target(struct target *target)
 
 bool ksym_probe_applies(const struct ksym_answer *answer)
 {
-	struct ksym_table *table = ksym_object_symbols(answer->object)->table;
-
-	/* Where the linker has made .data executable, kallsyms gives variables a function's type.
-	 */
-	return table && ksym_type_is_function(answer->type) &&
-	       !ksym_region_has(ksym_region_between(table, "_sdata", "_edata"),
-				table->symbols[answer->symbol_id].value);
+	return ksym_object_symbols(answer->object)->table && ksym_answer_is_function(answer);
 }
 
 bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,

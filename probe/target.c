@@ -30,7 +30,7 @@ const struct ksym_symbol *ksym_listed_symbol(const struct target *target,
 
 		if (strcmp(ksym_table_string(marks->table, previous->name), name) == 0 &&
 		    !is_dropped &&
-		    (ksym_type_is_function(previous->type) ||
+		    (ksym_symbol_is_function(marks->table, previous) ||
 		     target->core.traits & KSYM_LISTS_VARIABLES))
 			break;
 	}

@@ -5,7 +5,7 @@
 static bool is_code(const struct ksym_answer *answer)
 {
 	return answer->flags & KSYM_IS_SECTION ||
-	       (ksym_type_is_function(answer->type) && strcmp(answer->symbol, "_etext") != 0);
+	       (ksym_answer_is_function(answer) && strcmp(answer->symbol, "_etext") != 0);
 }
 
 static bool add_candidate(void *context, const struct ksym_answer *answer)

@@ -67,6 +67,8 @@ enum ksym_boundary ksym_boundary_named(struct ksym_bytes name)
 		[KSYM_AT_TEXT] = "_text",
 		[KSYM_AT_STEXT] = "_stext",
 		[KSYM_AT_ETEXT] = "_etext",
+		[KSYM_AT_SDATA] = "_sdata",
+		[KSYM_AT_EDATA] = "_edata",
 		[KSYM_AT_SINITTEXT] = "_sinittext",
 		[KSYM_AT_EINITTEXT] = "_einittext",
 		[KSYM_AT_INIT_BEGIN] = "__init_begin",
@@ -92,6 +94,17 @@ bool ksym_table_boundary(const struct ksym_table *table, enum ksym_boundary boun
 		return false;
 	*value = table->header->boundaries[boundary];
 	return true;
+}
+
+bool ksym_symbol_is_function(const struct ksym_table *table, const struct ksym_symbol *symbol)
+{
+	uint64_t start, end;
+	const bool is_in_data = symbol->section == KSYM_LINKED &&
+				ksym_table_boundary(table, KSYM_AT_SDATA, &start) &&
+				ksym_table_boundary(table, KSYM_AT_EDATA, &end) &&
+				symbol->value >= start && symbol->value < end;
+
+	return ksym_is_text_letter(symbol->type) && !is_in_data;
 }
 
 uint32_t ksym_table_seek(const struct ksym_table *table, uint32_t section, uint64_t value)

@@ -47,6 +47,8 @@ enum ksym_boundary {
 	KSYM_AT_TEXT,
 	KSYM_AT_STEXT,
 	KSYM_AT_ETEXT,
+	KSYM_AT_SDATA,
+	KSYM_AT_EDATA,
 	KSYM_AT_SINITTEXT,
 	KSYM_AT_EINITTEXT,
 	KSYM_AT_INIT_BEGIN,
@@ -99,10 +101,13 @@ static inline const char *ksym_table_string(const struct ksym_table *table, uint
 	return name < table->header->string_size ? table->strings + name : "";
 }
 
-static inline bool ksym_type_is_function(char type)
+/* Linux on x86-64 may keep kexec's code in .data, which gives all variables there these letters. */
+static inline bool ksym_is_text_letter(char type)
 {
 	return (type | 0x20) == 't' || (type | 0x20) == 'w';
 }
+
+bool ksym_symbol_is_function(const struct ksym_table *table, const struct ksym_symbol *symbol);
 
 /* The compiler puts these bytes before a function. They make no calls, and are patched freely. */
 static inline bool ksym_is_preamble(const char *symbol)

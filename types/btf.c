@@ -46,8 +46,15 @@ static void free_btf(struct ksym_types *types)
 	free(btf);
 }
 
-static const struct ksym_type_ops ops = { "BTF",	   ksym_btf_find, ksym_btf_guess,
-					  ksym_btf_target, ksym_btf_next, free_btf };
+static const struct ksym_type_ops ops = {
+	.format = "BTF",
+	.find = ksym_btf_find,
+	.guess = ksym_btf_guess,
+	.target = ksym_btf_target,
+	.next = ksym_btf_next,
+	.doubt = ksym_btf_doubt,
+	.free = free_btf,
+};
 
 /* What the header says, which libbpf would refuse without a reason. */
 static int check_header(struct ksym_bytes bytes, uint32_t *string_size, struct ksym_error *err)
@@ -231,7 +238,7 @@ int ksym_btf_open_tested(struct ksym_bytes btf, struct ksym_bytes distilled,
 			 struct ksym_error *err)
 {
 	struct ksym_btf *base = kernel && kernel->ops == &ops ? (struct ksym_btf *)kernel : NULL;
-	struct ksym_types *summary;
+	struct ksym_types *opened;
 
 	if (!distilled.size && !base)
 		return ksym_fail(err, KSYM_ENOENT,
@@ -239,16 +246,18 @@ int ksym_btf_open_tested(struct ksym_bytes btf, struct ksym_bytes distilled,
 	if (!distilled.size)
 		return open_on(btf, base, test, out, err);
 
-	const size_t pointer_size = base ? base->pointer_size : 0;
-	const int rc = ksym_btf_open(distilled, &summary, err);
+	const int rc = ksym_btf_open(distilled, &opened, err);
 
 	if (rc)
 		return rc;
-	base = (struct ksym_btf *)summary;
-	base->is_distilled = true;
-	base->kernel = kernel;
-	base->pointer_size = pointer_size ?: base->pointer_size;
-	return open_on(btf, base, test, out, err);
+
+	struct ksym_btf *summary = (struct ksym_btf *)opened;
+
+	summary->is_distilled = true;
+	summary->kernel = base;
+	if (base && base->pointer_size)
+		summary->pointer_size = base->pointer_size;
+	return open_on(btf, summary, test, out, err);
 }
 
 int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,

@@ -16,16 +16,19 @@ struct ksym_btf {
 	__typeof__(btf__type_by_id) *record;
 	__typeof__(btf__name_by_offset) *string;
 
-	/* The set that has the ids before its own: the kernel's, or a summary of it that it owns.
-	 */
+	/* It has the ids before `first_id`: the kernel's set, or a summary of that. */
 	struct ksym_btf *base;
 	bool owns_base;
 	bool is_distilled; /* it is such a summary */
-	struct ksym_types *kernel; /* what the summary stands for; may be NULL */
+	struct ksym_btf *kernel; /* what the summary stands for; may be NULL */
 
 	pthread_mutex_t lock; /* for the rest */
 	size_t searches;
 	struct ksym_index names;
+	struct ksym_btf_encoder {
+		bool is_known;
+		bool describes_assembly, marks_signed_enums;
+	} encoder; /* what the version of pahole that wrote it does */
 };
 
 /* ksym_btf_open_split() with another test for each record. `strings` is the size of its own. */
@@ -41,3 +44,6 @@ int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_l
 void ksym_btf_guess(struct ksym_types *types, struct ksym_guess *guess);
 struct ksym_type ksym_btf_target(struct ksym_type type);
 bool ksym_btf_next(struct ksym_type type, struct ksym_type_member *member);
+
+/* btf_doubts.c */
+const char *ksym_btf_doubt(struct ksym_type type);

@@ -8,6 +8,9 @@
 /* An index of the names takes as long to build as this many searches without one. */
 #define SEARCHES_WITHOUT_INDEX 8
 
+/* Callers compare each type of a name with the others. */
+#define NAMESAKE_LIMIT 4096
+
 static struct ksym_btf *btf_of(struct ksym_type type)
 {
 	return (struct ksym_btf *)type.types;
@@ -95,19 +98,28 @@ static void add_details(struct ksym_type *type, const struct btf_type *record)
 	}
 }
 
+static uint32_t next_named(struct ksym_btf *btf, const char *name, uint32_t after);
+static struct ksym_type type_at(struct ksym_btf *btf, uint32_t id);
+
 /* A summary gives only the name and the size of the kernel's structs, unions and enums. */
-static struct ksym_type in_kernel(const struct ksym_btf *summary, struct ksym_type type)
+static struct ksym_type in_kernel(struct ksym_btf *kernel, struct ksym_type type)
 {
-	struct ksym_type whole;
+	struct ksym_type whole = { 0 };
+	size_t count = 0;
 
 	if (!*type.name || !ksym_type_has_body(type))
 		return type;
-	if (summary->kernel &&
-	    !ksym_types_get(summary->kernel, type.kind, type.name, &whole, KSYM_IGNORE) &&
-	    (!type.size || type.size == whole.size))
-		return whole;
+	for (uint32_t id = 0; kernel && (id = next_named(kernel, type.name, id));) {
+		const struct ksym_type each = type_at(kernel, id);
+
+		if (each.kind == type.kind && !each.is_incomplete &&
+		    strcmp(each.name, type.name) == 0 && (!type.size || type.size == each.size)) {
+			whole = each;
+			count++;
+		}
+	}
 	type.is_incomplete = true;
-	return type;
+	return count == 1 ? whole : type;
 }
 
 static struct ksym_type type_at(struct ksym_btf *btf, uint32_t id)
@@ -126,7 +138,7 @@ static struct ksym_type type_at(struct ksym_btf *btf, uint32_t id)
 	if (!type.kind)
 		return (struct ksym_type){ 0 };
 	add_details(&type, record);
-	return btf->is_distilled ? in_kernel(btf, type) : type;
+	return btf->is_distilled ? in_kernel(btf->kernel, type) : type;
 }
 
 struct ksym_type ksym_btf_target(struct ksym_type type)
@@ -230,39 +242,48 @@ static void index_names(struct ksym_btf *btf)
 	}
 }
 
-static bool has_index(struct ksym_btf *btf)
+static bool has_index(struct ksym_btf *btf, bool is_new_search)
 {
 	KSYM_HOLD(&btf->lock);
 
-	if (btf->searches++ == SEARCHES_WITHOUT_INDEX)
+	if (is_new_search && btf->searches++ == SEARCHES_WITHOUT_INDEX)
 		index_names(btf);
 	return btf->names.slots;
+}
+
+/* The lowest id above `after` whose record has the name, or 0. */
+static uint32_t next_named(struct ksym_btf *btf, const char *name, uint32_t after)
+{
+	size_t next = btf->end_id;
+
+	if (has_index(btf, !after)) {
+		struct ksym_probe probe = ksym_index_probe(&btf->names, ksym_hash_string(name));
+
+		for (size_t id; ksym_probe_next(&probe, &id);)
+			if (id > after && id < next && has_name(btf, (uint32_t)id, name))
+				next = id;
+	} else {
+		next = after ? after + 1 : btf->first_id;
+		while (next < btf->end_id && !has_name(btf, (uint32_t)next, name))
+			next++;
+	}
+	return next < btf->end_id ? (uint32_t)next : 0;
 }
 
 int ksym_btf_find(struct ksym_types *types, const char *name, struct ksym_type_list *found,
 		  struct ksym_error *err)
 {
 	struct ksym_btf *btf = (struct ksym_btf *)types;
-	struct ksym_type_list own = { 0 };
-	bool ok = true;
+	size_t count = 0;
 
-	if (has_index(btf)) {
-		struct ksym_probe probe = ksym_index_probe(&btf->names, ksym_hash_string(name));
-
-		for (size_t id; ok && ksym_probe_next(&probe, &id);)
-			if (has_name(btf, (uint32_t)id, name) &&
-			    !ksym_first(old, &own, old->id == id))
-				ok = ksym_push(&own, type_at(btf, (uint32_t)id));
-		ksym_sort_by(&own, id);
-	} else {
-		for (uint32_t id = btf->first_id; ok && id < btf->end_id; id++)
-			if (has_name(btf, id, name))
-				ok = ksym_push(&own, type_at(btf, id));
+	for (uint32_t id = 0; (id = next_named(btf, name, id));) {
+		if (++count > NAMESAKE_LIMIT)
+			return ksym_fail(err, KSYM_ELIMIT, "has over %d types named %s",
+					 NAMESAKE_LIMIT, name);
+		if (!ksym_push(found, type_at(btf, id)))
+			return ksym_fail_memory(err);
 	}
-	ksym_each(type, &own)
-		ok = ok && ksym_push(found, *type);
-	free(own.items);
-	return ok ? 0 : ksym_fail_memory(err);
+	return 0;
 }
 
 void ksym_btf_guess(struct ksym_types *types, struct ksym_guess *guess)

@@ -84,8 +84,7 @@ static int index_entry(struct indexer *indexer, Dwarf_Die *die)
 	    kind == KSYM_TYPE_ARRAY)
 		return 0;
 
-	/* Assembly has no prototypes, and a compiler's copy of a function, which may differ, has
-	 * none. */
+	/* Assembly has no prototype, nor has a compiler's clone, whose parameters may differ. */
 	if (kind == KSYM_TYPE_FUNCTION && !dw.dwarf_hasattr(die, DW_AT_prototyped))
 		return 0;
 
@@ -353,8 +352,14 @@ static void free_dwarf(struct ksym_types *types)
 	free(dwarf);
 }
 
-static const struct ksym_type_ops ops = { "DWARF",	   find,      guess, ksym_dwarf_target,
-					  ksym_dwarf_next, free_dwarf };
+static const struct ksym_type_ops ops = {
+	.format = "DWARF",
+	.find = find,
+	.guess = guess,
+	.target = ksym_dwarf_target,
+	.next = ksym_dwarf_next,
+	.free = free_dwarf,
+};
 
 int ksym_dwarf_types_open(const struct ksym_elf *elf, struct ksym_cache *cache,
 			  const struct ksym_path *path, struct ksym_types **out,

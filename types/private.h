@@ -14,6 +14,7 @@ struct ksym_type_ops {
 	struct ksym_type (*target)(struct ksym_type type);
 	bool (*next)(struct ksym_type type, struct ksym_type_member *member);
 	void (*free)(struct ksym_types *types);
+	const char *(*doubt)(struct ksym_type type); /* may be NULL */
 };
 
 /* The start of each format's own struct. */

@@ -41,6 +41,12 @@ void ksym_types_guess(struct ksym_types *types, struct ksym_guess *guess)
 	types->ops->guess(types, guess);
 }
 
+const char *ksym_type_doubt(struct ksym_type type)
+{
+	type = ksym_type_resolve(type);
+	return type.kind && type.types->ops->doubt ? type.types->ops->doubt(type) : NULL;
+}
+
 struct ksym_type ksym_type_target(struct ksym_type type)
 {
 	switch (type.kind) {

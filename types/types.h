@@ -95,6 +95,9 @@ int ksym_types_get(struct ksym_types *types, enum ksym_type_kind kind, const cha
 /* Offers the name of each of its types, functions and variables. */
 void ksym_types_guess(struct ksym_types *types, struct ksym_guess *guess);
 
+/* What its format may have lost or made up of a prototype or an enum, as a phrase; or NULL. */
+const char *ksym_type_doubt(struct ksym_type type);
+
 /* ---- One step from a type ---- */
 
 /* What it points to, holds, stands for, qualifies or returns; or a variable's type. */
@@ -136,8 +139,7 @@ static inline bool ksym_type_same(struct ksym_type a, struct ksym_type b)
 int ksym_type_layout(struct ksym_type type, struct ksym_type_members *members,
 		     struct ksym_error *err);
 
-/* A member's bytes. For a bit field, those of the word of its type in which it starts, as in
- * pahole. */
+/* A member's bytes. For a bit field, as in pahole, the word of its type in which it starts. */
 struct ksym_member_place {
 	uint64_t offset, size;
 	uint32_t bit, bit_size; /* of a bit field within that word */

@@ -51,7 +51,7 @@ static bool has_placed_variables(const struct ksym_map *map)
 {
 	ksym_each(run, &map->runs)
 		for (uint32_t i = run->first; i < run->end; i++)
-			if (!ksym_type_is_function(map->table->symbols[i].type))
+			if (!ksym_symbol_is_function(map->table, &map->table->symbols[i]))
 				return true;
 	return false;
 }

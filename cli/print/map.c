@@ -81,8 +81,7 @@ static bool dump_symbol(void *context, const struct ksym_answer *symbol)
 	const struct ksym_table *table = ksym_object_symbols(symbol->object)->table;
 	const bool is_offset = symbol->flags & KSYM_LINK_TIME && symbol->module && symbol->section;
 
-	if (symbol->flags & KSYM_NO_ADDRESS ||
-	    ksym_type_is_function(symbol->type) != dump->functions)
+	if (symbol->flags & KSYM_NO_ADDRESS || ksym_answer_is_function(symbol) != dump->functions)
 		return true;
 
 	/* A function owns its padding, as in %pS; a variable ends where its file says. */

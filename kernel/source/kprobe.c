@@ -7,10 +7,7 @@
 /* A name without a module is sought in the modules too. */
 static bool is_unique(struct ksym_object *object, const char *name)
 {
-	struct ksym_table *table = object->symbols.table;
-	const struct ksym_symbol *first = ksym_table_find(table, name, NULL);
-
-	if (!first || ksym_table_find(table, name, first))
+	if (!ksym_object_has_one(object, name))
 		return false;
 	if (object->info.kind != KSYM_CORE)
 		return true;
@@ -20,7 +17,7 @@ static bool is_unique(struct ksym_object *object, const char *name)
 		if (names && ksym_table_find(names, name, NULL))
 			return false;
 	}
-	return true;
+	return !object->kernel->boot->out_of_memory;
 }
 
 /* The nearest function at or before a symbol, in its section, that a kprobe can name; or NULL. */
@@ -34,7 +31,7 @@ static const struct ksym_symbol *find_anchor(struct ksym_object *object,
 		const struct ksym_symbol *anchor = &table->symbols[i];
 		const char *name = ksym_table_string(table, anchor->name);
 
-		if (ksym_type_is_function(anchor->type) && ksym_is_word_char((uint8_t)*name) &&
+		if (ksym_symbol_is_function(table, anchor) && ksym_is_word_char((uint8_t)*name) &&
 		    !ksym_is_preamble(name) && is_unique(object, name))
 			return anchor;
 	}
@@ -47,7 +44,7 @@ char *ksym_format_kprobe(const struct ksym_answer *answer)
 	const struct ksym_table *table =
 		object && answer->symbol ? ksym_object_symbols(object)->table : NULL;
 
-	if (!table || answer->flags & (KSYM_IS_ABSOLUTE | KSYM_NO_ADDRESS))
+	if (!table || answer->flags & KSYM_NO_ADDRESS || !ksym_answer_is_function(answer))
 		return NULL;
 
 	const struct ksym_symbol *symbol =

@@ -2,8 +2,10 @@
 import lzma
 import tarfile
 
+import btf
 import harness
 import images
+from cli.test_type import has_libbpf
 from cli.test_why_module import CORE, FLAGS, RELEASE, TREE, module, symvers, vmlinux
 
 NEXT = "6.14.0-1-generic"
@@ -273,6 +275,17 @@ class Types(DiffCase):
             with self.subTest(declaration):
                 self.check(old, self.build("new.ko", declaration), ["prototype f"] * differs)
         self.check(old, self.build("new.ko", "void f(void)"), ["prototype f"], saying="+ void f(void)\n")
+
+    def test_a_prototype_that_pahole_may_have_made_up_says_so(self):
+        if not has_libbpf():
+            self.skipTest("ksym was built without libbpf")
+        sides = []
+        for count in 0, 1:
+            types, elf = btf.kernel(), vmlinux(exports=plain("memcpy"))
+            types.add(btf.FUNC, "memcpy", types.prototype(0, *[("size", types.long)] * count))
+            elf.section(".BTF", bytes(types), flags="")
+            sides.append(self.file(f"vmlinux{count}", elf))
+        self.check(*sides, ["prototype memcpy"], saying="- void memcpy(void) /* or any function in assembly */\n")
 
     def test_how_clang_spells_a_number_is_no_change(self):
         old = self.build("old.ko", "void f(unsigned long size)")

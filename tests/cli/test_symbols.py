@@ -46,6 +46,17 @@ class Symbols(machine.TestCase):
                          ["third", "two_open", "two_read", "three_open", "three_read"])
         self.refuses("symbols", *source, "--kind", "other", saying=["functions", "variables"])
 
+    def test_by_kind_where_data_is_executable(self):
+        elf = self.m.vmlinux
+        elf.section(".data", 0x1000, self.m.link + 0x3000, "awx")
+        elf.symbol("_sdata", ".data", 0, kind="notype")
+        elf.symbol("_edata", ".data", 0x100, kind="notype")
+        elf.symbol("trampoline", ".data", 0x200, 8)  # arm64 has such code between _etext and _sinittext
+        for without in "vmlinux", "kallsyms":
+            for kind, wanted in ("variables", ["jiffies"]), ("functions", ["first", "trampoline"]):
+                self.assertEqual(self.names(*self.source(without), "--kind", kind, "first", "jiffies", "trampoline"),
+                                 wanted)
+
     def test_json(self):
         symbol = self.json("symbols", *SOURCE, "lab_spin")
         self.assertEqual([symbol[key] for key in ("address", "symbol", "type", "module")],

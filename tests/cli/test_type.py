@@ -87,6 +87,17 @@ class Answers(TestCase):
         self.m.vmlinux.symbol("second", ".text", 0x400, 0x10, binding="local")
         self.assertIn("several functions", self.json("type", *self.with_btf(), hex(self.m.text + 0x1404))["doubt"])
 
+    def test_nor_if_the_namesake_is_far_away_and_nothing_is_cached(self):
+        elf = self.m.vmlinux
+        elf.section(".BTF", bytes(btf.kernel()), flags="")
+        elf.section(".text.far", 0x10, self.m.link + 0x100000)
+        query = "--no-cache", "-k", self.tmp / "vmlinux", hex(self.m.link + 0x1104)
+        self.file("vmlinux", elf)
+        self.assertNotIn("doubt", self.json("type", *query))
+        elf.symbol("second", ".text.far", 0, 0x10, binding="local")
+        self.file("vmlinux", elf)
+        self.assertIn("several functions", self.json("type", *query)["doubt"])
+
     def test_a_name_as_it_is_pasted_from_c(self):
         wanted = self.lines(*self.with_btf(), "stamp")
         for words in ["struct stamp"], ["struct", "stamp"], [" struct\tstamp *"], ["stamp;\r"], ["vmlinux:stamp"]:
@@ -193,11 +204,24 @@ class Sources(TestCase):
             self.assertIn("no-types", self.miss(*source, "list_head"))
 
     def test_a_prototype_that_pahole_made_up_for_assembly_is_doubted(self):
-        types = btf.kernel()
-        types.add(btf.FUNC, "third", types.prototype(0))
-        self.assertNotIn("doubt", self.json("type", *self.with_btf(types), "third"))
-        types.add(btf.FUNC, "memcpy", types.prototype(0))
-        self.assertIn("assembly", self.json("type", *self.with_btf(types), "third")["doubt"])
+        for in_assembly in "memcpy", "__memcpy":
+            types = btf.kernel()
+            types.add(btf.FUNC, "third", types.prototype(0))
+            self.assertNotIn("doubt", self.json("type", *self.with_btf(types), "third"))
+            types.add(btf.FUNC, in_assembly, types.prototype(0))
+            self.assertIn("assembly", self.json("type", *self.with_btf(types), "third")["doubt"])
+
+    def test_enumerators_that_an_old_pahole_cut_short_are_doubted(self):
+        types = btf.Btf()
+        types.enum("small", ONE=1)
+        types.enum("large", ALL=0xffffffff)
+        types.add(btf.ENUM, "wide", 8, types.name("HIGH"), 0, count=1)
+        self.assertNotIn("doubt", self.json("type", *self.with_btf(types), "ONE"))
+        self.assertIn("negative", self.json("type", *self.with_btf(types), "ALL")["doubt"])
+        self.assertIn("32 bits", self.json("type", *self.with_btf(types), "HIGH")["doubt"])
+        self.assertIn("32 bits", self.ksym("why", *self.with_btf(types), "HIGH", status=1).stdout)
+        types.enum("signed", MINUS=-1)
+        self.assertNotIn("doubt", self.json("type", *self.with_btf(types), "ALL"))
 
 
 class Damage(TestCase):
@@ -226,6 +250,12 @@ class Damage(TestCase):
         for depth in range(40):
             inner = types.struct(f"level{depth}", 8, ("a", inner, 0), ("b", inner, 0), kind=btf.UNION)
         self.refuses("type", *self.with_btf(types), "level39+0", saying="131072 members")
+
+    def test_too_many_types_of_one_name_are_refused(self):
+        types = btf.kernel()
+        for size in range(5000):
+            types.struct("same", size)
+        self.refuses("type", *self.with_btf(types), "same", saying=["over 4096 types named same"])
 
     def test_a_name_stays_text(self):
         types = btf.kernel()

@@ -130,6 +130,14 @@ class Types(harness.TestCase):
             file.write(tail.replace(b".BTF\0", b".OLD\0"))
         self.compare(pahole("-F", "btf", lab.vmlinux), ["--root", self.root(), "-k", vmlinux], "DWARF")
 
+    def test_what_btf_lost_comes_from_dwarf_or_is_doubted(self):
+        lab = harness.capture("x86_64-5.10")
+        wanted = {"PERF_CONTEXT_KERNEL": 2**64 - 128, "BPF_F_CTXLEN_MASK": 0xfffff << 32, "PERF_EVENT_STATE_DEAD": -4}
+        answers = self.json_lines("type", "--root", lab.debug_root, *wanted)
+        self.assertEqual({answer["name"]: answer["value"] for answer in answers}, wanted)
+        answers = self.json_lines("type", "--root", lab.image_root, *wanted)
+        self.assertEqual([answer.get("unverified") for answer in answers], [True] * 3)
+
     def test_lookup_names_the_member_that_gdb_places_there(self):
         places = "init_task.se.vruntime", "init_net.ipv4.sysctl_tcp_rmem[1]", "runqueues.cfs.load.weight"
         for name in "x86_64-5.10", "x86_64-7.3", "arm64-6.12":
