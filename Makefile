@@ -238,7 +238,7 @@ bench:
 # ---- Linting ----
 
 FILES ?= $(sort $(shell find $(wildcard $(FOLDERS)) include examples packaging tests tools .ci -type f \
-	-not -name '*.pyc' -not -path 'tests/lab/guest/*.c'))
+	-not -name '*.pyc' -not -path 'tests/lab/guest/*.[ch]'))
 starting_with = $(shell awk 'FNR == 1 { if (/$1/) print FILENAME; nextfile }' /dev/null $(FILES))
 C_FILES = $(filter %.c %.h,$(FILES))
 PYTHON_FILES = $(sort $(filter %.py,$(FILES)) $(call starting_with,^\043!.*python))

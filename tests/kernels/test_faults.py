@@ -1,0 +1,104 @@
+"""triage, on what real kernels print when the module tests/lab/guest/lab-faults goes wrong in known ways."""
+import re
+import tempfile
+from pathlib import Path
+
+import harness
+from kernels import fault_lab, fault_score
+from kernels.fault_labels import FAULTS, IN_CORE
+
+
+class Scoring(harness.TestCase):
+    def test_verdicts(self):
+        truth = fault_score.Truth(FAULTS["igrab"], {0x80}, 0, ["i_lock"])
+        right = dict(address="0x80", access="write", pointer="inode", pointer_value="0x0", struct="inode",
+                     member="i_lock")
+        helper = dict(pointer="lock", pointer_value="0x80", struct="qspinlock", member="val")
+        for verdict, changes in {
+            "right": [{}, {"pointer": "dev->inode"}],
+            "missed": [{"pointer": None}, {"struct": None}, {"member": None}, {"member": "i_lock.rlock"}, helper],
+            "wrong": [{"address": "0x88"}, {"access": "execute"}, {"pointer": "dev"}, {"pointer_value": "0x80"},
+                      {"struct": "file"}, {"member": "i_count"}, {"pointer": None, "member": "i_locked"},
+                      helper | {"pointer_value": "0x88"}],
+        }.items():
+            for change in changes:
+                self.assertEqual(fault_score.verdict(truth, right | change), verdict, change)
+
+
+class Boot:
+    """The tests of one kernel, which boots once."""
+
+    KERNEL = None
+
+    @classmethod
+    def setUpClass(cls):
+        cls.capture = harness.capture(cls.KERNEL)
+        cls.folder = Path(cls.enterClassContext(tempfile.TemporaryDirectory(prefix="ksym-faults-")))
+        cls.debug_files = "--root", cls.capture.debug_root, "--modules", cls.folder
+        fault_lab.build(cls.capture, cls.folder)
+        fault_lab.boot(cls.capture, cls.folder)
+
+    def triage(self, log, *options):
+        return self.json_lines("triage", *options, self.folder / log, status=1, timeout=600)
+
+    def score(self, *options):
+        truths = fault_score.establish(FAULTS, (self.folder / "faults.log").read_text(), self.folder / "lab-faults.ko")
+        return fault_score.score(truths, self.triage("faults.log", "--all", *options))
+
+    def test_faults_with_debug_files(self):
+        score = self.score(*self.debug_files)
+        self.assertFalse(score["wrong"], "\n".join(["", *score["wrong"]]))
+
+    def test_no_fault_is_wrong_without_debug_files(self):
+        score = self.score("--root", self.capture.image_root)
+        self.assertFalse(score["wrong"], "\n".join(["", *score["wrong"]]))
+
+    def test_each_fault_is_an_entry_of_its_own(self):
+        log, entries = (self.folder / "console.log").read_text(), self.triage("console.log", *self.debug_files)
+        for name in FAULTS:
+            with self.subTest(name):
+                (entry,) = (entry for entry in entries if entry["comm"] == name)
+                self.assertIn(entry["kind"], ("null-dereference", "page-fault", "general-protection"))
+                self.assertEqual(entry["count"], 1)
+                self.assertIn(f"PID: {entry['pid']} Comm: {name} ", log)
+
+    def test_half_of_the_faults_are_in_the_kernel(self):
+        """Not all of IN_CORE need be: arm64 inlines a spin lock into the driver."""
+        log = (self.folder / "faults.log").read_text()
+        places = dict(re.findall(r"Comm: (\S+) (?s:.*?)(?:RIP: 0010:|pc : )(.*)", log[log.index("Comm: chain "):]))
+        self.assertGreaterEqual(sum("[lab_faults]" not in places[name] for name in IN_CORE), len(FAULTS) / 2)
+
+    def test_other_reports(self):
+        log = (self.folder / "console.log").read_text()
+        for options in self.debug_files, ("--root", self.root()):
+            entries = self.triage("console.log", *options)
+            for name, report in fault_lab.reports_of(self.capture).items():
+                with self.subTest(name, options=options):
+                    (entry,) = (entry for entry in entries if entry["comm"] == name or entry["kind"] == name)
+                    self.assertEqual((entry["kind"], entry["count"]), (report.kind, report.count))
+                    self.assertIn(report.words, entry["title"])
+                    if report.function:
+                        self.assertIn(f"in {report.function} [lab_faults]", entry["title"])
+                        self.assertRegex(log, rf"PID: {entry['pid']} Comm: {name} |task {name}:{entry['pid']} blocked")
+
+    def test_nothing_else_is_reported(self):
+        """But a busy host can stall any task, and on arm64 a BUG() makes the idle task warn."""
+        expected = {*FAULTS, *fault_lab.reports_of(self.capture), "swapper/0"}
+        self.assertEqual([entry["title"] for entry in self.triage("console.log", *self.debug_files)
+                          if entry["comm"] not in expected and entry["kind"] not in ("panic", "soft-lockup")], [])
+
+
+class X86(Boot, harness.TestCase):
+    KERNEL = "x86_64-6.12"
+
+
+class Arm64(Boot, harness.TestCase):
+    KERNEL = "arm64-6.12"
+
+
+class OldestX86(Boot, harness.TestCase):
+    KERNEL = "x86_64-5.10"
+
+
+class NewestX86(Boot, harness.TestCase):
+    KERNEL = "x86_64-7.3"
