@@ -200,7 +200,11 @@ void ksym_query_parse(const char *text, struct ksym_query *query)
 	query->name[0] = query->module[0] = '\0';
 	query->module_path.size = query->file.size = 0;
 	query->address = query->offset = query->size = 0;
-	query->has_address = false;
+
+	/* Nearly every query of a large batch is just an address. */
+	query->has_address = ksym_parse_hex(rest, &query->address) && !could_be_name(rest);
+	if (query->has_address)
+		return;
 
 	const bool has_colon = rest.size && memchr(rest.data, ':', rest.size);
 
