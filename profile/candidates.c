@@ -64,10 +64,16 @@ struct ksym_candidates ksym_find_functions(struct ksym_kernel *kernel,
 {
 	struct ksym_candidates candidates = { 0 };
 
-	ksym_find(kernel, query, 0, add_candidate, &candidates);
 	if (profile) {
 		add_sampled(&candidates, profile, query);
 		keep_hottest(&candidates, profile);
 	}
+
+	/* Its namesakes would be dropped, and to find them may take opening every module. */
+	if (candidates.count && candidates.items[0].samples > 0)
+		return candidates;
+	ksym_find(kernel, query, 0, add_candidate, &candidates);
+	if (profile)
+		keep_hottest(&candidates, profile);
 	return candidates;
 }

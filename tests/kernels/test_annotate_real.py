@@ -81,6 +81,13 @@ class RealKernels(harness.TestCase):
                         self.assertEqual([item["offset"] for item in shown["instructions"]],
                                          self.boundaries(capture, shown))
 
+    def test_a_sampled_function_is_not_sought_in_every_module(self):
+        capture = harness.capture("x86_64-6.12")
+        given = "--root", capture.image_root, "-i", capture.dir / "perf/flat.data"
+        modules = [{path for path in self.opened(*words, *given) if ".ko" in path}
+                   for words in (["report"], ["annotate", "path_openat"])]
+        self.assertLessEqual(modules[1], modules[0])
+
     def check_counts(self, shown, hits):
         start = int(shown["address"], 16)
         extent = shown["size"] or shown["instructions"][-1]["offset"] + 1  # Nothing gives a PLT's size.
