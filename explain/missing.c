@@ -118,7 +118,7 @@ void explain_no_module(struct explanation *why, const char *name)
 
 static void count_found(struct search *search, const char *name)
 {
-	if (!search->count++)
+	if (!search->count++ || (ksym_is_cold_part(search->first) && !ksym_is_cold_part(name)))
 		search->first = explain_phrase(search->why, "%s", name);
 }
 

@@ -41,7 +41,7 @@ struct ksym_probe_verdict ksym_refuse_untraced(const struct target *target)
 {
 	if (target->marks & KSYM_MARK_NOINSTR)
 		return REFUSED("noinstr", "it is noinstr code");
-	if (strstr(target->name, ".cold"))
+	if (ksym_is_cold_part(target->name))
 		return REFUSED("cold-part",
 			       "it is the cold part of a function, and has no call site");
 	return REFUSED("notrace", "it is notrace, or was built without ftrace's call site");

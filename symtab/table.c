@@ -162,7 +162,7 @@ bool ksym_name_is_clone(const char *symbol, const char *name)
 		return false;
 	for (size_t i = 0; i < KSYM_COUNT(suffixes); i++)
 		if (ksym_starts_with(symbol + strlen(name), suffixes[i]))
-			return !strstr(symbol, ".cold");
+			return !ksym_is_cold_part(symbol);
 	return false;
 }
 

@@ -115,6 +115,12 @@ static inline bool ksym_is_preamble(const char *symbol)
 	return strncmp(symbol, "__pfx_", 6) == 0 || strncmp(symbol, "__cfi_", 6) == 0;
 }
 
+/* The unlikely paths of a function, which the compiler moved away. Nothing calls them. */
+static inline bool ksym_is_cold_part(const char *symbol)
+{
+	return strstr(symbol, ".cold");
+}
+
 /* The boundary with this name, or KSYM_BOUNDARIES. */
 enum ksym_boundary ksym_boundary_named(struct ksym_bytes name);
 bool ksym_table_boundary(const struct ksym_table *table, enum ksym_boundary boundary,

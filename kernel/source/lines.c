@@ -130,7 +130,7 @@ bool ksym_inlined_answer(struct ksym_object *object, const struct ksym_inlined_c
 {
 	bool is_found = false;
 
-	for (size_t i = 0; i < call->start_count && (!is_found || strstr(answer->symbol, ".cold"));
+	for (size_t i = 0; i < call->start_count && (!is_found || ksym_is_cold_part(answer->symbol));
 	     i++)
 		is_found = ksym_start_answer(object, call->starts[i], answer);
 	return is_found;

@@ -44,6 +44,13 @@ class Names(explanations.TestCase):
                        name.count(".") == 2 and name.removesuffix(suffix) not in names)
             self.assertIn(stem + suffix, self.name(stem, cause="renamed").symbols("renamed"))
 
+    def test_the_copy_to_probe_is_not_its_cold_part(self):
+        kallsyms = (self.lab.root / "proc/kallsyms").read_text()
+        (_, early), (_, late) = sorted((self.lab.address(name), name) for name in ("vfs_read", "vfs_write"))
+        kallsyms = kallsyms.replace(f" {early}\n", " frob.isra.0.cold\n").replace(f" {late}\n", " frob.isra.0\n")
+        (command,) = self.name("frob", {"proc/kallsyms": kallsyms}, cause="renamed").commands
+        self.assertEqual(command.split()[-1], "frob.isra.0")
+
     def test_renamed_by_link_time_optimisation_or_in_another_build(self):
         kallsyms = (self.lab.root / "proc/kallsyms").read_text().replace(" vfs_write\n", " vfs_write.llvm.1234\n")
         (command,) = self.name("vfs_write", {"proc/kallsyms": kallsyms}, cause="renamed").commands
