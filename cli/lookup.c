@@ -71,7 +71,8 @@ static void print_match(const struct ksym_line_match *match)
 	if (match->is_nearest)
 		print_format(stdout, " (nearest line with code: %s:%u)", match->file, match->line);
 	if (kprobe)
-		print_format(stdout, " (kprobe: %s)", kprobe);
+		print_format(stdout, " (kprobe: %s%s)", kprobe,
+			     match->answer.flags & KSYM_IS_INIT ? ", in init code" : "");
 	for (size_t i = 0; i < match->candidate_count; i++) {
 		fputs("\n    ", stdout);
 		print_text(stdout, match->candidates[i]);

@@ -257,3 +257,11 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 			break;
 	return rc;
 }
+
+void ksym_line_table_inlined_near(struct ksym_line_table *table,
+				  const struct ksym_position *position, const char *name,
+				  ksym_inlined_fn *each, void *context)
+{
+	visit_inlined(position->unit,
+		      &(struct inlined_search){ &table->debug, name, each, context });
+}

@@ -74,3 +74,8 @@ struct ksym_build_dirs ksym_position_dirs(const struct ksym_position *position);
 
 int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksym_inlined_fn *each,
 			    void *context, struct ksym_error *err);
+
+/* The same in only the unit that a position is in. */
+void ksym_line_table_inlined_near(struct ksym_line_table *table,
+				  const struct ksym_position *position, const char *name,
+				  ksym_inlined_fn *each, void *context);

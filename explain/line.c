@@ -7,7 +7,8 @@ void fact_kprobe(struct explanation *why, const struct ksym_answer *answer)
 	const char *kprobe = text ? explain_keep(why, text) : NULL;
 
 	if (kprobe)
-		fact_append(why, " (kprobe: %s)", kprobe);
+		fact_append(why, " (kprobe: %s%s)", kprobe,
+			    answer->flags & KSYM_IS_INIT ? ", in init code" : "");
 	fact_number(why, "offset", answer->offset);
 	fact_string(why, "kprobe", kprobe);
 }

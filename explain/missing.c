@@ -14,6 +14,7 @@ struct search {
 	struct ksym_object *object; /* being searched, or the first module that has the name */
 	size_t count; /* of what has been found; the first step that finds anything is the last */
 	const char *first; /* the name of the first of those */
+	struct ksym_answer clone; /* the one to advise, if those are renamed copies */
 	const char *last_path; /* of an installed module that has the name */
 	const char *nearest;
 	unsigned int distance; /* that a nearer name must be below */
@@ -21,7 +22,7 @@ struct search {
 	bool saw_dwarf;
 };
 
-static const char *demangled(struct explanation *why, const char *symbol)
+const char *explain_demangled(struct explanation *why, const char *symbol)
 {
 	char *path = ksym_demangle(symbol);
 
@@ -31,7 +32,7 @@ static const char *demangled(struct explanation *why, const char *symbol)
 void explain_symbol(struct explanation *why, enum ksym_grade grade, const char *topic,
 		    const struct ksym_answer *answer)
 {
-	explain_fact(why, grade, topic, "%s in %s", demangled(why, answer->symbol),
+	explain_fact(why, grade, topic, "%s in %s", explain_demangled(why, answer->symbol),
 		     explain_object(why, answer->object));
 	if (!(answer->flags & (KSYM_NO_ADDRESS | KSYM_LINK_TIME))) {
 		fact_append(why, ", at " HEX, answer->address);
@@ -118,7 +119,7 @@ void explain_no_module(struct explanation *why, const char *name)
 
 static void count_found(struct search *search, const char *name)
 {
-	if (!search->count++ || (ksym_is_cold_part(search->first) && !ksym_is_cold_part(name)))
+	if (!search->count++)
 		search->first = explain_phrase(search->why, "%s", name);
 }
 
@@ -154,7 +155,8 @@ static void offer_spelling(struct search *search, const char *symbol)
 		is_decorated(name, symbol) ? 0 : ksym_text_distance(name, symbol, search->distance);
 
 	if (distance < search->distance) {
-		search->nearest = explain_phrase(search->why, "%s", demangled(search->why, symbol));
+		search->nearest =
+			explain_phrase(search->why, "%s", explain_demangled(search->why, symbol));
 		search->distance = distance;
 	}
 }
@@ -163,10 +165,13 @@ static bool consider_symbol(void *context, const struct ksym_answer *answer)
 {
 	struct search *search = context;
 
-	if (explain_clone(search->why, answer))
-		count_found(search, answer->symbol);
-	else if (!search->count)
-		offer_spelling(search, answer->symbol);
+	if (!explain_clone(search->why, answer)) {
+		if (!search->count)
+			offer_spelling(search, answer->symbol);
+	} else if (!search->count++ || (ksym_is_cold_part(search->clone.symbol) &&
+					!ksym_is_cold_part(answer->symbol))) {
+		search->clone = *answer;
+	}
 	return true;
 }
 
@@ -178,9 +183,13 @@ static bool was_renamed(struct search *search)
 		ksym_symbols(search->why->kernel, object, consider_symbol, search);
 	if (!search->count)
 		return false;
-	explain_fault(search->why, "renamed", "%s was renamed by the compiler to %s%s.",
-		      search->why->name, search->first, search->count > 1 ? ", among others" : "");
-	explain_suggest(search->why, "lookup", search->first,
+
+	const char *copies = explain_other_copies(search->why, &search->clone);
+
+	explain_fault(search->why, "renamed", "%s was renamed by the compiler to %s%s.%s",
+		      search->why->name, search->clone.symbol,
+		      search->count > 1 ? ", among others" : "", copies);
+	explain_suggest(search->why, "lookup", search->clone.symbol,
 			"use that name, in probes and filters too");
 	return true;
 }
@@ -188,22 +197,7 @@ static bool was_renamed(struct search *search)
 static bool add_inlined(void *context, const struct ksym_inlined_call *call)
 {
 	struct search *search = context;
-	struct explanation *why = search->why;
-	const char *holder = call->holder ? demangled(why, call->holder) : "an unnamed function";
-	const char *module = search->object == why->core ? NULL : ksym_object_name(search->object);
-	struct ksym_answer start;
-
-	explain_note(why, "inlined", "into %s", holder);
-	if (module)
-		fact_append(why, " [%s]", module);
-	if (call->file)
-		fact_append(why, ", at %s:%" PRIu32, call->file, call->line);
-	fact_string(why, "symbol", call->holder);
-	fact_string(why, "module", module);
-	fact_string(why, "file", call->file);
-	fact_number(why, "line", call->line);
-	if (ksym_inlined_answer(search->object, call, &start))
-		fact_kprobe(why, &start);
+	const char *holder = explain_inlined_call(search->why, search->object, call);
 
 	/* A Rust name that ends the path of some symbol was not inlined everywhere. */
 	if (!call->is_rust || search->distance)

@@ -81,6 +81,9 @@ static void explain_present(struct explanation *why, const char *module)
 	const char *home = explain_object(why, best->object), *export = explain_export(why, best);
 
 	explain_probes(why, best, module);
+
+	const char *copies = explain_other_copies(why, best);
+
 	explain_doubt(why, ksym_answer_doubt(best));
 	if (ksym_object_kind(best->object) == KSYM_MODULE &&
 	    !ksym_object_info(best->object)->is_loaded) {
@@ -97,8 +100,8 @@ static void explain_present(struct explanation *why, const char *module)
 	} else if (best->flags & KSYM_LINK_TIME && ksym_kernel_hides_addresses(why->kernel)) {
 		explain_hidden(why, best->object);
 	} else {
-		explain_verdict(why, KSYM_GOOD, "present", "%s is in %s%s%s.", name, home,
-				export ? ", and is " : "", export ?: "");
+		explain_verdict(why, KSYM_GOOD, "present", "%s is in %s%s%s.%s", name, home,
+				export ? ", and is " : "", export ?: "", copies);
 	}
 }
 

@@ -163,6 +163,14 @@ const char *explain_type(struct explanation *why, struct ksym_type type);
 void explain_symbol(struct explanation *why, enum ksym_grade grade, const char *topic,
 		    const struct ksym_answer *answer);
 bool explain_clone(struct explanation *why, const struct ksym_answer *answer);
+const char *explain_demangled(struct explanation *why, const char *symbol);
+
+/* inlined.c: a fact for one copy of a function. Returns the function that holds it. */
+const char *explain_inlined_call(struct explanation *why, struct ksym_object *object,
+				 const struct ksym_inlined_call *call);
+
+/* One for each copy in the source file of `function`. Returns a sentence to add, or "". */
+const char *explain_other_copies(struct explanation *why, const struct ksym_answer *function);
 
 /* kallsyms names it, or would if addresses were not hidden. */
 static inline bool has_names(const struct ksym_object *object)

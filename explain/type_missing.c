@@ -43,7 +43,7 @@ static void explain_undescribed(struct explanation *why, const struct ksym_answe
 		explain_fault(
 			why, "not-in-btf", "%s, but BTF %s.", opening,
 			is_function ?
-				"leaves out functions in assembly, and many that the compiler changed" :
+				"leaves out functions in assembly, and many that the compiler changed or that share a name" :
 				"has only the variables that are per-cpu");
 		explain_install(why, KSYM_PACKAGE_DEBUG, "for its type");
 	} else {
@@ -111,7 +111,8 @@ struct ksym_explanation *ksym_explain_no_type(const struct ksym_type_search *sea
 			      explain_type(why, search->other_kind));
 	else if (search->symbol.symbol)
 		explain_undescribed(why, &search->symbol);
-	else if (!*name || search->symbol.reason == KSYM_PAST_END)
+	else if (!*name || search->symbol.reason == KSYM_PAST_END ||
+		 search->symbol.reason == KSYM_OTHER_SIZE)
 		explain_fault(why, ksym_reason_code(search->symbol.reason), "Nothing is at %s: %s.",
 			      query->symbol_text, ksym_reason_text(search->symbol.reason));
 	else if (!search->searched.count)

@@ -25,40 +25,89 @@ static bool is_punctuation(uint8_t c)
 }
 
 /* A module's name may have dashes. */
-static struct ksym_bytes take_name(struct ksym_bytes *rest)
+static void skip_name(struct ksym_bytes *rest)
 {
-	const struct ksym_bytes whole = *rest;
-
 	do
 		ksym_take_run(rest, is_in_name);
 	while (!ksym_bytes_start_with(*rest, KSYM_LITERAL("->")) && ksym_skip(rest, "-"));
-	return ksym_bytes_slice(whole, 0, whole.size - rest->size);
+}
+
+/* No member starts with a digit, as in "f.isra.0", or takes an offset, as in "f.cold+0x8". */
+static bool is_symbol_suffix(struct ksym_bytes suffix, struct ksym_bytes rest)
+{
+	for (size_t i = 0; i + 1 < suffix.size; i++)
+		if (suffix.data[i] == '.' && ksym_is_digit(suffix.data[i + 1]))
+			return true;
+	return ksym_bytes_equal(suffix, KSYM_LITERAL(".cold")) && rest.size;
+}
+
+/* Each "->" becomes a dot. False if it does not fit. */
+static bool take_member(struct ksym_bytes *rest, struct ksym_type_query *query)
+{
+	size_t size = 0;
+
+	for (; size < sizeof(query->member); size++) {
+		if (ksym_skip(rest, "->")) {
+			query->member[size] = '.';
+		} else if (rest->size && is_in_member(rest->data[0])) {
+			query->member[size] = (char)rest->data[0];
+			*rest = ksym_bytes_from(*rest, 1);
+		} else {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Takes "const struct" and the like off the start. */
+static enum ksym_type_kind take_keywords(struct ksym_bytes *rest)
+{
+	struct ksym_bytes after = *rest;
+	const struct ksym_bytes word = ksym_text_word(&after);
+	const enum ksym_type_kind kind = ksym_type_keyword(word);
+	const bool is_const = ksym_bytes_equal(word, KSYM_LITERAL("const"));
+
+	if (kind || is_const)
+		*rest = ksym_text_trim(after);
+	return is_const ? take_keywords(rest) : kind;
+}
+
+static int fail_form(const char *text, struct ksym_error *err)
+{
+	return ksym_fail(err, KSYM_EKIND, "%s: is not NAME, NAME+OFFSET, NAME.MEMBER or an address",
+			 text);
 }
 
 int ksym_type_query_parse(const char *text, struct ksym_type_query *query, struct ksym_error *err)
 {
-	struct ksym_bytes rest = ksym_text_trim(ksym_bytes_of(text)), after = rest;
+	struct ksym_bytes rest = ksym_text_trim(ksym_bytes_of(text));
 
-	*query =
-		(struct ksym_type_query){ text, .kind = ksym_type_keyword(ksym_text_word(&after)) };
-	if (query->kind)
-		rest = ksym_text_trim(after);
+	*query = (struct ksym_type_query){ .text = text };
+	if (rest.size >= sizeof(query->symbol_text))
+		return ksym_fail(err, KSYM_ELIMIT, "%.40s...: is too long for a name", text);
+	query->kind = take_keywords(&rest);
 	ksym_cut_run(&rest, is_punctuation);
 
-	const struct ksym_bytes name = take_name(&rest);
-	const bool has_arrow = name.size && ksym_skip(&rest, "->");
-	const struct ksym_bytes member = name.size ? ksym_take_run(&rest, is_in_member) :
-						     (struct ksym_bytes){ name.data, 0 };
+	/* The dots of "driver.ko:NAME" start no member. */
+	struct ksym_bytes name = rest;
 
-	if (member.size + strlen(".") >= sizeof(query->member) ||
-	    name.size + rest.size >= sizeof(query->symbol_text))
+	ksym_query_parse(text, &query->symbol);
+	rest = ksym_bytes_from(rest, query->symbol.module_path.size);
+	skip_name(&rest);
+	name.size -= rest.size;
+
+	const struct ksym_bytes after_name = rest;
+
+	if (name.size && !take_member(&rest, query))
 		return ksym_fail(err, KSYM_ELIMIT, "%.40s...: is too long for a name", text);
-	memcpy(stpcpy(query->member, has_arrow ? "." : ""), member.data, member.size);
+	if (is_symbol_suffix(ksym_bytes_of(query->member), rest)) {
+		*query->member = '\0';
+		rest = after_name;
+	}
+	if (*query->member && rest.size && rest.data[0] != '+' && !ksym_is_blank(rest.data[0]))
+		return fail_form(text, err);
 	memcpy(mempcpy(query->symbol_text, name.data, name.size), rest.data, rest.size);
 	ksym_query_parse(query->symbol_text, &query->symbol);
 	query->has_offset = strchr(query->symbol_text, '+');
-	if (!*query->symbol.name && !query->symbol.has_address)
-		return ksym_fail(err, KSYM_EKIND,
-				 "%s: is not NAME, NAME+OFFSET, NAME.MEMBER or an address", text);
-	return 0;
+	return *query->symbol.name || query->symbol.has_address ? 0 : fail_form(text, err);
 }

@@ -29,12 +29,7 @@ static int find_place(struct ksym_type_match *match, const char *member, struct 
 	uint64_t size;
 
 	if (match->type.kind == KSYM_TYPE_FUNCTION)
-		return set_problem(
-			match,
-			ksym_format(
-				"is a function, and the compiler's %s%s may take other parameters",
-				match->type.name, member),
-			err);
+		return set_problem(match, strdup("is a function, which has no members"), err);
 	if (ksym_type_resolve(match->type).is_incomplete || !ksym_type_size(match->type, &size))
 		return set_problem(match, strdup("has no known layout"), err);
 	if (*member && match->offset)
@@ -73,8 +68,11 @@ static int add_match(struct ksym_type_search *search, struct ksym_type_match mat
 
 	match.doubt = match.from->doubt ?: ksym_type_doubt(match.type);
 
-	/* An offset into a function comes with a frame that was pasted from a trace. */
-	match.has_place = *member || (match.has_place && match.type.kind != KSYM_TYPE_FUNCTION);
+	/* An offset into a function, or its ".cold", comes with a frame from a trace. */
+	if (match.type.kind == KSYM_TYPE_FUNCTION)
+		match.has_place = *member && !ksym_is_cold_part(member);
+	else
+		match.has_place |= *member != '\0';
 	while (match.original < search->matches.count &&
 	       !ksym_definitions_equal(&search->matches.items[match.original].definition,
 				       &match.definition))
@@ -154,20 +152,33 @@ static bool has_definition(const struct ksym_type_search *search)
 	return ksym_first(match, &search->matches, is_defined(match->type));
 }
 
-static int search_function(struct ksym_type_search *search, const struct ksym_answer *answer,
-			   const char *name, struct ksym_error *err)
+/* What speaks against the prototype of `function` for a symbol that was made from it. */
+static const char *doubt_prototype(const struct ksym_query *query, struct ksym_object *object,
+				   const char *symbol, const char *function)
 {
-	struct ksym_object *object = answer->object;
+	const char *suffix = symbol + strlen(function);
+
+	if (*suffix && !ksym_starts_with(suffix, ".cold") && !ksym_starts_with(suffix, ".llvm."))
+		return "the compiler's copy may take other parameters";
+
+	/* Types are found by name, so an address or a frame does not choose among namesakes. */
+	if ((query->has_address || query->size) && !ksym_object_has_one(object, function))
+		return "several functions have this name";
+	return NULL;
+}
+
+static int search_function(struct ksym_type_search *search, struct ksym_object *object,
+			   const char *symbol, struct ksym_error *err)
+{
+	const char *function = ksym_sprintf("%.*s", (int)strcspn(symbol, "."), symbol);
+	const char *doubt = doubt_prototype(&search->query->symbol, object, symbol, function);
 	const size_t count = search->matches.count;
-	int rc = search_object(search, object, name, err);
+	int rc = search_set(search, object, ksym_object_types(object), function, err);
 
 	if (!rc && search->matches.count == count)
-		rc = search_set(search, object, ksym_object_dwarf_types(object), name, err);
-
-	/* Types are found by name, so an address does not choose among namesakes. */
-	if (search->query->symbol.has_address && !ksym_object_has_one(object, name))
-		ksym_each(match, &search->matches)
-			match->doubt = "several functions have this name";
+		rc = search_set(search, object, ksym_object_dwarf_types(object), function, err);
+	for (size_t i = count; doubt && i < search->matches.count; i++)
+		search->matches.items[i].doubt = doubt;
 	return rc;
 }
 
@@ -199,7 +210,7 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 	if (!answer->symbol || ksym_object_is_generated(answer->object))
 		return true;
 	if (ksym_answer_is_function(answer)) {
-		rc = search_function(search, answer, name, symbols->err);
+		rc = search_function(search, answer->object, name, symbols->err);
 	} else if (!(rc = ksym_answer_variable(answer, &match.type, &match.from, symbols->err))) {
 		match.has_place = query->has_offset || answer->offset;
 		rc = add_match(search, match, symbols->err);
@@ -212,7 +223,8 @@ static int search_symbols(struct ksym_type_search *search, struct ksym_error *er
 {
 	struct symbol_search symbols = { search, .err = err };
 
-	ksym_find(search->kernel, search->query->symbol_text, 0, search_symbol, &symbols);
+	ksym_find(search->kernel, search->query->symbol_text, KSYM_OR_CLONES, search_symbol,
+		  &symbols);
 	return search->symbol.reason == KSYM_NO_MEMORY ? ksym_fail_memory(err) : symbols.rc;
 }
 
@@ -240,12 +252,13 @@ static int search_installed(struct ksym_type_search *search, struct ksym_error *
 static int search_named_module(struct ksym_type_search *search, struct ksym_error *err)
 {
 	const struct ksym_query *symbol = &search->query->symbol;
-	struct ksym_object *module = ksym_kernel_object(search->kernel, symbol->module);
+	struct ksym_object *module;
+
+	ksym_query_object(search->kernel, symbol, &module);
+
 	const int rc = module ? search_object(search, module, symbol->name, err) : 0;
 
-	if (rc || has_definition(search) ||
-	    !(module ? ksym_object_btf(module)->types != NULL :
-		       ksym_kernel_is_builtin(search->kernel, symbol->module)))
+	if (rc || !module || has_definition(search) || !ksym_object_btf(module)->types)
 		return rc;
 	return search_object(search, ksym_kernel_core(search->kernel), symbol->name, err);
 }
@@ -311,14 +324,20 @@ static int check_readable(const struct ksym_type_search *search, struct ksym_err
 int ksym_type_search_run(struct ksym_type_search *search, struct ksym_error *err)
 {
 	const struct ksym_type_query *query = search->query;
-	int rc = 0;
+	const bool is_frame = query->symbol.size && !query->kind;
+	int rc = is_frame ? search_symbols(search, err) : 0;
 
-	if (*query->symbol.name)
+	/* The frame is from another build, whose types may differ. */
+	if (search->symbol.reason == KSYM_OTHER_SIZE)
+		return rc;
+	if (!rc && !search->matches.count && *query->symbol.name)
 		rc = (*query->symbol.module ? search_named_module : search_everywhere)(search, err);
-	if (!rc && !search->matches.count && !query->kind && !query->only_types)
+	if (!rc && !search->matches.count && !query->kind && !query->only_types && !is_frame)
 		rc = search_symbols(search, err);
 	if (!rc && !search->matches.count && !search->other_kind.kind && !query->only_types)
 		rc = search_dwarf(search, err);
+	if (!rc && ksym_kernel_boot(search->kernel)->out_of_memory)
+		return ksym_fail_memory(err);
 	drop_declarations(search);
 	return rc || search->matches.count ? rc : check_readable(search, err);
 }

@@ -117,6 +117,10 @@ bool ksym_kernel_is_builtin(struct ksym_kernel *kernel, const char *module);
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,
 				    const char *name, ksym_inlined_fn *each, void *context);
 
+/* The same in only the unit that was compiled with `function`, which is far quicker. */
+enum ksym_reason ksym_inlined_calls_near(const struct ksym_answer *function, const char *name,
+					 ksym_inlined_fn *each, void *context);
+
 /* Where one of those copies starts: not in a .cold part, unless that has all of it. */
 bool ksym_inlined_answer(struct ksym_object *object, const struct ksym_inlined_call *call,
 			 struct ksym_answer *answer);

@@ -184,10 +184,6 @@ const struct ksym_objects *ksym_loaded_modules(struct ksym_kernel *kernel);
 /* The object for a file that a user named, even if it is unusable. NULL if memory ran out. */
 struct ksym_object *ksym_module_of_file(struct ksym_kernel *kernel, struct ksym_file *file);
 
-/* select.c: whether a query keeps to one object, and which. That is NULL if there is no such. */
-bool ksym_query_object(struct ksym_kernel *kernel, const struct ksym_query *query,
-		       struct ksym_object **object);
-
 /* owner.c: the modules that may hold an address, told without loading any table. */
 struct ksym_object *ksym_owner_by_base(struct ksym_kernel *kernel, uint64_t address);
 struct ksym_object *ksym_owner_by_sections(struct ksym_kernel *kernel, uint64_t address);

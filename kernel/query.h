@@ -21,6 +21,10 @@ struct ksym_query {
 
 void ksym_query_parse(const char *text, struct ksym_query *query);
 
+/* Whether a query keeps to one object, and which. That is NULL if there is no such. */
+bool ksym_query_object(struct ksym_kernel *kernel, const struct ksym_query *query,
+		       struct ksym_object **object);
+
 /* Moves `rest` past the "OFFSET[/SIZE]" that starts it. Each is decimal, or hex after "0x". */
 bool ksym_take_offset(struct ksym_bytes *rest, uint64_t *offset, uint64_t *size);
 

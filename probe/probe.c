@@ -122,6 +122,11 @@ static struct ksym_probe_verdict find_target(struct target *target)
 	return ATTACHES;
 }
 
+static bool is_refused(struct ksym_probe_verdict verdict, const char *code)
+{
+	return verdict.attaches == KSYM_NO && strcmp(verdict.code, code) == 0;
+}
+
 bool ksym_probe_applies(const struct ksym_answer *answer)
 {
 	return ksym_object_symbols(answer->object)->table && ksym_answer_is_function(answer);
@@ -149,6 +154,11 @@ bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *func
 		namesakes.objects.count = 0;
 	verdicts[KSYM_FTRACE] = judge_ftrace(&target, &namesakes.objects);
 	verdicts[KSYM_KPROBE] = ksym_judge_kprobe(&target);
+	if (is_refused(verdicts[KSYM_KPROBE], "not-unique") &&
+	    is_refused(verdicts[KSYM_FTRACE], "notrace") &&
+	    target.core.traits & KSYM_REFUSES_NOTRACE)
+		verdicts[KSYM_KPROBE].text =
+			"its name is not unique, and all that have it are notrace";
 	verdicts[KSYM_FENTRY] = ksym_judge_fentry(&target);
 	free(namesakes.objects.items);
 	return !target.out_of_memory;

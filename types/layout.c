@@ -58,64 +58,67 @@ bool ksym_member_place(struct ksym_type type, uint64_t bit_offset, uint32_t bit_
 	return true;
 }
 
-/* Moves `path` into a member, or with no name into an element. */
-static int step_into(struct ksym_member_path *path, struct ksym_bytes name, uint64_t index,
-		     struct ksym_error *err)
+static bool step_into_element(struct ksym_member_path *path, uint64_t index)
 {
-	KSYM_FREED struct ksym_type_members members = { 0 };
-	const struct ksym_type type = ksym_type_resolve(path->type);
+	const struct ksym_type array = ksym_type_resolve(path->type);
 	uint64_t size, bits;
 
-	if (!name.size) {
-		path->type = ksym_type_target(type);
-		if (type.kind != KSYM_TYPE_ARRAY || (type.length && index >= type.length) ||
-		    !ksym_type_size(path->type, &size) ||
-		    __builtin_mul_overflow(index, size * 8, &bits) ||
-		    __builtin_add_overflow(path->bit_offset, bits, &path->bit_offset))
-			return ksym_fail(err, KSYM_ENOENT, "has no element %llu",
-					 (unsigned long long)index);
-		return 0;
-	}
+	path->type = ksym_type_target(array);
+	return array.kind == KSYM_TYPE_ARRAY && (!array.length || index < array.length) &&
+	       ksym_type_size(path->type, &size) &&
+	       !__builtin_mul_overflow(index, size * 8, &bits) &&
+	       !__builtin_add_overflow(path->bit_offset, bits, &path->bit_offset);
+}
 
-	const int rc = ksym_type_layout(type, &members, err);
+/* KSYM_ENOENT comes with no message. */
+static int step_into_member(struct ksym_member_path *path, struct ksym_bytes name,
+			    struct ksym_error *err)
+{
+	KSYM_FREED struct ksym_type_members members = { 0 };
+	const int rc = ksym_type_layout(path->type, &members, err);
 	const struct ksym_type_member *member =
 		ksym_first(each, &members, ksym_bytes_equal(ksym_bytes_of(each->name), name));
 
 	if (rc || !member)
-		return rc    ?:
-			       ksym_fail(err, KSYM_ENOENT, "has no member %.*s%s", (int)name.size,
-					 name.data,
-					 type.kind == KSYM_TYPE_POINTER ?
-						 ": it is behind a pointer" :
-						 "");
+		return rc ?: KSYM_ENOENT;
 	path->type = member->type;
 	path->bit_offset += member->bit_offset;
 	path->bit_size = member->bit_size;
 	return 0;
 }
 
+/* Takes ".name" or "[index]" off `rest`. */
+static int step(struct ksym_member_path *path, struct ksym_bytes *rest, struct ksym_error *err)
+{
+	uint64_t index;
+
+	if (ksym_skip(rest, "."))
+		return step_into_member(path, ksym_take_run(rest, ksym_is_word_char), err);
+
+	const bool is_index = ksym_skip(rest, "[") &&
+			      ksym_parse_number(ksym_take_run(rest, ksym_is_word_char), &index) &&
+			      ksym_skip(rest, "]");
+
+	return is_index && step_into_element(path, index) ? 0 : KSYM_ENOENT;
+}
+
 int ksym_type_member_named(struct ksym_type type, const char *text, struct ksym_member_paths *paths,
 			   struct ksym_error *err)
 {
 	struct ksym_member_path path = { .type = type };
+	const char *shown = text + (*text == '.');
 
 	for (struct ksym_bytes rest = ksym_bytes_of(text); rest.size;) {
-		struct ksym_bytes name = { 0 };
-		uint64_t index = 0;
-		const bool is_step =
-			ksym_skip(&rest, ".") ?
-				(name = ksym_take_run(&rest, ksym_is_word_char)).size :
-				ksym_skip(&rest, "[") &&
-					ksym_parse_number(ksym_take_run(&rest, ksym_is_word_char),
-							  &index) &&
-					ksym_skip(&rest, "]");
-		const int rc = is_step ? step_into(&path, name, index, err) :
-					 ksym_fail(err, KSYM_ENOENT, "has no member %s", text);
+		const bool is_pointer = ksym_type_resolve(path.type).kind == KSYM_TYPE_POINTER;
+		const int rc = step(&path, &rest, err);
 
+		if (rc == KSYM_ENOENT)
+			return ksym_fail(err, KSYM_ENOENT, "has no member %s%s", shown,
+					 is_pointer ? ": it is behind a pointer" : "");
 		if (rc)
 			return rc;
 	}
-	if (!ksym_reserve(paths, 1) || !(path.text = strdup(text + (*text == '.'))))
+	if (!ksym_reserve(paths, 1) || !(path.text = strdup(shown)))
 		return ksym_fail_memory(err);
 	paths->items[paths->count++] = path;
 	return 0;

@@ -125,13 +125,26 @@ enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_obje
 	return reason;
 }
 
+enum ksym_reason ksym_inlined_calls_near(const struct ksym_answer *function, const char *name,
+					 ksym_inlined_fn *each, void *context)
+{
+	KSYM_LOCK(function->object->kernel->store);
+	struct ksym_position position;
+	const enum ksym_reason reason = find_position(function, 0, &position);
+
+	if (!reason)
+		ksym_line_table_inlined_near(function->object->lines, &position, name, each,
+					     context);
+	return reason;
+}
+
 bool ksym_inlined_answer(struct ksym_object *object, const struct ksym_inlined_call *call,
 			 struct ksym_answer *answer)
 {
 	bool is_found = false;
 
-	for (size_t i = 0; i < call->start_count && (!is_found || ksym_is_cold_part(answer->symbol));
-	     i++)
+	for (size_t i = 0;
+	     i < call->start_count && (!is_found || ksym_is_cold_part(answer->symbol)); i++)
 		is_found = ksym_start_answer(object, call->starts[i], answer);
 	return is_found;
 }

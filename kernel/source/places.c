@@ -46,8 +46,9 @@ static bool is_trailing_part(const char *part, const char *path)
 }
 
 /*
- * Whether `file` is the whole path, perhaps after a kernel tree such as "/usr/src/linux-6.12/". Any
- * other folder could be part of the path: arch/arm64/kernel/signal.c is not kernel/signal.c.
+ * Whether `file` is the whole path, perhaps after a patch's "a/" or a kernel tree such as
+ * "/usr/src/linux-6.12/". Any other folder could be part of the path: arch/arm64/kernel/signal.c is
+ * not kernel/signal.c.
  */
 static bool is_whole_path(const char *file, const char *path)
 {
@@ -56,7 +57,7 @@ static bool is_whole_path(const char *file, const char *path)
 	/* Only an out-of-tree module has a file in no folder, and several may have the same. */
 	if (!strchr(path, '/') || !is_trailing_part(path, file))
 		return false;
-	if (!ksym_cut(&tree, "/"))
+	if (!ksym_cut(&tree, "/") || (tree.size == 1 && strchr("ab", *file)))
 		return true;
 	return strchr("/.", *file) &&
 	       ksym_bytes_start_with(ksym_cut_at_last(&tree, '/'), KSYM_LITERAL("linux"));

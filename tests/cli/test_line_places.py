@@ -44,7 +44,8 @@ class Places(harness.TestCase):
     def test_as_people_paste_it(self):
         line = toy.frames_of(7)[0][2]
         for form in ("main.c:{}", "./kernel/main.c:{}", "kernel/main.c:{}:12: error", "kernel/main.c:{}:\tMARK(7);",
-                     "(kernel/main.c:{})", "main.c:{} (discriminator 1)", "/usr/src/linux-6.12/kernel/main.c:{}"):
+                     "(kernel/main.c:{})", "main.c:{} (discriminator 1)", "/usr/src/linux-6.12/kernel/main.c:{}",
+                     "b/kernel/main.c:{}"):
             self.assertEqual(self.places(form.format(line)), [self.marked(7)])
         for file in "ain.c", "arch/other/kernel/main.c", "/linux/arch/other/kernel/main.c":
             self.assertEqual(self.find(f"{file}:{line}", status=1)[0]["reason_code"], "no-such-file")

@@ -70,8 +70,10 @@ class Answers(TestCase):
     def test_the_offset_of_a_member(self):
         answers = self.json_lines("type", *self.with_btf(), "queue.last.when", "queue->slots[5]", "queue_t.tag[3]")
         self.assertEqual([answer["offset"] for answer in answers], [8, 56, 83])
-        self.assertIn("no member wen", self.miss(*self.with_btf(), "queue.last.wen"))
-        self.assertIn("no element 8", self.miss(*self.with_btf(), "queue.slots[8]"))
+        self.assertEqual(self.json("type", *self.with_btf(), "queue->last->when")["offset"], 8)
+        self.assertIn("no member last.wen", self.miss(*self.with_btf(), "queue.last.wen"))
+        self.assertIn("no member slots[8]", self.miss(*self.with_btf(), "queue.slots[8]"))
+        self.refuses("type", *self.with_btf(), "queue.slots[-1]", saying=["is not NAME"])
 
     def test_prototypes_variables_and_enumerators(self):
         prototype = "long int second(struct queue *queue, const char *format, ...)"
@@ -82,6 +84,21 @@ class Answers(TestCase):
         self.assertEqual(self.json("type", *self.with_btf(), "second")["prototype"], prototype)
         self.assertEqual(self.json("type", *self.with_btf(), "state")["enumerators"],
                          [{"name": "IDLE", "value": 0}, {"name": "FAILED", "value": -5}])
+
+    def test_a_frame_from_another_build(self):
+        self.assertIn("another size", self.miss(*self.with_btf(), "second+0x4/0x81"))
+
+    def test_the_copies_and_parts_of_a_function(self):
+        for i, name in enumerate(("second.isra.0", "second.cold", "lonely.isra.0")):
+            self.m.vmlinux.symbol(name, ".text", 0x400 + 0x10 * i, 0x10, binding="local")
+        for query, doubt in (("second.isra.0", "other parameters"), ("second.isra.0+0x4/0x10", "other parameters"),
+                             (hex(self.m.text + 0x1404), "other parameters"), ("second.cold", "none"),
+                             ("second.cold+0x4/0x10", "none"), (hex(self.m.text + 0x1414), "none")):
+            answer = self.json("type", *self.with_btf(), query)
+            self.assertEqual(answer["name"], "second")
+            self.assertIn(doubt, answer.get("doubt", "none"), query)
+        for query in "lonely", "lonely.isra.0":
+            self.assertIn("not-in-btf: lonely.isra.0 is a function", self.miss(*self.with_btf(), query))
 
     def test_an_address_does_not_choose_among_functions_of_one_name(self):
         self.m.vmlinux.symbol("second", ".text", 0x400, 0x10, binding="local")
@@ -100,7 +117,8 @@ class Answers(TestCase):
 
     def test_a_name_as_it_is_pasted_from_c(self):
         wanted = self.lines(*self.with_btf(), "stamp")
-        for words in ["struct stamp"], ["struct", "stamp"], [" struct\tstamp *"], ["stamp;\r"], ["vmlinux:stamp"]:
+        for words in ["struct stamp"], ["struct", "stamp"], [" struct\tstamp *"], ["stamp;\r"], ["vmlinux:stamp"], \
+                ["const struct stamp *"]:
             self.assertEqual(self.lines(*self.with_btf(), *words), wanted)
 
     def test_many_names_give_what_each_gives_alone(self):
@@ -112,7 +130,7 @@ class Answers(TestCase):
         for query, words in {"queu": "misspelled: .*queue", "union queue": "other-kind: .*struct queue",
                              "nothing_like_it": "no-such-name", "jiffies": "not-in-btf: .*per-cpu",
                              "third": "not-in-btf: .*function", "nope:queue": "no-such-module",
-                             "second.isra.0": "may take other parameters"}.items():
+                             "second.isra.0": "no-such-name", "second.key": "has no members"}.items():
             self.assertRegex(self.miss(*self.with_btf(), query), words)
         self.assertIn("only declared", self.lines(*self.with_btf(), "opaque", status=1)[0])
         self.assertIn("no-types", self.miss(*self.source(), "queue"))

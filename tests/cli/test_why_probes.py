@@ -7,7 +7,7 @@ FEATURES = "ftrace_location", "kprobe_dispatcher", "kprobe_ftrace_handler", "vpr
 
 
 class Probes(explanations.TestCase):
-    def probe(self, name, features=FEATURES, refusal=REFUSAL, sites=(0,), sites_size=8):
+    def fact(self, name, features=FEATURES, refusal=REFUSAL, sites=(0,), sites_size=8):
         """Of the machine's functions, `first` has a call site and `third` is on the blacklist."""
         machine = Machine()
         elf, text = machine.vmlinux, machine.link + 0x1000
@@ -21,13 +21,20 @@ class Probes(explanations.TestCase):
             elf.symbol(symbol, ".init.data", offset, kind="notype")
         for i, symbol in enumerate(features):
             elf.symbol(symbol, ".text", 0x800 + 0x10 * i)
-        fact = self.why(name, "--vmlinux", self.file("vmlinux", elf), cause="present", status=0).fact("probe")
+        return self.why(name, "--vmlinux", self.file("vmlinux", elf), cause="present", status=0).fact("probe")
+
+    def probe(self, *arguments, **options):
+        fact = self.fact(*arguments, **options)
         return [(fact[kind], fact[f"{kind}_reason"]) for kind in ("ftrace", "kprobe")]
 
     def test_the_tables_decide(self):
         self.assertEqual(self.probe("first"), [(True, None), (True, None)])
         self.assertEqual(self.probe("second"), [(False, "notrace"), (False, "notrace")])
         self.assertEqual(self.probe("third"), [(False, "notrace"), (False, "blacklist")])
+
+    def test_an_address_is_not_advised_if_every_namesake_is_notrace(self):
+        self.assertIn("all that have it are notrace", self.fact("second", (*FEATURES, "count_symbols", "second"))["text"])
+        self.assertIn("give the probe an address", self.fact("first", (*FEATURES, "count_symbols", "first"))["text"])
 
     def test_kprobe_events_on_notrace(self):
         self.assertEqual(self.probe("second", refusal=b""), [(False, "notrace"), (True, None)])
