@@ -379,7 +379,7 @@ bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
 		return true;
 	if (message->wording)
 		add_part(draft, decoder, message);
-	else if (!line->frames && ksym_bytes_end_with(message->text, KSYM_LITERAL(":")))
+	else if (!line->frame_count && ksym_bytes_end_with(message->text, KSYM_LITERAL(":")))
 		draft->stack = NULL;
 	for (size_t i = 0; i < line->frame_count && !draft->is_over; i++)
 		add_frame(draft, decoder, &line->frames[i]);

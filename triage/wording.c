@@ -213,6 +213,7 @@ static const struct wording wordings[] = {
 	{ "%w: %e ilc:%d [#%d]", OOPS },
 	{ "%e [#%d]", OOPS },
 	{ "0x%a: %e [#%d]", OOPS },
+	{ "address %a: %e [#%d]", OOPS },
 	{ "%w: %e [#%d]", OOPS },
 	{ "Oops [#%d]$", OOPS },
 	{ "Oops - %w [#%d]$", OOPS },

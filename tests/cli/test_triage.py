@@ -96,8 +96,8 @@ class Mishaps(TestCase):
                     self.assertTrue(entry["title"].endswith(f" mishap_{thread} [mishaps]"), entry["title"])
                     self.assertEqual([(module["name"], module["flags"][0], module["in_stack"])
                                       for module in entry["modules"]], [("mishaps", "out-of-tree", True)])
-            self.assertEqual({(entry["kind"], entry["title"].split()[-2]) for entry in entries
-                              if entry["comm"] == "spin"}, {("soft-lockup", "mishap_spin"), ("rcu-stall", "mishap_spin")})
+            self.assertEqual({(entry["kind"], symbols(entry)[0]) for entry in entries if entry["comm"] == "spin"},
+                             {("soft-lockup", "mishap_spin"), ("rcu-stall", "mishap_spin")})
 
     def test_signatures_agree_between_kernels_and_differ_between_bugs(self):
         old, new = ({thread: found[thread]["signature"] for thread in MISHAPS if thread != "redzone"}
@@ -207,7 +207,8 @@ class Public(TestCase):
         for name, kind, title in (
                 ("kasan", "kasan", "KASAN: slab-use-after-free in __mutex_lock"),
                 ("kmsan", "kmsan", "KMSAN: uninit-value in virtqueue_add"),
-                ("shadow", "null-dereference", "NULL pointer dereference in __lock_acquire, called from add_wait_queue"),
+                ("shadow", "null-dereference",
+                 "NULL pointer dereference in __lock_acquire, called from add_wait_queue"),
                 ("lockdep", "lockdep", "Lockdep: circular locking dependency"),
                 ("cfi", "cfi", "CFI failure in syscall_trace_enter"),
                 ("mips", "page-fault", "Page fault in kthread_data"),

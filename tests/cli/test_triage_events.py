@@ -77,6 +77,18 @@ class Events(TestCase):
             log = WARNING + task() + trace("culprit") + END + f"Kernel panic - not syncing: {reason}\n"
             self.assertEqual([entry["kind"] for entry in self.entries(log)], ["panic", "warning"])
 
+    def test_the_stack_protector_names_its_function(self):
+        entry = self.entry("Kernel panic - not syncing: stack-protector: Kernel stack is corrupted in: f+0x10/0x80\n" +
+                           task() + trace("panic", "__stack_chk_fail", "f", "g"))
+        self.assertEqual(entry["title"], "Kernel panic: stack-protector: Kernel stack is corrupted in f")
+
+    def test_a_header_that_mail_has_wrapped(self):
+        header = "Oops: general protection fault, probably for non-canonical address 0xdead000000000108: 0000 [#1] SMP"
+        for word in "address", "0xdead", "0000 [":
+            entry = self.entry(header.replace(" " + word, "\n" + word) + "\nRIP: 0010:f+0x10/0x80\n")
+            self.assertEqual((entry["title"], entry["fault"]["address"]),
+                             ("General protection fault in f", "0xdead000000000108"), word)
+
     def test_a_lone_bug_does_not_take_the_next_warning(self):
         bug, warning = "BUG: Bad rss-counter state mm:00ab val:1\n", WARNING + task() + trace("culprit")
         self.assertEqual(len(self.entries(said_by("T7", bug) + said_by("T7", warning, seconds=13))), 2)
