@@ -137,7 +137,8 @@ void ksym_builtins_release(struct ksym_builtins *builtins)
 const struct ksym_builtin_module *ksym_builtins_module(const struct ksym_builtins *builtins,
 						       const char *name)
 {
-	const struct ksym_builtin_module key = { .name = ksym_loaded_name(name) };
+	const char *loaded_name = ksym_loaded_name(name);
+	const struct ksym_builtin_module key = { .name = loaded_name };
 
 	if (!builtins->modules.count || strpbrk(name, "/."))
 		return NULL;

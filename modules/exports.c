@@ -315,7 +315,7 @@ static struct ksym_export entry_at(const struct ksym_export_array *memory, struc
 	const uint64_t place = memory->address + entry * field_size(memory, layout);
 
 	if (address_field(memory, layout, entry + 1) <= place)
-		return (struct ksym_export){ .name = KSYM_LITERAL("") };
+		return (struct ksym_export){ .name = ksym_bytes_of("") };
 	return (struct ksym_export){ .name = string_field(memory, layout, entry + 1) };
 }
 

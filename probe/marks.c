@@ -84,8 +84,8 @@ static unsigned int mark_for(const struct marker *marker, enum ksym_code_table w
 
 	if (offset != first.offset)
 		return 0;
-	return (first.is_branch ? KSYM_MARK_MAY_BE_NOP : 0) |
-	       (which == KSYM_ALTERNATIVES ? 0 : KSYM_MARK_RESERVED);
+	return (first.is_branch ? KSYM_MARK_MAY_BE_NOP : 0U) |
+	       (which == KSYM_ALTERNATIVES ? 0U : KSYM_MARK_RESERVED);
 }
 
 static int mark_from_table(const struct marker *marker, enum ksym_code_table which)
