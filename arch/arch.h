@@ -66,6 +66,7 @@ struct ksym_loader_facts {
 	uint32_t reloc_table; /* SHT_REL or SHT_RELA */
 	const char *stub_sections[3]; /* it fills these, in the configurations that have them */
 	const char *own_symbol; /* that it supplies or overlooks, though nothing exports it */
+	bool branches_always_reach; /* from anywhere among the modules to any kernel code */
 	bool always_strict_rwx; /* CONFIG_STRICT_MODULE_RWX cannot be turned off */
 	bool has_other_firmware_keys; /* than those of EFI */
 	bool reserves_percpu; /* per-cpu variables must fit PERCPU_MODULE_RESERVE */

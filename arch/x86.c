@@ -69,6 +69,7 @@ const struct ksym_arch_info ksym_x86 = {
 			 { R_386_PC32, KSYM_RELOC_FROM_END, 32 },
 			 { R_386_PLT32, KSYM_RELOC_FROM_END, 32 } },
 	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_REL,
-		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .always_strict_rwx = true },
+		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .branches_always_reach = true,
+		    .always_strict_rwx = true },
 	.probes = &ksym_x86_probes,
 };

@@ -185,7 +185,7 @@ const struct ksym_arch_info ksym_x86_64 = {
 			 { R_X86_64_PC32, KSYM_RELOC_FROM_END, 32 },
 			 { R_X86_64_PLT32, KSYM_RELOC_FROM_END, 32 } },
 	.loader = { loader_relocs, KSYM_COUNT(loader_relocs), SHT_RELA,
-		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .always_strict_rwx = true,
-		    .reserves_percpu = true },
+		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .branches_always_reach = true,
+		    .always_strict_rwx = true, .reserves_percpu = true },
 	.probes = &ksym_x86_probes,
 };

@@ -1,6 +1,7 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <string.h>
 
 int ksym_library_load(struct ksym_library *library, struct ksym_error *err)
@@ -10,10 +11,13 @@ int ksym_library_load(struct ksym_library *library, struct ksym_error *err)
 
 	if (library->loaded)
 		return 0;
+	errno = 0;
 
 	void *handle = dlopen(library->file, RTLD_LAZY | RTLD_LOCAL);
 	char *slot = library->slots;
 
+	if (!handle && errno == ENOMEM)
+		return ksym_fail_memory(err);
 	if (!handle)
 		return ksym_fail(err, KSYM_EUNSUPPORTED, "install the library %s: %s",
 				 library->file, dlerror());

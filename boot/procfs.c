@@ -336,7 +336,7 @@ static bool shows_boot(const struct ksym_root *root, size_t folder)
 /* A boot comes from the first folder that shows one. */
 static bool choose_folders(const struct ksym_root *root, struct ksym_root *chosen)
 {
-	*chosen = (struct ksym_root){ .is_host = root->is_host };
+	*chosen = (struct ksym_root){ .is_host = root->is_host, root->out_of_memory };
 	for (size_t i = 0; i < root->folders.count; i++) {
 		const bool is_wanted = chosen->folders.count ? has_rest_of_sysfs(root, i, chosen) :
 							       shows_boot(root, i);

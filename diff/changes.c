@@ -222,7 +222,11 @@ static int check_overlap(const struct ksym_diff *diff, struct ksym_error *err)
 
 int ksym_diff_exports(struct ksym_diff *diff, struct ksym_error *err)
 {
-	if (ksym_on_both_sides(read_side, diff, err) || check_overlap(diff, err))
+	if (ksym_on_both_sides(read_side, diff, err))
+		return (int)err->status;
+	if (ksym_diff_lacked_memory(diff))
+		return ksym_fail_memory(err);
+	if (check_overlap(diff, err))
 		return (int)err->status;
 
 	KSYM_FREED bool *is_new_name = calloc(diff->exports[KSYM_NEW].count + 1, sizeof(bool));
@@ -238,5 +242,6 @@ int ksym_diff_exports(struct ksym_diff *diff, struct ksym_error *err)
 	note_limits(&comparison, KSYM_OLD);
 	note_limits(&comparison, KSYM_NEW);
 	ksym_sort(&diff->changes, compare_changes);
-	return comparison.out_of_memory ? ksym_fail_memory(err) : 0;
+	return comparison.out_of_memory || ksym_diff_lacked_memory(diff) ? ksym_fail_memory(err) :
+									   0;
 }

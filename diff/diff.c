@@ -85,6 +85,17 @@ void ksym_diff_release(struct ksym_diff *diff)
 	free(diff->sizes.items);
 }
 
+bool ksym_diff_lacked_memory(const struct ksym_diff *diff)
+{
+	for (const struct ksym_side *side = diff->sides; side < diff->sides + KSYM_SIDES; side++) {
+		struct ksym_kernel *kernel = side->kernel ?: side->module_kernel;
+
+		if (kernel && ksym_finder_lacked_memory(ksym_kernel_finder(kernel)))
+			return true;
+	}
+	return false;
+}
+
 bool ksym_diff_concerns(const struct ksym_diff *diff, const char *symbol)
 {
 	return !diff->importers.count || ksym_first(importer, &diff->importers,
@@ -102,10 +113,9 @@ static bool stops(const struct ksym_change *change, const struct ksym_importer *
 	switch (change->kind) {
 	case KSYM_CHANGE_REMOVED:
 	case KSYM_CHANGE_RENAMED:
-		return !import->weak;
+		return !import->weak && !ksym_is_layout(import);
 	case KSYM_CHANGE_LICENCE:
-		return !import->weak && now->gpl_only &&
-		       !ksym_licence_is_gpl(ksym_elf_modinfo(elf, "license", NULL));
+		return !import->weak && now->gpl_only && ksym_module_is_proprietary(elf);
 	case KSYM_CHANGE_NAMESPACE:
 		return !ksym_namespace_allows(ksym_bytes_of(now->namespace ?: ""), elf,
 					      importer->name);

@@ -85,6 +85,9 @@ int ksym_diff_sizes(struct ksym_diff *diff, struct ksym_error *err);
 /* Sets each importer's `verdict` and `is_stopped`, after either of those. */
 int ksym_diff_judge(struct ksym_diff *diff, struct ksym_error *err);
 
+/* Whether a side's files may have seemed absent for that reason. */
+bool ksym_diff_lacked_memory(const struct ksym_diff *diff);
+
 /* Whether an importer uses the symbol, or there are none. */
 bool ksym_diff_concerns(const struct ksym_diff *diff, const char *symbol);
 

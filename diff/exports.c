@@ -153,7 +153,6 @@ static void choose_files(struct reader *reader, struct ksym_module_index *index)
 		else
 			want_record(reader, *path, NULL);
 	}
-	reader->out_of_memory |= index->finder->out_of_memory;
 }
 
 static void read_files(struct reader *reader)

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "kernel/types.h"
+#include "modules/imports.h"
 #include "modules/installed.h"
 
 int ksym_open_module(const char *path, struct ksym_file **out,
@@ -18,7 +19,7 @@ int ksym_open_module(const char *path, struct ksym_file **out,
 		return ksym_fail_in(err, path);
 	if ((*out)->source != KSYM_FROM_KO)
 		return ksym_fail(err, KSYM_EKIND, "%s: is a kernel, not a module", path);
-	ksym_module_name(ksym_bytes_of(ksym_elf_modinfo((*out)->elf, "name", NULL) ?: path), name);
+	ksym_module_own_name((*out)->elf, path, name);
 	return 0;
 }
 

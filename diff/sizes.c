@@ -250,7 +250,8 @@ static bool add_modules(struct job *job)
 	for (size_t i = 0; i < KSYM_SIDES; i++) {
 		const size_t unknown = presences[i].unknown;
 
-		is_whole &= presences[i].finder ? !presences[i].finder->out_of_memory : !unknown;
+		is_whole &=
+			presences[i].finder || !unknown; /* a lone module's path is only copied */
 		if (unknown)
 			is_whole &= ksym_side_note(&sides[i],
 						   "it has no file to compare for %zu module%s",
@@ -305,7 +306,7 @@ int ksym_diff_sizes(struct ksym_diff *diff, struct ksym_error *err)
 {
 	KSYM_CLEANUP(release_job) struct job job = { .diff = diff };
 
-	if (!find_pairs(&job))
+	if (!find_pairs(&job) || ksym_diff_lacked_memory(diff))
 		return ksym_fail_memory(err);
 	if (!job.pairs.count)
 		return ksym_fail(

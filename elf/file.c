@@ -1,5 +1,7 @@
 #include "elf/file.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 
 bool ksym_elf_has_magic(struct ksym_bytes bytes)
@@ -89,7 +91,12 @@ int ksym_elf_open(struct ksym_blob storage, struct ksym_elf **out, struct ksym_e
 	if (storage.bytes.size < sizeof(Elf64_Ehdr))
 		return fail_truncated(elf, sizeof(Elf64_Ehdr), err);
 	pthread_once(&once, start_libelf);
+
+	/* libelf's error numbers are private, so only errno tells a lack of memory from damage. */
+	errno = 0;
 	elf->handle = elf_memory((char *)storage.bytes.data, storage.bytes.size);
+	if (!elf->handle && errno == ENOMEM)
+		return ksym_fail_memory(err);
 	if (!elf->handle || !gelf_getehdr(elf->handle, &header))
 		return ksym_fail(err, KSYM_EDAMAGED, "is damaged: its ELF header is not valid");
 	if (read_sections(elf, &header, err))

@@ -165,6 +165,17 @@ void explain_modprobe(struct explanation *why, const char *module, const char *p
 			"load %s%s%s", module, purpose, where_it_runs(why));
 }
 
+/* For a module that depmod has not seen. insmod cannot read from an archive. */
+void explain_insmod(struct explanation *why, const char *module, const struct ksym_path *path)
+{
+	const char *command =
+		explain_phrase(why, "sudo insmod %s", explain_shell_word(why, path->shown));
+
+	explain_command(why, path->member ? NULL : command,
+			"load %s first, or install it and run depmod so that modprobe finds it",
+			module);
+}
+
 /* `release` may be empty. `variables` is empty, or starts with a space. */
 void explain_make(struct explanation *why, const char *release, const char *variables)
 {

@@ -21,7 +21,8 @@ struct explanation *explain_start(struct ksym_kernel *kernel, const char *query)
 
 struct ksym_explanation *explain_finish(struct explanation *why, char *message, size_t size)
 {
-	if (why && explain_allocated(why, !ksym_kernel_finder(why->kernel)->out_of_memory) &&
+	if (why &&
+	    explain_allocated(why, !ksym_finder_lacked_memory(ksym_kernel_finder(why->kernel))) &&
 	    !why->failure.status) {
 		why->result.facts = why->head.next;
 		return &why->result;

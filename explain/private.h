@@ -93,6 +93,7 @@ void explain_attempts(struct explanation *why, struct ksym_object *object, enum 
 void explain_install(struct explanation *why, enum ksym_package package, const char *purpose);
 void explain_make(struct explanation *why, const char *release, const char *variables);
 void explain_modprobe(struct explanation *why, const char *module, const char *purpose);
+void explain_insmod(struct explanation *why, const char *module, const struct ksym_path *path);
 
 /* A fix that runs `ksym VERB NAME` on the same kernel. */
 void explain_suggest(struct explanation *why, const char *verb, const char *name,

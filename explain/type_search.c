@@ -245,7 +245,7 @@ static int search_installed(struct ksym_type_search *search, struct ksym_error *
 		if (object)
 			rc = search_object(search, object, name, err);
 	}
-	return !rc && finder->out_of_memory ? ksym_fail_memory(err) : rc;
+	return !rc && ksym_finder_lacked_memory(finder) ? ksym_fail_memory(err) : rc;
 }
 
 /* A module's BTF leaves the core kernel's types to the core. */

@@ -204,8 +204,7 @@ int ksym_file_read_exports(struct ksym_file *file, const struct ksym_identity *w
 		vermagic = read_kernel(file, want, &exports);
 	else if (ksym_elf_modinfo(file->elf, "intree", NULL))
 		vermagic = ksym_elf_modinfo(file->elf, "vermagic", NULL);
-	file->is_proprietary =
-		is_module && !ksym_licence_is_gpl(ksym_elf_modinfo(file->elf, "license", NULL));
+	file->is_proprietary = is_module && ksym_module_is_proprietary(file->elf);
 	if (!write_copy(&exports, vermagic, &copy) || !read_copy(file, &copy, copy.bytes))
 		return ksym_fail_memory(err);
 	if (!is_module && exports.count && key.build_id.size)

@@ -418,7 +418,7 @@ static bool try_everything(struct ksym_search *search)
 void ksym_search_run(struct ksym_search *search)
 {
 	try_everything(search);
-	if (search->module && search->finder->out_of_memory && !search->found)
+	if (search->module && ksym_finder_lacked_memory(search->finder) && !search->found)
 		lack_memory(search);
 	free(search->stamps.items);
 	if (search->attempts->out_of_memory)

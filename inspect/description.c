@@ -35,6 +35,8 @@ static int find_exporters(struct ksym_kernel *kernel, const struct ksym_imports 
 			return ksym_fail_memory(err);
 	}
 	ksym_sort(&description->imports, compare_imports);
+	if (ksym_finder_lacked_memory(ksym_kernel_finder(kernel)))
+		return ksym_fail_memory(err);
 	return ksym_fail_as(err, &exporters->failure);
 }
 
@@ -49,8 +51,7 @@ static int describe_file(struct ksym_kernel *kernel, const struct ksym_path *pat
 
 	const struct ksym_elf *elf = description->file->elf;
 
-	ksym_module_name(ksym_bytes_of(ksym_elf_modinfo(elf, "name", NULL) ?: path->shown),
-			 description->name);
+	ksym_module_own_name(elf, path->shown, description->name);
 	description->is_signed = ksym_module_is_signed(elf);
 	if (ksym_modinfo_parse(ksym_elf_bytes_named(elf, ".modinfo"), "", &description->info,
 			       err) ||
@@ -104,6 +105,19 @@ static int fail_no_file(struct ksym_kernel *kernel, const char *name, struct ksy
 			 name);
 }
 
+bool ksym_modules_meant(struct ksym_kernel *kernel, const char *word, struct ksym_names *modules)
+{
+	KSYM_LOCK(ksym_kernel_store(kernel));
+	struct ksym_finder *finder = ksym_kernel_finder(kernel);
+
+	/* An alias may have a slash too, as devname:net/tun does. */
+	if (ksym_is_module_path(word) ? access(word, F_OK) != 0 :
+					!ksym_finder_has(finder, ksym_loaded_name(word)))
+		ksym_modules_with_alias(finder, word, modules);
+	return (modules->count || ksym_names_add(modules, strdup(word))) &&
+	       !ksym_finder_lacked_memory(finder);
+}
+
 int ksym_describe_module(struct ksym_kernel *kernel, const char *name,
 			 struct ksym_description *description, struct ksym_error *err)
 {
@@ -118,7 +132,7 @@ int ksym_describe_module(struct ksym_kernel *kernel, const char *name,
 
 	if (path)
 		return describe_file(kernel, path, description, err);
-	if (is_path || finder->out_of_memory)
+	if (is_path || ksym_finder_lacked_memory(finder))
 		return ksym_fail_memory(err);
 
 	const int rc = describe_builtin(kernel, description, err);
@@ -163,7 +177,7 @@ int ksym_find_importers(struct ksym_kernel *kernel, const char *symbol,
 						    consider_import, &search);
 
 	ksym_absent_modules(finder, &absent);
-	if (searched < 0 || search.out_of_memory || finder->out_of_memory)
+	if (searched < 0 || search.out_of_memory || ksym_finder_lacked_memory(finder))
 		return ksym_fail_memory(err);
 	if (!searched)
 		return ksym_fail(

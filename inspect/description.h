@@ -21,6 +21,9 @@ struct ksym_description {
 	struct ksym_exports exports;
 };
 
+/* As for modinfo: the modules of which `word` is an alias, or else itself. False without memory. */
+bool ksym_modules_meant(struct ksym_kernel *kernel, const char *word, struct ksym_names *modules);
+
 /* `name` is a module's, or the path of a file. Errors name it. */
 int ksym_describe_module(struct ksym_kernel *kernel, const char *name,
 			 struct ksym_description *description, struct ksym_error *err);

@@ -8,6 +8,9 @@ struct ksym_blob ksym_config_read(const struct ksym_kernel *kernel);
 struct ksym_blob ksym_os_release_read(const struct ksym_kernel *kernel);
 bool ksym_config_has(const struct ksym_kernel *kernel, const char *option);
 
+#define KSYM_SIG_ENFORCE "/sys/module/module/parameters/sig_enforce"
+#define KSYM_LOCKDOWN "/sys/kernel/security/lockdown"
+
 /* Whether it is known to refuse unsigned modules, as under Secure Boot's lockdown. */
 bool ksym_requires_signatures(const struct ksym_kernel *kernel);
 

@@ -63,6 +63,8 @@ static void read_sources(struct ksym_exporters *exporters, struct ksym_kernel *k
 	const struct ksym_object_symbols *symbols = ksym_object_symbols(kernel->core);
 	struct ksym_file *file = exports_file(exporters, kernel->core);
 
+	if (symbols->failure == KSYM_NO_MEMORY)
+		ksym_fail_memory(&exporters->failure);
 	exporters->kernel = kernel;
 	exporters->core_file = file;
 	exporters->index.finder = &kernel->finder;
@@ -245,17 +247,24 @@ static bool find_in_loaded(struct ksym_exporters *exporters, const char *name,
 	return false;
 }
 
+/* Following the path of each of thousands of files would take longer than all the rest. */
 static void consult_unindexed(struct ksym_exporters *exporters)
 {
-	KSYM_CLEANUP(ksym_paths_release) struct ksym_paths paths = { 0 };
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names names = { 0 };
+	struct ksym_finder *finder = &exporters->kernel->finder;
 
-	ksym_installed_files(&exporters->kernel->finder, &paths);
-	ksym_each(path, &paths) {
+	ksym_finder_list(finder, &names);
+	ksym_each(name, &names) {
+		if (ksym_module_index_has(&exporters->index,
+					  ksym_finder_listed_path(finder, *name)))
+			continue;
+
+		KSYM_FREED struct ksym_path *path = ksym_installed_file(finder, *name);
 		const size_t count = exporters->modules.count;
 		const struct ksym_exporter *module =
-			ksym_module_index_has(&exporters->index, (*path)->shown) ?
-				NULL :
-				consult(exporters, (*path)->shown);
+			path && !ksym_module_index_has(&exporters->index, path->shown) ?
+				consult(exporters, *name) :
+				NULL;
 
 		/* Most export nothing, and there may be thousands. */
 		if (module && exporters->modules.count > count && !has_exports(module))

@@ -226,7 +226,7 @@ bool ksym_likely_modules(struct ksym_kernel *kernel, const char *name, struct ks
 	     end++)
 		is_whole &= ksym_names_add(modules, strndup(stem, (size_t)(end - stem)));
 	ksym_finder_list_given(&kernel->finder, modules);
-	return is_whole && !kernel->finder.out_of_memory;
+	return is_whole && !ksym_finder_lacked_memory(&kernel->finder);
 }
 
 static void search_unloaded(struct finding *finding)

@@ -234,7 +234,7 @@ static void save_installed(struct saver *saver)
 		save_object(saver, object);
 	if (saver->snapshot->chosen == KSYM_SAVE_ALL)
 		save_unloaded_modules(saver);
-	if (!saver->rc && ksym_kernel_finder(saver->kernel)->out_of_memory)
+	if (!saver->rc && ksym_finder_lacked_memory(ksym_kernel_finder(saver->kernel)))
 		saver->rc = ksym_fail_memory(saver->err);
 }
 

@@ -45,12 +45,15 @@ bool ksym_is_module_file(const char *name)
 	return false;
 }
 
-static struct ksym_path *locate(const struct ksym_finder *finder,
-				const struct ksym_module_file *file)
+static struct ksym_path *locate(struct ksym_finder *finder, const struct ksym_module_file *file)
 {
-	if (file->folder == OUTSIDE_ROOT)
-		return ksym_path_new(file->path);
-	return ksym_root_locate_in(finder->root, file->folder, file->path);
+	if (file->folder != OUTSIDE_ROOT)
+		return ksym_root_locate_in(finder->root, file->folder, file->path);
+
+	struct ksym_path *path = ksym_path_new(file->path);
+
+	finder->out_of_memory |= !path;
+	return path;
 }
 
 /* Links to folders are followed only at the top, where they cannot multiply the walk. */
@@ -73,6 +76,7 @@ static void walk(struct ksym_finder *finder, struct ksym_catalogue *catalogue,
 	KSYM_CLEANUP(ksym_folder_close) struct ksym_folder folder = ksym_folder_open(found);
 	const bool is_stock_top = depth == 0 && tree->priority == IN_STOCK;
 
+	finder->out_of_memory |= folder.out_of_memory;
 	while (ksym_folder_next(&folder) && finder->entries_seen++ < ENTRY_LIMIT) {
 		const bool is_module = folder.type != DT_DIR && ksym_is_module_file(folder.name);
 		struct ksym_module_file inner = *tree;
@@ -153,16 +157,16 @@ static struct ksym_catalogue files_of(const struct ksym_catalogue *all, const ch
 	return (struct ksym_catalogue){ end ? all->items + first : NULL, .count = end - first };
 }
 
-static bool visit_files(const struct ksym_finder *finder, struct ksym_catalogue files,
+static bool visit_files(struct ksym_finder *finder, struct ksym_catalogue files,
 			ksym_visit_fn *visit, void *context)
 {
 	ksym_each(file, &files) {
 		KSYM_FREED struct ksym_path *path = locate(finder, file);
 
-		if (finder->out_of_memory || (path && visit(context, path)))
+		if (ksym_finder_lacked_memory(finder) || (path && visit(context, path)))
 			return true;
 	}
-	return finder->out_of_memory;
+	return ksym_finder_lacked_memory(finder);
 }
 
 bool ksym_finder_is_weak_update(struct ksym_finder *finder, const char *module,
@@ -219,7 +223,16 @@ void ksym_finder_list_given(struct ksym_finder *finder, struct ksym_names *modul
 	ksym_names_sort(modules);
 }
 
+const char *ksym_finder_listed_path(struct ksym_finder *finder, const char *module)
+{
+	struct ksym_catalogue files = files_of(given(finder), module);
+
+	if (!files.count)
+		files = files_of(installed(finder), module);
+	return files.count ? files.items->path : NULL;
+}
+
 bool ksym_finder_has(struct ksym_finder *finder, const char *module)
 {
-	return files_of(given(finder), module).count || files_of(installed(finder), module).count;
+	return ksym_finder_listed_path(finder, module);
 }

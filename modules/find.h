@@ -1,8 +1,6 @@
 /* Where a module's files may be. Whether one is the right build is for the caller to judge. */
 #pragma once
 
-#include <stdatomic.h>
-
 #include "root/root.h"
 
 struct ksym_catalogue {
@@ -29,6 +27,12 @@ struct ksym_finder {
 
 void ksym_finder_release(struct ksym_finder *finder);
 
+/* Whether a file or a module may have been missed for that reason. */
+static inline bool ksym_finder_lacked_memory(const struct ksym_finder *finder)
+{
+	return finder->out_of_memory || *finder->root->out_of_memory;
+}
+
 /* Offers each file of this module in `trees`. */
 bool ksym_finder_visit_given(struct ksym_finder *finder, const char *module, ksym_visit_fn *visit,
 			     void *context);
@@ -48,6 +52,9 @@ void ksym_finder_list(struct ksym_finder *finder, struct ksym_names *modules);
 void ksym_finder_list_given(struct ksym_finder *finder, struct ksym_names *modules);
 
 bool ksym_finder_has(struct ksym_finder *finder, const char *module);
+
+/* The path under which a module's best file was listed, with no link followed; or NULL. */
+const char *ksym_finder_listed_path(struct ksym_finder *finder, const char *module);
 
 /* Whether libkmod, which is loaded on demand, can read depmod's indexes for the release. */
 bool ksym_kmod_open(struct ksym_finder *finder);

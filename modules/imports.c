@@ -1,7 +1,5 @@
 #include "modules/imports.h"
 
-#include <fnmatch.h>
-
 #include "base/text.h"
 #include "modules/signature.h"
 
@@ -133,8 +131,7 @@ bool ksym_imports_list(const struct ksym_elf *module, bool extended, struct ksym
 		read_extended_versions(module, imports);
 	else if (imports->versioned)
 		read_versions(module, imports);
-	ksym_keep_if(import, imports,
-		     import->has_crc || strcmp(import->name, KSYM_MODULE_LAYOUT) != 0);
+	ksym_keep_if(import, imports, import->has_crc || !ksym_is_layout(import));
 	return true;
 }
 
@@ -151,24 +148,53 @@ bool ksym_module_is_signed(const struct ksym_elf *module)
 	return ksym_signature_kind(module->storage.bytes) != KSYM_UNSIGNED;
 }
 
-bool ksym_licence_is_gpl(const char *licence)
+char *ksym_module_own_name(const struct ksym_elf *module, const char *path,
+			   char name[static KSYM_MODULE_NAME_SIZE])
 {
-	const char *compatible = "@(GPL|GPL v2|GPL and additional rights|Dual @(BSD|MIT|MPL)/GPL)";
-
-	return licence && fnmatch(compatible, licence, FNM_EXTMATCH) == 0;
+	return ksym_module_name(ksym_bytes_of(ksym_elf_modinfo(module, "name", NULL) ?: path),
+				name);
 }
 
-/* EXPORT_SYMBOL_FOR_MODULES(), since Linux 6.16. */
-static bool names_module(struct ksym_bytes list, const char *module_name)
+bool ksym_module_claims_gpl(const struct ksym_elf *module)
 {
-	KSYM_FREED char *patterns = ksym_text_copy(list);
+	static const char *const compatible[] = {
+		"GPL",		"GPL v2",	"GPL and additional rights",
+		"Dual BSD/GPL", "Dual MIT/GPL", "Dual MPL/GPL",
+	};
+	const char *licence = ksym_elf_modinfo(module, "license", NULL);
 
-	for (char *dash = patterns; dash && (dash = strchr(dash, '-'));)
-		*dash = '_';
-	for (char *rest = patterns, *pattern; (pattern = strsep(&rest, ","));)
-		if (fnmatch(pattern, module_name, 0) == 0)
+	for (size_t i = 0; licence && i < KSYM_COUNT(compatible); i++)
+		if (strcmp(licence, compatible[i]) == 0)
 			return true;
 	return false;
+}
+
+/* The loader knows two modules by name, whose claim it does not believe. */
+bool ksym_module_is_proprietary(const struct ksym_elf *module)
+{
+	const char *name = ksym_elf_modinfo(module, "name", NULL) ?: "";
+
+	return !ksym_module_claims_gpl(module) || strcmp(name, "driverloader") == 0 ||
+	       strcmp(name, "lve") == 0;
+}
+
+/* In an item of EXPORT_SYMBOL_FOR_MODULES(), since Linux 6.16, only a final star is special. */
+static bool is_named(struct ksym_bytes item, const char *module_name)
+{
+	const bool is_prefix = ksym_cut(&item, "*");
+
+	for (size_t i = 0; i < item.size; i++)
+		if (!module_name[i] || module_name[i] != (item.data[i] == '-' ? '_' : item.data[i]))
+			return false;
+	return is_prefix || !module_name[item.size];
+}
+
+static bool names_module(struct ksym_bytes list, const char *module_name)
+{
+	for (struct ksym_bytes item; (item = ksym_cut_at_last(&list, ',')).data;)
+		if (is_named(item, module_name))
+			return true;
+	return is_named(list, module_name);
 }
 
 bool ksym_namespace_allows(struct ksym_bytes namespace, const struct ksym_elf *module,

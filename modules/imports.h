@@ -2,6 +2,7 @@
 #pragma once
 
 #include "modules/exports.h"
+#include "modules/list.h"
 
 struct ksym_import {
 	const char *name; /* borrowed from the file */
@@ -23,6 +24,11 @@ struct ksym_imports {
 
 /* The CRC of this symbol stands for the layout of struct module. */
 #define KSYM_MODULE_LAYOUT "module_layout"
+
+static inline bool ksym_is_layout(const struct ksym_import *import)
+{
+	return strcmp(import->name, KSYM_MODULE_LAYOUT) == 0;
+}
 
 /*
  * Fails unless this is a whole module with its symbols. `module` is NULL for a file that is not
@@ -50,8 +56,13 @@ static inline bool ksym_crc_differs(const struct ksym_import *import,
 
 bool ksym_module_is_signed(const struct ksym_elf *module);
 
-/* `licence` may be NULL. */
-bool ksym_licence_is_gpl(const char *licence);
+/* The kernel goes by the name inside, whatever the file is called. Returns `name`. */
+char *ksym_module_own_name(const struct ksym_elf *module, const char *path,
+			   char name[static KSYM_MODULE_NAME_SIZE]);
+
+/* What its licence says; and whether the loader keeps GPL-only symbols from it. */
+bool ksym_module_claims_gpl(const struct ksym_elf *module);
+bool ksym_module_is_proprietary(const struct ksym_elf *module);
 
 /* Whether the module imports the namespace or, for "module:a,b-*", is one that it names. */
 bool ksym_namespace_allows(struct ksym_bytes namespace, const struct ksym_elf *module,

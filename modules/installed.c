@@ -1,5 +1,7 @@
 #include "modules/installed.h"
 
+#include <fnmatch.h>
+
 #include "base/text.h"
 #include "modules/list.h"
 
@@ -19,7 +21,9 @@ static struct ksym_path *read_list(const struct ksym_finder *finder, const char 
 	KSYM_FREED struct ksym_path *path =
 		ksym_locate_module_list(finder->root, finder->release, list);
 
-	return path && !ksym_path_read(path, text, KSYM_IGNORE) ? KSYM_TAKE(path) : NULL;
+	if (!path || ksym_root_note(finder->root, ksym_path_read(path, text, KSYM_IGNORE)))
+		return NULL;
+	return KSYM_TAKE(path);
 }
 
 bool ksym_is_builtin(const struct ksym_finder *finder, const char *name)
@@ -69,7 +73,8 @@ struct ksym_path *ksym_installed_file(struct ksym_finder *finder, const char *mo
 {
 	struct ksym_path *path = NULL;
 
-	ksym_finder_visit(finder, module, take_first, &path);
+	if (ksym_finder_visit(finder, module, take_first, &path) && !path)
+		finder->out_of_memory = true;
 	return path;
 }
 
@@ -127,15 +132,71 @@ char *ksym_module_index_exporter(const struct ksym_module_index *index, const ch
 		return ksym_kmod_exporter(index->finder, symbol);
 
 	const struct ksym_bytes text = index->symbols.bytes;
-	KSYM_FREED char *key = ksym_format("symbol:%s ", symbol);
-	const uint8_t *at = key ? memmem(text.data, text.size, key, strlen(key)) : NULL;
+	const char *key = ksym_sprintf("symbol:%s ", symbol);
+	const uint8_t *at = memmem(text.data, text.size, key, strlen(key));
 
 	if (!at)
 		return NULL;
 
 	struct ksym_bytes rest = ksym_bytes_from(text, (size_t)(at - text.data) + strlen(key));
+	char *module = ksym_text_copy(ksym_text_word(&rest));
 
-	return ksym_text_copy(ksym_text_word(&rest));
+	index->finder->out_of_memory |= !module;
+	return module;
+}
+
+/* As in kmod, a dash is as good as an underscore, unless it is in a range such as [0-9]. */
+static const char *with_underscores(char *alias)
+{
+	bool in_range = false;
+
+	for (char *c = alias; *c; c++) {
+		in_range = *c == '[' || (in_range && *c != ']');
+		if (*c == '-' && !in_range)
+			*c = '_';
+	}
+	return alias;
+}
+
+static void add_if_alias(struct ksym_finder *finder, const char *alias, struct ksym_bytes pattern,
+			 struct ksym_bytes module, struct ksym_names *modules)
+{
+	char text[PATH_MAX], name[KSYM_MODULE_NAME_SIZE];
+
+	if (!pattern.size)
+		return;
+	ksym_format_into(text, "%.*s", (int)ksym_min(pattern.size, PATH_MAX), pattern.data);
+	if (fnmatch(with_underscores(text), alias, 0) == 0 &&
+	    !ksym_names_add(modules, strdup(ksym_module_name(module, name))))
+		finder->out_of_memory = true;
+}
+
+void ksym_modules_with_alias(struct ksym_finder *finder, const char *alias,
+			     struct ksym_names *modules)
+{
+	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob loadable = { 0 }, built_in = { 0 };
+
+	alias = with_underscores(ksym_sprintf("%s", alias));
+	free(read_list(finder,
+		       ksym_starts_with(alias, "symbol:") ? "modules.symbols" : "modules.alias",
+		       &loadable));
+	for (struct ksym_bytes text = loadable.bytes, line; ksym_text_line(&text, &line);) {
+		if (!ksym_bytes_equal(ksym_text_word(&line), KSYM_LITERAL("alias")))
+			continue;
+
+		const struct ksym_bytes pattern = ksym_text_word(&line);
+
+		add_if_alias(finder, alias, pattern, ksym_text_word(&line), modules);
+	}
+	if (!modules->count)
+		free(read_list(finder, "modules.builtin.modinfo", &built_in));
+	for (struct ksym_cursor entries = { .bytes = built_in.bytes };
+	     ksym_cursor_left(&entries);) {
+		const struct ksym_bytes entry = ksym_bytes_of(ksym_cursor_string(&entries));
+
+		add_if_alias(finder, alias, ksym_find_text(entry, ".alias="), entry, modules);
+	}
+	ksym_names_sort(modules);
 }
 
 /* Each line of modules.dep is a file, a colon and the files that it needs. */

@@ -10,6 +10,10 @@ struct ksym_path *ksym_locate_module_list(const struct ksym_root *root, const ch
 /* Whether modules.builtin lists this module. */
 bool ksym_is_builtin(const struct ksym_finder *finder, const char *name);
 
+/* Adds the modules that answer to an alias, such as fs-xfs; or else those that are built in. */
+void ksym_modules_with_alias(struct ksym_finder *finder, const char *alias,
+			     struct ksym_names *modules);
+
 /* Whether the tree of a release's own modules is there; or that of any release. */
 bool ksym_modules_installed(const struct ksym_root *root, const char *release);
 bool ksym_any_modules_installed(const struct ksym_root *root);

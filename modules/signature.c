@@ -100,6 +100,7 @@ int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *ke
 #else
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <openssl/cms.h>
 #include <openssl/err.h>
 
@@ -107,7 +108,8 @@ int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *ke
 #define LIBCRYPTO(X) X(OPENSSL_sk_new_null) X(OPENSSL_sk_push) X(OPENSSL_sk_pop) X(OPENSSL_sk_num) \
 	X(OPENSSL_sk_free) X(d2i_X509) X(X509_free) X(d2i_CMS_ContentInfo) X(CMS_ContentInfo_free) \
 	X(CMS_get1_certs) X(CMS_verify) X(BIO_new_mem_buf) X(BIO_free) X(ERR_get_error) \
-	X(ERR_clear_error)
+	X(ERR_clear_error) X(OPENSSL_sk_value) X(CMS_is_detached) X(CMS_get0_SignerInfos) \
+	X(CMS_signed_get_attr_count) X(CMS_SignerInfo_get0_algs) X(OBJ_obj2txt)
 /* clang-format on */
 KSYM_LIBRARY(crypto, "libcrypto.so.3", "signatures", LIBCRYPTO);
 
@@ -163,6 +165,31 @@ bool ksym_keyring_is_empty(const struct ksym_keyring *keyring)
 	return !crypto.OPENSSL_sk_num(keyring->certificates);
 }
 
+/* By its number, since libcrypto has a name for it only from 3.5 on. */
+static bool uses_ml_dsa(CMS_SignerInfo *signer)
+{
+	X509_ALGOR *algorithm;
+	char number[32] = "";
+
+	crypto.CMS_SignerInfo_get0_algs(signer, NULL, NULL, NULL, &algorithm);
+	crypto.OBJ_obj2txt(number, sizeof(number), algorithm->algorithm, true);
+	return fnmatch("2.16.840.1.101.3.4.3.1[789]", number, 0) == 0;
+}
+
+/* A kernel may allow signed attributes with ML-DSA, for which openssl long could not omit them. */
+static bool has_forbidden_attributes(CMS_ContentInfo *message)
+{
+	const OPENSSL_STACK *signers = (OPENSSL_STACK *)crypto.CMS_get0_SignerInfos(message);
+
+	for (int i = 0; i < crypto.OPENSSL_sk_num(signers); i++) {
+		CMS_SignerInfo *signer = crypto.OPENSSL_sk_value(signers, i);
+
+		if (crypto.CMS_signed_get_attr_count(signer) > 0 && !uses_ml_dsa(signer))
+			return true;
+	}
+	return false;
+}
+
 /* Any other failure, such as an algorithm that libcrypto lacks, shows nothing. */
 static enum ksym_signature why_refused(CMS_ContentInfo *message)
 {
@@ -199,8 +226,11 @@ int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *ke
 		crypto.d2i_CMS_ContentInfo(NULL, &signature.data, (long)signature.size);
 	BIO *content = crypto.BIO_new_mem_buf(module.data, (int)module.size);
 
-	if (!message)
+	/* The kernel refuses these two forms before it looks for a key. */
+	if (!message || crypto.CMS_is_detached(message) != 1)
 		*outcome = KSYM_SIGNATURE_MALFORMED;
+	else if (has_forbidden_attributes(message))
+		*outcome = KSYM_SIGNATURE_WITH_ATTRIBUTES;
 	else if (crypto.CMS_verify(message, (STACK_OF(X509) *)keyring->certificates, NULL, content,
 				   NULL, flags) == 1)
 		*outcome = KSYM_SIGNATURE_VALID;

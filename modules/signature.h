@@ -8,6 +8,7 @@ enum ksym_signature {
 	KSYM_UNSIGNED,
 	KSYM_SIGNATURE_MALFORMED,
 	KSYM_SIGNATURE_OF_OTHER_KIND, /* not PKCS#7, which the loader takes for none */
+	KSYM_SIGNATURE_WITH_ATTRIBUTES, /* which openssl adds unless told not to */
 	KSYM_SIGNATURE_UNCHECKED,
 	KSYM_SIGNATURE_OF_OTHER_KEY,
 	KSYM_SIGNATURE_WRONG, /* the key is known, so the module was changed since */

@@ -1,5 +1,6 @@
 #include "root/path.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/hash.h"
@@ -128,7 +129,11 @@ struct ksym_folder ksym_folder_open(const struct ksym_path *path)
 {
 	if (path && path->member)
 		return (struct ksym_folder){ .next = path->member->first_entry };
-	return (struct ksym_folder){ .directory = path ? opendir(path->shown) : NULL };
+
+	DIR *directory = path ? opendir(path->shown) : NULL;
+
+	return (struct ksym_folder){ .out_of_memory = path && !directory && errno == ENOMEM,
+				     .directory = directory };
 }
 
 void ksym_folder_close(struct ksym_folder *folder)

@@ -44,6 +44,7 @@ int ksym_path_input(const struct ksym_path *path, struct ksym_input **out, struc
 struct ksym_folder {
 	const char *name; /* of the current entry */
 	unsigned char type; /* as in struct dirent */
+	bool out_of_memory; /* so that it has no entries */
 
 	DIR *directory;
 	const struct ksym_member *current, *next;

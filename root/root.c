@@ -61,7 +61,7 @@ int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym
 	static const char *const host[] = { "/", NULL };
 	KSYM_CLEANUP(ksym_root_freep) struct ksym_root *root = calloc(1, sizeof(*root));
 
-	if (!root)
+	if (!root || !(root->out_of_memory = calloc(1, sizeof(*root->out_of_memory))))
 		return ksym_fail_memory(err);
 	root->is_host = !paths || !*paths;
 	for (paths = root->is_host ? host : paths; *paths; paths++)
@@ -80,6 +80,7 @@ void ksym_root_free(struct ksym_root *root)
 		free(folder->name);
 	}
 	free(root->folders.items);
+	free(root->out_of_memory);
 	free(root);
 }
 
@@ -107,15 +108,16 @@ static ssize_t read_link(const struct ksym_root_folder *folder, const char *name
 }
 
 /* Follows `path` a name at a time, as the kernel would after chroot(folder). */
-static struct ksym_path *resolve_inside(const struct ksym_root_folder *folder, const char *path)
+static bool resolve_inside(const struct ksym_root_folder *folder, const char *path,
+			   char done[static PATH_MAX])
 {
-	char done[PATH_MAX], pending[PATH_MAX], target[PATH_MAX];
+	char pending[PATH_MAX], target[PATH_MAX];
 	const size_t top = strlen(folder->name);
 	size_t length = top;
 	int links = 0;
 
 	if (top >= PATH_MAX || strlen(path) >= PATH_MAX)
-		return NULL;
+		return false;
 	memcpy(done, folder->name, top + 1);
 	memcpy(pending, path, strlen(path) + 1);
 	for (char *rest = pending, *name; (name = strsep(&rest, "/"));) {
@@ -126,14 +128,14 @@ static struct ksym_path *resolve_inside(const struct ksym_root_folder *folder, c
 		if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
 			continue;
 		if (length + 1 + strlen(name) >= PATH_MAX)
-			return NULL;
+			return false;
 		done[length] = '/';
 		memcpy(done + length + 1, name, strlen(name) + 1);
 
 		const ssize_t size = read_link(folder, done, target);
 
 		if (size < 0)
-			return NULL;
+			return false;
 		if (!size) {
 			length += 1 + strlen(name);
 			continue;
@@ -143,20 +145,36 @@ static struct ksym_path *resolve_inside(const struct ksym_root_folder *folder, c
 
 		if (++links > LINK_LIMIT ||
 		    (size_t)snprintf(target + size, room, "/%s", rest ? rest : "") >= room)
-			return NULL;
+			return false;
 		rest = memcpy(pending, target, strlen(target) + 1);
 		length = target[0] == '/' ? top : length;
 		done[length] = '\0';
 	}
-	return folder->archive ? ksym_path_of_member(done, find_member(folder, done)) :
-				 ksym_path_new(done);
+	return true;
+}
+
+int ksym_root_note(const struct ksym_root *root, int status)
+{
+	if (status == KSYM_ENOMEM)
+		*root->out_of_memory = true;
+	return status;
 }
 
 struct ksym_path *ksym_root_locate_in(const struct ksym_root *root, size_t folder, const char *path)
 {
-	if (*root->folders.items[folder].name)
-		return resolve_inside(&root->folders.items[folder], path);
-	return access(path, F_OK) == 0 || errno == EACCES ? ksym_path_new(path) : NULL;
+	const struct ksym_root_folder *top = &root->folders.items[folder];
+	char resolved[PATH_MAX];
+
+	if (*top->name ? !resolve_inside(top, path, resolved) :
+			 access(path, F_OK) != 0 && errno != EACCES)
+		return NULL;
+
+	struct ksym_path *found =
+		top->archive ? ksym_path_of_member(resolved, find_member(top, resolved)) :
+			       ksym_path_new(*top->name ? resolved : path);
+
+	ksym_root_note(root, found ? 0 : KSYM_ENOMEM);
+	return found;
 }
 
 struct ksym_path *ksym_root_locate(const struct ksym_root *root, const char *path)
@@ -180,7 +198,7 @@ int ksym_root_read(const struct ksym_root *root, const char *path, struct ksym_b
 {
 	KSYM_FREED struct ksym_path *found = ksym_root_locate(root, path);
 
-	return found ? ksym_path_read(found, blob, err) :
+	return found ? ksym_root_note(root, ksym_path_read(found, blob, err)) :
 		       ksym_fail(err, KSYM_ENOENT, "No such file or directory");
 }
 
@@ -194,7 +212,13 @@ char *ksym_root_read_line(const struct ksym_root *root, const char *path)
 
 	struct ksym_bytes text = ksym_text_trim(file.bytes);
 
-	return ksym_text_line(&text, &line) ? ksym_text_copy(ksym_text_trim(line)) : NULL;
+	if (!ksym_text_line(&text, &line))
+		return NULL;
+
+	char *copy = ksym_text_copy(ksym_text_trim(line));
+
+	ksym_root_note(root, copy ? 0 : KSYM_ENOMEM);
+	return copy;
 }
 
 bool ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_names *names)
@@ -203,6 +227,8 @@ bool ksym_root_list(const struct ksym_root *root, const char *path, struct ksym_
 		KSYM_FREED struct ksym_path *found = ksym_root_locate_in(root, i, path);
 		KSYM_CLEANUP(ksym_folder_close) struct ksym_folder folder = ksym_folder_open(found);
 
+		if (folder.out_of_memory)
+			return false;
 		while (ksym_folder_next(&folder))
 			if (!ksym_names_add(names, strdup(folder.name)))
 				return false;

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/names.h"
 #include "root/path.h"
 
@@ -15,6 +17,9 @@ struct ksym_root_folder {
 struct ksym_root {
 	KSYM_VECTOR(struct ksym_root_folder) folders;
 	bool is_host;
+
+	/* Once true, a file that seemed absent may not be. Roots that share folders share it. */
+	atomic_bool *out_of_memory;
 };
 
 /* `paths` ends with NULL; no paths at all means this machine. Errors name the path. */
@@ -34,6 +39,9 @@ bool ksym_root_has(const struct ksym_root *root, const char *path);
 /* Errors do not name the path. */
 int ksym_root_read(const struct ksym_root *root, const char *path, struct ksym_blob *blob,
 		   struct ksym_error *err);
+
+/* Returns `status`. For a caller that goes on to take any failure for an absence. */
+int ksym_root_note(const struct ksym_root *root, int status);
 
 /* The trimmed first line of a small file: a string to free, or NULL. */
 char *ksym_root_read_line(const struct ksym_root *root, const char *path);

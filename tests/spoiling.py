@@ -4,6 +4,7 @@ import lzma
 import re
 import struct
 import subprocess
+import tempfile
 
 SIGNATURE_MARK = b"~Module signature appended~\n"
 SIGNATURE_INFO_SIZE = 12
@@ -273,6 +274,16 @@ def with_unknown_key(module):
     return bytes(module.data + module.signature)
 
 
+def signed_by_openssl(module, *options):
+    """With a new key, and without the options that scripts/sign-file has built in."""
+    with tempfile.NamedTemporaryFile() as key:
+        subprocess.run(["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=owner", "-keyout",
+                        key.name, "-out", key.name], capture_output=True, check=True)
+        message = subprocess.check_output(["openssl", "cms", "-sign", "-binary", "-nocerts", "-signer", key.name,
+                                           "-outform", "DER", *options], input=bytes(module.data))
+    return bytes(module.data) + message + struct.pack(">2xB5xI", 2, len(message)) + SIGNATURE_MARK
+
+
 def changed_after_signing(module):
     module.poke(module.section(".comment"), 1, b"?")
     return bytes(module.data + module.signature)
@@ -380,6 +391,8 @@ edits({
     "signature-info-filled": lambda m: with_signature_info(m, 12, b"\x01"),
     "signature-garbled": lambda m: bytes(m) + bytes(16) + m.signature[16:],
     "signature-of-unknown-key": with_unknown_key,
+    "signature-with-attributes": lambda m: signed_by_openssl(m, "-nosmimecap"),
+    "signature-not-detached": lambda m: signed_by_openssl(m, "-noattr", "-nodetach"),
     "changed-after-signing": changed_after_signing,
 })
 edits({

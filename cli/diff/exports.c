@@ -112,7 +112,7 @@ static void print_prototypes(FILE *out, const struct ksym_change *change)
 	    !ksym_prototypes_differ(change->exports[KSYM_OLD], change->exports[KSYM_NEW]))
 		return;
 	for (size_t side = 0; side < KSYM_SIDES; side++) {
-		print_format(out, "    %c %s", "-+"[side], change -> exports[side] -> prototype);
+		print_format(out, "    %c %s", diff_sign(side), change->exports[side]->prototype);
 		fputc('\n', out);
 	}
 }

@@ -50,8 +50,8 @@ static void print_member(const struct ksym_member_change *member, size_t side)
 {
 	if (!member->types[side])
 		return;
-	print_format(stdout, "    %c %5" PRIu64 "  %s: %s", "-+"[side],
-		     member -> bit_offsets[side] / 8, member -> name, member -> types[side]);
+	print_format(stdout, "    %c %5" PRIu64 "  %s: %s", diff_sign(side),
+		     member->bit_offsets[side] / 8, member->name, member->types[side]);
 	if (member->bit_sizes[side])
 		printf(", %" PRIu32 " bit%s", member->bit_sizes[side],
 		       plural(member->bit_sizes[side]));

@@ -173,24 +173,36 @@ static void show_json(const struct ksym_description *module)
 	json_end_object();
 }
 
+static bool show_module(struct ksym_kernel *kernel, const char *name, bool json, size_t *shown)
+{
+	KSYM_CLEANUP(ksym_description_release) struct ksym_description module = { 0 };
+	struct ksym_error err;
+
+	if (ksym_describe_module(kernel, name, &module, &err)) {
+		cli_warn("%s", err.message);
+		return false;
+	}
+	if ((*shown)++ && !json)
+		putchar('\n');
+	(json ? show_json : show_text)(&module);
+	if (module.other_build_is_loaded)
+		cli_warn("the loaded %s is another build than this file", module.name);
+	return true;
+}
+
 int modules_info(const struct cli *cli, struct ksym_kernel *kernel)
 {
 	int status = EXIT_DONE;
 	size_t shown = 0;
 
-	for (char **name = cli->operands; *name; name++) {
-		KSYM_CLEANUP(ksym_description_release) struct ksym_description module = { 0 };
-		struct ksym_error err;
+	for (char **word = cli->operands; *word; word++) {
+		KSYM_CLEANUP(ksym_names_release) struct ksym_names names = { 0 };
 
-		if (ksym_describe_module(kernel, *name, &module, &err)) {
-			status = cli_fail("%s", err.message);
-			continue;
-		}
-		if (shown++ && !cli_flag(cli, OPT_JSON))
-			putchar('\n');
-		(cli_flag(cli, OPT_JSON) ? show_json : show_text)(&module);
-		if (module.other_build_is_loaded)
-			cli_warn("the loaded %s is another build than this file", module.name);
+		if (!ksym_modules_meant(kernel, *word, &names))
+			return cli_fail("out of memory");
+		ksym_each(name, &names)
+			if (!show_module(kernel, *name, cli_flag(cli, OPT_JSON), &shown))
+				status = EXIT_UNUSABLE;
 	}
 	return status;
 }

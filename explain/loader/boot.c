@@ -1,6 +1,8 @@
 /* Refusals that come from the state of the kernel, and not from the module's file. */
 #include "explain/loader/check.h"
 
+#define MODULES_DISABLED "/proc/sys/kernel/modules_disabled"
+
 /* The last value of a kernel parameter, in whose name a dash is as good as an underscore. */
 static struct ksym_bytes blacklist_in(struct ksym_bytes command_line)
 {
@@ -41,11 +43,21 @@ void check_blacklist(struct module_check *check)
 	explain_fix(check->why, "take it out of that option in the boot loader, and reboot");
 }
 
+/* A saved root may lack a file that the kernel has, and securityfs may not be mounted. */
+static void skip_if_unseen(struct module_check *check, const char *path, const char *option,
+			   const char *what)
+{
+	const struct ksym_root *procfs = ksym_kernel_boot(check->why->kernel)->procfs;
+
+	if (procfs && !ksym_root_has(procfs, path) && kernel_setting(check, option) != SETTING_OFF)
+		skip(check, what);
+}
+
 void check_enabled(struct module_check *check)
 {
 	struct explanation *why = check->why;
 	const struct ksym_boot *boot = ksym_kernel_boot(why->kernel);
-	KSYM_FREED char *disabled = ksym_boot_read_line(boot, "/proc/sys/kernel/modules_disabled");
+	KSYM_FREED char *disabled = ksym_boot_read_line(boot, MODULES_DISABLED);
 
 	if (kernel_setting(check, "CONFIG_MODULES") == SETTING_OFF) {
 		refuse(check, "this kernel was built without CONFIG_MODULES");
@@ -56,8 +68,13 @@ void check_enabled(struct module_check *check)
 		explain_fix(why, "reboot, and load the module before that is set");
 	}
 	skip(check, boot->procfs ?
-			    "the policies of SELinux, IMA and LoadPin" :
+			    "revoked keys, and the policies of SELinux, IMA and LoadPin" :
 			    "what a boot can change, such as lockdown and the loaded modules");
+	skip_if_unseen(check, MODULES_DISABLED, "CONFIG_MODULES", "whether loading is disabled");
+	skip_if_unseen(check, KSYM_SIG_ENFORCE, "CONFIG_MODULE_SIG",
+		       "whether signatures are enforced");
+	skip_if_unseen(check, KSYM_LOCKDOWN, "CONFIG_SECURITY_LOCKDOWN_LSM",
+		       "whether the kernel is locked down");
 	if (!check->loader->config.bytes.size)
 		skip(check, "what depends on the kernel's configuration");
 }

@@ -53,7 +53,7 @@ struct ksym_loader {
 	struct module_shape shape; /* the kernel's own */
 
 	bool has_sought_keys, has_every_key;
-	struct ksym_keyring *keyring; /* NULL without libcrypto */
+	struct ksym_keyring *own_keys, *firmware_keys; /* NULL without libcrypto */
 
 	struct peers candidates; /* given, or one of several builds in the --modules folders */
 	struct peers found;
@@ -80,7 +80,6 @@ struct module_check {
 	const struct ksym_elf *elf;
 	const struct ksym_loader_facts *arch;
 	char name[KSYM_MODULE_NAME_SIZE];
-	const char *licence;
 
 	struct ksym_imports imports;
 	KSYM_VECTOR(struct link) links;
@@ -170,6 +169,9 @@ const struct offer *next_offer(const struct ksym_loader *loader, const char *nam
 /* Whether depmod's index has its file, so that modprobe finds it. */
 bool is_indexed(const struct module_check *check, const struct peer *peer);
 
+/* Whether that file also came with the kernel. */
+bool is_stock(const struct module_check *check, const struct peer *peer);
+
 static inline const char *link_owner(const struct link *link)
 {
 	return link->peer ? link->peer->name : "vmlinux";
@@ -207,6 +209,7 @@ void check_stripped(struct module_check *check);
 void check_stub_sections(struct module_check *check);
 void check_writable_code(struct module_check *check);
 void check_percpu(struct module_check *check);
+void check_constructors(struct module_check *check);
 void check_symbol_sections(struct module_check *check);
 void check_common_symbols(struct module_check *check);
 

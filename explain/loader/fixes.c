@@ -83,6 +83,10 @@ void explain_rebuild(struct module_check *check)
 			lacking);
 	else
 		explain_make(why, why->release, extra);
+	if (strstr(check->file->path, "/updates/dkms/"))
+		explain_fix(
+			why,
+			"this file is from DKMS, so replace it with dkms build --force and dkms install --force");
 }
 
 void explain_repack(struct module_check *check, const char *unpack, const char *pack)
@@ -112,10 +116,5 @@ void explain_loading(struct module_check *check, const struct peer *peer)
 	else if (!peer->file || is_indexed(check, peer))
 		explain_modprobe(why, peer->name, " before insmod");
 	else
-		explain_command(
-			why,
-			explain_phrase(why, "sudo insmod %s",
-				       explain_shell_word(why, peer->file->path)),
-			"load %s first, or install it and run depmod so that modprobe finds it",
-			peer->name);
+		explain_insmod(why, peer->name, peer->file->location);
 }

@@ -13,7 +13,8 @@ struct ksym_loader *ksym_loader_new(char *const *queries)
 static void forget(struct ksym_loader *loader)
 {
 	ksym_blob_release(&loader->config);
-	ksym_keyring_free(loader->keyring);
+	ksym_keyring_free(loader->own_keys);
+	ksym_keyring_free(loader->firmware_keys);
 	peers_release(&loader->candidates);
 	peers_release(&loader->found);
 	free(loader->offers.items);

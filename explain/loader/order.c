@@ -37,14 +37,6 @@ static void judge(struct module_check *check, struct peer *peer)
 	ksym_explanation_free(&why->result);
 }
 
-/* The kernel's own modules fit it, and modprobe knows what they need. */
-static bool needs_judging(const struct module_check *check, const struct peer *peer)
-{
-	return !peer->is_judged && peer->file &&
-	       !(peer->file->vermagic && is_same_release(check->why, peer->file) &&
-		 is_indexed(check, peer));
-}
-
 /* False unless the module is on the way already. */
 static bool note_loop(struct module_check *check, const struct step *last, const char *name)
 {
@@ -74,7 +66,9 @@ static void follow(struct module_check *check, struct peer *peer, const struct s
 		return;
 	}
 	peer->last_walk = check->loader->walks;
-	if (needs_judging(check, peer))
+
+	/* The kernel's own modules fit it, and modprobe knows what they need. */
+	if (!peer->is_judged && peer->file && !is_stock(check, peer))
 		judge(check, peer);
 	ksym_each(need, &peer->needs) {
 		follow(check, *need, &step);

@@ -57,9 +57,10 @@ static void add_candidate(struct ksym_loader *loader, struct explanation *why,
 		return;
 
 	struct ksym_boot *boot = ksym_kernel_boot(why->kernel);
-	const char *name =
-		ksym_loaded_name(ksym_elf_modinfo(file->elf, "name", NULL) ?: file->path);
-	struct peer *first = find_candidate(loader, name), *peer;
+	char name[KSYM_MODULE_NAME_SIZE];
+	struct peer *first =
+		find_candidate(loader, ksym_module_own_name(file->elf, file->path, name));
+	struct peer *peer;
 
 	if ((first && first->is_given && !is_given) ||
 	    !(peer = add_peer(why, &loader->candidates, name, file)))
@@ -276,13 +277,16 @@ struct link link_symbol(struct module_check *check, const struct ksym_import *im
 
 void link_imports(struct module_check *check)
 {
-	const bool is_gpl = ksym_licence_is_gpl(check->licence);
+	const bool is_gpl = !ksym_module_is_proprietary(check->elf);
 
 	choose_builds(check);
 	ksym_each(import, &check->imports) {
 		struct link link = link_symbol(check, import);
 		const bool is_forbidden = !is_gpl && link.export.gpl_only;
 
+		/* A kernel without CRCs neither exports that symbol nor looks for it. */
+		if (!link.found && ksym_is_layout(import) && check->exporters->knows_core)
+			continue;
 		check->uses_gpl_only |= is_gpl && link.export.gpl_only;
 
 		/* The loader leaves out an optional import that it cannot have. */
@@ -299,4 +303,10 @@ bool is_indexed(const struct module_check *check, const struct peer *peer)
 {
 	return !peer->is_given && peer->file &&
 	       ksym_module_index_has(&check->exporters->index, peer->file->path);
+}
+
+bool is_stock(const struct module_check *check, const struct peer *peer)
+{
+	return is_indexed(check, peer) && peer->file->vermagic &&
+	       is_same_release(check->why, peer->file);
 }

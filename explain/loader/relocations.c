@@ -6,8 +6,8 @@
 
 struct target {
 	struct ksym_elf_section section;
-	uint8_t *bytes; /* a copy, in which each relocation leaves a mark */
-	size_t size;
+	struct ksym_bytes bytes;
+	bool *is_written; /* for each of those: whether an earlier relocation has filled it */
 };
 
 static const struct ksym_loader_reloc *find_type(const struct module_check *check, uint32_t type)
@@ -34,7 +34,6 @@ static bool is_address(const struct module_check *check, const struct ksym_elf_s
 static const char *apply(const struct module_check *check, const struct ksym_elf_symtab *symtab,
 			 struct target *target, const struct ksym_elf_reloc *reloc)
 {
-	static const uint8_t zeros[sizeof(uint64_t)];
 	const struct ksym_loader_reloc *type = find_type(check, reloc->type);
 	struct ksym_elf_symbol symbol;
 
@@ -44,11 +43,14 @@ static const char *apply(const struct module_check *check, const struct ksym_elf
 		return "is against a symbol that does not exist";
 	if (type->overflows && is_address(check, &symbol))
 		return "is too narrow for an address, as when code is compiled for another code model";
-	if (reloc->offset > target->size || type->zeroed_size > target->size - reloc->offset)
+	if (reloc->offset > target->bytes.size ||
+	    type->zeroed_size > target->bytes.size - reloc->offset)
 		return "is outside its section";
-	if (memcmp(target->bytes + reloc->offset, zeros, type->zeroed_size) != 0)
-		return "has a target that is not zero";
-	memset(target->bytes + reloc->offset, UINT8_MAX, type->zeroed_size);
+	for (size_t at = (size_t)reloc->offset; at < reloc->offset + type->zeroed_size; at++) {
+		if (target->bytes.data[at] || target->is_written[at])
+			return "has a target that is not zero";
+		target->is_written[at] = true;
+	}
 	return NULL;
 }
 
@@ -73,8 +75,9 @@ static bool check_entries(struct module_check *check, const struct ksym_elf_symt
 	return false;
 }
 
+/* `is_written` is for the whole file, since several tables may have one target. */
 static bool check_table(struct module_check *check, const struct ksym_elf_symtab *symtab,
-			const struct ksym_elf_section *table)
+			const struct ksym_elf_section *table, bool *is_written)
 {
 	struct ksym_elf_relocs relocs;
 	struct target target;
@@ -91,13 +94,12 @@ static bool check_table(struct module_check *check, const struct ksym_elf_symtab
 		return true;
 	}
 
-	const struct ksym_bytes bytes = ksym_elf_section_bytes(check->elf, &target.section);
-	KSYM_FREED uint8_t *copy = malloc(bytes.size + 1);
+	const struct ksym_bytes file = check->elf->storage.bytes;
+	const GElf_Shdr *header = &target.section.header;
 
-	if (!explain_allocated(check->why, copy))
-		return false;
-	target.bytes = memcpy(copy, bytes.data, bytes.size);
-	target.size = bytes.size;
+	target.bytes = ksym_bytes_slice(file, header->sh_offset,
+					header->sh_type == SHT_NOBITS ? 0 : header->sh_size);
+	target.is_written = is_written + (target.bytes.size ? header->sh_offset : 0);
 	return check_entries(check, symtab, &relocs, &target);
 }
 
@@ -110,7 +112,14 @@ void check_relocations(struct module_check *check)
 		skip(check, "its relocations");
 		return;
 	}
+	if (!check->arch->branches_always_reach)
+		skip(check, "whether its branches reach their targets");
+
+	KSYM_FREED bool *is_written = calloc(check->elf->storage.bytes.size, sizeof(bool));
+
+	if (!explain_allocated(check->why, is_written))
+		return;
 	for (size_t i = 1; ksym_elf_section_at(check->elf, i, &table); i++)
-		if (check_table(check, &symtab, &table))
+		if (check_table(check, &symtab, &table, is_written))
 			explain_rebuild(check);
 }

@@ -41,11 +41,13 @@ static const struct rule {
 	{ "elf", check_stub_sections, .clause = "it lacks a section that the loader fills" },
 	{ "writable-code", check_writable_code, .clause = "it has code that is writable" },
 	{ "per-cpu-size", check_percpu, .clause = "its per-cpu variables are too large" },
+	{ "elf", check_constructors, .clause = "it has two lists of constructors" },
 	{ "export-table", check_export_tables, .clause = "its table of exports is incomplete" },
 	{ "namespace", check_imported_namespaces, .clause = "it imports a forbidden namespace" },
 
 	/* simplify_symbols(), which tries every symbol before it fails. */
-	{ "elf", check_symbol_sections, .symbols = "in a section that does not exist" },
+	{ "elf", check_symbol_sections, .symbols = "in a section that does not exist",
+	  .noticed_since = "6.12" },
 	{ "common-symbol", check_common_symbols, .symbols = "left common by the compiler" },
 	{ "imports", .check_module = count_imports },
 	{ "unknown-symbol", NULL, check_exported, .symbols = "that nothing exports" },
@@ -124,9 +126,7 @@ bool check_open(struct module_check *check, struct explanation *why, struct ksym
 	}
 	check->elf = check->file->elf;
 	check->arch = &ksym_arch_info(check->elf->identity.arch)->loader;
-	check->licence = ksym_elf_modinfo(check->elf, "license", NULL);
-	ksym_module_name(ksym_bytes_of(ksym_elf_modinfo(check->elf, "name", NULL) ?: path->shown),
-			 check->name);
+	ksym_module_own_name(check->elf, path->shown, check->name);
 	check->exporters = ksym_kernel_exporters(why->kernel);
 	loader_open(loader, why);
 

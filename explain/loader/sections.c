@@ -28,7 +28,8 @@ static size_t count_named(const struct ksym_elf *elf, const char *name)
 {
 	size_t count = 0;
 
-	each_section(section, elf) count += strcmp(section.name, name) == 0;
+	each_section(section, elf)
+		count += strcmp(section.name, name) == 0;
 	return count;
 }
 
@@ -106,8 +107,9 @@ static size_t count_symbol_tables(const struct ksym_elf *elf, struct ksym_elf_se
 {
 	size_t count = 0;
 
-	each_section(section, elf) if (section.header.sh_type == SHT_SYMTAB && !count++) *first =
-		section;
+	each_section(section, elf)
+		if (section.header.sh_type == SHT_SYMTAB && !count++)
+			*first = section;
 	return count;
 }
 
@@ -121,10 +123,9 @@ static const char *symbol_table_flaw(const struct module_check *check)
 
 void check_elf(struct module_check *check)
 {
-	const char *flaw = header_flaw(check)		   ?:
-				   this_module_flaw(check) ?:
-							     symbol_table_flaw(check);
+	const char *flaw = header_flaw(check) ?: this_module_flaw(check);
 
+	flaw = flaw ?: symbol_table_flaw(check);
 	if (!flaw)
 		return;
 	refuse(check, "%s", flaw);
@@ -164,8 +165,7 @@ void check_writable_code(struct module_check *check)
 {
 	const uint64_t both = SHF_WRITE | SHF_EXECINSTR;
 
-	each_section(section, check->elf)
-	{
+	each_section(section, check->elf) {
 		/* The loader gives the sections that it fills their flags itself. */
 		if ((section.header.sh_flags & both) != both ||
 		    (*check->arch->stub_sections && ksym_section_is_stubs(section.name)))
@@ -190,9 +190,13 @@ void check_percpu(struct module_check *check)
 	struct ksym_elf_section section;
 
 	if (!ksym_elf_section_named(check->elf, ".data..percpu", &section) ||
-	    section.header.sh_size <= PERCPU_RESERVE || !check->arch->reserves_percpu ||
+	    !section.header.sh_size || !check->arch->reserves_percpu ||
 	    kernel_setting(check, "CONFIG_SMP") == SETTING_OFF)
 		return;
+	if (section.header.sh_size <= PERCPU_RESERVE) {
+		skip(check, "whether other modules leave room for its per-cpu variables");
+		return;
+	}
 
 	/* Some kernels reserve more for the counters of that option. */
 	const bool is_sure = kernel_setting(check, "CONFIG_MEM_ALLOC_PROFILING") == SETTING_OFF;
@@ -201,6 +205,16 @@ void check_percpu(struct module_check *check)
 		     "they take %" PRIu64 " bytes, and all modules together have %d",
 		     section.header.sh_size, (int)PERCPU_RESERVE);
 	explain_fix(check->why, "allocate the large ones with alloc_percpu()");
+}
+
+void check_constructors(struct module_check *check)
+{
+	if (!ksym_elf_loads_section(check->elf, ".ctors") ||
+	    !ksym_elf_loads_section(check->elf, ".init_array") ||
+	    kernel_setting(check, "CONFIG_CONSTRUCTORS") != SETTING_ON)
+		return;
+	refuse(check, "it has both .ctors and .init_array");
+	explain_fix(check->why, "compile every object in it with the same compiler");
 }
 
 /* Reports each symbol for whose section number `flaw` has words. */

@@ -12,7 +12,7 @@ static bool add_list(struct module_check *check, const struct ksym_root *procfs,
 	if (!ksym_root_has(procfs, path))
 		return true;
 	if (!ksym_root_read(procfs, path, &list, &err) &&
-	    !ksym_keyring_add(check->loader->keyring, list.bytes, &err))
+	    !ksym_keyring_add(check->loader->firmware_keys, list.bytes, &err))
 		return true;
 	explain_allocated(check->why, err.status != KSYM_ENOMEM);
 	return false;
@@ -49,26 +49,32 @@ static void read_keys(struct module_check *check)
 	struct ksym_file *kernel = check->exporters->core_file;
 	struct ksym_error err = { 0 };
 
-	if (!ksym_keyring_new(&loader->keyring, &err) && kernel &&
-	    !ksym_file_add_keys(kernel, ksym_object_build_id(why->core), loader->keyring, &err) &&
-	    !ksym_keyring_is_empty(loader->keyring))
+	if (!ksym_keyring_new(&loader->own_keys, &err) &&
+	    !ksym_keyring_new(&loader->firmware_keys, &err) && kernel &&
+	    !ksym_file_add_keys(kernel, ksym_object_build_id(why->core), loader->own_keys, &err) &&
+	    !ksym_keyring_is_empty(loader->own_keys))
 		loader->has_every_key = add_firmware_keys(check);
 	loader->has_sought_keys =
 		explain_allocated(why, err.status != KSYM_ENOMEM) && !why->failure.status;
-	if (!loader->has_sought_keys)
-		ksym_keyring_free(KSYM_TAKE(loader->keyring));
+	if (loader->has_sought_keys)
+		return;
+	ksym_keyring_free(KSYM_TAKE(loader->own_keys));
+	ksym_keyring_free(KSYM_TAKE(loader->firmware_keys));
 }
 
-static enum ksym_signature verify(struct module_check *check)
+static enum ksym_signature verify(struct module_check *check, bool *is_by_firmware)
 {
 	struct ksym_loader *loader = check->loader;
-	enum ksym_signature outcome = ksym_signature_kind(check->elf->storage.bytes);
+	const struct ksym_bytes module = check->elf->storage.bytes;
+	enum ksym_signature outcome = ksym_signature_kind(module);
 
 	if (outcome == KSYM_SIGNATURE_UNCHECKED && !loader->has_sought_keys)
 		read_keys(check);
-	if (loader->keyring)
-		ksym_signature_check(check->elf->storage.bytes, loader->keyring, &outcome,
-				     &check->why->failure);
+	if (loader->own_keys)
+		ksym_signature_check(module, loader->own_keys, &outcome, &check->why->failure);
+	*is_by_firmware = outcome == KSYM_SIGNATURE_OF_OTHER_KEY;
+	if (*is_by_firmware)
+		ksym_signature_check(module, loader->firmware_keys, &outcome, &check->why->failure);
 	return outcome;
 }
 
@@ -94,17 +100,33 @@ static void check_other_key(struct module_check *check)
 void check_signature(struct module_check *check)
 {
 	struct explanation *why = check->why;
+	bool is_by_firmware;
 
 	if (kernel_setting(check, "CONFIG_MODULE_SIG") == SETTING_OFF)
 		return;
-	switch (verify(check)) {
+	switch (verify(check, &is_by_firmware)) {
 	case KSYM_UNSIGNED:
 		break;
 	case KSYM_SIGNATURE_VALID:
-		explain_fact(why, KSYM_GOOD, "signed", "with a key of the kernel or its firmware");
+		explain_fact(why, KSYM_GOOD, "signed", "with a key that is %s",
+			     is_by_firmware ? "enrolled in the firmware" : "built into the kernel");
+
+		/* Debian and others patch the loader to try every such key. */
+		if (is_by_firmware && ksym_requires_signatures(why->kernel) &&
+		    !ksym_is_debian_release(why->release))
+			skip(check, "whether this kernel trusts the firmware's keys for modules");
 		break;
 	case KSYM_SIGNATURE_UNCHECKED:
-		skip(check, "its signature");
+		if (ksym_requires_signatures(why->kernel))
+			explain_fact(
+				why, KSYM_WARNING, check->topic,
+				"this kernel needs one that it trusts, and the module's could not be verified");
+		else
+			skip(check, "its signature");
+		break;
+	case KSYM_SIGNATURE_WITH_ATTRIBUTES:
+		refuse(check, "has signed attributes, as from openssl cms without -noattr");
+		explain_fix(why, SIGN_FIX);
 		break;
 	case KSYM_SIGNATURE_OF_OTHER_KEY:
 		check_other_key(check);
@@ -116,7 +138,7 @@ void check_signature(struct module_check *check)
 		explain_fix(why, SIGN_FIX);
 		break;
 	case KSYM_SIGNATURE_MALFORMED:
-		refuse(check, "is damaged");
+		refuse(check, "is damaged, or is not detached from what it signs");
 		explain_fix(why, "get an undamaged copy of the module");
 		break;
 	case KSYM_SIGNATURE_WRONG:

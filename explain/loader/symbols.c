@@ -77,7 +77,7 @@ void check_exported(struct module_check *check, const struct link *link)
 		explain_rebuild(check);
 	explain_fix(
 		check->why,
-		"if another of your modules exports the unknown symbols, give its file too, or its folder with --modules. If not, the source must do without them");
+		"if another of your modules exports the unknown symbols, give its file too, or its folder with --modules. If not, and a build for this kernel still needs them, the source must do without them");
 }
 
 #define GPL_FIX \
@@ -85,10 +85,16 @@ void check_exported(struct module_check *check, const struct link *link)
 
 void check_licence(struct module_check *check, const struct link *link)
 {
-	if (!link->export.gpl_only || ksym_licence_is_gpl(check->licence))
+	if (!link->export.gpl_only || !ksym_module_is_proprietary(check->elf))
 		return;
 	report(check, link, KSYM_FAULT, "is exported by %s to GPL modules only", link_owner(link));
-	explain_fix(check->why, GPL_FIX "its source");
+	if (ksym_module_claims_gpl(check->elf))
+		explain_fix(
+			check->why,
+			"do without the GPL-only symbols: the loader takes %s for proprietary, whatever its licence says",
+			check->name);
+	else
+		explain_fix(check->why, GPL_FIX "its source");
 }
 
 void check_namespace(struct module_check *check, const struct link *link)
@@ -196,11 +202,13 @@ void note_weak(struct module_check *check, const struct link *link)
 
 void note_unchecked(struct module_check *check)
 {
+	const bool kernel_has_crcs =
+		!check->exporters->knows_core || is_exported(check, KSYM_MODULE_LAYOUT);
 	size_t uncompared = 0;
 
 	ksym_each(link, &check->links) {
-		uncompared += link->name_only ||
-			      (link->found && link->import->has_crc && !link->export.has_crc);
+		uncompared += link->name_only || (kernel_has_crcs && link->found &&
+						  link->import->has_crc && !link->export.has_crc);
 		if (link->found || link->import->weak || knows_every_export(check))
 			continue;
 		report_phrase(check, link, KSYM_WARNING, "is in none of the sources at hand");

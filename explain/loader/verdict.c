@@ -53,6 +53,8 @@ static void explain_dependency(struct module_check *check, const struct link *li
 		     peer->name, peer->is_loaded ? " (loaded)" : "", link->import->name);
 	if (count > 1)
 		fact_append(why, " and %zu more", count - 1);
+	if (peer->file && !is_stock(check, peer))
+		fact_append(why, ", from %s", peer->file->path);
 	fact_string(why, "module", peer->name);
 	fact_string(why, "path", peer->file ? peer->file->path : NULL);
 	fact_string(why, "state", peer->is_loaded ? "loaded" : "not-loaded");
@@ -96,6 +98,8 @@ static const char *explain_order(struct module_check *check)
 
 static void explain_skipped(struct module_check *check)
 {
+	if (ksym_elf_bytes_named(check->elf, "__param").size)
+		skip(check, "the values that its parameters are given");
 	skip(check, "what its init function does");
 	ksym_each(what, &check->skipped)
 		explain_note(check->why, "not-checked", "%s", *what);
@@ -130,12 +134,13 @@ static void judge(struct module_check *check)
 {
 	struct explanation *why = check->why;
 	const char *kernel = *why->release ? why->release : "this kernel";
+	const char *licence = ksym_elf_modinfo(check->elf, "license", NULL);
 
 	explain_note(why, "module", "%s, licence \"%s\"", check->file->path,
-		     check->licence ?: "unspecified");
+		     licence ?: "unspecified");
 	fact_string(why, "module", check->name);
 	fact_string(why, "path", check->file->path);
-	fact_string(why, "licence", check->licence);
+	fact_string(why, "licence", licence);
 	fact_build_id(why, "build_id", &check->file->identity.build_id);
 	explain_kernel(why);
 	explain_exporters(why, check->exporters);

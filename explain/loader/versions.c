@@ -1,11 +1,6 @@
 /* The CRCs with which CONFIG_MODVERSIONS ties a module to the prototypes of its imports. */
 #include "explain/loader/check.h"
 
-static bool is_layout(const struct link *link)
-{
-	return strcmp(link->import->name, KSYM_MODULE_LAYOUT) == 0;
-}
-
 void check_version_tables(struct module_check *check)
 {
 	const struct ksym_bytes names = ksym_elf_bytes_named(check->elf, "__version_ext_names");
@@ -36,13 +31,13 @@ static void compare_crcs(struct module_check *check, const struct link *link)
 void check_layout_crc(struct module_check *check)
 {
 	ksym_each(link, &check->links)
-		if (is_layout(link))
+		if (ksym_is_layout(link->import))
 			compare_crcs(check, link);
 }
 
 void check_crc(struct module_check *check, const struct link *link)
 {
-	if (!is_layout(link))
+	if (!ksym_is_layout(link->import))
 		compare_crcs(check, link);
 }
 
@@ -87,7 +82,7 @@ static struct link link_layout(struct module_check *check)
 
 void check_has_layout_crc(struct module_check *check)
 {
-	if (ksym_first(link, &check->links, is_layout(link) && link->import->has_crc))
+	if (ksym_first(link, &check->links, ksym_is_layout(link->import) && link->import->has_crc))
 		return;
 
 	const struct link layout = link_layout(check);
@@ -100,8 +95,8 @@ void check_has_layout_crc(struct module_check *check)
 
 void check_has_crc(struct module_check *check, const struct link *link)
 {
-	if (has_crcs(check) && !link->import->has_crc && link->export.has_crc && !is_layout(link) &&
-	    !check->has_other_vermagic)
+	if (has_crcs(check) && !link->import->has_crc && link->export.has_crc &&
+	    !ksym_is_layout(link->import) && !check->has_other_vermagic)
 		report_gap(check, link);
 }
 

@@ -9,12 +9,27 @@
 /* How many lines may lie between two about one attempt, as in a paste of `dmesg | tail`. */
 #define ATTEMPT_REACH 12
 
+/* Mail wraps lines at about 72 columns, and leaves less than this for the next. */
+#define LONGEST_REMAINDER 60
+
+/* Undoes what blogs and word processors do to quotes and dashes. */
+static bool take_typed(struct ksym_bytes *line, uint8_t *c)
+{
+	if (ksym_skip(line, "\u2018") || ksym_skip(line, "\u2019"))
+		*c = '\'';
+	else if (ksym_skip(line, "\u2013") || ksym_skip(line, "\u2212"))
+		*c = '-';
+	else
+		return ksym_take_plain(line, c);
+	return true;
+}
+
 /* What a reader sees, with one space for any blanks. A crash leaves NULs in syslog's files. */
 static struct ksym_bytes plain_text(struct ksym_bytes line, uint8_t buffer[static LINE_SIZE])
 {
 	size_t size = 0;
 
-	for (uint8_t c; size < LINE_SIZE && ksym_take_plain(&line, &c);) {
+	for (uint8_t c; size < LINE_SIZE && take_typed(&line, &c);) {
 		if (ksym_is_blank(c))
 			c = ' ';
 		if (c && (c != ' ' || (size && buffer[size - 1] != ' ')))
@@ -43,7 +58,7 @@ static const char *keep(struct ksym_complaints *log, struct ksym_bytes text)
 static bool add_complaint(struct ksym_complaints *log, const struct message *message, size_t line)
 {
 	char name[KSYM_MODULE_NAME_SIZE];
-	const struct complaint new = {
+	const struct complaint kept = {
 		.meaning = message->meaning,
 		.text = keep(log, message->text),
 		.module = keep(log, ksym_bytes_of(ksym_module_name(message->module, name))),
@@ -62,13 +77,40 @@ static bool add_complaint(struct ksym_complaints *log, const struct message *mes
 
 	/* The version magic that the kernel wants holds its release, as its banner does. */
 	if (message->release.size && !message->is_reply)
-		log->release = new.release;
-	return new.text &&new.module &&new.path &&new.symbol &&new.release &&ksym_push(&log->list,
-										       new);
+		log->release = kept.release;
+	return kept.text && kept.module && kept.path && kept.symbol && kept.release &&
+	       ksym_push(&log->list, kept);
 }
 
-static int add_line(struct ksym_complaints *log, struct ksym_bytes line, size_t number,
-		    struct ksym_error *err)
+/* The line before, which the next may continue. */
+struct previous {
+	uint8_t text[LINE_SIZE];
+	size_t size;
+	const struct meaning *meaning; /* NULL unless it is the last complaint in the list */
+};
+
+static bool is_quote_mark(uint8_t c)
+{
+	return c == '>' || c == ' ';
+}
+
+/* True if the two lines together say something else than the first did alone. */
+static bool continues(struct previous *previous, struct ksym_bytes text, struct message *message)
+{
+	ksym_take_run(&text, is_quote_mark);
+	if (!previous->size || !text.size || text.size > LONGEST_REMAINDER || text.data[0] == '[' ||
+	    ksym_find_text(text, ": ").data || previous->size + 1 + text.size > LINE_SIZE)
+		return false;
+	previous->text[previous->size] = ' ';
+	memcpy(previous->text + previous->size + 1, text.data, text.size);
+	return log_message_parse(
+		       (struct ksym_bytes){ previous->text, previous->size + 1 + text.size },
+		       message) &&
+	       message->meaning != previous->meaning;
+}
+
+static int add_line(struct ksym_complaints *log, struct previous *previous, struct ksym_bytes line,
+		    size_t number, struct ksym_error *err)
 {
 	uint8_t buffer[LINE_SIZE];
 	const struct ksym_bytes text = plain_text(line, buffer), release = log_banner_release(text);
@@ -79,12 +121,22 @@ static int add_line(struct ksym_complaints *log, struct ksym_bytes line, size_t 
 		return 0;
 	log->lines++;
 	log->is_log |= text.data[0] != '#' && !is_query(text);
-	if (release.size)
+
+	const bool is_message = !release.size && log_message_parse(text, &message);
+
+	if (release.size) {
 		has_memory = (log->release = keep(log, release));
-	else if (log_message_parse(text, &message))
+	} else if (is_message) {
 		has_memory = add_complaint(log, &message, number);
-	else if (!log->is_log && text.data[0] != '#')
+	} else if (log->is_log && continues(previous, text, &message)) {
+		log->list.count -= previous->meaning != NULL;
+		has_memory = add_complaint(log, &message, number - 1);
+	} else if (!log->is_log && text.data[0] != '#') {
 		has_memory = ksym_names_keep(&log->queries, text);
+	}
+	memcpy(previous->text, text.data, text.size);
+	previous->size = text.size;
+	previous->meaning = is_message ? message.meaning : NULL;
 	if (log->list.count + log->queries.count > KSYM_COMPLAINT_LIMIT)
 		return ksym_fail(err, KSYM_ELIMIT, "has more than the limit of %d lines to explain",
 				 KSYM_COMPLAINT_LIMIT);
@@ -206,13 +258,14 @@ int ksym_complaints_read(struct ksym_complaints *log, struct ksym_input *input,
 			 struct ksym_error *err)
 {
 	KSYM_FREED struct ksym_reader *reader = calloc(1, sizeof(*reader));
+	struct previous previous = { 0 };
 	int rc = 0;
 
 	if (!reader)
 		return ksym_fail_memory(err);
 	reader->input = input;
 	for (struct ksym_bytes line; !rc && ksym_reader_next(reader, &line);)
-		rc = add_line(log, line, reader->number, err);
+		rc = add_line(log, &previous, line, reader->number, err);
 	return rc ?: ksym_fail_as(err, &reader->failure) ?: find_subjects(log, err);
 }
 
@@ -220,10 +273,11 @@ int ksym_complaints_parse(struct ksym_complaints *log, struct ksym_bytes text,
 			  struct ksym_error *err)
 {
 	size_t number = 0;
+	struct previous previous = { 0 };
 	int rc = 0;
 
 	for (struct ksym_bytes line; !rc && ksym_text_line(&text, &line);)
-		rc = add_line(log, line, ++number, err);
+		rc = add_line(log, &previous, line, ++number, err);
 	return rc ?: find_subjects(log, err);
 }
 

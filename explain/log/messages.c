@@ -37,9 +37,11 @@ static const struct wording {
 	{ "%m: module is already loaded", NAME_TAKEN },
 	{ "%m: Could not allocate %* bytes percpu data", PER_CPU },
 	{ "%m: `%*' invalid for parameter", PARAMETER },
+	{ "%m: '%*' invalid for parameter", PARAMETER },
 	{ "%m: `%*' too large for parameter", PARAMETER },
 	{ "%m: Unknown parameter `", PARAMETER },
 	{ "Module %m is blacklisted", BLACKLISTED },
+	{ "Error running install command '%*' for module %m: ", INSTALL_COMMAND },
 	{ "failed to validate module [%m] BTF: -%e", BTF },
 
 	{ "%m: .gnu.linkonce.this_module section size must match", STRUCT_MODULE },
@@ -53,7 +55,7 @@ static const struct wording {
 	{ "%m: No module found in object", BAD_ELF },
 	{ "%m: Symbol %s has an invalid section index", BAD_ELF },
 	{ "%m: no flags for exported symbols", EXPORT_TABLE },
-	{ "%m: has both .ctors and .init_array", BAD_ELF },
+	{ "%m: has both .ctors and .init_array", CONSTRUCTORS },
 	{ "module %m: no symbol table", STRIPPED },
 	{ "Invalid architecture in ELF header", ARCHITECTURE },
 	{ "Invalid module architecture in ELF header", ARCHITECTURE },
@@ -120,6 +122,8 @@ static const struct wording {
 	{ "Loading of module with unavailable key is rejected", UNKNOWN_KEY },
 	{ "Loading of module with unsupported crypto is rejected", UNKNOWN_CRYPTO },
 	{ "module: PKCS#7 signature info has unexpected", BAD_SIGNATURE },
+	{ "PKCS#7 signature with non-detached data", BAD_SIGNATURE },
+	{ "PKCS7: Invalid module sig (", SIGNATURE_FORM },
 	{ "Module hash %* is blacklisted", REVOKED },
 	{ "Lockdown: %*unsigned module loading is restricted", LOCKDOWN },
 	{ "Lockdown: %*unsafe module parameters is restricted", LOCKED_PARAMETER },
@@ -153,16 +157,19 @@ static const struct wording sequels[] = {
 
 /* Of kmod, BusyBox and systemd. The meaning is for an error's text that has none of its own. */
 static const struct wording replies[] = {
-	{ "could not insert module %p: %t", INIT_FAILED },
-	{ "could not insert '%m': %t", INIT_FAILED },
+	{ "could not insert module %p: %t", UNKNOWN_ERROR },
+	{ "could not insert '%m': %t", UNKNOWN_ERROR },
 	{ "could not load module %p: ", NO_FILE },
 	{ "Module %m not found in directory /lib/modules/%r", NOT_FOUND },
 	{ "FATAL: Module %m not found", NOT_FOUND },
+	{ "could not open moddep file '", NO_INDEX },
+	{ "error inserting '%p': -1 %t", UNKNOWN_ERROR },
+	{ "Error inserting %m (%*): %t", UNKNOWN_ERROR },
 	{ "can't insert '%p': No such file", NO_FILE },
-	{ "can't insert '%p': %t", INIT_FAILED },
-	{ "can't load module %m (%*): %t", INIT_FAILED },
+	{ "can't insert '%p': %t", UNKNOWN_ERROR },
+	{ "can't load module %m (%*): %t", UNKNOWN_ERROR },
 	{ "module %m not found in modules.dep", NOT_FOUND },
-	{ "Failed to insert module '%m': %t", INIT_FAILED },
+	{ "Failed to insert module '%m': %t", UNKNOWN_ERROR },
 	{ "Failed to find module '%m'", NOT_FOUND },
 };
 
@@ -185,7 +192,9 @@ static const struct wording errors[] = {
 	{ "Cannot allocate memory", NO_MEMORY },
 	{ "Out of memory", NO_MEMORY },
 	{ "No such device", NO_DEVICE },
+	{ "Text file busy", FILE_BUSY },
 	{ "Unknown error 524", UNSUPPORTED },
+	{ "Unknown error ", INIT_FAILED },
 	{ "Function not implemented", UNSUPPORTED },
 	{ "Kernel does not support requested operation", UNSUPPORTED },
 };
@@ -249,13 +258,45 @@ static struct ksym_bytes take_up_to(struct ksym_bytes *text, struct ksym_bytes w
 	return (struct ksym_bytes){ start, (size_t)(at - start) };
 }
 
+static bool starts_alike(struct ksym_bytes text, const char *words, size_t size)
+{
+	return text.size >= size && strncasecmp((const char *)text.data, words, size) == 0;
+}
+
+static bool is_listed(const char *words)
+{
+	for (size_t i = 0; i < KSYM_COUNT(errors); i++)
+		if (strcmp(errors[i].format, words) == 0)
+			return true;
+	return false;
+}
+
+/* Any other of libc's errors is from the module's init function. A part counts if it is unique. */
 static const struct meaning *error_meaning(struct ksym_bytes text, const struct meaning *otherwise)
 {
-	for (const struct wording *error = errors; error < errors + KSYM_COUNT(errors); error++)
-		if (text.size >= strlen(error->format) &&
-		    strncasecmp((const char *)text.data, error->format, strlen(error->format)) == 0)
-			return &log_meanings[error->meaning];
-	return otherwise;
+	const struct meaning *begun = NULL;
+	bool is_ambiguous = false;
+
+	/* systemctl's pager marks where it cuts a line. */
+	ksym_cut(&text, ">");
+	for (const struct wording *error = errors; error < errors + KSYM_COUNT(errors); error++) {
+		const struct meaning *meaning = &log_meanings[error->meaning];
+
+		if (starts_alike(text, error->format, strlen(error->format)))
+			return meaning;
+		if (starts_alike(text, error->format, text.size)) {
+			is_ambiguous |= begun && begun != meaning;
+			begun = meaning;
+		}
+	}
+	for (int number = 1; number <= EHWPOISON; number++) {
+		const char *words = strerror(number);
+
+		if (starts_alike(text, words, strlen(words)))
+			return &log_meanings[INIT_FAILED];
+		is_ambiguous |= starts_alike(text, words, text.size) && !is_listed(words);
+	}
+	return begun && !is_ambiguous ? begun : otherwise;
 }
 
 static bool set_field(struct message *message, char field, struct ksym_bytes value)

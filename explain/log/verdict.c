@@ -118,10 +118,17 @@ enum absence {
 	CANNOT_TELL,
 	GPL_ONLY,
 	NOT_EXPORTED,
+	NOT_ABSENT,
 };
 
-static enum absence explain_exporter(struct explanation *why, const char *symbol)
+static bool is_logged_as_proprietary(const struct inquiry *inquiry)
 {
+	return ksym_first(line, inquiry->lines, line->meaning == &log_meanings[TAINT_LICENCE]);
+}
+
+static enum absence explain_exporter(const struct inquiry *inquiry, const char *symbol)
+{
+	struct explanation *why = inquiry->why;
 	struct ksym_exporters *exporters = ksym_kernel_exporters(why->kernel);
 	struct ksym_provision found = { 0 };
 	const bool is_found = ksym_exporters_find(exporters, symbol, &found);
@@ -142,11 +149,21 @@ static enum absence explain_exporter(struct explanation *why, const char *symbol
 	fact_string(why, "module", is_found ? owner : NULL);
 	if (!is_found)
 		return NOT_EXPORTED;
+	if (found.export.gpl_only && (!module || is_logged_as_proprietary(inquiry)))
+		return GPL_ONLY;
 	if (!module)
-		return found.export.gpl_only ? GPL_ONLY : CANNOT_TELL;
+		return found.name_only ? CANNOT_TELL : NOT_ABSENT;
 	if (module->is_loaded || found.module->is_missing)
 		return CANNOT_TELL;
-	explain_modprobe(why, owner, " before insmod");
+
+	const struct ksym_file *file = found.module->file;
+
+	if (file && !ksym_module_index_has(&exporters->index, file->path))
+		explain_insmod(why, owner, file->location);
+	else
+		explain_modprobe(why, owner, " before insmod");
+	if (found.export.gpl_only)
+		explain_fix(why, "if that does not help, the module's licence may not be the GPL");
 	return EXPORTER_NOT_LOADED;
 }
 
@@ -158,6 +175,7 @@ static const struct meaning *explain_exporters(const struct inquiry *inquiry)
 		[CANNOT_TELL] = UNKNOWN_SYMBOL,
 		[GPL_ONLY] = NEEDS_GPL,
 		[NOT_EXPORTED] = NO_EXPORTER,
+		[NOT_ABSENT] = OTHER_KERNEL,
 	};
 	const struct meaning *unknown = &log_meanings[UNKNOWN_SYMBOL];
 	enum absence worst = NONE_UNKNOWN;
@@ -166,7 +184,7 @@ static const struct meaning *explain_exporters(const struct inquiry *inquiry)
 		return inquiry->main->meaning;
 	ksym_each(line, inquiry->lines) {
 		const enum absence absence = line->meaning == unknown && is_current(inquiry, line) ?
-						     explain_exporter(inquiry->why, line->symbol) :
+						     explain_exporter(inquiry, line->symbol) :
 						     NONE_UNKNOWN;
 
 		worst = absence > worst ? absence : worst;
@@ -302,6 +320,8 @@ static void explain_failure(const struct inquiry *inquiry)
 	if (!path && main->meaning == &log_meanings[NOT_FOUND] &&
 	    ksym_modules_installed(ksym_kernel_root(why->kernel), why->release)) {
 		explain_no_module(why, main->module);
+		if (!ksym_kernel_is_builtin(why->kernel, main->module))
+			advise(inquiry, main->meaning);
 		return;
 	}
 

@@ -183,7 +183,7 @@ static void survey_everything(struct line_search *search)
 	survey_named(search, &given);
 	if (has_package && !search->has_line && !search->has_own_source)
 		survey_installed(search);
-	search->out_of_memory |= kernel->finder.out_of_memory;
+	search->out_of_memory |= ksym_finder_lacked_memory(&kernel->finder);
 }
 
 /* False if several files fit. A whole path outranks those that only end with it. */

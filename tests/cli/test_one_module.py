@@ -44,6 +44,19 @@ class Info(harness.TestCase):
         self.assertNotIn("\033", self.ksym("modules", "--root", root, "--info", "a-b").stdout)
         self.assertTrue(self.json("modules", "--root", root, "--info", "quiet")["builtin"])
 
+    def test_an_alias_stands_for_its_modules(self):
+        tree = f"lib/modules/{X86.release}"
+        root = self.root({f"{tree}/other.ko": LAB_MOD.read_bytes().replace(b"name=lab_mod", b"name=other\0\0"),
+                          f"{tree}/modules.alias": "# Aliases\nalias fs-lab lab_mod\nalias devname:net/lab lab_mod\n"
+                          "alias pci:v*d0[1-3]* other\nalias pci:v8086d* lab_mod\nalias other lab_mod\n",
+                          f"{tree}/modules.symbols": "alias symbol:other_get other\n",
+                          f"{tree}/modules.builtin.modinfo": "ext4.alias=fs-ext4\0"}, base=X86.root)
+        for alias, names in (("fs-lab", ["lab_mod"]), ("fs_lab", ["lab_mod"]), ("devname:net/lab", ["lab_mod"]),
+                             ("pci:v8086d02", ["lab_mod", "other"]), ("pci:v8086d04", ["lab_mod"]),
+                             ("other", ["other"]), ("symbol:other_get", ["other"]), ("fs-ext4", ["ext4"])):
+            self.assertEqual([info["name"] for info in self.json_lines("modules", "--root", root, "--info", alias)],
+                             names)
+
     def test_a_field_cannot_pose_as_the_signer(self):
         forged = LAB_MOD.read_bytes().replace(b"description=ksym", b"signer=Some Body")
         path = self.file("forged.ko", forged + b"junk" + struct.pack(">2xB5xI", 2, 4) + MARKER)

@@ -90,7 +90,31 @@ class Sections(Checks):
         for size, expected in (8192, dict(cause="fits", status=0)), (8193, dict(cause="per-cpu-size")):
             ko = module()
             ko.section(".data..percpu", size)
-            self.check(ko, root=self.system(config("SMP")), **expected)
+            found = self.check(ko, root=self.system(config("SMP")), **expected)
+            self.assertEqual("leave room" in str(found["evidence"]), size == 8192)
+
+    def test_two_lists_of_constructors(self):
+        ko = module()
+        ko.section(".ctors", 8)
+        self.check(ko, root=self.system(config("CONSTRUCTORS")), cause="fits", status=0)
+        ko.section(".init_array", 8)
+        self.check(ko, root=self.system(config("CONSTRUCTORS")), cause="elf")
+        self.check(ko, root=self.system(config()), cause="fits", status=0)
+
+    def test_what_depends_on_the_load_is_named(self):
+        for arch, has_far_branches in ("x86_64", False), ("arm64", True):
+            ko = module(arch=arch)
+            ko.section("__param", 40)
+            found = self.check(ko, root=self.system(arch=arch), cause="fits", status=0)
+            skipped = " ".join(fact["text"] for fact in found.facts("not-checked"))
+            self.assertEqual(("parameters" in skipped, "branches" in skipped), (True, has_far_branches))
+
+    def test_two_relocations_of_one_place(self):
+        for second, expected in (12, dict(cause="fits", status=0)), (11, dict(cause="relocation")):
+            ko = module()
+            for offset in 8, second:
+                ko.relocation(".text", offset, "demo_probe", 2)
+            self.check(ko, **expected)
 
 
 class Configuration(Checks):
@@ -110,6 +134,12 @@ class Configuration(Checks):
         for ko, cause in (plain, "no-version"), (exporter, "export-table"):
             self.check(ko, root=self.system(config()), cause=cause)
             self.check(ko, root=self.system(config("MODULE_FORCE_LOAD")), cause="warnings", status=0)
+
+    def test_a_kernel_without_crcs_does_not_look_for_module_layout(self):
+        root = self.root({f"{TREE}/build/Module.symvers": symvers({"printk": (0, False, "")})})
+        found = self.check(module({"printk": 0x11}), root=root, cause="warnings", status=0)
+        self.assertEqual((found.facts("unknown-symbol"), found.facts("unchecked"), found.fact("imports")["text"]),
+                         ([], [], "1 of 1 found"))
 
     def test_an_older_loader_does_not_read_extended_crcs(self):
         ko = module({"printk": 0x11})
@@ -137,6 +167,13 @@ class Boot(Checks):
                        cause="blacklisted" if status else "fits")
         self.check(module({"help_me": 0x55}), root=self.system(BOOTED | {"proc/cmdline": "module_blacklist=helper"}),
                    cause="dependency")
+
+    def test_a_root_that_shows_only_part_of_what_enforces_signatures(self):
+        files = BOOTED | config("MODULE_SIG")
+        found = self.check(module(), root=self.system(files), cause="fits", status=0)
+        self.assertIn("whether signatures are enforced", [fact["text"] for fact in found.facts("not-checked")])
+        for more in {"sys/kernel/security/lockdown": "none [integrity]\n"}, config("MODULE_SIG", "MODULE_SIG_FORCE"):
+            self.check(module(), root=self.system(files | more), cause="unsigned")
 
     def test_this_build_or_another_is_loaded(self):
         for build_id, expected in (b"demo", dict(cause="fits", status=0)), (b"old", dict(cause="already-loaded")):
@@ -187,14 +224,14 @@ class Compression(Checks):
 
 
 class Signatures(Checks):
-    def signed(self, name):
-        """A new key's certificate, and a module as scripts/sign-file signs it with that."""
+    def signed(self, name, options=("-noattr", "-nocerts")):
+        """A new key's certificate, and a module signed with that; by default, as scripts/sign-file does it."""
         key, ko = self.tmp / f"{name}.pem", self.file("plain.ko", module())
         harness.shell("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}", "-keyout",
                       key, "-out", key)
         certificate = subprocess.check_output(["openssl", "x509", "-in", key, "-outform", "DER"])
-        message = subprocess.check_output(["openssl", "cms", "-sign", "-binary", "-noattr", "-nocerts", "-signer", key,
-                                           "-in", ko, "-outform", "DER"])
+        message = subprocess.check_output(["openssl", "cms", "-sign", "-binary", *options, "-signer", key, "-in", ko,
+                                           "-outform", "DER"])
         trailer = struct.pack(">2xB5xI", 2, len(message)) + b"~Module signature appended~\n"
         return certificate, ko.read_bytes() + message + trailer
 
@@ -216,7 +253,22 @@ class Signatures(Checks):
         files |= {"sys/firmware/efi/efivars/db-d719b2cb-3d3a-4596-a3bc-dad00e67656f": bytes(4)}
         self.check(own, root=self.system(files), cause="signature")
         files |= {"sys/firmware/efi/mok-variables/MokListRT": bytes(44) + enrolled}
-        self.check(own, root=self.system(files), cause="fits", status=0)
+        found = self.check(own, root=self.system(files), cause="fits", status=0)
+        self.assertIn("trusts the firmware's keys", " ".join(fact["text"] for fact in found.facts("not-checked")))
+        self.assertNotIn("keys for modules", str(self.check(stock, root=self.system(files), cause="fits", status=0)))
+
+    def test_forms_that_the_kernel_refuses_whatever_the_key(self):
+        if b"libcrypto.so" not in Path(harness.KSYM).read_bytes():
+            self.skipTest("built without libcrypto")
+        for options, words in (("-nocerts",), "signed attributes"), (("-nocerts", "-noattr", "-nodetach"), "detached"):
+            found = self.check(self.signed("owner", options)[1], cause="signature")
+            self.assertIn(words, found.fact("signature")["text"])
+
+    def test_one_that_cannot_be_verified_where_signatures_are_enforced(self):
+        ko = self.signed("owner", ["-noattr"])[1]
+        self.check(ko, cause="fits", status=0)
+        self.check(ko, root=self.system(BOOTED | {"sys/module/module/parameters/sig_enforce": "Y\n"}),
+                   cause="warnings", status=0)
 
 
 class Together(Checks):

@@ -60,6 +60,9 @@ REFUSALS = [
     ("Invalid architecture in ELF header: 243", None, "architecture"),
     ("decompression failed with status 6", None, "compression"),
     ("not an xz compressed module", None, "compression"),
+    ("PKCS7: Invalid module sig (has authattrs)", None, "signature"),
+    ("PKCS#7 signature with non-detached data", None, "signature"),
+    ("tcp_bic: has both .ctors and .init_array.", "tcp_bic", "elf"),
     ("Loading of unsigned module is rejected", None, "unsigned"),
     ("Loading of module with unavailable key is rejected", None, "signature"),
     ("Lockdown: insmod: unsigned module loading is restricted; see man kernel_lockdown.7", None, "unsigned"),
@@ -74,6 +77,17 @@ REFUSALS = [
     ("modprobe: ERROR: could not insert 'wl': Unknown symbol in module, or unknown parameter (see dmesg)", "wl",
      "unknown-symbol"),
     ("modprobe: FATAL: Module zfs not found in directory /lib/modules/6.1.0-9-amd64", "zfs", "no-such-module"),
+    ("modprobe: ERROR: could not insert \u2018a\u2019: Exec format error", "a", "invalid-format"),
+    ("a: Unknown symbol x (err \u201322)", "a", "refused-symbol"),
+    ("a: 'abc' invalid for parameter 'v'", "a", "parameter"),
+    ("systemd-modules-load[300]: Failed to insert module 'a': Key was rej>", "a", "signature"),
+    ("systemd-modules-load[300]: Failed to insert module 'a': Operation not>", "a", "unknown-error"),
+    ("systemd-modules-load[300]: Failed to insert module 'a': Invalid>", "a", "unknown-error"),
+    ("insmod: ERROR: could not insert module a.ko: Text file busy", "a", "busy"),
+    ("insmod: error inserting 'a.ko': -1 Invalid module format", "a", "invalid-format"),
+    ("FATAL: Error inserting a (/lib/modules/2.6.32/a.ko): Invalid module format", "a", "invalid-format"),
+    ("modprobe: ERROR: ../libkmod/libkmod.c:586 kmod_search_moddep() could not open moddep file "
+     "'/lib/modules/6.1.0/modules.dep.bin'", None, "no-such-module"),
     ("insmod: can't insert 'a.ko': invalid module format", "a", "invalid-format"),
     ("systemd-modules-load[312]: Failed to insert module 'zfs': Exec format error", "zfs", "invalid-format"),
 ]
@@ -129,6 +143,16 @@ class Messages(Checks):
                      CRC.replace(" ", "\t"), CRC.replace(" ", "  "), CRC.replace("bic: ", "bic: \033[0m"),
                      "\0" * 100 + CRC, CRC.encode("utf-16-le"), gzip.compress(CRC.encode())):
             self.assertEqual(self.log(text), clean, text)
+
+    def test_lines_that_mail_has_wrapped(self):
+        for text, cause in (("> [ 3.4] a: disagrees about version of symbol\n> x\n> [ 3.5] a: Unknown symbol\n"
+                             "> x (err -22)", "version"), ("a: Unknown symbol x (err\n-22)", "refused-symbol"),
+                            ("a: Unknown symbol\nx (err -2)", "unknown-symbol"),
+                            ("a: Unknown symbol x (err -2)\nThanks", "unknown-symbol"),
+                            ("modprobe: ERROR: could not insert 'a': Invalid\nargument", "invalid-argument")):
+            (found,) = self.log(text)
+            self.assertEqual((found["cause"], {fact["module"] for fact in found.facts("log")}), (cause, {"a"}))
+            self.assertEqual(len(found.facts("log")), text.count("a:") + text.count("'a':"))
 
     def test_the_json_of_the_journal(self):
         (found,) = self.log(json.dumps({"PRIORITY": "3", "MESSAGE": CUT, "_TRANSPORT": "kernel"}, separators=",:"))
@@ -194,6 +218,11 @@ class Grouping(Checks):
         for text in CRC + reply, reply + CRC, CRC + UNRELATED * 2 + reply:
             self.assertEqual(self.summary(text), [("tcp_bic", "version")])
 
+    def test_a_module_that_modprobe_never_gave_the_kernel(self):
+        self.assertEqual(self.summary("modprobe: ERROR: Error running install command '/bin/false' for module a: "
+                                      "retcode 1\nmodprobe: ERROR: could not insert 'a': Invalid argument"),
+                         [("a", "install-command")])
+
     def test_a_failure_of_two_lines(self):
         self.assertEqual(self.summary("module: overflow in relocation type 10 val ffffffffc03d1010\n"
                                       "module: `tcp_bic' likely not compiled with -mcmodel=kernel\n"),
@@ -230,6 +259,19 @@ class WithFiles(Checks):
     def test_an_exporter_that_was_not_loaded(self):
         (found,) = self.log("other: Unknown symbol help_me (err -2)", *self.installed(made.module()))
         self.assertEqual((found["cause"], found.commands), ("needs-modules", ["sudo modprobe helper"]))
+
+    def test_an_exporter_that_depmod_has_not_seen(self):
+        options = self.installed(made.module(exports={"get": (1, True, "")}))
+        unknown = "other: Unknown symbol get (err -2)"
+        (found,) = self.log(unknown, *options)
+        self.assertEqual((found["cause"], found.commands),
+                         ("needs-modules", [f"sudo insmod {options[1]}/{made.TREE}/updates/demo.ko"]))
+        (found,) = self.log(f"other: module license 'Own' taints kernel.\n{unknown}", *options)
+        self.assertEqual((found["cause"], found.commands), ("gpl-only", []))
+
+    def test_a_symbol_that_this_kernel_exports_to_all(self):
+        (found,) = self.log("other: Unknown symbol printk (err -2)", *self.installed(made.module()))
+        self.assertIn("from another kernel", found["verdict"])
 
     def test_who_exports_an_unknown_symbol(self):
         (found,) = self.log("".join(f"other: Unknown symbol {name} (err -2)\n" for name in ("kobject_add", "secret")),

@@ -126,6 +126,11 @@ class Faults(Checks):
             found = self.check(module({"kobject_add": 0x22, "printk": 0x11}, license=licence), cause="gpl-only")
             self.assertEqual(found.symbols("gpl-only"), ["kobject_add"])
 
+    def test_modules_whose_licence_the_loader_does_not_believe(self):
+        for name in "driverloader", "lve":
+            self.assertNotIn("MODULE_LICENSE", self.check(module({"kobject_add": 0x22}, name=name),
+                                                          cause="gpl-only").advice)
+
     def test_gpl_only_symbols_beside_a_proprietary_modules(self):
         root = self.system({f"{TREE}/kernel/helper.ko.xz": module(name="helper", exports=HELPER, license="Own")})
         self.check(module({"help_me": 0x55, "kobject_add": 0x22}), root=root, cause="proprietary")
@@ -140,7 +145,10 @@ class Faults(Checks):
 
     def test_symbols_kept_for_named_modules(self):
         self.check(module({"kvm_only": 0x44}), cause="namespace")
-        self.check(module({"kvm_only": 0x44}, name="kvm_intel"), cause="fits", status=0)
+        for name in "kvm", "kvm_intel":
+            self.check(module({"kvm_only": 0x44}, name=name), cause="fits", status=0)
+        for name in "kv", "kvmgt":
+            self.check(module({"kvm_only": 0x44}, name=name), cause="namespace")
         lenient = self.system({f"boot/config-{RELEASE}": "CONFIG_MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS=y\n"})
         self.check(module({"kvm_only": 0x44}), root=lenient, cause="warnings", status=0)
 

@@ -17,7 +17,7 @@ UNREADABLE = "unreadable"  # Stands for exit status 2, with a message that names
 MESSAGES = {
     r"Module \S+ is blacklisted": {"blacklisted"},
     r"Loading of unsigned module|unsigned module loading is restricted": {"unsigned", "signature"},
-    r"Loading of module with .* is rejected|PKCS#7 signature info": {"signature"},
+    r"Loading of module with .* is rejected|PKCS#7 signature|Invalid module sig": {"signature"},
     r"decompression failed with status 6": {"compression"},
     r"decompression failed": {"compression", UNREADABLE},
     r"Invalid architecture": {"architecture"},
@@ -33,7 +33,6 @@ MESSAGES = {
     r"WRITE\|EXEC": {"writable-code"},
     r"livepatch support is disabled": {"livepatch"},
     r"version magic": {"vermagic"},
-    r"livepatch support is disabled": {"livepatch"},
     r"disagrees about version": {"version"},
     r"no symbol version": {"no-version"},
     r"from namespace|tries to import module namespace": {"namespace"},

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import harness
 import machine
-from cli import test_diff
+from cli import test_diff, test_why_loader, test_why_module
 
 
 def failing_malloc(folder):
@@ -12,23 +12,31 @@ def failing_malloc(folder):
     return library
 
 
-class Diffs(harness.TestCase):
-    def test_no_change_is_made_up(self):
-        library, kernel, plain = failing_malloc(self.tmp), test_diff.kernel, test_diff.plain
+class Inspections(test_why_module.Checks):
+    def sweep(self, *command):
+        library = failing_malloc(self.tmp)
+
+        def run(number):
+            return self.ksym(*command, "--no-cache", status=None,
+                             env={"LD_PRELOAD": library, "FAILING_ALLOCATION": str(number)})
+
+        right = run(0)
+        runs = ((number, run(number)) for number in range(1, int(right.stderr.split()[-1]) + 1))
+        self.assertEqual([(number, done.stderr or done.stdout) for number, done in runs
+                          if (done.stdout, done.returncode) != (right.stdout, right.returncode)
+                          and "out of memory" not in done.stdout
+                          and (done.returncode != 2 or "memory" not in done.stderr)][:5], [])
+
+    def test_diff(self):
+        kernel, plain = test_diff.kernel, test_diff.plain
         sides = self.root(kernel(a=plain("x", "y", "z"))), self.root(kernel(a=plain("x"), b=plain("w")))
-        for options in (), ("--sizes",):
-            def run(number):
-                return self.ksym("diff", "--no-cache", *sides, *options, status=None,
-                                 env={"LD_PRELOAD": library, "FAILING_ALLOCATION": str(number)})
+        self.sweep("diff", *sides)
+        self.sweep("diff", "--sizes", *sides)
 
-            def changes(done):
-                rows = done.stdout.partition("\n\n")[0].splitlines()[1:]
-                return {tuple(row.split()[:2]) for row in rows}
-
-            # A file that cannot be read is left out with a note, so there may be fewer.
-            right = run(0)
-            runs = map(run, range(1, int(right.stderr.split()[-1]) + 1))
-            self.assertEqual([done.stdout for done in runs if not changes(done) <= changes(right)][:5], [])
+    def test_the_verdict_on_a_module(self):
+        ko = test_why_module.module({"help_me": 0x55, "kvm_only": 0x44, "dma_buf_get": 0x33}, name="kvm")
+        root = self.system(test_why_loader.config("MODULE_ALLOW_MISSING_NAMESPACE_IMPORTS"))
+        self.sweep("why", "--json", "--root", root, "--release", test_why_module.RELEASE, self.file("demo.ko", ko))
 
 
 class Lookups(machine.TestCase):
