@@ -127,12 +127,6 @@ static struct ksym_probe_verdict check_btf(struct target *target)
 
 struct ksym_probe_verdict ksym_judge_fentry(struct target *target)
 {
-	const unsigned int traits = target->core.traits;
-
-	if (!(traits & KSYM_HAS_BTF))
-		return REFUSED("no-btf", "the kernel was built without CONFIG_DEBUG_INFO_BTF");
-	if (!(traits & KSYM_HAS_TRAMPOLINES) || !(traits & KSYM_HAS_DIRECT_CALLS))
-		return REFUSED("config", "the kernel has no BPF trampolines that ftrace can call");
 	if (!(target->own.traits & KSYM_HAS_BTF))
 		return REFUSED("no-btf", "the module has no BTF");
 	if (!target->arch->few_words)

@@ -112,8 +112,6 @@ struct ksym_probe_verdict ksym_judge_kprobe(const struct target *target)
 	};
 	struct ksym_probe_verdict verdict = ATTACHES;
 
-	if (!(target->core.traits & KSYM_HAS_KPROBE_EVENTS))
-		return REFUSED("config", "the kernel was built without CONFIG_KPROBE_EVENTS");
 	for (size_t i = 0; i < KSYM_COUNT(checks); i++)
 		verdict = ksym_worse_verdict(verdict, checks[i](target));
 	return verdict;

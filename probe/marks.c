@@ -131,7 +131,7 @@ static void mark_first_instructions(const struct marker *marker, bool knows_patc
 }
 
 /* Unlike a .config, these are sure to be of this build. None can be inlined. */
-static unsigned int traits_by_symbols(struct ksym_table *table)
+unsigned int ksym_traits_by_symbols(struct ksym_table *table)
 {
 	static const struct {
 		const char *symbol;
@@ -179,7 +179,7 @@ static unsigned int core_traits(struct ksym_file *file)
 	static const char refusal[] = "Could not probe notrace function";
 	const struct ksym_bytes data =
 		file->image ? file->image->kernel : ksym_elf_bytes_named(file->elf, ".rodata");
-	unsigned int traits = traits_by_symbols(file->table);
+	unsigned int traits = ksym_traits_by_symbols(file->table);
 
 	/* CONFIG_KPROBE_EVENTS_ON_NOTRACE leaves no symbol, but removes a message. */
 	if (data.size && memmem(data.data, data.size, refusal, sizeof(refusal) - 1))

@@ -51,6 +51,9 @@ struct ksym_marks {
 /* KSYM_ENOENT if the object has no usable file. Use it under the store's lock. */
 int ksym_object_marks(struct ksym_object *object, struct ksym_marks *marks);
 
+/* Those traits of the core that its functions alone show. */
+unsigned int ksym_traits_by_symbols(struct ksym_table *table);
+
 static inline unsigned int ksym_marks_of(const struct ksym_marks *marks,
 					 const struct ksym_symbol *symbol)
 {

@@ -64,9 +64,6 @@ static struct ksym_probe_verdict judge_ftrace_in(const struct target *target,
 /* Any one function of the name is enough. */
 static struct ksym_probe_verdict judge_ftrace(struct target *target, const struct objects *others)
 {
-	if (!(target->core.traits & KSYM_HAS_FTRACE))
-		return REFUSED("config", "the kernel was built without CONFIG_DYNAMIC_FTRACE");
-
 	struct ksym_probe_verdict verdict = judge_ftrace_in(target, &target->own);
 
 	ksym_each(other, others) {
@@ -122,6 +119,36 @@ static struct ksym_probe_verdict find_target(struct target *target)
 	return ATTACHES;
 }
 
+static struct ksym_probe_verdict check_config(unsigned int traits, enum ksym_probe_kind kind)
+{
+	if (kind == KSYM_FTRACE && !(traits & KSYM_HAS_FTRACE))
+		return REFUSED("config", "the kernel was built without CONFIG_DYNAMIC_FTRACE");
+	if (kind == KSYM_KPROBE && !(traits & KSYM_HAS_KPROBE_EVENTS))
+		return REFUSED("config", "the kernel was built without CONFIG_KPROBE_EVENTS");
+	if (kind == KSYM_FENTRY && !(traits & KSYM_HAS_BTF))
+		return REFUSED("no-btf", "the kernel was built without CONFIG_DEBUG_INFO_BTF");
+	if (kind == KSYM_FENTRY &&
+	    !(traits & KSYM_HAS_TRAMPOLINES && traits & KSYM_HAS_DIRECT_CALLS))
+		return REFUSED("config", "the kernel has no BPF trampolines that ftrace can call");
+	return ATTACHES;
+}
+
+/* What the kernel was built without outranks all else, and a whole kallsyms shows that too. */
+static void apply_config(const struct target *target, struct ksym_probe_verdict *verdicts)
+{
+	const struct ksym_object_symbols *core =
+		ksym_object_symbols(ksym_kernel_core(target->kernel));
+
+	if (!target->core.table && (core->source != KSYM_FROM_KALLSYMS || core->doubt))
+		return;
+
+	const unsigned int traits =
+		target->core.table ? target->core.traits : ksym_traits_by_symbols(core->table);
+
+	for (enum ksym_probe_kind kind = 0; kind < KSYM_PROBE_KINDS; kind++)
+		verdicts[kind] = ksym_worse_verdict(check_config(traits, kind), verdicts[kind]);
+}
+
 static bool is_refused(struct ksym_probe_verdict verdict, const char *code)
 {
 	return verdict.attaches == KSYM_NO && strcmp(verdict.code, code) == 0;
@@ -132,11 +159,31 @@ bool ksym_probe_applies(const struct ksym_answer *answer)
 	return ksym_object_symbols(answer->object)->table && ksym_answer_is_function(answer);
 }
 
+static void judge_target(struct target *target, bool is_qualified,
+			 struct ksym_probe_verdict *verdicts)
+{
+	struct namesakes namesakes = { .target = target };
+
+	/* A kprobe cannot be told to look only in the core. */
+	if (!is_qualified || ksym_object_kind(target->object) == KSYM_CORE)
+		ksym_find(target->kernel, target->name, 0, add_namesake, &namesakes);
+	if (is_qualified)
+		namesakes.objects.count = 0;
+	verdicts[KSYM_FTRACE] = judge_ftrace(target, &namesakes.objects);
+	verdicts[KSYM_KPROBE] = ksym_judge_kprobe(target);
+	if (is_refused(verdicts[KSYM_KPROBE], "not-unique") &&
+	    is_refused(verdicts[KSYM_FTRACE], "notrace") &&
+	    target->core.traits & KSYM_REFUSES_NOTRACE)
+		verdicts[KSYM_KPROBE].text =
+			"its name is not unique, and all that have it are notrace";
+	verdicts[KSYM_FENTRY] = ksym_judge_fentry(target);
+	free(namesakes.objects.items);
+}
+
 bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,
 		      bool is_qualified, struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS])
 {
 	struct target target = { kernel, .object = function->object, .name = function->symbol };
-	struct namesakes namesakes = { .target = &target };
 	const bool keeps_init =
 		function->module && ksym_arch_info(ksym_kernel_arch(kernel))->keeps_init_sections;
 	const struct ksym_probe_verdict common =
@@ -144,22 +191,9 @@ bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *func
 
 	for (size_t i = 0; i < KSYM_PROBE_KINDS; i++)
 		verdicts[i] = common;
-	if (common.attaches != KSYM_YES)
-		return !target.out_of_memory;
-
-	/* A kprobe cannot be told to look only in the core. */
-	if (!is_qualified || !function->module)
-		ksym_find(kernel, target.name, 0, add_namesake, &namesakes);
-	if (is_qualified)
-		namesakes.objects.count = 0;
-	verdicts[KSYM_FTRACE] = judge_ftrace(&target, &namesakes.objects);
-	verdicts[KSYM_KPROBE] = ksym_judge_kprobe(&target);
-	if (is_refused(verdicts[KSYM_KPROBE], "not-unique") &&
-	    is_refused(verdicts[KSYM_FTRACE], "notrace") &&
-	    target.core.traits & KSYM_REFUSES_NOTRACE)
-		verdicts[KSYM_KPROBE].text =
-			"its name is not unique, and all that have it are notrace";
-	verdicts[KSYM_FENTRY] = ksym_judge_fentry(&target);
-	free(namesakes.objects.items);
+	if (common.attaches == KSYM_YES)
+		judge_target(&target, is_qualified, verdicts);
+	if (common.attaches != KSYM_NO)
+		apply_config(&target, verdicts);
 	return !target.out_of_memory;
 }

@@ -33,8 +33,15 @@ class Probes(explanations.TestCase):
         self.assertEqual(self.probe("third"), [(False, "notrace"), (False, "blacklist")])
 
     def test_an_address_is_not_advised_if_every_namesake_is_notrace(self):
-        self.assertIn("all that have it are notrace", self.fact("second", (*FEATURES, "count_symbols", "second"))["text"])
-        self.assertIn("give the probe an address", self.fact("first", (*FEATURES, "count_symbols", "first"))["text"])
+        for name, words in ("second", "all that have it are notrace"), ("first", "give the probe an address"):
+            self.assertIn(words, self.fact(name, (*FEATURES, "count_symbols", name))["text"])
+
+    def test_kallsyms_alone_shows_what_the_kernel_was_built_without(self):
+        machine = Machine()
+        machine.vmlinux.symbol("ftrace_location", ".text", 0x800)
+        fact = self.why("first", "--root", self.root(machine.files("vmlinux")), cause="present", status=0).fact("probe")
+        self.assertEqual([(fact[kind], fact[f"{kind}_reason"]) for kind in ("ftrace", "kprobe", "fentry")],
+                         [(None, "no-file"), (False, "config"), (False, "no-btf")])
 
     def test_kprobe_events_on_notrace(self):
         self.assertEqual(self.probe("second", refusal=b""), [(False, "notrace"), (True, None)])
