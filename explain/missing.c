@@ -300,7 +300,8 @@ static void explain_absence(struct search *search)
 	const bool lacks_modules =
 		is_listed ? absent.count : object_at(search, search->files ?: 1) != NULL;
 
-	if (explain_absent(why, &absent, why->name))
+	/* A module outranks a struct of the same name, such as nft_ct. */
+	if (explain_absent(why, &absent, why->name) || explain_as_type(why, search->only))
 		return;
 	explain_doubt(why, ksym_object_symbols(object_at(search, 0))->doubt);
 	if (lacks_data)
@@ -349,7 +350,6 @@ void explain_missing(struct explanation *why, struct ksym_object *only)
 
 	/* The debug information of modules takes long to search, so it comes last. */
 	if (!was_renamed(&search) && !was_inlined(&search, 0, 1) &&
-	    !is_in_installed_module(&search) && !was_inlined(&search, 1, SIZE_MAX) &&
-	    !explain_as_type(why, only))
+	    !is_in_installed_module(&search) && !was_inlined(&search, 1, SIZE_MAX))
 		explain_absence(&search);
 }

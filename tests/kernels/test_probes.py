@@ -128,7 +128,7 @@ class Probes(harness.TestCase):
     def test_a_function_that_was_inlined_too(self):
         """objdump shows that ip_send_skb calls __ip_local_out itself."""
         why = self.json("why", "--root", harness.capture("x86_64-7.3").debug_root, "ip_local_out")
-        self.assertIn("ip_send_skb", [fact["symbol"] for fact in why["facts"] if fact["topic"] == "inlined"])
+        self.assertIn("ip_send_skb", [fact["symbol"] for fact in why["evidence"] if fact["topic"] == "inlined"])
 
     def test_booted_kernels(self):
         for kernel in KERNELS:
