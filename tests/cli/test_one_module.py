@@ -15,7 +15,7 @@ MARKER = b"~Module signature appended~\n"
 
 
 def undefined(path):
-    return set(harness.shell("nm", "-uj", path).split())
+    return {line.split()[0] for line in harness.shell("nm", "-uP", path).splitlines()}
 
 
 class Info(harness.TestCase):
