@@ -121,7 +121,7 @@ static enum ksym_reason try_for_contents(struct ksym_search *search, struct ksym
 		ksym_error_set(why, KSYM_EIO, "has changed since ksym read its symbols");
 		return KSYM_BAD_FILE;
 	}
-	if (!(search->try_btf && file->source == KSYM_FROM_IMAGE) && ksym_file_read(file, why))
+	if (!search->try_btf && ksym_file_read(file, why))
 		return KSYM_BAD_FILE;
 	if (wants_dwarf ? !file->elf : file->elf && !file->elf->has_code && !search->try_btf) {
 		ksym_error_set(why, KSYM_ENOENT, "holds no code");

@@ -70,32 +70,68 @@ static bool find_btf_bounds(struct ksym_table *table, uint64_t *start, uint64_t 
 	return true;
 }
 
-/* Unpacking an image is slow, so its BTF is cached, even if that is empty. */
-static int read_image_btf(struct ksym_file *file, const struct ksym_identity *want,
-			  struct ksym_blob *storage, struct ksym_bytes *btf, struct ksym_error *why)
+struct btf_sections {
+	struct ksym_bytes btf, distilled;
+};
+
+static struct btf_sections sections_of(const struct ksym_elf *elf)
 {
-	const struct ksym_cache_key key = { want->build_id, file->path, "btf-1",
+	return (struct btf_sections){ ksym_elf_bytes_named(elf, ".BTF"),
+				      ksym_elf_bytes_named(elf, ".BTF.base") };
+}
+
+/* An entry is the size of the distilled base, then that, and then the BTF. */
+static bool recall_btf(struct ksym_file *file, const struct ksym_cache_key *key,
+		       struct ksym_blob *storage, struct btf_sections *sections)
+{
+	struct ksym_bytes entry;
+	uint64_t size;
+
+	if (!key->stamp || !ksym_cache_read(file->cache, key, storage, &entry) ||
+	    entry.size < sizeof(size))
+		return false;
+	memcpy(&size, entry.data, sizeof(size));
+	entry = ksym_bytes_from(entry, sizeof(size));
+	*sections = (struct btf_sections){ ksym_bytes_from(entry, size),
+					   ksym_bytes_slice(entry, 0, size) };
+	return true;
+}
+
+/* Unpacking an image or a module is slow, so its BTF is cached, even if that is empty. */
+static int read_btf(struct ksym_file *file, const struct ksym_identity *want,
+		    struct ksym_blob *storage, struct btf_sections *sections,
+		    struct ksym_error *why)
+{
+	const struct ksym_cache_key key = { want->build_id, file->path, "btf-2",
 					    file->location->stamp };
 	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *table = NULL;
 	uint64_t start, size;
 
-	if (key.stamp && ksym_cache_read(file->cache, &key, storage, btf))
+	if (recall_btf(file, &key, storage, sections))
 		return 0;
 
 	int rc = ksym_file_read(file, why);
 
 	if (rc)
 		return rc;
+	if (file->elf || file->image->elf)
+		*sections = sections_of(file->elf ?: file->image->elf);
+	if (file->elf && !file->was_packed)
+		return 0;
 
-	/* A raw image has no sections. The table is cached too, since it tells the build. */
+	/* The table is cached too, since it tells the build. A raw image has no sections. */
 	rc = ksym_file_table(file, &want->build_id, NULL, 0, &table, why);
-	if (file->image->elf)
-		*btf = ksym_elf_bytes_named(file->image->elf, ".BTF");
-	if (!btf->size && find_btf_bounds(table, &start, &size))
-		*btf = ksym_bytes_slice(ksym_image_bytes_at(file->image, start), 0, size);
-	if (rc && !btf->size)
+	if (rc && (!sections->btf.size || (!file->elf && !file->image)))
 		return rc;
-	ksym_cache_write(file->cache, &key, btf, 1);
+	if (!sections->btf.size && file->image && find_btf_bounds(table, &start, &size))
+		sections->btf = ksym_bytes_slice(ksym_image_bytes_at(file->image, start), 0, size);
+	size = sections->distilled.size;
+
+	const struct ksym_bytes parts[] = { { (uint8_t *)&size, sizeof(size) },
+					    sections->distilled,
+					    sections->btf };
+
+	ksym_cache_write(file->cache, &key, parts, KSYM_COUNT(parts));
 	return 0;
 }
 
@@ -136,29 +172,25 @@ static enum ksym_reason try_file(struct ksym_object *object, const struct ksym_i
 				 struct ksym_file *file, const struct ksym_elf *btf_only,
 				 struct ksym_error *why)
 {
-	const struct ksym_elf *elf = btf_only ?: file->elf;
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob storage = { 0 };
-	struct ksym_bytes btf = { 0 }, distilled = { 0 };
+	struct btf_sections sections = { 0 };
 	const char *doubt = NULL;
 	int rc = 0;
 
 	if (btf_only) {
-		const enum ksym_match match = match_btf_only(object, want, elf, why);
+		const enum ksym_match match = match_btf_only(object, want, btf_only, why);
 
 		if (ksym_match_refuses(match))
 			return KSYM_MISMATCH;
 		if (!ksym_match_confirms(match) && object->kernel->boot->source)
 			doubt = KSYM_DOUBT_BUILD;
-	}
-	if (elf) {
-		btf = ksym_elf_bytes_named(elf, ".BTF");
-		distilled = ksym_elf_bytes_named(elf, ".BTF.base");
+		sections = sections_of(btf_only);
 	} else {
-		rc = read_image_btf(file, want, &storage, &btf, why);
+		rc = read_btf(file, want, &storage, &sections, why);
 	}
 	if (!rc)
-		rc = btf.size ? open_btf(object, btf, distilled, why) :
-				ksym_fail(why, KSYM_ENOENT, "has no BTF");
+		rc = sections.btf.size ? open_btf(object, sections.btf, sections.distilled, why) :
+					 ksym_fail(why, KSYM_ENOENT, "has no BTF");
 	if (!rc) {
 		object->btf.path = file->path;
 		object->btf.doubt = btf_only ? doubt : find_doubt(object, file);

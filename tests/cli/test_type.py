@@ -1,5 +1,6 @@
 """`ksym type` on BTF that is made by hand: where it comes from, how it is asked for, and damage."""
 import functools
+import lzma
 import subprocess
 import tempfile
 from pathlib import Path
@@ -196,6 +197,17 @@ class Sources(TestCase):
             base.long, base.stamp = base.integer("long int", 8), base.struct("stamp", size)
             self.load_demo(btf.module(base), base)
             self.assertEqual(self.json("type", *self.with_btf(), "demo_item+8")["member"], member)
+
+    def test_a_module_is_unpacked_only_once(self):
+        base = btf.Btf()
+        base.long, base.stamp = base.integer("long int", 8), base.struct("stamp", 16)
+        self.load_demo(btf.module(base), base)
+        packed = lzma.compress(bytes(self.m.loaded["demo"][0]))
+        source = self.source("vmlinux", "ko", files={SYS_BTF: btf.kernel(), self.m.module_path("demo") + ".xz": packed})
+        for count in 1, 0:
+            opened = self.opened("type", *source, "demo_item")
+            self.assertEqual(len({path for path in opened if path.endswith(".ko.xz")}), count)
+        self.assertEqual(self.json("type", *source, "demo_item+8")["member"], "born.when")
 
     def test_a_vmlinux_of_another_build_is_refused(self):
         other = self.m.new_vmlinux(bytes(range(20)))
