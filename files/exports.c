@@ -1,4 +1,5 @@
 /* Reading what a vmlinux, a boot image or a module exports. */
+#include <errno.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -200,10 +201,15 @@ int ksym_file_read_exports(struct ksym_file *file, const struct ksym_identity *w
 		return 0;
 	if (file->elf && !ksym_exports_of_elf(file->elf, &exports))
 		return ksym_fail_memory(err);
+	errno = 0;
 	if (!is_module)
 		vermagic = read_kernel(file, want, &exports);
 	else if (ksym_elf_modinfo(file->elf, "intree", NULL))
 		vermagic = ksym_elf_modinfo(file->elf, "vermagic", NULL);
+
+	/* A kernel's arrays are found by trial, and a trial that lacks memory just fails. */
+	if (!exports.count && errno == ENOMEM)
+		return ksym_fail_memory(err);
 	file->is_proprietary = is_module && ksym_module_is_proprietary(file->elf);
 	if (!write_copy(&exports, vermagic, &copy) || !read_copy(file, &copy, copy.bytes))
 		return ksym_fail_memory(err);

@@ -229,7 +229,7 @@ const char *ksym_finder_listed_path(struct ksym_finder *finder, const char *modu
 
 	if (!files.count)
 		files = files_of(installed(finder), module);
-	return files.count ? files.items->path : NULL;
+	return files.items && files.count ? files.items->path : NULL;
 }
 
 bool ksym_finder_has(struct ksym_finder *finder, const char *module)

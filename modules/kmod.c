@@ -62,12 +62,18 @@ static char *take_property(struct ksym_finder *finder, struct kmod_module *modul
 	return copy;
 }
 
+static bool has_failed(struct ksym_finder *finder, int rc)
+{
+	finder->out_of_memory |= rc == -ENOMEM;
+	return rc < 0;
+}
+
 char *ksym_kmod_path(struct ksym_finder *finder, const char *module)
 {
 	struct kmod_module *found;
 
 	if (!ksym_kmod_open(finder) ||
-	    libkmod.kmod_module_new_from_name(finder->kmod, module, &found) < 0)
+	    has_failed(finder, libkmod.kmod_module_new_from_name(finder->kmod, module, &found)))
 		return NULL;
 	return take_property(finder, found, libkmod.kmod_module_get_path(found));
 }
@@ -78,7 +84,8 @@ char *ksym_kmod_exporter(struct ksym_finder *finder, const char *symbol)
 	struct kmod_list *list = NULL;
 
 	if (!ksym_kmod_open(finder) ||
-	    libkmod.kmod_module_new_from_lookup(finder->kmod, alias, &list) < 0 || !list)
+	    has_failed(finder, libkmod.kmod_module_new_from_lookup(finder->kmod, alias, &list)) ||
+	    !list)
 		return NULL;
 
 	struct kmod_module *first = libkmod.kmod_module_get_module(list);
