@@ -82,7 +82,7 @@ LIBS := -lelf -lz -ldl $(LIBERTY)
 
 LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm types files boot \
 	kernel kernel/source probe explain explain/loader explain/log oops
-FOLDERS := $(LIBRARY_FOLDERS) triage inspect perf profile diff cli $(patsubst %/,%,$(wildcard cli/*/))
+FOLDERS := $(LIBRARY_FOLDERS) access triage inspect perf profile diff cli $(patsubst %/,%,$(wildcard cli/*/))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))
 OBJECTS := $(call objects_of,$(FOLDERS))

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "arch/probes.h"
+#include "arch/registers.h"
 
 /* A plain value, because the cache stores it. */
 struct ksym_arch {
@@ -117,6 +118,7 @@ struct ksym_arch_info {
 	size_t (*patch_size)(const uint8_t *file, const uint8_t *live, bool is_module);
 
 	const struct ksym_arch_probes *probes;
+	const struct ksym_arch_registers *registers; /* if ksym can follow values through them */
 
 	/* Modules */
 	enum ksym_module_layout module_layout;

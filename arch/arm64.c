@@ -71,6 +71,20 @@ static const struct ksym_arch_probes probes = {
 	.many_words_since = "6.16",
 };
 
+static const struct ksym_arch_registers registers = {
+	.names = { "x0",  "x1",	 "x2",	"x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",	 "x10",
+		   "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
+		   "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp" },
+	.stack = 31,
+	.frame = 29,
+	.link = 30,
+	.arguments = { 0, 1, 2, 3, 4, 5, 6, 7 },
+	.argument_count = 8,
+	.caller_saved = 0x4003ffff,
+	.results = 0x40000003,
+	.tag_bits = 0xffULL << 56,
+};
+
 const struct ksym_arch_info ksym_arm64 = {
 	.names = { { "aarch64", "@(aarch64|arm64)?([-+]@(4|16|64)k)", { EM_AARCH64, 8, false } },
 		   { "aarch64_be", "aarch64_be", { EM_AARCH64, 8, true } } },
@@ -85,6 +99,7 @@ const struct ksym_arch_info ksym_arm64 = {
 	.oops_labels = { "pstate: " },
 	.oops_registers = "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 "
 			  "x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 x29 sp pstate",
+	.registers = &registers,
 	.module_layout = KSYM_LAYOUT_TEXT,
 	.reloc_types = { { R_AARCH64_ABS32, KSYM_RELOC_SET, 32 },
 			 { R_AARCH64_ABS64, KSYM_RELOC_SET, 64 } },

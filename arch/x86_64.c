@@ -162,6 +162,18 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = R_X86_64_PC64, .zeroed_size = 8 },
 };
 
+static const struct ksym_arch_registers registers = {
+	.names = { "rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp", "r8", "r9", "r10", "r11",
+		   "r12", "r13", "r14", "r15" },
+	.stack = 7,
+	.frame = 6,
+	.arguments = { 5, 4, 1, 2, 8, 9 },
+	.argument_count = 6,
+	.pushed_by_call = 8,
+	.caller_saved = 0xf37,
+	.results = 0x7, /* put_user()'s is in rcx */
+};
+
 const struct ksym_arch_info ksym_x86_64 = {
 	.names = { { "x86_64", "@(x86_64|x86-64|amd64)", { EM_X86_64, 8, false } } },
 	.link_address = 0xffffffff81000000, /* unless CONFIG_PHYSICAL_START was changed */
@@ -188,4 +200,5 @@ const struct ksym_arch_info ksym_x86_64 = {
 		    .own_symbol = "_GLOBAL_OFFSET_TABLE_", .branches_always_reach = true,
 		    .always_strict_rwx = true, .reserves_percpu = true },
 	.probes = &ksym_x86_probes,
+	.registers = &registers,
 };

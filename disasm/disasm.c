@@ -25,6 +25,12 @@ void ksym_disasm_decode(struct ksym_disasm *disasm, struct ksym_bytes code, uint
 	(void)disasm, (void)code, (void)address, (void)instruction;
 }
 
+void ksym_disasm_effect(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
+			struct ksym_effect *effect)
+{
+	(void)disasm, (void)code, (void)address, (void)effect;
+}
+
 #else
 
 #include <capstone/capstone.h>
@@ -63,6 +69,10 @@ struct ksym_disasm {
 	enum ksym_isa isa;
 	csh handle;
 	cs_insn *decoded;
+
+	/* For the effects of x86 instructions. Details would slow the text down. */
+	csh detailed_handle;
+	cs_insn *detailed;
 };
 
 static bool start_capstone(struct ksym_disasm *disasm)
@@ -76,9 +86,11 @@ static bool start_capstone(struct ksym_disasm *disasm)
 		mode |= CS_MODE_BIG_ENDIAN;
 	if (capstone.cs_open(dialect->arch, mode, &disasm->handle) != CS_ERR_OK)
 		return false;
-	if (dialect->arch == CS_ARCH_X86)
-		capstone.cs_option(disasm->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
-	return true;
+	if (dialect->arch != CS_ARCH_X86)
+		return true;
+	capstone.cs_option(disasm->handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+	return capstone.cs_open(dialect->arch, mode, &disasm->detailed_handle) == CS_ERR_OK &&
+	       capstone.cs_option(disasm->detailed_handle, CS_OPT_DETAIL, CS_OPT_ON) == CS_ERR_OK;
 }
 
 int ksym_disasm_open(struct ksym_arch arch, bool thumb, struct ksym_disasm **out,
@@ -103,7 +115,9 @@ int ksym_disasm_open(struct ksym_arch arch, bool thumb, struct ksym_disasm **out
 		return ksym_fail(err, KSYM_EUNSUPPORTED, "Capstone %d cannot disassemble %s code",
 				 CS_API_MAJOR, ksym_arch_describe(arch));
 	disasm->decoded = capstone.cs_malloc(disasm->handle);
-	if (!disasm->decoded)
+	if (disasm->detailed_handle)
+		disasm->detailed = capstone.cs_malloc(disasm->detailed_handle);
+	if (!disasm->decoded || (disasm->detailed_handle && !disasm->detailed))
 		return ksym_fail_memory(err);
 	*out = KSYM_TAKE(disasm);
 	return 0;
@@ -117,6 +131,10 @@ void ksym_disasm_free(struct ksym_disasm *disasm)
 		capstone.cs_free(disasm->decoded, 1);
 	if (disasm->handle)
 		capstone.cs_close(&disasm->handle);
+	if (disasm->detailed)
+		capstone.cs_free(disasm->detailed, 1);
+	if (disasm->detailed_handle)
+		capstone.cs_close(&disasm->detailed_handle);
 	free(disasm);
 }
 
@@ -288,6 +306,24 @@ void ksym_disasm_decode(struct ksym_disasm *disasm, struct ksym_bytes code, uint
 		instruction->immediate = (uint64_t)shape.immediate & mask;
 		instruction->displacement = (uint64_t)shape.displacement & mask;
 	}
+}
+
+void ksym_disasm_effect(struct ksym_disasm *disasm, struct ksym_bytes code, uint64_t address,
+			struct ksym_effect *effect)
+{
+	const size_t size = disasm->isa == KSYM_ISA_X86 ? ksym_x86_measure(code, true).size : 4;
+
+	code = ksym_bytes_slice(code, 0, size);
+	*effect = (struct ksym_effect){ (uint8_t)code.size, .through = KSYM_NO_REGISTER };
+	if (disasm->isa == KSYM_ISA_ARM64 && code.size == size)
+		ksym_arm64_effect(ksym_u32_at(code, 0, false), address, effect);
+	else if (disasm->detailed &&
+		 capstone.cs_disasm_iter(disasm->detailed_handle, &code.data, &code.size, &address,
+					 disasm->detailed) &&
+		 !code.size)
+		ksym_x86_effect(disasm->detailed, effect);
+	else
+		effect->changed = ~(1U << ksym_arch_info(disasm->arch)->registers->stack);
 }
 
 #endif

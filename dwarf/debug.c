@@ -25,6 +25,8 @@ const char *const ksym_debug_names[KSYM_DEBUG_SECTIONS] = {
 	[KSYM_DEBUG_RANGES] = ".debug_ranges",
 	[KSYM_DEBUG_RNGLISTS] = ".debug_rnglists",
 	[KSYM_DEBUG_LINE] = ".debug_line",
+	[KSYM_DEBUG_LOC] = ".debug_loc",
+	[KSYM_DEBUG_LOCLISTS] = ".debug_loclists",
 	[KSYM_DEBUG_ARANGES] = ".debug_aranges",
 };
 

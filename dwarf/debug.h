@@ -18,6 +18,8 @@ enum ksym_debug_section {
 	KSYM_DEBUG_RANGES,
 	KSYM_DEBUG_RNGLISTS,
 	KSYM_DEBUG_LINE,
+	KSYM_DEBUG_LOC,
+	KSYM_DEBUG_LOCLISTS,
 	KSYM_DEBUG_ARANGES,
 	KSYM_DEBUG_SECTIONS,
 };
@@ -42,7 +44,7 @@ struct ksym_debug_part {
 };
 
 /* So many bytes at the start of `mapping` are never read as DWARF, and may be overwritten. */
-#define KSYM_DEBUG_HEADROOM KSYM_KIB
+#define KSYM_DEBUG_HEADROOM 1056
 
 /* A copy of what a section's header says, so that finding an address reads nothing of the file. */
 struct ksym_code_section {
@@ -60,6 +62,7 @@ struct ksym_debug {
 	struct ksym_names code_names;
 	struct ksym_debug_part parts[KSYM_DEBUG_SECTIONS];
 	KSYM_VECTOR(uint8_t) unit;
+	bool shows_locations; /* in the view; lines do without, and need not relocate them */
 	Elf *view;
 	KSYM_VECTOR(uint8_t) view_copy; /* its image, unless that is `mapping` */
 };

@@ -79,3 +79,13 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 void ksym_line_table_inlined_near(struct ksym_line_table *table,
 				  const struct ksym_position *position, const char *name,
 				  ksym_inlined_fn *each, void *context);
+
+/* Some code as the DWARF knows it. */
+struct ksym_dwarf_place {
+	uint64_t address;
+	uint64_t unit; /* its offset in .debug_info */
+};
+
+/* KSYM_ENOENT, with no message, if no unit covers it. */
+int ksym_line_table_place(struct ksym_line_table *table, struct ksym_code_start code,
+			  struct ksym_dwarf_place *place, struct ksym_error *err);

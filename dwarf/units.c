@@ -146,8 +146,8 @@ static int digest_slot(struct ksym_line_table *table, struct ksym_unit_slot *slo
 	return 0;
 }
 
-static int find_in_dwarf(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
-			 struct ksym_error *err)
+static int find_slot(struct ksym_line_table *table, uint32_t at, struct ksym_unit_slot **slot,
+		     struct ksym_error *err)
 {
 	if (read_aranges(table, err))
 		return (int)err->status;
@@ -158,11 +158,38 @@ static int find_in_dwarf(struct ksym_line_table *table, uint32_t at, const struc
 		scan_units(table);
 		extent = find_extent(table, at);
 	}
-	if (extent) {
-		*unit = &table->slots.items[extent->owner].unit;
-		return digest_slot(table, &table->slots.items[extent->owner], err);
-	}
-	return ksym_fail_as(err, &table->damage) ?: KSYM_ENOENT;
+	if (!extent)
+		return ksym_fail_as(err, &table->damage) ?: KSYM_ENOENT;
+	*slot = &table->slots.items[extent->owner];
+	return 0;
+}
+
+static int find_in_dwarf(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
+			 struct ksym_error *err)
+{
+	struct ksym_unit_slot *slot = NULL;
+	const int rc = find_slot(table, at, &slot, err);
+
+	if (!slot)
+		return rc;
+	*unit = &slot->unit;
+	return digest_slot(table, slot, err);
+}
+
+int ksym_line_table_place(struct ksym_line_table *table, struct ksym_code_start code,
+			  struct ksym_dwarf_place *place, struct ksym_error *err)
+{
+	struct ksym_unit_slot *slot = NULL;
+	uint32_t at;
+
+	if (!ksym_debug_locate(&table->debug, code.section, code.offset, &at))
+		return KSYM_ENOENT;
+
+	const int rc = find_slot(table, at, &slot, err);
+
+	if (slot)
+		*place = (struct ksym_dwarf_place){ table->debug.origin + at, slot->offset };
+	return rc;
 }
 
 static void write_index(const struct ksym_line_table *table)

@@ -11,7 +11,7 @@
 struct headers {
 	Elf64_Ehdr file;
 	Elf64_Shdr sections[SHOWN + 2]; /* after the null one, and before their names */
-	char names[SHOWN * 20];
+	char names[160];
 };
 
 _Static_assert(sizeof(struct headers) <= KSYM_DEBUG_HEADROOM, "they would overwrite a section");
@@ -97,7 +97,8 @@ int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_bytes info, struc
 
 	elf_end(KSYM_TAKE(debug->view));
 	for (enum ksym_debug_section i = KSYM_DEBUG_INFO + 1; i < SHOWN; i++)
-		if (ksym_debug_section(debug, i, &sections[i], err))
+		if ((i < KSYM_DEBUG_LOC || debug->shows_locations) &&
+		    ksym_debug_section(debug, i, &sections[i], err))
 			return (int)err->status;
 
 	/* Copying a file's strings and ranges would take longer than the rest of a lookup. */

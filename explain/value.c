@@ -1,30 +1,6 @@
 /* Values that point nowhere: error codes, poisons, NULL and per-cpu offsets. */
+#include "arch/values.h"
 #include "explain/private.h"
-
-#define FIRST_PAGE 4096
-#define MAX_ERRNO 4095
-
-/* A field of a structure at a poisoned address lies less than this past it. */
-#define POISON_REACH 0x100
-
-static const struct poison {
-	uint64_t value;
-	const char *name, *meaning;
-} pointer_poisons[] = {
-	{ 0x801, "NET_PTR_POISON", "a network pointer that is no longer valid" },
-	{ 0x800, "SKB_LIST_POISON_NEXT", "the link of a socket buffer that is on no list" },
-	{ 0x400, "TAIL_MAPPING", "the mapping of a compound page's tail" },
-	{ 0x300, "TIMER_ENTRY_STATIC", "the link of a static timer that was never started" },
-	{ 0x200, "LIST_POISON2", "the prev pointer of a deleted list entry, before Linux 5.3" },
-	{ 0x122, "LIST_POISON2", "the prev pointer of a list entry that was deleted" },
-	{ 0x100, "LIST_POISON1", "the next pointer of a list entry that was deleted" },
-}, byte_poisons[] = {
-	{ 0x6b, "POISON_FREE", "read from a slab object after it was freed" },
-	{ 0x5a, "POISON_INUSE", "read from a slab object that was never initialised" },
-	{ 0xbb, "SLUB_RED_INACTIVE", "read from the red zone of a free slab object" },
-	{ 0xcc, "SLUB_RED_ACTIVE", "read from past a slab object's end, or from freed init memory" },
-	{ 0xaa, "PAGE_POISON", "read from a freed page, or an uninitialised stack variable" },
-};
 
 static void note_value(struct explanation *why, const char *name, const char *key, uint64_t number)
 {
@@ -41,11 +17,6 @@ static const char *note_place(struct explanation *why, const char *name, uint64_
 	return offset ? explain_phrase(why, "%s + " HEX, name, offset) : name;
 }
 
-static uint64_t all_ones(struct ksym_arch arch)
-{
-	return arch.word_size == 4 ? UINT32_MAX : UINT64_MAX;
-}
-
 const char *explain_errno(struct explanation *why, struct ksym_errno error)
 {
 	if (error.on_host)
@@ -55,14 +26,9 @@ const char *explain_errno(struct explanation *why, struct ksym_errno error)
 					     "whose name is not known";
 }
 
-static bool explain_error(struct explanation *why, uint64_t value, struct ksym_arch arch)
+static void explain_error(struct explanation *why, uint64_t value, uint64_t number,
+			  struct ksym_arch arch)
 {
-	/* An int in a 64-bit register has only 32 bits set. */
-	const uint64_t number = (value <= UINT32_MAX ? UINT32_MAX : all_ones(arch)) - value + 1;
-
-	if (!number || number > MAX_ERRNO)
-		return false;
-
 	const struct ksym_errno error = ksym_arch_errno(arch, number);
 
 	note_value(why, error.name, "error", number);
@@ -71,34 +37,6 @@ static bool explain_error(struct explanation *why, uint64_t value, struct ksym_a
 	explain_fix(
 		why,
 		"look for a result that was used without an IS_ERR() check. If a field was read through it, the error is lower by that field's offset");
-	return true;
-}
-
-static const struct poison *find_poison(uint64_t value, struct ksym_arch arch, uint64_t *offset)
-{
-	static const struct poison freed_end = { 0, "POISON_END",
-						 "read from the end of a freed slab object" };
-	const uint64_t delta = arch.word_size == 4 ? 0 : ksym_arch_info(arch)->poison_delta;
-
-	for (size_t i = 0; i < KSYM_COUNT(pointer_poisons); i++) {
-		*offset = value - delta - pointer_poisons[i].value;
-
-		/* Most fields are aligned, so 0x128 is 0x100 + 0x28 and not 0x122 + 6. */
-		if (pointer_poisons[i].value % 4 && *offset % 4)
-			continue;
-		/* Without a delta, only a list's exact poison stands out from a field of NULL. */
-		if (delta ? *offset < POISON_REACH : !*offset && value < 2 * POISON_REACH)
-			return &pointer_poisons[i];
-	}
-	*offset = 0;
-	if (value == (arch.big_endian ? 0x6b6b6b6b6b6b6ba5 : 0xa56b6b6b6b6b6b6b))
-		return &freed_end;
-	for (size_t i = 0; i < KSYM_COUNT(byte_poisons); i++) {
-		*offset = value - byte_poisons[i].value * (all_ones(arch) / 0xff);
-		if (*offset < FIRST_PAGE)
-			return &byte_poisons[i];
-	}
-	return NULL;
 }
 
 /* Until Linux 6.15, x86-64 links its per-cpu variables from 0. */
@@ -128,15 +66,14 @@ static bool explain_per_cpu(struct explanation *why, uint64_t value)
 bool explain_non_pointer(struct explanation *why, uint64_t value)
 {
 	const struct ksym_arch arch = ksym_kernel_arch(why->kernel);
-	uint64_t offset;
-	const struct poison *poison = find_poison(value, arch, &offset);
+	const struct ksym_non_pointer found = ksym_non_pointer(arch, value);
 
-	if (explain_error(why, value, arch))
-		return true;
-	if (poison) {
+	if (found.kind == KSYM_IS_ERROR) {
+		explain_error(why, value, found.offset, arch);
+	} else if (found.kind == KSYM_IS_POISON) {
 		explain_fault(
 			why, "poison", HEX " is the poison %s: %s.%s", value,
-			note_place(why, poison->name, offset), poison->meaning,
+			note_place(why, found.name, found.offset), found.meaning,
 			value > UINT32_MAX ? "" : " With only 32 bits, that may be a coincidence.");
 		explain_fix(
 			why,
@@ -146,7 +83,7 @@ bool explain_non_pointer(struct explanation *why, uint64_t value)
 		explain_fix(
 			why,
 			"look for a NULL pointer that was followed or called. If the kernel printed it for an address, kernel.kptr_restrict may have hidden that");
-	} else if (value < FIRST_PAGE) {
+	} else if (found.kind == KSYM_IS_NULL) {
 		explain_fault(why, "null", HEX " is NULL plus %" PRIu64 " byte%s.", value, value,
 			      plural(value));
 		explain_fix(why,

@@ -111,6 +111,11 @@ void ksym_modules_judge(struct ksym_report *report, struct ksym_report_modules *
 /* Sets the top, the culprit, the title and the signature. */
 void ksym_report_name(struct ksym_report *report);
 
+/* ---- fault.c ---- */
+
+/* Sets the cause, if it can be established. False if memory ran out. */
+bool ksym_report_explain_fault(struct ksym_report *report);
+
 /* ---- reader.c: which lines belong to which report ---- */
 
 /* Of so many CPUs and tasks, the reports can be under way at once. */

@@ -145,5 +145,6 @@ void ksym_report_free(struct ksym_report *report)
 	ksym_names_release(&report->strings);
 	free(report->registers.items);
 	free(report->modules.items);
+	free(report->cause);
 	free(report);
 }

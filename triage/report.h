@@ -1,6 +1,7 @@
 /* One event that the kernel reported, such as an oops or a warning, as its log tells it. */
 #pragma once
 
+#include "access/fault.h"
 #include "base/names.h"
 #include "kernel/kernel.h"
 #include "oops/log.h"
@@ -135,7 +136,8 @@ struct ksym_report {
 	struct ksym_report_frame link; /* the link register; zeros if there is none */
 	KSYM_VECTOR(struct ksym_register) registers;
 	struct ksym_code_line code; /* around the PC; no words if there is none */
-	struct ksym_reported_access fault;
+	struct ksym_reported_access fault; /* completed from the instruction, if that fits */
+	struct ksym_fault *cause; /* of that; NULL if it is not known */
 
 	struct ksym_stack frames;
 	size_t site; /* the position of the frame that a header names; SIZE_MAX if none does */

@@ -123,6 +123,8 @@ static int by_rank(const void *left, const void *right)
 const struct ksym_reports *ksym_triage_finish(struct ksym_triage *triage)
 {
 	ksym_report_reader_end(&triage->reader);
+	ksym_each(entry, &triage->entries)
+		triage->reader.out_of_memory |= !ksym_report_explain_fault(*entry);
 	ksym_sort(&triage->entries, triage->options.keeps_repeats ? by_line : by_rank);
 	return triage->reader.out_of_memory ? NULL : &triage->entries;
 }

@@ -378,6 +378,7 @@ int ksym_dwarf_types_open(const struct ksym_elf *elf, struct ksym_cache *cache,
 				      .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (!ksym_debug_open(&dwarf->debug, elf, path))
 		return ksym_fail_memory(err);
+	dwarf->debug.shows_locations = true;
 	if (dw_load(err) || ksym_dwarf_load(err) ||
 	    ksym_debug_section(&dwarf->debug, KSYM_DEBUG_INFO, &dwarf->info, err) ||
 	    ksym_debug_make_view(&dwarf->debug, dwarf->info, err))

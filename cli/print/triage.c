@@ -1,4 +1,5 @@
 #include "cli/print/triage.h"
+#include "cli/print/fault.h"
 #include "cli/print/frames.h"
 #include "cli/print/output.h"
 
@@ -44,8 +45,9 @@ static void print_headline(const struct ksym_report *report, size_t number)
 	putchar('\n');
 }
 
-static void print_access(const struct ksym_reported_access *fault)
+static void print_access(const struct ksym_report *report)
 {
+	const struct ksym_reported_access *fault = &report->fault;
 	static const char *const verbs[] = { "tried to use", "read from", "wrote to", "jumped to" };
 	const bool is_data =
 		fault->access == KSYM_ACCESS_READ || fault->access == KSYM_ACCESS_WRITE;
@@ -58,13 +60,13 @@ static void print_access(const struct ksym_reported_access *fault)
 		       plural(fault->size));
 	else
 		printf(INDENT "It %s", verbs[fault->access]);
-	printf("%s 0x%" PRIx64 ".\n", fault->is_only_page ? " the page at" : "",
-	       fault->address.value);
+	printf("%s 0x%" PRIx64, fault->is_only_page ? " the page at" : "", fault->address.value);
+	print_fault_cause(report->cause, report->arch, !is_data);
 }
 
 static void print_sentences(const struct ksym_report *report)
 {
-	print_access(&report->fault);
+	print_access(report);
 	if (report->message) {
 		print_format(stdout, INDENT "%s", report->message);
 		putchar('\n');
@@ -222,6 +224,8 @@ static void print_report(const struct ksym_report *report, size_t number,
 	print_stack(report, view);
 	print_object_stack("Allocated", &report->allocated, view);
 	print_object_stack("Freed", &report->freed, view);
+
+	print_fault_variables(report->cause, print_label);
 
 	/* What a warning's registers hold is seldom to the point. */
 	if (report->is_oops)

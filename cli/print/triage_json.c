@@ -1,3 +1,4 @@
+#include "cli/print/fault.h"
 #include "cli/print/frames.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
@@ -49,9 +50,9 @@ static void json_stack(const char *key, const struct ksym_stack *stack,
 	json_end_array();
 }
 
-static void json_fault(const struct ksym_reported_access *fault)
+static void json_fault(const struct ksym_report *report)
 {
-	static const char *const unknown[] = { "pointer", "pointer_value", "struct", "member" };
+	const struct ksym_reported_access *fault = &report->fault;
 
 	json_begin_object("fault");
 	json_stated("address", fault->is_only_page ? (struct ksym_stated){ 0 } : fault->address,
@@ -60,8 +61,7 @@ static void json_fault(const struct ksym_reported_access *fault)
 		json_address("page", fault->address.value);
 	json_string("access", ksym_access_code(fault->access));
 	json_stated("size", (struct ksym_stated){ fault->size, fault->size }, json_number);
-	for (size_t i = 0; i < KSYM_COUNT(unknown); i++)
-		json_null(unknown[i]);
+	json_fault_cause(report->cause, report->arch);
 	json_end_object();
 }
 
@@ -127,7 +127,7 @@ void json_report(const struct ksym_report *report, const struct triage_view *vie
 	else
 		json_null("taints");
 	json_modules(report);
-	json_fault(&report->fault);
+	json_fault(report);
 	json_registers(report);
 	if (report->link.function || report->link.is_raw)
 		json_report_frame("link", &report->link, view);

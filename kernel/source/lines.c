@@ -99,6 +99,24 @@ enum ksym_reason ksym_lines(struct ksym_kernel *kernel, const struct ksym_answer
 	return reason;
 }
 
+int ksym_answer_dwarf_place(const struct ksym_answer *answer, struct ksym_dwarf_place *found,
+			    struct ksym_error *err)
+{
+	struct ksym_object *object = answer->object;
+	KSYM_LOCK(object->kernel->store);
+	const enum ksym_reason reason = open_table(object);
+	struct ksym_place place;
+
+	if (reason == KSYM_NO_MEMORY)
+		return ksym_fail_memory(err);
+	if (reason || !ksym_answer_place(answer, &place))
+		return KSYM_ENOENT;
+	return ksym_line_table_place(
+		object->lines,
+		(struct ksym_code_start){ place.section, place.offset + object->lines_bias }, found,
+		err);
+}
+
 void ksym_prefetch(struct ksym_kernel *kernel, const uint64_t *addresses, size_t count)
 {
 	KSYM_LOCK(kernel->store);

@@ -1,0 +1,230 @@
+/* Opening an analysis: a function's paths and values, and the variables that hold those. */
+#include "access/private.h"
+#include "kernel/types.h"
+
+/* gcc starts a function's DWARF after the no-ops that ftrace patches on arm64. */
+#define PATCH_AREA_SIZE 12
+
+/* How many instructions after a load may pick its bits out. */
+#define MASK_DISTANCE 8
+
+/* How often a variable is looked at before an instruction, in one function. */
+#define BINDING_WORK_LIMIT (1 << 24)
+
+static int read_dwarf(struct ksym_analysis *analysis, struct ksym_types *dwarf,
+		      struct ksym_error *err)
+{
+	struct graph *graph = &analysis->graph;
+	int rc = KSYM_ENOENT;
+
+	for (size_t i = 0; i < graph->part_count; i++) {
+		struct part *part = &graph->parts[i];
+		struct ksym_dwarf_place place;
+
+		rc = KSYM_ENOENT;
+		for (uint64_t offset = 0; rc == KSYM_ENOENT && offset <= PATCH_AREA_SIZE &&
+					  offset < part->code.bytes.size;
+		     offset += 4) {
+			const struct ksym_answer at =
+				ksym_answer_moved(&part->code.function, offset);
+
+			rc = ksym_answer_dwarf_place(&at, &place, err);
+			if (!rc)
+				part->dwarf_address = place.address - offset;
+			if (!rc && !i)
+				rc = ksym_locals_from_dwarf(&analysis->locals, dwarf, place.unit,
+							    place.address, err);
+		}
+		if (rc)
+			break;
+	}
+	return rc;
+}
+
+/* BTF tells functions apart only by their names, and a compiler's copy has other parameters. */
+static int read_btf(struct ksym_analysis *analysis, struct ksym_types *btf, struct ksym_error *err)
+{
+	const struct ksym_answer *answer = &analysis->graph.parts->code.function;
+	struct ksym_table *table = ksym_object_symbols(answer->object)->table;
+	struct ksym_type function;
+
+	analysis->locals.types = btf;
+	if (ksym_table_find(table, answer->symbol, ksym_table_find(table, answer->symbol, NULL)))
+		return 0;
+
+	const int rc = ksym_types_get(btf, KSYM_TYPE_FUNCTION, answer->symbol, &function, err);
+
+	if (!rc &&
+	    !ksym_locals_from_prototype(&analysis->locals, function, analysis->graph.registers))
+		return ksym_fail_memory(err);
+	return rc;
+}
+
+/* A function without names, such as one in assembly, still shows where its arguments go. */
+static bool read_locals(struct ksym_analysis *analysis, struct ksym_object *object)
+{
+	const struct ksym_object_types *set = ksym_object_dwarf_types(object);
+	struct ksym_error err;
+	int rc = 0;
+
+	if (set->types)
+		rc = read_dwarf(analysis, set->types, &err);
+	else if (!set->attempts.out_of_memory && (set = ksym_object_btf(object))->types)
+		rc = read_btf(analysis, set->types, &err);
+	if (rc)
+		ksym_locals_release(&analysis->locals);
+
+	/* DWARF is as sure as an answer is, and so is BTF from the file that has the code. */
+	analysis->has_doubt = set->doubt && !analysis->locals.unit && set->path &&
+			      strcmp(set->path, analysis->graph.parts->code.path) != 0 &&
+			      analysis->locals.types;
+	return rc != KSYM_ENOMEM && !set->attempts.out_of_memory;
+}
+
+/* Lengthens one of the last two bindings if it goes on, else adds this one. */
+static bool bind(struct ksym_analysis *analysis, struct binding new)
+{
+	struct node *node = &analysis->flow.nodes.items[new.value.node];
+
+	if (!new.value.node)
+		return true;
+	for (size_t i = analysis->bindings.count; --i && i + 3 > analysis->bindings.count;) {
+		struct binding *old = &analysis->bindings.items[i];
+
+		if (old->local == new.local && old->piece == new.piece &&
+		    old->is_address == new.is_address &&same_value(old->value, new.value) &&
+		    old->last + 1 == new.first &&
+		    analysis->graph.steps.items[new.first].dominator == old->last) {
+			old->last++;
+			return true;
+		}
+	}
+	new.next = node->first_binding;
+	node->first_binding = (uint32_t)analysis->bindings.count;
+	return ksym_push(&analysis->bindings, new);
+}
+
+static bool bind_at(struct ksym_analysis *analysis, const struct ksym_local_place *location,
+		    uint32_t at)
+{
+	const struct flow *flow = &analysis->flow;
+	const struct value base =
+		location->base == KSYM_AT_ENTRY ?
+			(struct value){ ENTRY_NODES + (uint32_t)location->reg, 0 } :
+			flow->before[at].holders[location->reg];
+	const struct value sum = value_plus(base, (uint64_t)location->offset);
+	struct binding binding = { sum, location->local, at, at, .piece = location->piece };
+
+	if (location->is_in_memory && is_on_stack(flow, sum) && !location->piece &&
+	    !bind(analysis, (struct binding){ sum, location->local, at, at, .is_address = true }))
+		return false;
+	if (location->is_in_memory || location->is_loaded)
+		binding.value =
+			value_plus(ksym_flow_slot(flow, at, sum), (uint64_t)location->addend);
+	return bind(analysis, binding);
+}
+
+static int bind_variables(struct ksym_analysis *analysis, struct ksym_error *err)
+{
+	const struct graph *graph = &analysis->graph;
+	size_t work = 0;
+
+	if (!ksym_push(&analysis->bindings, (struct binding){ .local = UINT32_MAX }))
+		return ksym_fail_memory(err);
+	ksym_each(location, &analysis->locals.locations) {
+		for (const struct part *part = graph->parts;
+		     part < graph->parts + graph->part_count; part++) {
+			uint32_t at = part->first +
+				      (uint32_t)ksym_bisect(
+					      i, part->end - part->first,
+					      dwarf_address(graph, part->first + (uint32_t)i) <
+						      location->range.start);
+
+			for (; at < part->end && dwarf_address(graph, at) < location->range.end;
+			     at++) {
+				if (++work > BINDING_WORK_LIMIT)
+					return ksym_fail(err, KSYM_ELIMIT,
+							 "it has too many variables");
+				if (graph->steps.items[at].rank && !bind_at(analysis, location, at))
+					return ksym_fail_memory(err);
+			}
+		}
+	}
+	return 0;
+}
+
+int ksym_analysis_open(struct ksym_kernel *kernel, const struct ksym_answer *answer,
+		       struct ksym_analysis **out, struct ksym_error *err)
+{
+	KSYM_CLEANUP(ksym_analysis_freep)
+	struct ksym_analysis *analysis = calloc(1, sizeof(*analysis));
+
+	if (!analysis)
+		return ksym_fail_memory(err);
+	if (ksym_graph_build(&analysis->graph, kernel, answer, err))
+		return (int)err->status;
+	if (!ksym_flow_run(&analysis->flow, &analysis->graph) ||
+	    !read_locals(analysis, answer->object))
+		return ksym_fail_memory(err);
+	if (bind_variables(analysis, err))
+		return (int)err->status;
+	*out = KSYM_TAKE(analysis);
+	return 0;
+}
+
+void ksym_analysis_free(struct ksym_analysis *analysis)
+{
+	if (!analysis)
+		return;
+	ksym_graph_release(&analysis->graph);
+	ksym_flow_release(&analysis->flow);
+	ksym_locals_release(&analysis->locals);
+	free(analysis->bindings.items);
+	free(analysis);
+}
+
+const struct ksym_effect *ksym_analysis_effect(const struct ksym_analysis *analysis,
+					       uint64_t offset)
+{
+	const uint32_t at = ksym_graph_step(&analysis->graph, analysis->graph.asked, offset);
+
+	return at == NO_STEP ? NULL : &analysis->graph.steps.items[at].effect;
+}
+
+/* A bit field is loaded with its neighbours, and then picked out. */
+struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
+			    const struct ksym_memory_operand *operand)
+{
+	const struct step *steps = analysis->graph.steps.items;
+	const struct ksym_move *load = steps[step].effect.moves;
+	const struct state *before = analysis->flow.before;
+	const size_t end = ksym_min(analysis->graph.steps.count, step + 1 + MASK_DISTANCE);
+	struct use use = { operand->size, .bits = operand->bits };
+
+	if (steps[step].effect.move_count != 1 || load->kind != KSYM_MOVE_LOAD)
+		return use;
+	for (size_t i = step + 1; i < end && steps[i].dominator == i - 1 && !use.bits; i++)
+		if (steps[i].effect.bits && steps[i].effect.masked != KSYM_NO_REGISTER &&
+		    same_value(before[i].holders[steps[i].effect.masked],
+			       before[step + 1].holders[load->reg]))
+			use.bits = steps[i].effect.bits;
+	return use;
+}
+
+bool ksym_analysis_name(struct ksym_analysis *analysis, uint64_t offset, size_t operand,
+			struct ksym_access_name *name)
+{
+	const struct ksym_effect *effect = ksym_analysis_effect(analysis, offset);
+	struct frame frame = { analysis, .step = ksym_graph_step(&analysis->graph,
+								 analysis->graph.asked, offset) };
+	struct term term;
+
+	if (!effect || operand >= effect->operand_count)
+		return false;
+
+	const struct ksym_memory_operand *used = &effect->operands[operand];
+
+	return ksym_name_value(&frame, frame.step,
+			       ksym_flow_sum(&analysis->flow, frame.step, &used->address), &term) &&
+	       ksym_term_describe(&term, ksym_operand_use(analysis, frame.step, used), name);
+}

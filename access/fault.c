@@ -1,0 +1,324 @@
+#include <fnmatch.h>
+
+#include "access/callers.h"
+
+/* The smallest there is. */
+#define PAGE 4096
+
+/* ---- The operand that faulted ---- */
+
+static bool read_register(const struct ksym_scene *scene, uint8_t reg, uint64_t *number)
+{
+	*number = reg == KSYM_NO_REGISTER ? 0 : scene->registers[reg];
+	return reg == KSYM_NO_REGISTER || scene->known >> reg & 1;
+}
+
+static bool compute_address(const struct ksym_scene *scene, const struct ksym_sum *sum,
+			    uint64_t *address)
+{
+	uint64_t base, index;
+
+	if (sum->is_relative || !read_register(scene, sum->base, &base) ||
+	    !read_register(scene, sum->index, &index))
+		return false;
+	if (sum->extension)
+		index = sum->extension == KSYM_SIGNED_INDEX ? (uint64_t)(int32_t)index :
+							      (uint32_t)index;
+	*address = base + index * (uint64_t)sum->scale + (uint64_t)sum->displacement;
+	return true;
+}
+
+/* With five levels of page tables too. */
+static bool cannot_exist(uint64_t address)
+{
+	return address + (1ULL << 56) >= 1ULL << 57;
+}
+
+static bool accounts_for_fault(const struct ksym_scene *scene,
+			       const struct ksym_memory_operand *operand, uint64_t *address)
+{
+	const uint64_t untagged = ~ksym_arch_info(scene->arch)->registers->tag_bits;
+
+	if (operand->is_per_cpu || !compute_address(scene, &operand->address, address))
+		return false;
+
+	/* Older kernels work such an address out themselves, and leave out the displacement. */
+	if (cannot_exist(*address) &&
+	    (!scene->has_address ||
+	     *address - (uint64_t)operand->address.displacement == scene->address))
+		return true;
+	return scene->has_address &&
+	       ((scene->address - *address) & untagged) < (operand->size ?: 1U);
+}
+
+/* NULL unless exactly one does. */
+static const struct ksym_memory_operand *
+find_operand(const struct ksym_scene *scene, const struct ksym_effect *effect, uint64_t *address)
+{
+	const struct ksym_memory_operand *found = NULL;
+	uint64_t computed;
+
+	for (size_t i = 0; i < effect->operand_count; i++) {
+		if (!accounts_for_fault(scene, &effect->operands[i], &computed))
+			continue;
+		if (found)
+			return NULL;
+		found = &effect->operands[i];
+		*address = computed;
+	}
+	return found;
+}
+
+/* ---- What the pointer's value means ---- */
+
+/* What the code subtracted to get a value, on every path; 0 if it is not seen to. */
+static uint64_t find_subtracted(struct flow *flow, struct value value)
+{
+	const struct node node = flow->nodes.items[value.node];
+	uint64_t offset = 0;
+
+	if (node.kind == NODE_JOIN) {
+		each_edge_into(edge, flow->graph, node.step)
+		{
+			if (!flow->graph->steps.items[edge->from].rank)
+				continue;
+
+			const uint64_t own = ksym_flow_after(flow, edge->from, node.holder).offset;
+
+			if ((int64_t)own >= 0 || (offset && own != offset))
+				return -value.offset;
+			offset = own;
+		}
+	}
+	return -(value.offset + offset);
+}
+
+/* The result of container_of() NULL looks like an error code, unless the code shows otherwise. */
+static void find_meaning(const struct ksym_scene *scene, const struct term *term,
+			 struct ksym_fault *fault)
+{
+	const struct ksym_type target = ksym_type_resolve(term->target);
+	const uint64_t subtracted =
+		term->frame ? find_subtracted(&term->frame->analysis->flow, term->value) : 0;
+
+	fault->meaning = ksym_non_pointer(scene->arch, fault->value);
+	if (fault->meaning.kind == KSYM_IS_ERROR && fault->value <= UINT32_MAX)
+		fault->meaning.kind = KSYM_MAY_POINT;
+	if (target.kind != KSYM_TYPE_STRUCT || (fault->meaning.kind && !fault->meaning.offset))
+		return;
+	ksym_each_member(member, target) {
+		const uint64_t offset = member.bit_offset / 8;
+		const struct ksym_non_pointer inner =
+			ksym_non_pointer(scene->arch, fault->value + offset);
+		const bool is_link =
+			fnmatch("@(list_head|?list_node|rb_node)",
+				ksym_type_resolve(member.type).name ?: "", FNM_EXTMATCH) == 0;
+
+		if (!offset || !*member.name || !inner.kind ||
+		    (inner.kind == KSYM_IS_ERROR ? offset != subtracted : inner.offset) ||
+		    (offset != subtracted && !is_link))
+			continue;
+		fault->may_be_error = offset != subtracted && fault->meaning.kind == KSYM_IS_ERROR;
+		fault->meaning = inner;
+		fault->container_member = member.name;
+		return;
+	}
+}
+
+static void find_origin(const struct term *term, struct ksym_fault *fault)
+{
+	struct term origin;
+
+	if (!term->frame || !ksym_name_origin(term->frame, term->step, term->value, &origin) ||
+	    origin.offset || origin.stride || origin.is_object ||
+	    strcmp(origin.text, term->text) == 0)
+		return;
+	memcpy(fault->origin, origin.text, sizeof(origin.text));
+	fault->is_loaded =
+		term->frame->analysis->flow.nodes.items[term->value.node].kind == NODE_LOAD;
+}
+
+/* ---- Variables ---- */
+
+static void add_variables(const struct frame *frame, struct ksym_fault *fault)
+{
+	const struct ksym_analysis *analysis = frame->analysis;
+	const struct ksym_locals *locals = &analysis->locals;
+	uint32_t last = UINT32_MAX;
+
+	ksym_each(binding, &analysis->bindings) {
+		uint64_t number;
+
+		/* A large constant may be an address that the kernel has moved. */
+		if (binding->local == last || binding->is_address || binding->piece ||
+		    !is_current(binding, frame->step) ||
+		    !ksym_frame_number(frame, binding->value, &number) ||
+		    (binding->value.node == ZERO_NODE && number > UINT32_MAX))
+			continue;
+
+		const struct ksym_local *local = &locals->list.items[binding->local];
+		const struct ksym_type type = ksym_type_resolve(local->type);
+
+		if (!is_in_source(local) || ksym_type_is_composite(type) || type.size - 1 >= 8 ||
+		    !ksym_scope_holds(locals, local->scope,
+				      dwarf_address(&analysis->graph, frame->step)) ||
+		    fault->variable_count == KSYM_FAULT_VARIABLE_LIMIT)
+			continue;
+
+		const uint64_t sign = 1ULL << (8 * type.size - 1);
+
+		number &= 2 * sign - 1;
+		fault->variables[fault->variable_count++] = (struct ksym_fault_variable){
+			local->name, locals->scopes.items[local->scope].function,
+			type.is_signed ? (number ^ sign) - sign : number,
+			type.kind == KSYM_TYPE_POINTER, type.is_signed
+		};
+		last = binding->local;
+	}
+}
+
+/* ---- The pointer ---- */
+
+/*
+ * An earlier round of a loop would have faulted too, had it touched the same page. So this is the
+ * first, and the loop's pointer is still what it started as.
+ */
+static void learn_first_round(struct frame *frame, struct value base, uint64_t address)
+{
+	const struct graph *graph = &frame->analysis->graph;
+	const uint32_t head = frame->analysis->flow.nodes.items[base.node].step;
+	struct induction induction;
+	uint64_t number;
+
+	if (!ksym_flow_induction(&frame->analysis->flow, base.node, &induction) ||
+	    induction.stride < 0 ||
+	    (address >= PAGE && address % PAGE < (uint64_t)induction.stride) ||
+	    ksym_frame_number(frame, induction.start, &number))
+		return;
+	each_edge_into(edge, graph, head) if (dominates(graph, head, edge->from) &&
+					      !dominates(graph, frame->step, edge->from)) return;
+	if (ksym_frame_number(frame, (struct value){ base.node, 0 }, &number))
+		ksym_frame_learn(frame, induction.start, number);
+}
+
+static void name_access(const struct ksym_scene *scene, struct frame *frame,
+			const struct ksym_memory_operand *operand, struct ksym_fault *fault)
+{
+	struct flow *flow = &frame->analysis->flow;
+	const struct value address = ksym_flow_sum(flow, frame->step, &operand->address);
+	const uint64_t into = (scene->address - fault->address) % PAGE;
+	const struct use use = ksym_operand_use(frame->analysis, frame->step, operand);
+	struct term term;
+
+	/* A string instruction has moved its registers on, unless it faulted at once. */
+	if (operand->repeats && fault->address && fault->address % PAGE < operand->size)
+		return;
+	ksym_frame_learn(frame, address, fault->address);
+	ksym_frame_learn_registers(frame, scene->registers, scene->known);
+	if (operand->address.base != KSYM_NO_REGISTER)
+		learn_first_round(frame, flow->before[frame->step].holders[operand->address.base],
+				  fault->address);
+
+	/* Of a pair of words, the second may be the first in a bad page. */
+	const uint64_t skipped = scene->has_address && into == 8 && operand->size == 16 ? into : 0;
+
+	if (frame->is_contradicted ||
+	    !ksym_name_value(frame, frame->step, value_plus(address, skipped), &term) ||
+	    (term.stride == 1 && (!term.has_distance || (uint64_t)term.distance > INT32_MAX)) ||
+	    !ksym_term_describe(&term, use, &fault->name))
+		return;
+	fault->function = term.function;
+	fault->has_value = term.has_number;
+	fault->value = term.number;
+	if (term.has_number)
+		find_meaning(scene, &term, fault);
+	find_origin(&term, fault);
+}
+
+static int explain_access(const struct ksym_scene *scene, struct stop *stop,
+			  struct ksym_fault *fault)
+{
+	KSYM_CLEANUP(ksym_disasm_freep) struct ksym_disasm *disasm = NULL;
+	struct frame *frame = stop ? &stop->frame : NULL;
+	struct ksym_effect effect = { 0 };
+	struct ksym_error err;
+
+	/* The kernel may have patched the file's instruction, and has relocated a module's. */
+	if (scene->code.size && ksym_disasm_open(scene->arch, false, &disasm, &err))
+		return (int)err.status;
+	if (disasm)
+		ksym_disasm_effect(disasm, scene->code, 0, &effect);
+	else if (frame)
+		effect = frame->analysis->graph.steps.items[frame->step].effect;
+
+	const struct ksym_memory_operand *operand = find_operand(scene, &effect, &fault->address);
+
+	if (!operand)
+		return KSYM_ENOENT;
+	fault->writes = operand->writes;
+	fault->size = operand->size;
+	if (frame)
+		name_access(scene, frame, operand, fault);
+	return 0;
+}
+
+/* The pointer is the one that was called, and the struct and member those that it was kept in. */
+static int explain_call(const struct ksym_scene *scene, struct frame *frame,
+			struct ksym_fault *fault)
+{
+	struct flow *flow = &frame->analysis->flow;
+	const struct ksym_effect *effect = &flow->graph->steps.items[frame->step].effect;
+	struct node load = { NODE_LOAD, .step = frame->step };
+	struct term term;
+	uint64_t number;
+
+	/* Had the callee run, and jumped on to the bad address, the registers would not fit. */
+	if (effect->through != KSYM_NO_REGISTER) {
+		if (!read_register(scene, effect->through, &number) || number != scene->address)
+			return KSYM_ENOENT;
+		load = flow->nodes.items[flow->before[frame->step].holders[effect->through].node];
+	} else if (effect->operand_count &&
+		   compute_address(scene, &effect->operands->address, &number) &&
+		   (int64_t)number < 0) {
+		load.base = ksym_flow_sum(flow, frame->step, &effect->operands->address);
+	} else {
+		return KSYM_ENOENT;
+	}
+	ksym_frame_learn_registers(frame, scene->registers,
+				   scene->known & ~(1U << flow->graph->registers->stack));
+	if (frame->is_contradicted)
+		return KSYM_ENOENT;
+	if (load.kind == NODE_LOAD && ksym_name_value(frame, load.step, load.base, &term) &&
+	    ksym_term_describe(&term, (struct use){ 8, .is_pointer = true }, &fault->name) &&
+	    ksym_term_load(&term)) {
+		memcpy(fault->name.pointer, term.text, sizeof(term.text));
+	} else if (effect->through == KSYM_NO_REGISTER ||
+		   !ksym_name_value(frame, frame->step,
+				    flow->before[frame->step].holders[effect->through], &term) ||
+		   term.offset || !ksym_term_describe(&term, (struct use){ 0 }, &fault->name)) {
+		return KSYM_ENOENT;
+	}
+	fault->function = term.function;
+	fault->has_value = true;
+	fault->address = fault->value = scene->address;
+	find_meaning(scene, &(struct term){ 0 }, fault);
+	return 0;
+}
+
+int ksym_fault_explain(const struct ksym_scene *scene, struct ksym_fault *fault)
+{
+	struct callers callers = { .scene = scene };
+	struct stop *stop = ksym_callers_start(&callers);
+	int rc = KSYM_ENOENT;
+
+	*fault = (struct ksym_fault){ 0 };
+	if (!scene->is_execute)
+		rc = explain_access(scene, stop, fault);
+	else if (stop)
+		rc = explain_call(scene, &stop->frame, fault);
+	for (; !rc && stop && !stop->frame.is_contradicted; stop = stop->caller)
+		add_variables(&stop->frame, fault);
+	if (!ksym_callers_release(&callers) || rc == KSYM_ENOMEM)
+		return KSYM_ENOMEM;
+	return rc ? KSYM_ENOENT : 0;
+}

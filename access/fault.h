@@ -1,0 +1,62 @@
+/* Which pointer was bad, from the registers and the stack of an oops. */
+#pragma once
+
+#include "access/access.h"
+#include "arch/values.h"
+
+#define KSYM_FAULT_VARIABLE_LIMIT 64
+
+struct ksym_scene_frame {
+	struct ksym_kernel *kernel; /* NULL unless its files are known to be the right ones */
+	const struct ksym_answer *answer;
+	bool is_helper; /* such as a lock, whose caller's names are better */
+};
+
+/* What the kernel said. */
+struct ksym_scene {
+	struct ksym_arch arch;
+	uint64_t registers[KSYM_REGISTER_LIMIT];
+	uint32_t known; /* a bit for each of those */
+	struct ksym_bytes code; /* from the PC on; may be empty */
+
+	bool has_address; /* without one, only an address that cannot exist is accepted */
+	bool is_execute; /* the address is the PC */
+	uint64_t address;
+
+	const struct ksym_scene_frame *frames; /* the PC, and then return addresses */
+	size_t frame_count;
+	struct ksym_scene_frame link; /* the link register */
+};
+
+struct ksym_fault_variable {
+	const char *name, *function; /* the second may be NULL */
+	uint64_t value; /* with its sign extended, if it has one */
+	bool is_pointer, is_signed;
+};
+
+/* Strings that it points to last as long as the frames' kernels. */
+struct ksym_fault {
+	uint64_t address;
+	bool writes;
+	unsigned int size; /* 0 if it is not known */
+
+	/* The rest is empty unless the pointer has a name. */
+	struct ksym_access_name name;
+	const char *function; /* whose names these are; may be NULL */
+	char origin[KSYM_EXPRESSION_SIZE]; /* where a variable got the pointer from */
+	bool is_loaded; /* from there, and not passed or returned */
+
+	bool has_value;
+	uint64_t value;
+	struct ksym_non_pointer meaning;
+
+	/* If set, the pointer is container_of() what `meaning` describes, by this member. */
+	const char *container_member;
+	bool may_be_error; /* it could as well be an ERR_PTR() */
+
+	struct ksym_fault_variable variables[KSYM_FAULT_VARIABLE_LIMIT];
+	size_t variable_count;
+};
+
+/* KSYM_ENOENT unless an instruction is found that accounts for the address. Or KSYM_ENOMEM. */
+int ksym_fault_explain(const struct ksym_scene *scene, struct ksym_fault *fault);

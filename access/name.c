@@ -1,0 +1,489 @@
+/* The typed expression that a value stands for: by a variable that has it, or by where it is from.
+ */
+#include <stdio.h>
+
+#include "access/private.h"
+#include "base/text.h"
+#include "types/dwarf.h"
+
+/* Of the values that are looked at for one name, and of those that lead to each other. */
+#define WORK_LIMIT 256
+#define DEPTH_LIMIT 24
+
+/* An inlined call that is over has less claim than any that is not. */
+#define FINISHED_DEPTH 1000
+
+/* No kernel's variables lie lower, but for offsets into per-cpu data. */
+#define LOWEST_ADDRESS (1ULL << 32)
+
+struct query {
+	struct frame *frame;
+	uint32_t step;
+	size_t depth, *work;
+	bool is_earlier; /* it is about an earlier moment, for which the frame has no numbers */
+	bool is_outermost; /* the value is the address in question, and not one on the way to it */
+};
+
+static bool name_value(struct query query, struct value value, struct term *term);
+
+static bool set_text(struct term *term, const char *text, const char *ending)
+{
+	return *text && (size_t)snprintf(term->text, sizeof(term->text), "%s%s", text, ending) <
+				sizeof(term->text);
+}
+
+static uint64_t size_of(const struct term *term)
+{
+	uint64_t size;
+
+	return ksym_type_size(term->target, &size) ? size : 0;
+}
+
+/* The outermost function's name for the outermost struct. */
+static bool is_better(const struct query *query, const struct term *new, const struct term *old)
+{
+	const int by_size = KSYM_ORDER(size_of(new), size_of(old));
+	const enum fit fit = ksym_term_fit(new);
+
+	return (KSYM_ORDER(fit, ksym_term_fit(old))				  ?:
+			(query->is_outermost && fit == FITS_STRUCT ? by_size : 0) ?:
+			KSYM_ORDER(new->precedence, old->precedence)		  ?:
+			KSYM_ORDER(old->depth, new->depth)			  ?:
+			KSYM_ORDER(old->detours, new->detours)) > 0;
+}
+
+/* `best` has no text until there is one. */
+static void consider(const struct query *query, const struct term *new, struct term *best)
+{
+	if (ksym_term_fit(new) && (!*best->text || is_better(query, new, best)))
+		*best = *new;
+}
+
+/* A term that starts with no variable belongs to the innermost function at its step. */
+static struct term term_at(const struct query *query, uint32_t step)
+{
+	const struct ksym_analysis *analysis = query->frame->analysis;
+	const struct ksym_locals *locals = &analysis->locals;
+	struct term term = { .precedence = query->frame->precedence, .detours = 1 };
+
+	for (uint32_t i = 0; i < locals->scopes.count; i++) {
+		if (!ksym_scope_holds(locals, i, dwarf_address(&analysis->graph, step)))
+			continue;
+		term.depth = locals->scopes.items[i].depth;
+		term.function = locals->scopes.items[i].function;
+	}
+	return term;
+}
+
+/* ---- Variables ---- */
+
+/* Whether the variable got that value on every path to the step, and is not seen to lose it. */
+static bool holds(const struct ksym_analysis *analysis, const struct binding *binding,
+		  uint32_t step)
+{
+	const struct binding *other = binding,
+			     *end = analysis->bindings.items + analysis->bindings.count;
+	const struct graph *graph = &analysis->graph;
+
+	if (is_current(binding, step) || !dominates(graph, binding->first, step))
+		return is_current(binding, step);
+	while (other[-1].local == binding->local)
+		other--;
+	for (; other < end && other->local == binding->local; other++)
+		if (other->piece == binding->piece && other->is_address == binding->is_address &&
+		    !same_value(other->value, binding->value) &&
+		    dominates(graph, binding->first, other->first) &&
+		    dominates(graph, other->first, step))
+			return false;
+	return true;
+}
+
+static void name_by_variables(const struct query *query, struct value value, struct term *best)
+{
+	const struct ksym_analysis *analysis = query->frame->analysis;
+	const struct ksym_locals *locals = &analysis->locals;
+	const struct node *node = &analysis->flow.nodes.items[value.node];
+
+	if (value.node == ZERO_NODE || node->kind == NODE_SYMBOL)
+		return;
+	for (uint32_t i = node->first_binding; i; i = analysis->bindings.items[i].next) {
+		const struct binding *binding = &analysis->bindings.items[i];
+		const struct ksym_local *local = &locals->list.items[binding->local];
+		const struct ksym_local_scope *scope = &locals->scopes.items[local->scope];
+		const bool is_now = is_current(binding, query->step);
+
+		if (!is_in_source(local) || (binding->is_address && !is_now) ||
+		    !holds(analysis, binding, query->step))
+			continue;
+
+		const bool in_scope = ksym_scope_holds(
+			locals, local->scope, dwarf_address(&analysis->graph, query->step));
+		struct term term = { .is_object = true,
+				     local->type,
+				     (int64_t)binding->piece,
+				     .function = scope->function,
+				     query->frame->precedence,
+				     scope->depth +
+					     (scope->depth && !in_scope ? FINISHED_DEPTH : 0),
+				     is_now && in_scope ? 0 : 3 };
+
+		if (!set_text(&term, local->name, "") ||
+		    (!binding->is_address && !ksym_term_load(&term)))
+			continue;
+		term.offset = (int64_t)(value.offset - binding->value.offset);
+		term.frame = query->frame;
+		term.value = binding->value;
+		term.step = query->step;
+
+		/* The list starts with the last to be declared, and the first wins a tie. */
+		if (ksym_term_fit(&term) && (!*best->text || !is_better(query, best, &term)))
+			*best = term;
+	}
+}
+
+/* The variable that is the leaf plus a constant. */
+static void name_index(const struct query *query, uint32_t leaf, struct term *term)
+{
+	const struct ksym_analysis *analysis = query->frame->analysis;
+	uint32_t depth = term->depth + 1;
+
+	if (term->precedence != query->frame->precedence)
+		return;
+	ksym_each(binding, &analysis->bindings) {
+		if (!binding->value.node || binding->is_address ||
+		    !is_current(binding, query->step))
+			continue;
+
+		const struct ksym_local *local = &analysis->locals.list.items[binding->local];
+		const struct multiple multiple =
+			ksym_flow_multiple(&analysis->flow, binding->value);
+
+		if (multiple.leaf != leaf || multiple.factor != 1 || !is_in_source(local) ||
+		    analysis->locals.scopes.items[local->scope].depth >= depth ||
+		    ksym_type_resolve(local->type).kind == KSYM_TYPE_POINTER)
+			continue;
+		depth = analysis->locals.scopes.items[local->scope].depth;
+		term->index = local->name;
+		term->index_bias = (int64_t)multiple.constant;
+	}
+}
+
+/* ---- Where a value is from ---- */
+
+static bool find_symbol(const struct query *query, struct value address, const char **name,
+			uint64_t *offset)
+{
+	const struct ksym_analysis *analysis = query->frame->analysis;
+	const struct node *node = &analysis->flow.nodes.items[address.node];
+	const struct ksym_code *code = &analysis->graph.parts->code;
+	struct ksym_place place = { node->section, address.offset };
+	struct ksym_answer answer;
+
+	*name = node->import;
+	*offset = address.offset;
+	if (node->kind == NODE_SYMBOL && !node->section)
+		return true;
+	if (node->kind != NODE_SYMBOL) {
+		if (address.node != ZERO_NODE || code->place.section ||
+		    address.offset < LOWEST_ADDRESS)
+			return false;
+		place.offset += code->place.offset - code->link_address;
+	}
+	if (!ksym_object_lookup(code->function.object, place, &answer))
+		return false;
+	*name = answer.symbol;
+	*offset = answer.offset;
+	return true;
+}
+
+/* The symbol of a function's static variable has a suffix. */
+static bool name_global(const struct query *query, struct value address, struct term *term)
+{
+	const struct ksym_locals *locals = &query->frame->analysis->locals;
+	const char *symbol;
+	uint64_t offset;
+
+	*term = term_at(query, query->step);
+	if (!find_symbol(query, address, &symbol, &offset) || !set_text(term, symbol, ""))
+		return false;
+	term->is_object = true;
+	term->offset = (int64_t)offset;
+	if (!strchr(symbol, '.')) {
+		term->target = ksym_locals_find(locals, KSYM_TYPE_VARIABLE, symbol);
+		return true;
+	}
+	*strchr(term->text, '.') = '\0';
+	ksym_each(local, &locals->list)
+		if (local->is_static && strcmp(local->name, term->text) == 0)
+			term->target = local->type;
+	return true;
+}
+
+static bool name_current(const struct query *query, uint32_t step, struct term *term)
+{
+	*term = term_at(query, step);
+	term->depth = 0;
+	term->target =
+		ksym_locals_find(&query->frame->analysis->locals, KSYM_TYPE_STRUCT, "task_struct");
+	return set_text(term, "current", "");
+}
+
+/* x86 keeps the running task in a per-cpu variable. */
+static bool loads_current(const struct query *query, const struct node *node)
+{
+	const struct graph *graph = &query->frame->analysis->graph;
+	const struct step *step = &graph->steps.items[node->step];
+	const struct ksym_code *code = &graph->parts[step->part].code;
+	const struct ksym_sum *sum = &step->effect.operands->address;
+	struct ksym_instruction instruction = { step->effect.size, .operands = "%gs:",
+						.displacement = (uint64_t)sum->displacement };
+
+	if (!step->effect.operands->is_per_cpu || sum->base != KSYM_NO_REGISTER)
+		return false;
+	if (sum->is_relative) {
+		instruction.reference = KSYM_REFERS_TO_DATA;
+		instruction.target = instruction.displacement - graph->parts[step->part].origin +
+				     code->function.address;
+	}
+
+	const struct ksym_target target = ksym_code_target(code, step->offset, &instruction);
+
+	return target.symbol && !target.offset &&
+	       (ksym_ends_with(target.symbol, "current_task") ||
+		ksym_ends_with(target.symbol, "pcpu_hot"));
+}
+
+static bool name_load(struct query query, const struct node *node, struct term *term)
+{
+	if (loads_current(&query, node))
+		return name_current(&query, node->step, term);
+	query.step = node->step;
+	query.is_outermost = false;
+	if (!name_value(query, node->base, term) || !ksym_term_load(term))
+		return false;
+	term->detours += 2;
+	return true;
+}
+
+static bool name_result(const struct query *query, const struct node *node, struct term *term)
+{
+	const struct ksym_analysis *analysis = query->frame->analysis;
+	const struct step *step = &analysis->graph.steps.items[node->step];
+	const uint64_t next = dwarf_address(&analysis->graph, node->step) + step->effect.size;
+	const struct ksym_call_site *site =
+		ksym_first(call, &analysis->locals.calls, call->return_address == next);
+	struct ksym_type function = { 0 };
+
+	if (site)
+		function = ksym_dwarf_type_at(analysis->locals.types, site->callee);
+	else if (step->callee && !analysis->locals.unit)
+		function = ksym_locals_find(&analysis->locals, KSYM_TYPE_FUNCTION, step->callee);
+
+	const struct ksym_type result = ksym_type_resolve(ksym_type_target(function));
+
+	*term = term_at(query, node->step);
+	term->detours = 4;
+	term->target = ksym_type_target(result);
+	return function.kind == KSYM_TYPE_FUNCTION && result.kind == KSYM_TYPE_POINTER &&
+	       set_text(term, function.name, "()");
+}
+
+/* Of two strides, their common divisor remains. */
+static void add_stride(struct term *term, uint64_t stride)
+{
+	stride = (int64_t)stride < 0 ? -stride : stride;
+	while (term->stride) {
+		const uint64_t rest = stride % term->stride;
+
+		stride = term->stride;
+		term->stride = rest;
+	}
+	term->stride = stride;
+	term->index = NULL;
+}
+
+static bool name_indexed(struct query query, struct value base, struct value index, int64_t scale,
+			 struct term *term)
+{
+	const struct flow *flow = &query.frame->analysis->flow;
+	const struct multiple multiple = ksym_flow_multiple(flow, index);
+	const uint64_t stride = multiple.factor * (uint64_t)scale;
+
+	/* The distance between two pointers leads from one object into another. */
+	if (!stride || stride + INT32_MAX > UINT32_MAX ||
+	    flow->nodes.items[multiple.leaf].scale < 0 ||
+	    !name_value(query, value_plus(base, multiple.constant * (uint64_t)scale), term))
+		return false;
+
+	const bool is_first = !term->stride;
+
+	add_stride(term, stride);
+	if (is_first && term->stride == stride)
+		name_index(&query, multiple.leaf, term);
+	term->detours++;
+	return true;
+}
+
+/* Unless one side of a sum is scaled, either could be the pointer. */
+static bool name_sum(struct query query, const struct node *node, uint64_t offset,
+		     struct term *term)
+{
+	struct term other;
+	const bool by_base =
+		name_indexed(query, value_plus(node->base, offset), node->index, node->scale, term);
+
+	if (node->scale != 1 ||
+	    !name_indexed(query, value_plus(node->index, offset), node->base, 1, &other))
+		return by_base;
+	*term = other;
+	return !by_base;
+}
+
+static bool name_argument(struct query query, uint32_t reg, uint64_t offset, struct term *term)
+{
+	const struct ksym_arch_registers *registers = query.frame->analysis->graph.registers;
+
+	if (!query.frame->find_caller ||
+	    !memchr(registers->arguments, (int)reg, registers->argument_count))
+		return false;
+	query.frame = query.frame->find_caller(query.frame);
+	if (!query.frame)
+		return false;
+	query.step = query.frame->step;
+	return name_value(
+		query,
+		value_plus(query.frame->analysis->flow.before[query.step].holders[reg], offset),
+		term);
+}
+
+static bool name_induction(struct query query, const struct induction *induction, uint64_t offset,
+			   struct term *term)
+{
+	query.step = induction->from == NO_STEP ? 0 : induction->from;
+	if (!name_value(query, value_plus(induction->start, offset), term))
+		return false;
+	add_stride(term, (uint64_t)induction->stride);
+	term->detours++;
+	return true;
+}
+
+/* Every path must agree. */
+static bool name_join(struct query query, struct value value, struct term *term)
+{
+	struct flow *flow = &query.frame->analysis->flow;
+	const struct node node = flow->nodes.items[value.node];
+	struct induction induction;
+	bool is_first = true;
+
+	if (ksym_flow_induction(flow, value.node, &induction))
+		return name_induction(query, &induction, value.offset, term);
+	if (flow->graph->steps.items[node.step].is_root)
+		return false;
+	query.is_earlier = true;
+	each_edge_into(edge, flow->graph, node.step)
+	{
+		struct term other;
+
+		query.step = edge->from;
+		if (!flow->graph->steps.items[edge->from].rank)
+			continue;
+		if (!name_value(query,
+				value_plus(ksym_flow_after(flow, edge->from, node.holder),
+					   value.offset),
+				is_first ? term : &other))
+			return false;
+		if (!is_first &&
+		    (strcmp(term->text, other.text) != 0 || term->offset != other.offset ||
+		     term->stride != other.stride || term->is_object != other.is_object))
+			return false;
+		is_first = false;
+	}
+	term->index = NULL;
+	term->frame = NULL;
+	term->detours++;
+	return !is_first;
+}
+
+static bool name_by_origin(struct query query, struct value value, struct term *term)
+{
+	struct flow *flow = &query.frame->analysis->flow;
+	const struct node node = flow->nodes.items[value.node];
+	bool is_named = false;
+
+	if (value.node == ZERO_NODE || node.kind == NODE_SYMBOL)
+		return name_global(&query, value, term);
+	if (node.kind == NODE_ENTRY)
+		return name_argument(query, node.holder, value.offset, term);
+	if (node.kind == NODE_SUM)
+		return name_sum(query, &node, value.offset, term);
+	if (node.kind == NODE_JOIN && !node.is_being_named) {
+		flow->nodes.items[value.node].is_being_named = true;
+		is_named = name_join(query, value, term);
+		flow->nodes.items[value.node].is_being_named = false;
+		return is_named;
+	}
+	if (node.kind == NODE_LOAD)
+		is_named = name_load(query, &node, term);
+	else if (node.kind == NODE_RESULT)
+		is_named = name_result(&query, &node, term);
+	else if (node.kind == NODE_CURRENT)
+		is_named = name_current(&query, node.step, term);
+	term->offset = (int64_t)value.offset;
+	return is_named;
+}
+
+/* The pointer's value follows from the address, or else the distance between them from both. */
+static void add_numbers(const struct query *query, struct value value, struct term *term)
+{
+	uint64_t address;
+
+	term->has_distance = false;
+	if (query->is_earlier || value.node == ZERO_NODE ||
+	    !ksym_frame_number(query->frame, value, &address))
+		return;
+	if (!term->stride) {
+		term->has_number = true;
+		term->number = address - (uint64_t)term->offset;
+	}
+	term->has_distance = term->has_number;
+	term->distance = (int64_t)(address - term->number);
+}
+
+static bool name_value(struct query query, struct value value, struct term *term)
+{
+	const struct node *node = &query.frame->analysis->flow.nodes.items[value.node];
+	struct term other;
+
+	*term = (struct term){ 0 };
+	if (!value.node || ++query.depth > DEPTH_LIMIT || ++*query.work > WORK_LIMIT)
+		return false;
+	name_by_variables(&query, value, term);
+
+	/* Nothing that a pointer was loaded from outdoes the function's own variable for it. */
+	const bool is_settled = node->kind != NODE_ENTRY && node->kind != NODE_SUM &&
+				!term->depth && !term->detours && !query.frame->find_caller &&
+				ksym_term_fit(term) == FITS_STRUCT;
+
+	if (!is_settled && name_by_origin(query, value, &other)) {
+		add_numbers(&query, value, &other);
+		consider(&query, &other, term);
+	}
+	add_numbers(&query, value, term);
+	return *term->text;
+}
+
+bool ksym_name_value(struct frame *frame, uint32_t step, struct value value, struct term *term)
+{
+	size_t work = 0;
+
+	return name_value((struct query){ frame, step, .work = &work, .is_outermost = true }, value,
+			  term) &&
+	       !frame->analysis->flow.out_of_memory;
+}
+
+bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, struct term *term)
+{
+	size_t work = 0;
+
+	return name_by_origin((struct query){ frame, step, .work = &work }, value, term);
+}

@@ -1,0 +1,117 @@
+/*
+ * The paths that a file's code does not show. A static key turns a no-op into a jump or back, an
+ * alternative may do away with a jump, and an exception resumes elsewhere. The entries of all three
+ * tables start with the distance to the code, and for keys and exceptions then that to the target.
+ */
+#include "access/private.h"
+
+static const struct table {
+	const char *section, *start, *end;
+	bool has_targets;
+} tables[] = {
+	{ "__jump_table", "__start___jump_table", "__stop___jump_table", true },
+	{ "__ex_table", "__start___ex_table", "__stop___ex_table", true },
+	{ ".altinstructions", "__alt_instructions", "__alt_instructions_end", false },
+};
+
+/* `section` is NULL in the core kernel. */
+static uint32_t step_at(const struct graph *graph, const char *section, uint64_t address)
+{
+	for (const struct part *part = graph->parts; part < graph->parts + graph->part_count;
+	     part++)
+		if (address - part->origin < part->code.bytes.size &&
+		    (!section || strcmp(section, part->code.place.section) == 0))
+			return ksym_graph_step(graph, part, address - part->origin);
+	return NO_STEP;
+}
+
+static bool add_entry(struct graph *graph, const struct table *table, uint32_t site,
+		      uint32_t target)
+{
+	const struct step *step = &graph->steps.items[site];
+
+	if (table->has_targets && target == NO_STEP)
+		return true;
+	return ksym_graph_connect(graph, site, table->has_targets ? target : NO_STEP) &&
+	       (step->effect.control != KSYM_DOES_JUMP ||
+		site + 1 == graph->parts[step->part].end ||
+		ksym_graph_connect(graph, site, site + 1));
+}
+
+/* The size of an entry varies between releases, so every place is tried. */
+static bool read_core_table(struct graph *graph, const struct table *table)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	struct ksym_table *symbols = ksym_object_symbols(code->function.object)->table;
+	const struct ksym_symbol *start = ksym_table_find(symbols, table->start, NULL);
+	const struct ksym_symbol *end = ksym_table_find(symbols, table->end, NULL);
+	const size_t stride = table->has_targets || code->arch.machine != EM_X86_64 ? 4 : 1;
+	bool ok = true;
+
+	if (!start || !end)
+		return true;
+
+	const uint64_t address = start->value + code->link_address - code->place.offset;
+	const struct ksym_bytes bytes = ksym_bytes_slice(
+		code->file->image ? ksym_image_bytes_at(code->file->image, address) :
+				    ksym_elf_bytes_at(code->file->elf, address),
+		0, end->value - start->value);
+
+	for (size_t at = 0; ok && at + 8 <= bytes.size; at += stride) {
+		const int64_t to_site = (int32_t)ksym_u32_at(bytes, at, code->arch.big_endian);
+		const uint32_t site = step_at(graph, NULL, address + at + (uint64_t)to_site);
+
+		if (site == NO_STEP)
+			continue;
+
+		const int64_t to_target =
+			(int32_t)ksym_u32_at(bytes, at + 4, code->arch.big_endian);
+
+		ok = add_entry(graph, table, site,
+			       step_at(graph, NULL, address + at + 4 + (uint64_t)to_target));
+	}
+	return ok;
+}
+
+static bool read_module_table(struct graph *graph, const struct table *table)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	struct ksym_elf_section section;
+	struct ksym_elf_relocs relocs;
+	struct ksym_elf_reloc reloc;
+	struct ksym_elf_symbol symbol;
+	uint32_t site = NO_STEP;
+	uint64_t site_field = 0;
+	bool ok = true;
+
+	if (!ksym_elf_section_named(code->file->elf, table->section, &section) ||
+	    !ksym_elf_relocs_open(code->file->elf, section.number, &relocs))
+		return true;
+	for (size_t i = 0; ok && ksym_elf_reloc_at(&relocs, i, &reloc); i++) {
+		if (!ksym_elf_symbol_at(&code->symtab, reloc.symbol, &symbol) ||
+		    !ksym_elf_section_at(code->file->elf, symbol.section, &section))
+			continue;
+
+		const uint32_t step =
+			step_at(graph, section.name, symbol.value + (uint64_t)reloc.addend);
+
+		if (!table->has_targets && step != NO_STEP)
+			ok = add_entry(graph, table, step, NO_STEP);
+		else if (table->has_targets && site != NO_STEP && reloc.offset == site_field + 4)
+			ok = add_entry(graph, table, site, step);
+		site = step;
+		site_field = reloc.offset;
+	}
+	return ok;
+}
+
+bool ksym_graph_add_patches(struct graph *graph)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	KSYM_LOCK(ksym_kernel_store(code->kernel));
+
+	for (const struct table *table = tables; table < tables + KSYM_COUNT(tables); table++)
+		if (!(code->place.section ? read_module_table : read_core_table)(graph, table))
+			return false;
+	return true;
+}

@@ -1,0 +1,73 @@
+/* Hands what a report says of a bad access to the analysis of its code. */
+#include "triage/private.h"
+
+/* A name is seldom better in a function further out. */
+#define FRAME_LIMIT 8
+
+static struct ksym_scene_frame scene_frame(const struct ksym_report_frame *frame)
+{
+	struct ksym_report_frame copy = *frame;
+	const struct ksym_stack alone = { &copy, 1, 1 };
+	const bool is_sure = !frame->is_ambiguous && frame->answer.symbol &&
+			     !(frame->answer.flags & (KSYM_UNVERIFIED | KSYM_CONTRADICTED));
+
+	return (struct ksym_scene_frame){ is_sure ? frame->kernel : NULL, &frame->answer,
+					  ksym_stack_skip_helpers(&alone, 0) > 0 };
+}
+
+/* Both architectures' instructions are little-endian. */
+static struct ksym_bytes code_at_pc(const struct ksym_code_line *line, uint8_t *bytes, size_t room)
+{
+	size_t size = 0;
+
+	for (size_t i = line->fault; i < line->count; i++)
+		for (size_t j = 0; j < line->word_size && size < room; j++)
+			bytes[size++] = (uint8_t)(line->words[i] >> 8 * j);
+	return (struct ksym_bytes){ bytes, size };
+}
+
+bool ksym_report_explain_fault(struct ksym_report *report)
+{
+	const struct ksym_arch_registers *registers = ksym_arch_info(report->arch)->registers;
+	struct ksym_reported_access *said = &report->fault;
+	struct ksym_scene_frame frames[FRAME_LIMIT];
+	uint8_t code[16];
+
+	if (!registers || !report->has_pc || report->kind > KSYM_GENERAL_PROTECTION ||
+	    said->shadowed.is_known || report->arch.big_endian)
+		return true;
+
+	struct ksym_scene scene = { report->arch,
+				    .code = code_at_pc(&report->code, code, sizeof(code)),
+				    said->address.is_known,
+				    said->access == KSYM_ACCESS_EXECUTE,
+				    said->address.value,
+				    frames,
+				    .link = scene_frame(&report->link) };
+
+	for (size_t i = 0; i < KSYM_REGISTER_LIMIT && registers->names[i]; i++) {
+		const struct ksym_register *shown =
+			ksym_report_register(report, registers->names[i]);
+
+		scene.registers[i] = shown ? shown->value : 0;
+		scene.known |= shown ? 1U << i : 0;
+	}
+
+	/* Any other exact PC was interrupted, and called nothing. */
+	for (size_t i = 0; i < ksym_min(report->frames.count, FRAME_LIMIT) &&
+			   (!i || report->frames.items[i].flags & KSYM_RETURN_ADDRESS);
+	     i++)
+		frames[scene.frame_count++] = scene_frame(&report->frames.items[i]);
+
+	KSYM_FREED struct ksym_fault *fault = malloc(sizeof(*fault));
+	const int rc = fault ? ksym_fault_explain(&scene, fault) : KSYM_ENOMEM;
+
+	if (rc)
+		return rc != KSYM_ENOMEM;
+	if (report->kind == KSYM_GENERAL_PROTECTION)
+		said->address = (struct ksym_stated){ true, fault->address };
+	said->access = said->access ?: fault->writes ? KSYM_ACCESS_WRITE : KSYM_ACCESS_READ;
+	said->size = fault->size ?: said->size;
+	report->cause = KSYM_TAKE(fault);
+	return true;
+}
