@@ -262,42 +262,44 @@ static int explain_access(const struct ksym_scene *scene, struct stop *stop,
 	return 0;
 }
 
-/* The pointer is the one that was called, and the struct and member those that it was kept in. */
+/* Where a variable holds it, the member that it came from says more. */
+static bool name_called(struct frame *frame, const struct ksym_effect *effect, struct term *term)
+{
+	struct flow *flow = &frame->analysis->flow;
+
+	if (effect->through == KSYM_NO_REGISTER)
+		return ksym_name_value(frame, frame->step,
+				       ksym_flow_sum(flow, frame->step, &effect->operands->address),
+				       term) &&
+		       ksym_term_load(term);
+
+	const struct value value = flow->before[frame->step].holders[effect->through];
+
+	return ((ksym_name_origin(frame, frame->step, value, term) && term->member_start) ||
+		ksym_name_value(frame, frame->step, value, term)) &&
+	       !term->offset && !term->stride && !term->is_object;
+}
+
 static int explain_call(const struct ksym_scene *scene, struct frame *frame,
 			struct ksym_fault *fault)
 {
-	struct flow *flow = &frame->analysis->flow;
-	const struct ksym_effect *effect = &flow->graph->steps.items[frame->step].effect;
-	struct node load = { NODE_LOAD, .step = frame->step };
+	const struct graph *graph = &frame->analysis->graph;
+	const struct ksym_effect *effect = &graph->steps.items[frame->step].effect;
 	struct term term;
 	uint64_t number;
 
 	/* Had the callee run, and jumped on to the bad address, the registers would not fit. */
-	if (effect->through != KSYM_NO_REGISTER) {
-		if (!read_register(scene, effect->through, &number) || number != scene->address)
-			return KSYM_ENOENT;
-		load = flow->nodes.items[flow->before[frame->step].holders[effect->through].node];
-	} else if (effect->operand_count &&
-		   compute_address(scene, &effect->operands->address, &number) &&
-		   (int64_t)number < 0) {
-		load.base = ksym_flow_sum(flow, frame->step, &effect->operands->address);
-	} else {
+	if (effect->through != KSYM_NO_REGISTER ?
+		    !read_register(scene, effect->through, &number) || number != scene->address :
+		    !effect->operand_count ||
+			    !compute_address(scene, &effect->operands->address, &number) ||
+			    (int64_t)number >= 0)
 		return KSYM_ENOENT;
-	}
 	ksym_frame_learn_registers(frame, scene->registers,
-				   scene->known & ~(1U << flow->graph->registers->stack));
-	if (frame->is_contradicted)
+				   scene->known & ~(1U << graph->registers->stack));
+	if (frame->is_contradicted || !name_called(frame, effect, &term))
 		return KSYM_ENOENT;
-	if (load.kind == NODE_LOAD && ksym_name_value(frame, load.step, load.base, &term) &&
-	    ksym_term_describe(&term, (struct use){ 8, .is_pointer = true }, &fault->name) &&
-	    ksym_term_load(&term)) {
-		memcpy(fault->name.pointer, term.text, sizeof(term.text));
-	} else if (effect->through == KSYM_NO_REGISTER ||
-		   !ksym_name_value(frame, frame->step,
-				    flow->before[frame->step].holders[effect->through], &term) ||
-		   term.offset || !ksym_term_describe(&term, (struct use){ 0 }, &fault->name)) {
-		return KSYM_ENOENT;
-	}
+	ksym_term_describe_pointer(&term, &fault->name);
 	fault->function = term.function;
 	fault->has_value = true;
 	fault->address = fault->value = scene->address;

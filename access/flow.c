@@ -34,7 +34,7 @@ static struct value derived(struct flow *flow, struct node node)
 	if (!node.base.node || !node.index.node)
 		return nothing;
 	return intern(flow,
-		      ksym_memo_of(&flow->known_nodes, node.kind,
+		      ksym_memo_of(&flow->known_nodes, ksym_pair(node.kind, node.step),
 				   ksym_pair(node.base.node, node.index.node), node.base.offset,
 				   (uint64_t)node.scale),
 		      node);
@@ -55,11 +55,12 @@ static struct value add(struct flow *flow, struct value base, struct value index
 			  base.offset + constant);
 }
 
-static struct value narrow(struct flow *flow, struct value value)
+/* Each instruction may take other bits, or extend them in another way. */
+static struct value narrow(struct flow *flow, uint32_t at, struct value value)
 {
 	if (value.node == ZERO_NODE && value.offset <= INT8_MAX)
 		return value;
-	return derived(flow, (struct node){ NODE_NARROW, .base = value, zero });
+	return derived(flow, (struct node){ NODE_NARROW, at, .base = value, zero });
 }
 
 /* What a module's relocation puts in place of the displacement. False if there is none. */
@@ -113,7 +114,7 @@ struct value ksym_flow_sum(struct flow *flow, uint32_t at, const struct ksym_sum
 
 	if (!scale && sum->factor != KSYM_NO_REGISTER && holders[sum->factor].node == ZERO_NODE)
 		scale = (int64_t)holders[sum->factor].offset;
-	return scale ? add(flow, value, sum->extension ? narrow(flow, index) : index, scale) :
+	return scale ? add(flow, value, sum->extension ? narrow(flow, at, index) : index, scale) :
 		       nothing;
 }
 
@@ -190,7 +191,7 @@ static void apply_move(struct flow *flow, uint32_t at, const struct ksym_move *m
 			      move->reg == KSYM_NO_REGISTER ? nothing : before[move->reg]);
 		return;
 	case KSYM_MOVE_NARROW:
-		value = narrow(flow, value);
+		value = narrow(flow, at, value);
 		break;
 	case KSYM_MOVE_LOAD:
 		value = load(flow, at, move, value);
@@ -210,16 +211,21 @@ static void apply_move(struct flow *flow, uint32_t at, const struct ksym_move *m
 static void apply_call(struct flow *flow, uint32_t at, struct state *state)
 {
 	const struct ksym_arch_registers *registers = flow->graph->registers;
-	const char *callee = flow->graph->steps.items[at].callee;
+	const struct step *step = &flow->graph->steps.items[at];
 
-	if (callee && strcmp(callee, "__fentry__") == 0)
+	/* x86's paravirtual operations stand in for single instructions. */
+	const bool is_paravirtual = step->effect.operand_count &&
+				    step->effect.operands->address.base == KSYM_NO_REGISTER;
+	const uint32_t results = is_paravirtual ? 1U << registers->result : registers->results;
+
+	if (step->callee && strcmp(step->callee, "__fentry__") == 0)
 		return;
 	for (uint32_t reg = 0; reg < KSYM_REGISTER_LIMIT; reg++)
-		if (registers->results >> reg & 1)
+		if (results >> reg & 1)
 			set(flow, at, state, reg, nothing);
 	state->holders[registers->result] =
 		computed(flow, (struct node){ NODE_RESULT, .step = at });
-	state->doubtful |= registers->caller_saved & ~registers->results;
+	state->doubtful |= registers->caller_saved & ~results;
 	forget_slots(flow, state, flow->lowest_shared, INT64_MAX);
 }
 

@@ -7,8 +7,11 @@
 #include "types/dwarf.h"
 
 /* Of the values that are looked at for one name, and of those that lead to each other. */
-#define WORK_LIMIT 256
+#define WORK_LIMIT 512
 #define DEPTH_LIMIT 24
+
+/* In instructions. */
+#define LATENESS_LIMIT 8
 
 /* An inlined call that is over has less claim than any that is not. */
 #define FINISHED_DEPTH 1000
@@ -20,7 +23,8 @@ struct query {
 	struct frame *frame;
 	uint32_t step;
 	size_t depth, *work;
-	bool is_earlier; /* it is about an earlier moment, for which the frame has no numbers */
+	const struct node
+		*join; /* if set, it is about a path into that, and so an earlier moment */
 	bool is_outermost; /* the value is the address in question, and not one on the way to it */
 };
 
@@ -77,6 +81,16 @@ static struct term term_at(const struct query *query, uint32_t step)
 
 /* ---- Variables ---- */
 
+/* A compiler may place a variable only after the first use of its value. */
+static bool follows_directly(const struct graph *graph, uint32_t step, uint32_t later)
+{
+	for (; step < later && later - step < LATENESS_LIMIT; step++)
+		if (graph->steps.items[step].effect.control > KSYM_IS_PADDING ||
+		    graph->steps.items[step + 1].dominator != step)
+			return false;
+	return step == later;
+}
+
 /* Whether the variable got that value on every path to the step, and is not seen to lose it. */
 static bool holds(const struct ksym_analysis *analysis, const struct binding *binding,
 		  uint32_t step)
@@ -86,7 +100,7 @@ static bool holds(const struct ksym_analysis *analysis, const struct binding *bi
 	const struct graph *graph = &analysis->graph;
 
 	if (is_current(binding, step) || !dominates(graph, binding->first, step))
-		return is_current(binding, step);
+		return is_current(binding, step) || follows_directly(graph, step, binding->first);
 	while (other[-1].local == binding->local)
 		other--;
 	for (; other < end && other->local == binding->local; other++)
@@ -125,7 +139,9 @@ static void name_by_variables(const struct query *query, struct value value, str
 				     query->frame->precedence,
 				     scope->depth +
 					     (scope->depth && !in_scope ? FINISHED_DEPTH : 0),
-				     is_now && in_scope ? 0 : 3 };
+				     is_now && in_scope		  ? 0 :
+				     binding->first > query->step ? 8 :
+								    3 };
 
 		if (!set_text(&term, local->name, "") ||
 		    (!binding->is_address && !ksym_term_load(&term)))
@@ -193,6 +209,17 @@ static bool find_symbol(const struct query *query, struct value address, const c
 		return false;
 	*name = answer.symbol;
 	*offset = answer.offset;
+
+	/* Empty variables, such as the keys of locks, share the address of the next one. */
+	const struct ksym_table *table = ksym_object_symbols(answer.object)->table;
+	const struct ksym_symbol *first = &table->symbols[answer.symbol_id];
+
+	for (const struct ksym_symbol *alias = first;
+	     !first->size && alias < table->symbols + table->symbol_count &&
+	     alias->value == first->value && alias->section == first->section;
+	     alias++)
+		if (alias->size)
+			*name = ksym_table_string(table, alias->name);
 	return true;
 }
 
@@ -350,6 +377,7 @@ static bool name_argument(struct query query, uint32_t reg, uint64_t offset, str
 	if (!query.frame)
 		return false;
 	query.step = query.frame->step;
+	query.join = NULL;
 	return name_value(
 		query,
 		value_plus(query.frame->analysis->flow.before[query.step].holders[reg], offset),
@@ -367,7 +395,19 @@ static bool name_induction(struct query query, const struct induction *induction
 	return true;
 }
 
-/* Every path must agree. */
+/* Every path must agree on the pointer. They may have moved from it by different amounts. */
+static bool merge(struct term *term, const struct term *other)
+{
+	if (strcmp(term->text, other->text) != 0 || term->is_object != other->is_object ||
+	    term->precedence != other->precedence)
+		return false;
+	term->has_number &= other->has_number && term->number == other->number;
+	add_stride(term, other->stride);
+	if (term->offset != other->offset)
+		term->stride = 1;
+	return true;
+}
+
 static bool name_join(struct query query, struct value value, struct term *term)
 {
 	struct flow *flow = &query.frame->analysis->flow;
@@ -379,7 +419,7 @@ static bool name_join(struct query query, struct value value, struct term *term)
 		return name_induction(query, &induction, value.offset, term);
 	if (flow->graph->steps.items[node.step].is_root)
 		return false;
-	query.is_earlier = true;
+	query.join = query.join ?: &node;
 	each_edge_into(edge, flow->graph, node.step)
 	{
 		struct term other;
@@ -390,15 +430,11 @@ static bool name_join(struct query query, struct value value, struct term *term)
 		if (!name_value(query,
 				value_plus(ksym_flow_after(flow, edge->from, node.holder),
 					   value.offset),
-				is_first ? term : &other))
-			return false;
-		if (!is_first &&
-		    (strcmp(term->text, other.text) != 0 || term->offset != other.offset ||
-		     term->stride != other.stride || term->is_object != other.is_object))
+				is_first ? term : &other) ||
+		    (!is_first && !merge(term, &other)))
 			return false;
 		is_first = false;
 	}
-	term->index = NULL;
 	term->frame = NULL;
 	term->detours++;
 	return !is_first;
@@ -432,13 +468,24 @@ static bool name_by_origin(struct query query, struct value value, struct term *
 	return is_named;
 }
 
+/* The frame's numbers are those of the last time that each node was computed. */
+static bool is_last_time(const struct query *query, struct value value)
+{
+	const struct ksym_analysis *analysis = query->frame->analysis;
+	const struct node *node = &analysis->flow.nodes.items[value.node];
+
+	return !query->join || node->kind == NODE_ENTRY ||
+	       (node->kind != NODE_SUM && node->step != query->join->step &&
+		dominates(&analysis->graph, node->step, query->join->step));
+}
+
 /* The pointer's value follows from the address, or else the distance between them from both. */
 static void add_numbers(const struct query *query, struct value value, struct term *term)
 {
 	uint64_t address;
 
 	term->has_distance = false;
-	if (query->is_earlier || value.node == ZERO_NODE ||
+	if (!is_last_time(query, value) || value.node == ZERO_NODE ||
 	    !ksym_frame_number(query->frame, value, &address))
 		return;
 	if (!term->stride) {

@@ -258,6 +258,10 @@ struct term {
 	uint64_t number; /* the pointer's value */
 	int64_t distance; /* from that to the address */
 
+	/* If the pointer is a member: what of, and where in `text` its path starts. */
+	struct ksym_type container;
+	size_t member_start;
+
 	/* Where its first name is from, and how far it is from that name. */
 	const char *function;
 	int precedence;
@@ -286,6 +290,8 @@ enum fit ksym_term_fit(const struct term *term);
 
 /* Makes it the pointer that is stored at its address. False if no one pointer is. */
 bool ksym_term_load(struct term *term);
+/* The pointer itself, and the struct and member that it is kept in. */
+void ksym_term_describe_pointer(const struct term *term, struct ksym_access_name *name);
 bool ksym_term_describe(const struct term *term, struct use use, struct ksym_access_name *name);
 
 /* analysis.c */

@@ -255,6 +255,10 @@ bool ksym_term_load(struct term *term)
 	    !spell(term, element.text, search.found.text, loaded.text))
 		return false;
 	loaded.target = ksym_type_target(search.type);
+	if (*search.found.text == '.') {
+		loaded.container = term->target;
+		loaded.member_start = strlen(loaded.text) - strlen(search.found.text + 1);
+	}
 	*term = loaded;
 	return true;
 }
@@ -272,6 +276,18 @@ static void name_structure(struct ksym_type type, struct ksym_access_name *name)
 		*name->structure = '\0';
 	if (*name->structure && *resolved.name)
 		name->keyword = ksym_type_kind_name(resolved.kind);
+}
+
+void ksym_term_describe_pointer(const struct term *term, struct ksym_access_name *name)
+{
+	*name = (struct ksym_access_name){ 0 };
+	memcpy(name->pointer, term->text, sizeof(term->text));
+	if (!term->member_start)
+		return;
+	name_structure(term->container, name);
+	memcpy(name->expression, term->text, sizeof(term->text));
+	memcpy(name->member, term->text + term->member_start,
+	       sizeof(term->text) - term->member_start);
 }
 
 bool ksym_term_describe(const struct term *term, struct use use, struct ksym_access_name *name)

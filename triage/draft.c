@@ -194,6 +194,23 @@ static void add_pc(struct draft *draft, struct ksym_decoder *decoder,
 	}
 }
 
+/* x86 cannot unwind from a bad PC, but the first word past the exception's frames may be the
+ * call's. */
+static void add_unreliable_frame(struct ksym_report *report, struct ksym_decoder *decoder,
+				 const struct ksym_log_frame *printed)
+{
+	struct ksym_bytes name = printed->name;
+
+	if (report->fault.access != KSYM_ACCESS_EXECUTE || report->frames.count != 1)
+		return;
+	if (ksym_skip(&name, "asm_exc_")) {
+		ksym_close(report->pushed.kernel);
+		report->pushed = (struct ksym_report_frame){ 0 };
+	} else if (!report->pushed.function && !report->pushed.is_raw) {
+		report->pushed = ksym_report_decode(report, decoder, printed);
+	}
+}
+
 static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
 		      const struct ksym_log_frame *printed)
 {
@@ -213,6 +230,9 @@ static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
 	case KSYM_WARNING_SITE:
 		if (!draft->has_task)
 			learn_site(draft, decoder, printed);
+		break;
+	case KSYM_UNRELIABLE:
+		add_unreliable_frame(report, decoder, printed);
 		break;
 	case KSYM_IN_TRACE:
 		/* Older kernels for arm print no heading, and people drop it from what they quote.

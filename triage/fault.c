@@ -58,6 +58,8 @@ bool ksym_report_explain_fault(struct ksym_report *report)
 			   (!i || report->frames.items[i].flags & KSYM_RETURN_ADDRESS);
 	     i++)
 		frames[scene.frame_count++] = scene_frame(&report->frames.items[i]);
+	if (scene.frame_count == 1 && report->pushed.kernel)
+		frames[scene.frame_count++] = scene_frame(&report->pushed);
 
 	KSYM_FREED struct ksym_fault *fault = malloc(sizeof(*fault));
 	const int rc = fault ? ksym_fault_explain(&scene, fault) : KSYM_ENOMEM;

@@ -142,6 +142,7 @@ void ksym_report_free(struct ksym_report *report)
 	ksym_stack_clear(&report->allocated);
 	ksym_stack_clear(&report->freed);
 	ksym_close(report->link.kernel);
+	ksym_close(report->pushed.kernel);
 	ksym_names_release(&report->strings);
 	free(report->registers.items);
 	free(report->modules.items);

@@ -134,6 +134,7 @@ struct ksym_report {
 	struct ksym_arch arch;
 	bool has_pc;
 	struct ksym_report_frame link; /* the link register; zeros if there is none */
+	struct ksym_report_frame pushed; /* x86's first unreliable frame, after a jump to nowhere */
 	KSYM_VECTOR(struct ksym_register) registers;
 	struct ksym_code_line code; /* around the PC; no words if there is none */
 	struct ksym_reported_access fault; /* completed from the instruction, if that fits */

@@ -111,7 +111,7 @@ class Mishaps(TestCase):
         self.assertEqual(registers(entries["wild"])["rax"], 0x6b6b6b6b6b6b6b6b)
         self.assertEqual([(entries[thread]["fault"]["address"], entries[thread]["fault"]["access"])
                           for thread in ("null", "wild", "call")],
-                         [("0x18", "write"), ("0x6b6b6b6b6b6b6b6b", None), ("0x0", "execute")])
+                         [("0x18", "write"), ("0x6b6b6b6b6b6b6b6b", "read"), ("0x0", "execute")])
 
     def test_a_helper_is_named_with_its_caller(self):
         self.assertEqual(self.by_thread("x86_64-7.3")["lock"]["title"],
