@@ -115,7 +115,7 @@ static bool bind_at(struct ksym_analysis *analysis, const struct ksym_local_plac
 	const struct value sum = value_plus(base, (uint64_t)location->offset);
 	struct binding binding = { sum, location->local, at, at, .piece = location->piece };
 
-	if (location->is_in_memory && is_on_stack(flow, sum) && !location->piece &&
+	if (location->is_in_memory && is_in_frame(flow, at, sum) && !location->piece &&
 	    !bind(analysis, (struct binding){ sum, location->local, at, at, .is_address = true }))
 		return false;
 	if (location->is_in_memory || location->is_loaded)

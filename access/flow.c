@@ -172,7 +172,7 @@ static void set(struct flow *flow, uint32_t at, struct state *state, uint32_t re
 	     flow->graph->steps.items[at].effect.moves->sum.displacement) &&
 	    (int64_t)value.offset < flow->lowest_shared)
 		flow->lowest_shared = (int64_t)value.offset;
-	if (!value.node && reg != registers->stack)
+	if (!value.node && (reg != registers->stack || flow->before[at].holders[reg].node))
 		value = computed(flow, (struct node){ NODE_UNKNOWN, at, .holder = reg });
 	state->holders[reg] = value;
 	state->doubtful &= ~(1U << reg);

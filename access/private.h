@@ -170,6 +170,14 @@ static inline bool is_on_stack(const struct flow *flow, struct value address)
 	return address.node == ENTRY_NODES + (uint32_t)flow->graph->registers->stack;
 }
 
+/* The same, or in the part of the stack that the function has aligned, at an unknown distance. */
+static inline bool is_in_frame(const struct flow *flow, uint32_t step, struct value address)
+{
+	return is_on_stack(flow, address) ||
+	       (address.node &&
+		address.node == flow->before[step].holders[flow->graph->registers->stack].node);
+}
+
 /* ---- analysis.c: which variables have those values ---- */
 
 /* Before each step from `first` to `last`, a variable has a value. They are numbered from 1. */
