@@ -202,6 +202,9 @@ static void apply_move(struct flow *flow, uint32_t at, const struct ksym_move *m
 	case KSYM_MOVE_CURRENT:
 		value = computed(flow, (struct node){ NODE_CURRENT, .step = at });
 		break;
+	case KSYM_MOVE_CPU_OFFSET:
+		value = computed(flow, (struct node){ NODE_CPU_OFFSET, .step = at });
+		break;
 	case KSYM_MOVE_SUM:
 		break;
 	}

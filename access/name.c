@@ -16,15 +16,13 @@
 /* An inlined call that is over has less claim than any that is not. */
 #define FINISHED_DEPTH 1000
 
-/* No kernel's variables lie lower, but for offsets into per-cpu data. */
-#define LOWEST_ADDRESS (1ULL << 32)
-
 struct query {
 	struct frame *frame;
 	uint32_t step;
 	size_t depth, *work;
 	const struct node
 		*join; /* if set, it is about a path into that, and so an earlier moment */
+	bool is_per_cpu; /* a CPU's offset is added to the value */
 	bool is_outermost; /* the value is the address in question, and not one on the way to it */
 };
 
@@ -186,66 +184,6 @@ static void name_index(const struct query *query, uint32_t leaf, struct term *te
 
 /* ---- Where a value is from ---- */
 
-static bool find_symbol(const struct query *query, struct value address, const char **name,
-			uint64_t *offset)
-{
-	const struct ksym_analysis *analysis = query->frame->analysis;
-	const struct node *node = &analysis->flow.nodes.items[address.node];
-	const struct ksym_code *code = &analysis->graph.parts->code;
-	struct ksym_place place = { node->section, address.offset };
-	struct ksym_answer answer;
-
-	*name = node->import;
-	*offset = address.offset;
-	if (node->kind == NODE_SYMBOL && !node->section)
-		return true;
-	if (node->kind != NODE_SYMBOL) {
-		if (address.node != ZERO_NODE || code->place.section ||
-		    address.offset < LOWEST_ADDRESS)
-			return false;
-		place.offset += code->place.offset - code->link_address;
-	}
-	if (!ksym_object_lookup(code->function.object, place, &answer))
-		return false;
-	*name = answer.symbol;
-	*offset = answer.offset;
-
-	/* Empty variables, such as the keys of locks, share the address of the next one. */
-	const struct ksym_table *table = ksym_object_symbols(answer.object)->table;
-	const struct ksym_symbol *first = &table->symbols[answer.symbol_id];
-
-	for (const struct ksym_symbol *alias = first;
-	     !first->size && alias < table->symbols + table->symbol_count &&
-	     alias->value == first->value && alias->section == first->section;
-	     alias++)
-		if (alias->size)
-			*name = ksym_table_string(table, alias->name);
-	return true;
-}
-
-/* The symbol of a function's static variable has a suffix. */
-static bool name_global(const struct query *query, struct value address, struct term *term)
-{
-	const struct ksym_locals *locals = &query->frame->analysis->locals;
-	const char *symbol;
-	uint64_t offset;
-
-	*term = term_at(query, query->step);
-	if (!find_symbol(query, address, &symbol, &offset) || !set_text(term, symbol, ""))
-		return false;
-	term->is_object = true;
-	term->offset = (int64_t)offset;
-	if (!strchr(symbol, '.')) {
-		term->target = ksym_locals_find(locals, KSYM_TYPE_VARIABLE, symbol);
-		return true;
-	}
-	*strchr(term->text, '.') = '\0';
-	ksym_each(local, &locals->list)
-		if (local->is_static && strcmp(local->name, term->text) == 0)
-			term->target = local->type;
-	return true;
-}
-
 static bool name_current(const struct query *query, uint32_t step, struct term *term)
 {
 	*term = term_at(query, step);
@@ -255,37 +193,12 @@ static bool name_current(const struct query *query, uint32_t step, struct term *
 	return set_text(term, "current", "");
 }
 
-/* x86 keeps the running task in a per-cpu variable. */
-static bool loads_current(const struct query *query, const struct node *node)
-{
-	const struct graph *graph = &query->frame->analysis->graph;
-	const struct step *step = &graph->steps.items[node->step];
-	const struct ksym_code *code = &graph->parts[step->part].code;
-	const struct ksym_sum *sum = &step->effect.operands->address;
-	struct ksym_instruction instruction = { step->effect.size, .operands = "%gs:",
-						.displacement = (uint64_t)sum->displacement };
-
-	if (!step->effect.operands->is_per_cpu || sum->base != KSYM_NO_REGISTER)
-		return false;
-	if (sum->is_relative) {
-		instruction.reference = KSYM_REFERS_TO_DATA;
-		instruction.target = instruction.displacement - graph->parts[step->part].origin +
-				     code->function.address;
-	}
-
-	const struct ksym_target target = ksym_code_target(code, step->offset, &instruction);
-
-	return target.symbol && !target.offset &&
-	       (ksym_ends_with(target.symbol, "current_task") ||
-		ksym_ends_with(target.symbol, "pcpu_hot"));
-}
-
 static bool name_load(struct query query, const struct node *node, struct term *term)
 {
-	if (loads_current(&query, node))
+	if (ksym_loads_current(&query.frame->analysis->graph, node))
 		return name_current(&query, node->step, term);
 	query.step = node->step;
-	query.is_outermost = false;
+	query.is_outermost = query.is_per_cpu = false;
 	if (!name_value(query, node->base, term) || !ksym_term_load(term))
 		return false;
 	term->detours += 2;
@@ -351,10 +264,37 @@ static bool name_indexed(struct query query, struct value base, struct value ind
 	return true;
 }
 
+/* A per-cpu variable keeps its name, and a pointer gets the macro that adds the offset. */
+static bool name_per_cpu(struct query query, struct value value, enum cpu_offset cpu,
+			 struct term *term)
+{
+	char text[sizeof(term->text)];
+
+	query.is_per_cpu = true;
+	if (!name_value(query, value, term))
+		return false;
+	term->frame = NULL;
+	term->has_number = term->has_distance = false;
+	term->detours++;
+	return term->is_object ||
+	       ((size_t)snprintf(text, sizeof(text), "%s_cpu_ptr(%s",
+				 cpu == OF_THIS_CPU ? "this" : "per", term->text) < sizeof(text) &&
+		set_text(term, text, cpu == OF_THIS_CPU ? ")" : ", ...)"));
+}
+
 /* Unless one side of a sum is scaled, either could be the pointer. */
 static bool name_sum(struct query query, const struct node *node, uint64_t offset,
 		     struct term *term)
 {
+	const struct value sides[] = { node->base, node->index };
+
+	for (size_t i = 0; node->scale == 1 && i < KSYM_COUNT(sides); i++) {
+		const enum cpu_offset cpu = ksym_cpu_offset(query.frame->analysis, sides[i].node);
+
+		if (cpu)
+			return name_per_cpu(query, value_plus(sides[!i], offset), cpu, term);
+	}
+
 	struct term other;
 	const bool by_base =
 		name_indexed(query, value_plus(node->base, offset), node->index, node->scale, term);
@@ -444,10 +384,16 @@ static bool name_by_origin(struct query query, struct value value, struct term *
 {
 	struct flow *flow = &query.frame->analysis->flow;
 	const struct node node = flow->nodes.items[value.node];
+	const enum cpu_offset cpu = ksym_cpu_offset(query.frame->analysis, value.node);
 	bool is_named = false;
 
-	if (value.node == ZERO_NODE || node.kind == NODE_SYMBOL)
-		return name_global(&query, value, term);
+	if (cpu)
+		return name_per_cpu(query, (struct value){ ZERO_NODE, value.offset }, cpu, term);
+	if (value.node == ZERO_NODE || node.kind == NODE_SYMBOL) {
+		*term = term_at(&query, query.step);
+		return ksym_name_global(query.frame->analysis, query.step, value, query.is_per_cpu,
+					term);
+	}
 	if (node.kind == NODE_ENTRY)
 		return name_argument(query, node.holder, value.offset, term);
 	if (node.kind == NODE_SUM)

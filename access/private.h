@@ -107,6 +107,7 @@ struct node {
 		NODE_LOAD, /* from base */
 		NODE_RESULT, /* of a call */
 		NODE_CURRENT,
+		NODE_CPU_OFFSET, /* from a register that the architecture keeps it in */
 		NODE_JOIN, /* paths with different values meet before the step */
 	} kind;
 	uint32_t step, holder; /* the register or slot */
@@ -305,6 +306,22 @@ bool ksym_term_describe(const struct term *term, struct use use, struct ksym_acc
 /* analysis.c */
 struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
 			    const struct ksym_memory_operand *operand);
+
+/* ---- globals.c: the addresses of variables outside the function ---- */
+
+/* Fills in the variable at an address that a step uses, before any CPU's offset is added. */
+bool ksym_name_global(const struct ksym_analysis *analysis, uint32_t step, struct value address,
+		      bool is_per_cpu, struct term *term);
+bool ksym_loads_current(const struct graph *graph, const struct node *load);
+
+/* Whether a node is the distance from per-cpu addresses to one CPU's copies. */
+enum cpu_offset {
+	NO_CPU_OFFSET,
+	OF_THIS_CPU,
+	OF_SOME_CPU,
+};
+
+enum cpu_offset ksym_cpu_offset(const struct ksym_analysis *analysis, uint32_t node);
 
 /* ---- name.c ---- */
 

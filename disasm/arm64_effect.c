@@ -5,6 +5,8 @@
 #include "disasm/private.h"
 
 #define SP 31 /* or the zero register, depending on the field */
+#define MRS_SP_EL0 0xd5384100
+#define MRS_TPIDR_EL1 0xd538d080
 
 static uint32_t bits(uint32_t word, unsigned int low, unsigned int count)
 {
@@ -157,12 +159,12 @@ static void decode_control(uint32_t word, uint64_t address, struct ksym_effect *
 							 KSYM_DOES_JUMP;
 	} else if (word == 0xd503201f) {
 		effect->control = KSYM_IS_PADDING;
-	} else if ((word & ~31U) == 0xd5384100) {
-		/* mrs from sp_el0 */
-		ksym_effect_move(effect,
-				 (struct ksym_move){ KSYM_MOVE_CURRENT,
-						     .reg = register_or_zero(word, 0),
-						     .sum = ksym_sum_of(KSYM_NO_REGISTER, 0) });
+	} else if ((word & ~31U) == MRS_SP_EL0 || (word & ~31U) == MRS_TPIDR_EL1) {
+		ksym_effect_move(effect, (struct ksym_move){
+						 (word & ~31U) == MRS_SP_EL0 ? KSYM_MOVE_CURRENT :
+									       KSYM_MOVE_CPU_OFFSET,
+						 .reg = register_or_zero(word, 0),
+						 .sum = ksym_sum_of(KSYM_NO_REGISTER, 0) });
 	} else if ((word & ~31U) == 0xd50b7420) {
 		/* dc zva, which zeroes a block */
 		touch(effect, ksym_sum_of(register_or_zero(word, 0), 0), 0, true);

@@ -35,6 +35,7 @@ struct ksym_move {
 		KSYM_MOVE_ADD_LOAD, /* reg += *sum */
 		KSYM_MOVE_STORE, /* *sum = reg */
 		KSYM_MOVE_CURRENT, /* reg = the running task */
+		KSYM_MOVE_CPU_OFFSET, /* reg = what this CPU adds to a per-cpu address */
 	} kind;
 	uint8_t reg, size;
 	struct ksym_sum sum;

@@ -45,3 +45,6 @@ struct ksym_target {
 /* For the instruction that was decoded `offset` bytes past the function's address. */
 struct ksym_target ksym_code_target(const struct ksym_code *code, uint64_t offset,
 				    const struct ksym_instruction *instruction);
+
+/* Before Linux 6.15, x86-64 reaches a per-cpu variable by its offset from %gs. */
+struct ksym_target ksym_code_per_cpu(const struct ksym_code *code, uint64_t offset);

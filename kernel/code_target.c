@@ -37,8 +37,7 @@ static struct ksym_target target_by_address(const struct ksym_code *code, uint64
 	return target_of(&answer);
 }
 
-/* Before Linux 6.15, x86-64 reaches a per-cpu variable by its offset from %gs. */
-static struct ksym_target target_per_cpu(const struct ksym_code *code, uint64_t offset)
+struct ksym_target ksym_code_per_cpu(const struct ksym_code *code, uint64_t offset)
 {
 	const struct ksym_table *table = ksym_object_symbols(ksym_kernel_core(code->kernel))->table;
 
@@ -95,7 +94,7 @@ static struct ksym_target target_by_constants(const struct ksym_code *code,
 		target = target_by_constant(code, instruction->displacement);
 	if (!target.symbol && instruction->displacement && strstr(instruction->operands, "%gs:") &&
 	    !strchr(instruction->operands, '('))
-		return target_per_cpu(code, instruction->displacement);
+		return ksym_code_per_cpu(code, instruction->displacement);
 	return target;
 }
 
@@ -179,5 +178,5 @@ struct ksym_target ksym_code_target(const struct ksym_code *code, uint64_t offse
 	if (code->file && !(code->function.flags & KSYM_LINK_TIME) &&
 	    !ksym_kernel_offset(code->kernel, &slide))
 		return (struct ksym_target){ 0 };
-	return target_per_cpu(code, instruction->target - slide);
+	return ksym_code_per_cpu(code, instruction->target - slide);
 }
