@@ -194,6 +194,7 @@ int ksym_graph_build(struct graph *graph, struct ksym_kernel *kernel,
 	if (add_part(graph, kernel, in_cold ? &other : answer, err) ||
 	    (has_other && add_part(graph, kernel, in_cold ? answer : &other, err)))
 		return (int)err->status;
+	ksym_graph_end_at_bugs(graph);
 	if (!add_edges(graph) || !ksym_graph_add_patches(graph) || !ksym_graph_order(graph))
 		return ksym_fail_memory(err);
 	return lacks_cold_part(graph) ? ksym_fail(err, KSYM_ENOENT, "its cold part is not known") :

@@ -14,8 +14,7 @@ static const struct table {
 	{ ".altinstructions", "__alt_instructions", "__alt_instructions_end", false },
 };
 
-/* `section` is NULL in the core kernel. */
-static uint32_t step_at(const struct graph *graph, const char *section, uint64_t address)
+uint32_t ksym_graph_step_at(const struct graph *graph, const char *section, uint64_t address)
 {
 	for (const struct part *part = graph->parts; part < graph->parts + graph->part_count;
 	     part++)
@@ -38,28 +37,37 @@ static bool add_entry(struct graph *graph, const struct table *table, uint32_t s
 		ksym_graph_connect(graph, site, site + 1));
 }
 
+struct ksym_bytes ksym_graph_core_table(const struct graph *graph, const char *start_name,
+					const char *end_name, uint64_t *address)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	struct ksym_table *symbols = ksym_object_symbols(code->function.object)->table;
+	const struct ksym_symbol *start = ksym_table_find(symbols, start_name, NULL);
+	const struct ksym_symbol *end = ksym_table_find(symbols, end_name, NULL);
+
+	*address = start ? start->value + code->link_address - code->place.offset : 0;
+	if (!start || !end)
+		return (struct ksym_bytes){ 0 };
+	return ksym_bytes_slice(code->file->image ?
+					ksym_image_bytes_at(code->file->image, *address) :
+					ksym_elf_bytes_at(code->file->elf, *address),
+				0, end->value - start->value);
+}
+
 /* The size of an entry varies between releases, so every place is tried. */
 static bool read_core_table(struct graph *graph, const struct table *table)
 {
 	const struct ksym_code *code = &graph->parts->code;
-	struct ksym_table *symbols = ksym_object_symbols(code->function.object)->table;
-	const struct ksym_symbol *start = ksym_table_find(symbols, table->start, NULL);
-	const struct ksym_symbol *end = ksym_table_find(symbols, table->end, NULL);
 	const size_t stride = table->has_targets || code->arch.machine != EM_X86_64 ? 4 : 1;
+	uint64_t address;
+	const struct ksym_bytes bytes =
+		ksym_graph_core_table(graph, table->start, table->end, &address);
 	bool ok = true;
-
-	if (!start || !end)
-		return true;
-
-	const uint64_t address = start->value + code->link_address - code->place.offset;
-	const struct ksym_bytes bytes = ksym_bytes_slice(
-		code->file->image ? ksym_image_bytes_at(code->file->image, address) :
-				    ksym_elf_bytes_at(code->file->elf, address),
-		0, end->value - start->value);
 
 	for (size_t at = 0; ok && at + 8 <= bytes.size; at += stride) {
 		const int64_t to_site = (int32_t)ksym_u32_at(bytes, at, code->arch.big_endian);
-		const uint32_t site = step_at(graph, NULL, address + at + (uint64_t)to_site);
+		const uint32_t site =
+			ksym_graph_step_at(graph, NULL, address + at + (uint64_t)to_site);
 
 		if (site == NO_STEP)
 			continue;
@@ -67,8 +75,9 @@ static bool read_core_table(struct graph *graph, const struct table *table)
 		const int64_t to_target =
 			(int32_t)ksym_u32_at(bytes, at + 4, code->arch.big_endian);
 
-		ok = add_entry(graph, table, site,
-			       step_at(graph, NULL, address + at + 4 + (uint64_t)to_target));
+		ok = add_entry(
+			graph, table, site,
+			ksym_graph_step_at(graph, NULL, address + at + 4 + (uint64_t)to_target));
 	}
 	return ok;
 }
@@ -92,8 +101,8 @@ static bool read_module_table(struct graph *graph, const struct table *table)
 		    !ksym_elf_section_at(code->file->elf, symbol.section, &section))
 			continue;
 
-		const uint32_t step =
-			step_at(graph, section.name, symbol.value + (uint64_t)reloc.addend);
+		const uint32_t step = ksym_graph_step_at(graph, section.name,
+							 symbol.value + (uint64_t)reloc.addend);
 
 		if (!table->has_targets && step != NO_STEP)
 			ok = add_entry(graph, table, step, NO_STEP);

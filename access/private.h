@@ -69,6 +69,16 @@ bool ksym_graph_order(struct graph *graph);
 /* patches.c: adds the paths that the kernel opens by patching its code. False likewise. */
 bool ksym_graph_add_patches(struct graph *graph);
 
+/* The step at a link address, or in a module at an offset into `section`; or NO_STEP. */
+uint32_t ksym_graph_step_at(const struct graph *graph, const char *section, uint64_t address);
+
+/* What the core kernel has between two symbols, and its link address. Hold the store's lock. */
+struct ksym_bytes ksym_graph_core_table(const struct graph *graph, const char *start_name,
+					const char *end_name, uint64_t *address);
+
+/* bugs.c: ends the path at each BUG(). Call it before there are edges. */
+void ksym_graph_end_at_bugs(struct graph *graph);
+
 /* Whether every path to `step` passes `earlier`, or they are the same. */
 static inline bool dominates(const struct graph *graph, uint32_t earlier, uint32_t step)
 {

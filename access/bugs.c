@@ -1,0 +1,91 @@
+/*
+ * BUG() and WARN() are the same trap, and only __bug_table says that the first never goes on. An
+ * entry starts with the distance to its trap and ends with its flags; what is between them varies.
+ */
+#include "access/private.h"
+#include "kernel/types.h"
+
+#define BUGFLAG_WARNING 1
+#define SHORTEST_ENTRY 8
+#define LONGEST_ENTRY 16
+
+static void read_entry(struct graph *graph, uint32_t site, struct ksym_bytes table, uint64_t end)
+{
+	struct ksym_cursor cursor =
+		ksym_cursor_at(table, end - 2, graph->parts->code.arch.big_endian);
+
+	if (site != NO_STEP && end <= table.size && !(ksym_cursor_u16(&cursor) & BUGFLAG_WARNING) &&
+	    graph->steps.items[site].effect.control == KSYM_GOES_ON)
+		graph->steps.items[site].effect.control = KSYM_ENDS_PATH;
+}
+
+static uint64_t site_of(const struct ksym_code *code, struct ksym_bytes table, uint64_t address,
+			size_t at)
+{
+	return address + at + (uint64_t)(int32_t)ksym_u32_at(table, at, code->arch.big_endian);
+}
+
+static bool is_in_function(const struct ksym_code *code, uint64_t address)
+{
+	const struct ksym_place place = { NULL, address - code->link_address + code->place.offset };
+	struct ksym_answer answer;
+
+	return ksym_object_lookup(code->function.object, place, &answer) &&
+	       ksym_answer_is_function(&answer);
+}
+
+static void read_core_bugs(struct graph *graph)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	uint64_t address;
+	const struct ksym_bytes table =
+		ksym_graph_core_table(graph, "__start___bug_table", "__stop___bug_table", &address);
+	size_t size = SHORTEST_ENTRY;
+
+	while (size <= LONGEST_ENTRY &&
+	       (table.size < 2 * size || table.size % size ||
+		!is_in_function(code, site_of(code, table, address, size))))
+		size += 4;
+	for (size_t at = 0; size <= LONGEST_ENTRY && at < table.size; at += size)
+		read_entry(graph,
+			   ksym_graph_step_at(graph, NULL, site_of(code, table, address, at)),
+			   table, at + size);
+}
+
+/* An entry ends where the next relocation that leads into code is. */
+static void read_module_bugs(struct graph *graph)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	const struct ksym_bytes table = ksym_elf_bytes_named(code->file->elf, "__bug_table");
+	struct ksym_elf_section section;
+	struct ksym_elf_relocs relocs;
+	struct ksym_elf_reloc reloc;
+	struct ksym_elf_symbol symbol;
+	uint32_t site = NO_STEP;
+	uint64_t start = 0;
+
+	if (!ksym_elf_section_named(code->file->elf, "__bug_table", &section) ||
+	    !ksym_elf_relocs_open(code->file->elf, section.number, &relocs))
+		return;
+	for (size_t i = 0; ksym_elf_reloc_at(&relocs, i, &reloc); i++) {
+		if (!ksym_elf_symbol_at(&code->symtab, reloc.symbol, &symbol) ||
+		    !ksym_elf_section_at(code->file->elf, symbol.section, &section) ||
+		    !(section.header.sh_flags & SHF_EXECINSTR))
+			continue;
+		if (reloc.offset - start <= LONGEST_ENTRY)
+			read_entry(graph, site, table, reloc.offset);
+		site = ksym_graph_step_at(graph, section.name,
+					  symbol.value + (uint64_t)reloc.addend);
+		start = reloc.offset;
+	}
+	if (table.size - start <= LONGEST_ENTRY)
+		read_entry(graph, site, table, table.size);
+}
+
+void ksym_graph_end_at_bugs(struct graph *graph)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	KSYM_LOCK(ksym_kernel_store(code->kernel));
+
+	(code->place.section ? read_module_bugs : read_core_bugs)(graph);
+}
