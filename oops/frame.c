@@ -158,6 +158,10 @@ static void read_context(struct ksym_bytes text, struct ksym_log_frame *frame)
 	struct ksym_bytes after = ksym_bytes_from(text, frame->end);
 	bool doubted = false, enclosed;
 
+	/* A mark such as "(unreliable)" then follows the position. */
+	if (frame->is_decoded)
+		after = ksym_cut_at_last(&after, ' ');
+
 	for (uint64_t address = 0;; frame->address = frame->address ?: address) {
 		enclosed = ksym_cut(&before, "(");
 		ksym_cut_run(&before, ksym_is_blank);
@@ -269,6 +273,17 @@ static struct ksym_bytes cut_name(struct ksym_bytes *before)
 		return ksym_cut_run(before, is_name_char);
 	*before = rest;
 	return path;
+}
+
+bool ksym_log_frame_read_around(struct ksym_bytes text, struct ksym_bytes before,
+				struct ksym_bytes after, struct ksym_log_frame *frame)
+{
+	*frame = (struct ksym_log_frame){ .name = cut_name(&before) };
+	take_module(&after, frame);
+	frame->start = before.size;
+	frame->end = text.size - after.size;
+	read_context(text, frame);
+	return frame->name.size;
 }
 
 /* The name whose "+" starts `rest`, which then moves past it. */

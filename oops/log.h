@@ -37,6 +37,10 @@ size_t ksym_log_frames_find(struct ksym_bytes text,
 /* Sets the module and its build-id, or just the build-id, if the line holds only that. */
 void ksym_log_frame_read_module(struct ksym_bytes text, struct ksym_log_frame *frame);
 
+/* A frame with other text in place of its offset, between `before` and `after`. False if none. */
+bool ksym_log_frame_read_around(struct ksym_bytes text, struct ksym_bytes before,
+				struct ksym_bytes after, struct ksym_log_frame *frame);
+
 /* Some kernels print the header of the ELF note in place of the id that it holds. */
 struct ksym_build_id ksym_logged_build_id(struct ksym_bytes hex);
 

@@ -68,6 +68,22 @@ PUBLIC = {
 >  _raw_spin_lock_irqsave+0xb3/0x100 kernel/locking/spinlock.c:162
 >  add_wait_queue+0x3d/0x260 kernel/sched/wait.c:22
 """,
+    # syzbot's report 90fcab4d88cffed6d0d8
+    "syzbot": """\
+------------[ cut here ]------------
+WARNING: mm/vmscan.c:5049 at lru_gen_shrink_lruvec mm/vmscan.c:5049 [inline], CPU#1: syz.0.6406/391
+WARNING: mm/vmscan.c:5049 at shrink_lruvec+0x253b/0x2b50 mm/vmscan.c:5818, CPU#1: syz.0.6406/391
+Modules linked in:
+CPU: 1 UID: 0 PID: 391 Comm: syz.0.6406 Tainted: G             L      syzkaller #0 PREEMPT(full)
+RIP: 0010:lru_gen_shrink_lruvec mm/vmscan.c:5049 [inline]
+RIP: 0010:shrink_lruvec+0x253b/0x2b50 mm/vmscan.c:5818
+""",
+    # The kernel test robot, lore.kernel.org/oe-lkp/202305151330.ca5d459d-oliver.sang@intel.com
+    "robot": """\
+[   54.402911][ T2693] kernel BUG at lib/list_debug.c:59!
+[   54.408314][ T2693] invalid opcode: 0000 [#1] SMP NOPTI
+[ 54.437758][ T2693] RIP: 0010:__list_del_entry_valid (lib/list_debug.c:59 (discriminator 3))
+""",
     # github.com/coreos/fedora-coreos-tracker/issues/1049
     "lockdep": """\
 [  131.616294] WARNING: possible circular locking dependency detected

@@ -1,18 +1,6 @@
 /* What each line adds to the report that it belongs to. */
 #include "triage/draft.h"
 
-#define FIRST_PAGE 4096
-
-/* Bits of the error code of a page fault on x86. */
-#define X86_WRITE 0x2
-#define X86_FETCH 0x10
-
-static void learn(struct ksym_stated *known, struct ksym_stated stated)
-{
-	if (!known->is_known)
-		*known = stated;
-}
-
 static void learn_text(struct ksym_report *report, const char **known, struct ksym_bytes stated)
 {
 	if (!*known)
@@ -41,7 +29,7 @@ static void set_subject(struct ksym_report *report, const struct message *messag
 	struct ksym_bytes what = message->what;
 
 	/* "stack-protector: Kernel stack is corrupted in: f+0x1a/0x90" */
-	if (message->line->frames && message->wording->kind == KSYM_PANIC) {
+	if (message->frames && message->wording->kind == KSYM_PANIC) {
 		const struct ksym_bytes place = ksym_find_text(what, " in: ");
 
 		what.size -= place.data ? place.size + strlen(" in: ") : 0;
@@ -53,20 +41,14 @@ static void set_subject(struct ksym_report *report, const struct message *messag
 								       (int)what.size, what.data));
 }
 
-static bool has_site(const struct draft *draft)
-{
-	return draft->site.function;
-}
-
-static void learn_site(struct draft *draft, struct ksym_decoder *decoder,
+static void learn_site(struct draft *draft, const struct message *message,
 		       const struct ksym_log_frame *printed)
 {
 	if (!has_site(draft) && printed && printed->name.size)
-		draft->site = ksym_report_decode(draft->report, decoder, printed);
+		draft->site = ksym_report_decode(draft->report, message, printed);
 }
 
-void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
-			   const struct message *message)
+void ksym_draft_add_header(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
 	const struct wording *wording = message->wording;
@@ -78,7 +60,7 @@ void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
 	if (wording->is_quoted)
 		learn_text(report, &report->message, message->text);
 	learn_fields(report, message);
-	learn_site(draft, decoder, message->line->frames);
+	learn_site(draft, message, message->frames);
 	if (!report->taints)
 		ksym_taints_read(report, message->text);
 	report->is_oops |= wording->type == LINE_OOPS || wording->type == LINE_BUG;
@@ -88,24 +70,25 @@ void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
 	draft->stack = wording->has_stack_next ? &report->frames : NULL;
 }
 
-static bool differ(struct ksym_stated a, struct ksym_stated b)
+bool ksym_is_other_task(const struct ksym_report *report, const struct message *message)
 {
-	return a.is_known && b.is_known && a.value != b.value;
-}
+	const bool has_other_name = !report->pid.is_known && report->comm && message->comm.size &&
+				    !ksym_bytes_equal(message->comm, ksym_bytes_of(report->comm));
 
-static bool agree(struct ksym_stated a, struct ksym_stated b)
-{
-	return a.is_known && b.is_known && a.value == b.value;
+	/* A task may move as it reports. But all idle tasks have pid 0, and KCSAN names two CPUs.
+	 */
+	const bool stays_on_cpu = ksym_report_is_stall(report) || report->kind == KSYM_KCSAN ||
+				  (report->pid.is_known && !report->pid.value);
+
+	return has_other_name || differ(report->pid, message->pid) ||
+	       (stays_on_cpu && differ(report->cpu, message->cpu));
 }
 
 /* The line says whose state follows. */
 static void change_task(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
-	const bool has_other_name = !report->pid.is_known && report->comm && message->comm.size &&
-				    !ksym_bytes_equal(message->comm, ksym_bytes_of(report->comm));
-	const bool is_other = has_other_name || differ(report->pid, message->pid) ||
-			      (ksym_report_is_stall(report) && differ(report->cpu, message->cpu));
+	const bool is_other = ksym_is_other_task(report, message);
 
 	draft->stack = NULL;
 	if (ksym_report_is_stall(report) && !draft->has_trace) {
@@ -132,17 +115,13 @@ static void set_pc(struct draft *draft, struct ksym_report_frame pc)
 	draft->takes_state = true;
 }
 
-static bool is_in_site(const struct draft *draft, const struct ksym_report_frame *frame)
-{
-	return has_site(draft) && frame->function && !strcmp(draft->site.function, frame->function);
-}
-
 /* In a trace, a PC is where an interrupt or a trap came. That may be what the report is about. */
 static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame)
 {
 	struct ksym_report *report = draft->report;
 	struct ksym_stack *stack = draft->stack;
-	const bool is_exact = !(frame.flags & KSYM_RETURN_ADDRESS) && frame.offset;
+	const bool is_exact =
+		!(frame.flags & KSYM_RETURN_ADDRESS) && (frame.offset || frame.lacks_offset);
 
 	/* powerpc goes on into the program that made the call. */
 	if (!frame.function && stack->count && stack->items[stack->count - 1].function &&
@@ -170,16 +149,16 @@ static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame
 		ksym_stack_insert(report, stack, stack->count, frame);
 }
 
-static void add_pc(struct draft *draft, struct ksym_decoder *decoder,
+static void add_pc(struct draft *draft, const struct message *message,
 		   const struct ksym_log_frame *printed)
 {
 	struct ksym_report *report = draft->report;
 
 	if (draft->stack) {
 		draft->takes_state = false;
-		add_traced_frame(draft, ksym_report_decode(report, decoder, printed));
+		add_traced_frame(draft, ksym_report_decode(report, message, printed));
 	} else if (!report->has_pc && !draft->has_trace) {
-		const struct ksym_report_frame pc = ksym_report_decode(report, decoder, printed);
+		const struct ksym_report_frame pc = ksym_report_decode(report, message, printed);
 
 		/* Two warnings at once mix their lines. */
 		draft->is_over = report->kind == KSYM_WARN && has_site(draft) && pc.function &&
@@ -194,9 +173,8 @@ static void add_pc(struct draft *draft, struct ksym_decoder *decoder,
 	}
 }
 
-/* x86 cannot unwind from a bad PC, but the first word past the exception's frames may be the
- * call's. */
-static void add_unreliable_frame(struct ksym_report *report, struct ksym_decoder *decoder,
+/* x86 cannot unwind from a bad PC. The first word past the trap's frames may be the call's. */
+static void add_unreliable_frame(struct ksym_report *report, const struct message *message,
 				 const struct ksym_log_frame *printed)
 {
 	struct ksym_bytes name = printed->name;
@@ -207,11 +185,11 @@ static void add_unreliable_frame(struct ksym_report *report, struct ksym_decoder
 		ksym_close(report->pushed.kernel);
 		report->pushed = (struct ksym_report_frame){ 0 };
 	} else if (!report->pushed.function && !report->pushed.is_raw) {
-		report->pushed = ksym_report_decode(report, decoder, printed);
+		report->pushed = ksym_report_decode(report, message, printed);
 	}
 }
 
-static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
+static void add_frame(struct draft *draft, const struct message *message,
 		      const struct ksym_log_frame *printed)
 {
 	struct ksym_report *report = draft->report;
@@ -221,26 +199,27 @@ static void add_frame(struct draft *draft, struct ksym_decoder *decoder,
 
 	switch (printed->role) {
 	case KSYM_PC:
-		add_pc(draft, decoder, printed);
+		add_pc(draft, message, printed);
 		break;
 	case KSYM_LINK_REGISTER:
 		if (draft->takes_state && !report->link.function && !report->link.is_raw)
-			report->link = ksym_report_decode(report, decoder, printed);
+			report->link = ksym_report_decode(report, message, printed);
 		break;
 	case KSYM_WARNING_SITE:
 		if (!draft->has_task)
-			learn_site(draft, decoder, printed);
+			learn_site(draft, message, printed);
 		break;
 	case KSYM_UNRELIABLE:
-		add_unreliable_frame(report, decoder, printed);
+		add_unreliable_frame(report, message, printed);
 		break;
 	case KSYM_IN_TRACE:
-		/* Older kernels for arm print no heading, and people drop it from what they quote.
-		 */
-		if (!draft->stack && may_start_trace)
+		/* Older kernels for arm print no heading, and people drop it when they quote. */
+		if (!draft->stack && !draft->has_trace && draft->was_set_aside)
+			draft->is_over = true;
+		else if (!draft->stack && may_start_trace)
 			draft->stack = &report->frames;
 		if (draft->stack)
-			add_traced_frame(draft, ksym_report_decode(report, decoder, printed));
+			add_traced_frame(draft, ksym_report_decode(report, message, printed));
 		break;
 	default:
 		break;
@@ -305,8 +284,7 @@ static bool add_heading(struct draft *draft, const struct message *message)
 	}
 }
 
-static void add_part(struct draft *draft, struct ksym_decoder *decoder,
-		     const struct message *message)
+static void add_part(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
 	struct ksym_bytes list;
@@ -329,13 +307,15 @@ static void add_part(struct draft *draft, struct ksym_decoder *decoder,
 		add_shadow(report, message);
 		break;
 	case LINE_RAW_PC:
-		if (!message->line->frames && !draft->has_trace)
-			add_pc(draft, decoder,
+		if (!message->frames && !draft->has_trace)
+			add_pc(draft, message,
 			       &(struct ksym_log_frame){ .address = message->address.value,
 							 .role = KSYM_PC,
 							 .is_bare = true });
 		break;
 	case LINE_TRACE:
+		if (!draft->has_trace)
+			learn_fields(report, message);
 		draft->stack = draft->has_trace ? NULL : &report->frames;
 		break;
 	case LINE_ALLOCATED:
@@ -363,8 +343,7 @@ static void add_part(struct draft *draft, struct ksym_decoder *decoder,
 }
 
 /* Registers and code. Those of an interrupted program or of an outer context are left out. */
-static bool add_state(struct draft *draft, struct ksym_decoder *decoder,
-		      const struct message *message)
+static bool add_state(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
 	const struct ksym_code_line *code = message->line->code;
@@ -374,11 +353,17 @@ static bool add_state(struct draft *draft, struct ksym_decoder *decoder,
 	    (code->word_size > 1 || (draft->takes_state && is_after_pc)))
 		report->code = *code;
 	return code || (draft->takes_state && (!draft->has_trace || is_after_pc) &&
-			ksym_registers_read(report, decoder, message));
+			ksym_registers_read(report, message));
 }
 
-bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
-			 const struct message *message)
+/* Such as "Uninit was stored to memory at:"; but no driver's "eth0: ...:", and no source text. */
+static bool is_other_heading(struct ksym_bytes text)
+{
+	return ksym_cut(&text, ":") && !ksym_find_text(text, ": ").data &&
+	       !ksym_find_text(text, KSYM_EXCERPT_RULE).data;
+}
+
+bool ksym_draft_add_line(struct draft *draft, const struct message *message)
 {
 	const struct ksym_log_line *line = message->line;
 	struct ksym_report *report = draft->report;
@@ -392,92 +377,17 @@ bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
 	const bool is_heading = message->wording && add_heading(draft, message);
 
 	if (draft->is_over || draft->is_foreign)
-		return message->wording || line->frames;
+		return message->wording || message->frames;
 	if (!report->taints)
 		ksym_taints_read(report, message->text);
 	if (is_heading)
 		return true;
 	if (message->wording)
-		add_part(draft, decoder, message);
-	else if (!line->frame_count && ksym_bytes_end_with(message->text, KSYM_LITERAL(":")))
+		add_part(draft, message);
+	else if (!message->frames && is_other_heading(message->text))
 		draft->stack = NULL;
-	for (size_t i = 0; i < line->frame_count && !draft->is_over; i++)
-		add_frame(draft, decoder, &line->frames[i]);
-	return (!draft->is_over && add_state(draft, decoder, message)) || message->wording ||
-	       line->frames;
-}
-
-/* Not every kernel says in words what its numbers show. */
-static void complete_fault(struct ksym_report *report)
-{
-	struct ksym_reported_access *fault = &report->fault;
-	const struct ksym_report_frame *pc = ksym_report_pc(report);
-	const bool is_paging = report->kind <= KSYM_PAGE_FAULT;
-	const struct ksym_stated address =
-		fault->shadowed.is_known ? fault->shadowed : fault->address;
-
-	if (is_paging && !fault->access && fault->error_code.is_known &&
-	    ksym_arch_info(report->arch)->isa == KSYM_ISA_X86)
-		fault->access = fault->error_code.value & X86_FETCH ? KSYM_ACCESS_EXECUTE :
-				fault->error_code.value & X86_WRITE ? KSYM_ACCESS_WRITE :
-								      KSYM_ACCESS_READ;
-	if (is_paging && pc && agree(pc->address, fault->address))
-		fault->access = KSYM_ACCESS_EXECUTE;
-	if (pc && fault->access == KSYM_ACCESS_EXECUTE)
-		learn(&fault->address, pc->address);
-	if ((is_paging || fault->shadowed.is_known) && report->kind <= KSYM_GENERAL_PROTECTION &&
-	    address.is_known && address.value < FIRST_PAGE) {
-		report->kind = KSYM_NULL_DEREFERENCE;
-		report->subject = KSYM_NULL_SUBJECT;
-	}
-}
-
-/* After a call through a bad pointer, only the link register may show the caller. */
-static void add_caller_of_bad_pc(struct ksym_report *report)
-{
-	struct ksym_stack *frames = &report->frames;
-
-	if (!report->has_pc || report->fault.access != KSYM_ACCESS_EXECUTE ||
-	    !report->link.function ||
-	    (frames->count > 1 && ksym_is_same_place(&frames->items[1], &report->link)))
-		return;
-	if (report->link.kernel)
-		ksym_kernel_hold(report->link.kernel);
-	ksym_stack_insert(report, frames, 1, report->link);
-}
-
-/* Where the header's frame is in the stack, which gets it if need be; SIZE_MAX if there is none. */
-static size_t place_site(struct draft *draft)
-{
-	struct ksym_report *report = draft->report;
-	const struct ksym_report_frame *found =
-		ksym_first(frame, &report->frames, is_in_site(draft, frame));
-
-	if (has_site(draft) && !found && !report->has_pc) {
-		const size_t position = ksym_stack_skip_helpers(&report->frames, 0);
-
-		ksym_stack_insert(report, &report->frames, position, draft->site);
-		return position;
-	}
-	ksym_close(draft->site.kernel);
-	if (found)
-		return (size_t)(found - report->frames.items);
-
-	/* BUG() names only a line, which is the PC's. */
-	return report->has_pc && report->source ? 0 : SIZE_MAX;
-}
-
-struct ksym_report *ksym_draft_finish(struct draft *draft)
-{
-	struct ksym_report *report = draft->report;
-
-	complete_fault(report);
-	add_caller_of_bad_pc(report);
-	report->site = place_site(draft);
-	if (!report->frames.count && !report->message && report->kind != KSYM_PANIC &&
-	    strcmp(draft->headline, report->subject) != 0)
-		report->message = draft->headline;
-
-	*draft = (struct draft){ draft->caller, .message = draft->message };
-	return report;
+	for (size_t i = 0; i < message->frame_count && !draft->is_over; i++)
+		add_frame(draft, message, &message->frames[i]);
+	return (!draft->is_over && add_state(draft, message)) || message->wording ||
+	       message->frames;
 }

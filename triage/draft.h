@@ -8,7 +8,8 @@ struct draft {
 	uint64_t caller;
 	struct ksym_report *report; /* NULL if there is none */
 	struct ksym_occurrence latest; /* of the lines that were a part of it */
-	unsigned int lines_since;
+	unsigned int lines_since, line_count;
+	bool was_set_aside; /* so that another task's frames may still be coming */
 
 	/* A WARN()'s own message stands between "cut here" and its header, or follows that. */
 	enum {
@@ -36,13 +37,40 @@ static inline bool ksym_report_is_stall(const struct ksym_report *report)
 	return report->kind == KSYM_RCU_STALL || report->kind == KSYM_HARD_LOCKUP;
 }
 
+static inline bool differ(struct ksym_stated a, struct ksym_stated b)
+{
+	return a.is_known && b.is_known && a.value != b.value;
+}
+
+static inline bool agree(struct ksym_stated a, struct ksym_stated b)
+{
+	return a.is_known && b.is_known && a.value == b.value;
+}
+
+static inline void learn(struct ksym_stated *known, struct ksym_stated stated)
+{
+	if (!known->is_known)
+		*known = stated;
+}
+
+static inline bool has_site(const struct draft *draft)
+{
+	return draft->site.function;
+}
+
+static inline bool is_in_site(const struct draft *draft, const struct ksym_report_frame *frame)
+{
+	return has_site(draft) && frame->function && !strcmp(draft->site.function, frame->function);
+}
+
+/* Whether a line that names a task or a CPU is about another than the report is. */
+bool ksym_is_other_task(const struct ksym_report *report, const struct message *message);
+
 /* `draft` has a report, and the message is one of its headers, or any other line. */
-void ksym_draft_add_header(struct draft *draft, struct ksym_decoder *decoder,
-			   const struct message *message);
+void ksym_draft_add_header(struct draft *draft, const struct message *message);
 
 /* False if the line is no part of a report. */
-bool ksym_draft_add_line(struct draft *draft, struct ksym_decoder *decoder,
-			 const struct message *message);
+bool ksym_draft_add_line(struct draft *draft, const struct message *message);
 
 /* Gives the caller the report, which still lacks its title. */
 struct ksym_report *ksym_draft_finish(struct draft *draft);

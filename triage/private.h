@@ -54,8 +54,14 @@ struct wording {
 /* A line of the log, and the fields of its message. */
 struct message {
 	const struct ksym_log_line *line;
+	struct ksym_decoder *decoder; /* which is at that line */
 	struct ksym_bytes text; /* without prefixes, and with one space for any blanks */
 	const struct wording *wording; /* NULL if none fits */
+
+	const struct ksym_log_frame *frames; /* NULL if there are none */
+	size_t frame_count;
+	struct ksym_bytes position; /* that a decoder gave its only frame */
+	bool lacks_offset; /* the decoder removed that frame's */
 
 	struct ksym_bytes what, source, comm;
 	struct ksym_stated address, error_code, size, pid, cpu;
@@ -69,14 +75,22 @@ void ksym_message_parse(struct message *message);
 bool ksym_panic_follows_from(struct ksym_bytes reason, const struct ksym_report *report,
 			     bool is_just_before);
 
+/* ---- decoded.c ---- */
+
+/* A decoder repeats a line, even a header, for each function that is inlined at its frame. */
+bool ksym_is_inlined_copy(struct ksym_bytes text);
+
+/* Sets the frames and their position. One that the log's own reader passes over goes in `room`. */
+void ksym_message_find_frames(struct message *message, struct ksym_log_frame *room);
+
 /* ---- report.c. On a failed allocation these set the report's `out_of_memory`. ---- */
 
 const char *ksym_report_keep(struct ksym_report *report, struct ksym_bytes text);
 const char *ksym_report_take(struct ksym_report *report, char *text);
 
-/* Decodes a frame of the current line. */
+/* Decodes a frame of the current message. */
 struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
-					    struct ksym_decoder *decoder,
+					    const struct message *message,
 					    const struct ksym_log_frame *printed);
 
 /* Takes the frame over. */
@@ -89,8 +103,7 @@ bool ksym_is_same_place(const struct ksym_report_frame *a, const struct ksym_rep
 /* ---- registers.c ---- */
 
 /* Adds those that the line shows, and the report lacks. False if it shows none. */
-bool ksym_registers_read(struct ksym_report *report, struct ksym_decoder *decoder,
-			 const struct message *message);
+bool ksym_registers_read(struct ksym_report *report, const struct message *message);
 
 /* ---- modules.c ---- */
 
@@ -121,6 +134,9 @@ bool ksym_report_explain_fault(struct ksym_report *report);
 /* Of so many CPUs and tasks, the reports can be under way at once. */
 #define KSYM_DRAFT_LIMIT 256
 
+/* The most that any kernel supports. */
+#define KSYM_CPU_LIMIT 8192
+
 /* Takes the report over. False if memory ran out. */
 typedef bool ksym_report_fn(void *context, struct ksym_report *report);
 
@@ -130,11 +146,19 @@ struct ksym_report_reader {
 	ksym_report_fn *each;
 	void *context;
 
-	KSYM_VECTOR(struct draft) drafts; /* one for each caller */
+	KSYM_VECTOR(struct draft) drafts; /* one for each caller, and those that are set aside */
 	size_t boot;
 	bool boot_has_report, out_of_memory;
 	bool in_panic; /* whose last line comes after the one that ends a boot */
+	bool awaits_stack; /* a task has been named, and none of its frames has come yet */
 	struct ksym_report_modules modules; /* all that this boot's log has flagged */
+
+	/* The latest RCU stall, and its CPUs after the first whose stacks are still to come. */
+	struct {
+		const struct wording *header;
+		struct ksym_occurrence start;
+		bool is_stalled[KSYM_CPU_LIMIT];
+	} stall;
 };
 
 void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym_log_line *line);

@@ -9,6 +9,12 @@
 #define MOST_OTHER_LINES 1000
 #define AT_ONCE 100000
 
+/* Far more than any report has. It bounds the memory of one. */
+#define MOST_OWN_LINES 10000
+
+/* In place of a caller, for a draft that waits until its task is named again. */
+#define SET_ASIDE UINT64_MAX
+
 static struct ksym_bytes squeeze_blanks(struct ksym_bytes text, uint8_t buffer[static MESSAGE_SIZE])
 {
 	size_t size = 0;
@@ -42,7 +48,8 @@ void ksym_report_reader_end(struct ksym_report_reader *reader)
 	}
 	free(ksym_take_items(&reader->drafts));
 	free(ksym_take_items(&reader->modules));
-	reader->boot_has_report = false;
+	reader->boot_has_report = reader->awaits_stack = false;
+	reader->stall.header = NULL;
 }
 
 static struct draft *find_draft(const struct ksym_report_reader *reader, uint64_t caller)
@@ -56,9 +63,10 @@ static struct draft *add_draft(struct ksym_report_reader *reader, uint64_t calle
 	struct draft *oldest = reader->drafts.items;
 
 	if (reader->drafts.count < KSYM_DRAFT_LIMIT) {
-		reader->out_of_memory |=
-			!ksym_push(&reader->drafts, (struct draft){ .caller = caller });
-		return find_draft(reader, caller);
+		if (ksym_push(&reader->drafts, (struct draft){ .caller = caller }))
+			return &reader->drafts.items[reader->drafts.count - 1];
+		reader->out_of_memory = true;
+		return NULL;
 	}
 	ksym_each(draft, &reader->drafts)
 		if (draft->latest.line < oldest->latest.line)
@@ -69,10 +77,17 @@ static struct draft *add_draft(struct ksym_report_reader *reader, uint64_t calle
 	return oldest;
 }
 
+static bool is_long_after(struct ksym_occurrence then, struct ksym_occurrence now)
+{
+	return then.time && now.time > then.time + LONGEST_PAUSE;
+}
+
 static bool is_recent(const struct draft *draft, struct ksym_occurrence now)
 {
-	return draft->lines_since < MOST_OTHER_LINES &&
-	       !(draft->latest.time && now.time > draft->latest.time + LONGEST_PAUSE);
+	const size_t lines_since =
+		draft->caller == SET_ASIDE ? now.line - draft->latest.line : draft->lines_since;
+
+	return lines_since < MOST_OTHER_LINES && !is_long_after(draft->latest, now);
 }
 
 /* Whether two headers in a row are those of one event. */
@@ -92,6 +107,22 @@ static bool may_follow(enum line_type last, enum line_type next)
 	}
 }
 
+static bool is_only_header(const struct draft *draft)
+{
+	return draft->report && !draft->is_over && !draft->has_task && !draft->has_trace &&
+	       !draft->report->has_pc;
+}
+
+/* Mail has wrapped the "[inline]" off a decoder's copy of this header. */
+static bool is_header_again(const struct draft *draft, const struct message *message)
+{
+	const char *source = draft->report->source;
+
+	return draft->header == LINE_WARNING && !has_site(draft) && !draft->report->pid.is_known &&
+	       message->frames && source &&
+	       ksym_bytes_equal(message->source, ksym_bytes_of(source));
+}
+
 static bool goes_on(const struct draft *draft, const struct message *message,
 		    struct ksym_occurrence now)
 {
@@ -101,9 +132,9 @@ static bool goes_on(const struct draft *draft, const struct message *message,
 	if (report && report->kind == KSYM_BUG && draft->header == LINE_CAUSE &&
 	    (draft->lines_since || now.time > report->first.time + AT_ONCE))
 		return false;
-	return report && !draft->is_over && is_recent(draft, now) && !draft->has_task &&
-	       !draft->has_trace && !report->has_pc && !report->lists_modules &&
-	       may_follow(draft->header, message->wording->type);
+	return is_only_header(draft) && is_recent(draft, now) && !report->lists_modules &&
+	       (may_follow(draft->header, message->wording->type) ||
+		is_header_again(draft, message));
 }
 
 /* True if the panic only ends a report. A lockup's may be that of another CPU. */
@@ -161,7 +192,7 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 						       .arch = message->line->boot->arch };
 		reader->boot_has_report = true;
 	}
-	ksym_draft_add_header(draft, reader->decoder, message);
+	ksym_draft_add_header(draft, message);
 
 	struct ksym_report *report = draft->report;
 
@@ -173,6 +204,19 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 	draft->lines_since = 0;
 }
 
+/* Gives `own`'s caller the report of `other`. */
+static void take_over(struct ksym_report_reader *reader, struct draft *own, struct draft *other)
+{
+	hand_out(reader, own);
+
+	const struct draft emptied = *own;
+
+	*own = *other;
+	*other = emptied;
+	other->caller = own->caller;
+	own->caller = emptied.caller;
+}
+
 /* A stalled CPU prints its own stack, when the one that noticed asks it to. */
 static void claim_stall(struct ksym_report_reader *reader, struct draft *own,
 			const struct message *message, struct ksym_occurrence now)
@@ -181,19 +225,72 @@ static void claim_stall(struct ksym_report_reader *reader, struct draft *own,
 		const struct ksym_report *report = draft->report;
 
 		if (draft == own || !report || !ksym_report_is_stall(report) || draft->has_trace ||
-		    !is_recent(draft, now) || !report->cpu.is_known ||
-		    report->cpu.value != message->cpu.value)
+		    !is_recent(draft, now) || !agree(report->cpu, message->cpu))
 			continue;
-		hand_out(reader, own);
-
-		const struct draft emptied = *own;
-
-		*own = *draft;
-		*draft = emptied;
-		draft->caller = own->caller;
-		own->caller = emptied.caller;
+		take_over(reader, own, draft);
 		return;
 	}
+}
+
+/* Each further CPU that an RCU stall lists gets a report of its own, when its stack comes. */
+static void follow_stall(struct ksym_report_reader *reader, struct draft *draft,
+			 const struct message *message, struct ksym_occurrence now)
+{
+	const struct wording *wording = message->wording;
+	const struct ksym_report *report = draft->report;
+
+	if (wording->kind == KSYM_RCU_STALL) {
+		memset(reader->stall.is_stalled, 0, sizeof(reader->stall.is_stalled));
+		reader->stall.header = wording;
+		reader->stall.start = now;
+		return;
+	}
+	if (!reader->stall.header || is_long_after(reader->stall.start, now) ||
+	    !message->cpu.is_known || message->cpu.value >= KSYM_CPU_LIMIT)
+		return;
+
+	bool *is_stalled = &reader->stall.is_stalled[message->cpu.value];
+
+	if (wording->type == LINE_STALLED && report && report->kind == KSYM_RCU_STALL) {
+		*is_stalled = report->pid.is_known || differ(report->cpu, message->cpu);
+	} else if (wording->type == LINE_CPU && *is_stalled) {
+		struct message header = *message;
+
+		*is_stalled = false;
+		header.wording = reader->stall.header;
+		add_header(reader, draft, &header, now);
+	}
+}
+
+/*
+ * Without caller ids, another task's header or stack may come between a header and its own stack.
+ * A header that named its task then waits for the line that names it again.
+ */
+static void set_aside_if_interrupted(struct ksym_report_reader *reader,
+				     const struct message *message)
+{
+	struct draft *draft = find_draft(reader, 0);
+
+	if (draft && is_only_header(draft) && draft->report->pid.is_known &&
+	    !ksym_report_is_stall(draft->report) && ksym_is_other_task(draft->report, message)) {
+		draft->caller = SET_ASIDE;
+		draft->was_set_aside = true;
+		free(KSYM_TAKE(draft->message));
+	}
+}
+
+/* Not while the frames of another task are due: nothing would tell the two stacks apart. */
+static void resume(struct ksym_report_reader *reader, struct draft *own,
+		   const struct message *message, struct ksym_occurrence now)
+{
+	struct draft *waiting =
+		ksym_first(draft, &reader->drafts,
+			   draft->caller == SET_ASIDE && draft->report && is_recent(draft, now) &&
+				   !ksym_is_other_task(draft->report, message));
+
+	if (waiting && !reader->awaits_stack && !is_only_header(own))
+		take_over(reader, own, waiting);
+	reader->awaits_stack = true;
 }
 
 static void note_out_of_tree(struct ksym_report_reader *reader, struct ksym_bytes name)
@@ -207,7 +304,7 @@ static void note_out_of_tree(struct ksym_report_reader *reader, struct ksym_byte
 static void note_message(struct ksym_report_reader *reader, struct draft *draft,
 			 const struct message *message)
 {
-	const struct ksym_log_frame *frame = message->line->frames;
+	const struct ksym_log_frame *frame = message->frames;
 
 	if (message->wording || (frame && frame->role != KSYM_IN_PROSE))
 		return;
@@ -231,9 +328,10 @@ static void add_other_line(struct ksym_report_reader *reader, struct draft *draf
 	}
 	if (!draft->report)
 		return;
-	draft->is_over |= !is_recent(draft, now);
+	draft->is_over |= !is_recent(draft, now) || draft->line_count == MOST_OWN_LINES;
 	draft->lines_since++;
-	if (!draft->is_over && ksym_draft_add_line(draft, reader->decoder, message)) {
+	if (!draft->is_over && ksym_draft_add_line(draft, message)) {
+		draft->line_count++;
 		draft->latest = now;
 		draft->lines_since = 0;
 	}
@@ -245,26 +343,40 @@ void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym
 	const struct ksym_occurrence now = { line->number, line->boot->number,
 					     line->time ?: prefix.time };
 	uint8_t buffer[MESSAGE_SIZE];
-	struct message message = { line, .text = squeeze_blanks(prefix.message, buffer) };
+	struct ksym_log_frame frame;
+	struct message message = { line, reader->decoder,
+				   .text = squeeze_blanks(prefix.message, buffer) };
 
 	if (now.boot != reader->boot)
 		ksym_report_reader_end(reader);
 	reader->boot = now.boot;
-	if (!message.text.size || reader->out_of_memory)
+	if (!message.text.size || ksym_is_inlined_copy(message.text) || reader->out_of_memory)
 		return;
 	ksym_message_parse(&message);
+	ksym_message_find_frames(&message, &frame);
 
 	const enum line_type type = message.wording ? message.wording->type : LINE_FACT;
 	const bool is_header = type <= LINE_PANIC_END;
-	struct draft *draft = find_draft(reader, prefix.caller);
+	const bool may_resume = type == LINE_TASK && !prefix.caller;
 
 	if (type == LINE_OUT_OF_TREE)
 		note_out_of_tree(reader, message.what);
-	if (!draft && (is_header || type == LINE_CUT_HERE || type == LINE_CPU))
+	if (message.frames && message.frames->role == KSYM_IN_TRACE)
+		reader->awaits_stack = false;
+	if (may_resume || (is_header && !prefix.caller))
+		set_aside_if_interrupted(reader, &message);
+
+	struct draft *draft = find_draft(reader, prefix.caller);
+
+	if (!draft && (is_header || may_resume || type == LINE_CUT_HERE || type == LINE_CPU))
 		draft = add_draft(reader, prefix.caller);
 	if (!draft)
 		return;
 	if (type == LINE_CPU)
 		claim_stall(reader, draft, &message, now);
+	if (may_resume)
+		resume(reader, draft, &message, now);
+	if (message.wording)
+		follow_stall(reader, draft, &message, now);
 	(is_header ? add_header : add_other_line)(reader, draft, &message, now);
 }

@@ -122,9 +122,9 @@ static bool goes_on_with_s390_row(const struct ksym_report *report, uint64_t *ne
 	       *next < S390_REGISTERS;
 }
 
-bool ksym_registers_read(struct ksym_report *report, struct ksym_decoder *decoder,
-			 const struct message *message)
+bool ksym_registers_read(struct ksym_report *report, const struct message *message)
 {
+	struct ksym_decoder *decoder = message->decoder;
 	struct ksym_bytes text = message->text;
 	uint64_t first = 0;
 

@@ -56,10 +56,11 @@ const char *ksym_report_keep(struct ksym_report *report, struct ksym_bytes text)
 }
 
 struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
-					    struct ksym_decoder *decoder,
+					    const struct message *message,
 					    const struct ksym_log_frame *printed)
 {
-	const struct ksym_resolution *resolution = ksym_decoder_resolve(decoder, printed);
+	const struct ksym_resolution *resolution =
+		message->lacks_offset ? NULL : ksym_decoder_resolve(message->decoder, printed);
 	struct ksym_report_frame frame = {
 		.function = ksym_report_keep(report, printed->name),
 		.module = ksym_report_keep(report, printed->module),
@@ -67,9 +68,11 @@ struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
 		.size = printed->size,
 		.address = { printed->address || !printed->name.size, printed->address },
 		.flags = printed->role == KSYM_PC ? 0 : KSYM_RETURN_ADDRESS,
+		.position = ksym_report_keep(report, message->position),
+		.lacks_offset = message->lacks_offset,
 		.is_raw = !printed->name.size,
-		.is_after_last_call =
-			printed->name.size && !printed->offset && printed->role != KSYM_PC,
+		.is_after_last_call = printed->name.size && !printed->offset &&
+				      !message->lacks_offset && printed->role != KSYM_PC,
 		.answer.reason = KSYM_NO_FILE,
 	};
 
@@ -105,7 +108,11 @@ bool ksym_is_same_place(const struct ksym_report_frame *a, const struct ksym_rep
 	if (!a->function || !b->function)
 		return a->address.is_known && b->address.is_known &&
 		       a->address.value == b->address.value;
-	return a->offset == b->offset && strcmp(a->function, b->function) == 0 &&
+	if (a->lacks_offset && b->lacks_offset && strcmp(a->position, b->position) != 0)
+		return false;
+	if (!a->lacks_offset && !b->lacks_offset && a->offset != b->offset)
+		return false;
+	return strcmp(a->function, b->function) == 0 &&
 	       strcmp(a->module ?: "", b->module ?: "") == 0;
 }
 

@@ -42,6 +42,12 @@ enum ksym_report_kind {
 	KSYM_WARN,
 };
 
+/* An interrupt found a CPU stuck, at whichever instruction of its loop. */
+static inline bool ksym_is_lockup(enum ksym_report_kind kind)
+{
+	return kind == KSYM_HARD_LOCKUP || kind == KSYM_SOFT_LOCKUP || kind == KSYM_RCU_STALL;
+}
+
 enum ksym_access {
 	KSYM_ACCESS_UNKNOWN,
 	KSYM_ACCESS_READ,
@@ -74,6 +80,8 @@ struct ksym_report_frame {
 	uint64_t offset, size;
 	struct ksym_stated address; /* in that boot */
 	unsigned int flags; /* for ksym_lines(): KSYM_RETURN_ADDRESS, or 0 for an exact PC */
+	const char *position; /* "fs/open.c:12", if a decoder has put that in the log; else NULL */
+	bool lacks_offset; /* that decoder removed it, so no file is asked */
 	bool is_raw; /* the log has no name for it */
 	bool is_after_last_call; /* of a function, so that the log names the next one */
 

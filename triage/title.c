@@ -36,6 +36,10 @@ static const char *const helpers[] = {
 	"cond_resched", "switch_to", "context_switch", "wait_for_common*", "wait_for_completion*",
 	"*wait_on_bit*", "bit_wait*", "folio_wait_bit*", "wait_on_page_bit*", "percpu_rwsem_wait",
 	"msleep*", "usleep_range*", "delay", "delay_*", "udelay", "const_udelay",
+	/* Waking tasks, and timers and work that the caller owns. */
+	"complete", "complete_all", "swake_up*", "wake_up", "wake_up_common*", "wake_up_process",
+	"try_to_wake_up", "@(mod|add|del)_timer*", "timer_delete*", "lock_timer_base",
+	"queue_?(delayed_)work?(_on)", "@(flush|cancel)_?(delayed_)work?(_sync|_timer)",
 	/* Memory and strings. */
 	"mem@(cpy|set|move|cmp|chr)*", "pi_*", "str?(n|l|s)@(len|cpy|cmp|cat|chr)", "sized_strscpy",
 	"rep_movs_alternative", "copy_@(to|from)_user", "kmalloc*", "alloc_pages*",
@@ -68,7 +72,7 @@ static bool is_helper(const struct ksym_report_frame *frame)
 	const char *bare = name + strspn(name, "_.");
 
 	for (size_t i = 0; i < KSYM_COUNT(helpers); i++)
-		if ((*helpers[i] == '*' || *helpers[i] == *bare) &&
+		if ((!isalpha(*helpers[i]) || *helpers[i] == *bare) &&
 		    fnmatch(helpers[i], bare, FNM_EXTMATCH) == 0)
 			return true;
 	return false;
@@ -173,7 +177,9 @@ static void set_signature(struct ksym_report *report, bool names_place)
 	ksym_each(module, &report->modules)
 		if (module->is_suspect)
 			append(signature, ":", (int)strlen(module->name), module->name);
-	if (!stack->count && report->message)
+
+	/* A plain "BUG: ..." has said it all in its subject. The rest would name a task. */
+	if (!stack->count && report->message && !(detail && report->kind == KSYM_BUG))
 		append_words(signature, report->message);
 	if (names_place)
 		append_function(signature, stack, report->culprit);

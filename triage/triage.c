@@ -1,12 +1,22 @@
 /* Counting the repeats of reports, and putting them in order. */
 #include "triage/private.h"
 
+/* By default, the kernel reports a lasting lockup again within so many microseconds. */
+#define LOCKUP_PERIOD 30000000
+#define RCU_STALL_PERIOD 190000000
+
 struct ksym_triage {
 	struct ksym_triage_options options;
 	struct ksym_report_reader reader;
 	struct ksym_reports entries;
-	struct ksym_index index;
+	struct ksym_index index; /* by hash_report(), and lockups by hash_task() too */
 };
+
+/* A lockup's innermost frames are only where the interrupt happened to find its loop. */
+static size_t first_telling_frame(const struct ksym_report *report)
+{
+	return ksym_is_lockup(report->kind) ? report->culprit : 0;
+}
 
 /* Equal for all reports that are_repeats() accepts. */
 static uint64_t hash_report(const struct ksym_report *report)
@@ -14,22 +24,58 @@ static uint64_t hash_report(const struct ksym_report *report)
 	uint64_t hash =
 		ksym_hash_string(report->signature) ^ ksym_hash_string(report->source ?: "");
 
-	ksym_each(frame, &report->frames)
-		hash = ksym_hash_word(hash, frame->function ? ksym_hash_string(frame->function) +
-								      frame->offset :
-							      frame->address.value);
+	for (size_t i = first_telling_frame(report); i < report->frames.count; i++) {
+		const struct ksym_report_frame *frame = &report->frames.items[i];
+		const uint64_t offset = i > report->culprit ? frame->offset : 0;
+
+		hash = ksym_hash_word(hash, frame->function ?
+						    ksym_hash_string(frame->function) + offset :
+						    frame->address.value);
+	}
 	return hash;
 }
 
 static bool are_repeats(const struct ksym_report *a, const struct ksym_report *b)
 {
-	if (strcmp(a->signature, b->signature) != 0 || a->frames.count != b->frames.count ||
+	const size_t a_start = first_telling_frame(a), b_start = first_telling_frame(b);
+	const size_t count = a->frames.count - a_start;
+
+	if (strcmp(a->signature, b->signature) != 0 || count != b->frames.count - b_start ||
 	    strcmp(a->source ?: "", b->source ?: "") != 0)
 		return false;
-	for (size_t i = 0; i < a->frames.count; i++)
-		if (!ksym_is_same_place(&a->frames.items[i], &b->frames.items[i]))
+
+	/* The signature has compared the function that loops, if that has a name. */
+	const bool may_be_anywhere =
+		ksym_is_lockup(a->kind) && count && a->frames.items[a_start].function;
+
+	for (size_t i = may_be_anywhere; i < count; i++)
+		if (!ksym_is_same_place(&a->frames.items[a_start + i],
+					&b->frames.items[b_start + i]))
 			return false;
 	return true;
+}
+
+/* Pid 0 does not count: an idle task only lends its CPU to interrupts, of any cause. */
+static bool is_lockup_of_task(const struct ksym_report *report)
+{
+	return ksym_is_lockup(report->kind) && report->pid.value && report->first.time &&
+	       report->frames.count;
+}
+
+static uint64_t hash_task(const struct ksym_report *report)
+{
+	return ksym_hash_word(ksym_hash_word(report->kind, report->first.boot), report->pid.value);
+}
+
+/* Whether the task is still stuck, though perhaps in another function that its loop calls. */
+static bool is_same_lockup(const struct ksym_report *entry, const struct ksym_report *report)
+{
+	const uint64_t period = report->kind == KSYM_RCU_STALL ? RCU_STALL_PERIOD : LOCKUP_PERIOD;
+
+	return entry->kind == report->kind && entry->first.boot == report->first.boot &&
+	       entry->last.boot == report->first.boot && entry->pid.value == report->pid.value &&
+	       entry->cpu.value == report->cpu.value &&
+	       report->first.time <= entry->last.time + period;
 }
 
 /* Reports of several CPUs may end in another order than they began in. The earlier is kept. */
@@ -48,21 +94,37 @@ static bool merge(struct ksym_report **entry, struct ksym_report *repeat)
 	return !kept->out_of_memory;
 }
 
+static struct ksym_report **
+find_entry(struct ksym_triage *triage, uint64_t hash, const struct ksym_report *report,
+	   bool (*is_same)(const struct ksym_report *, const struct ksym_report *))
+{
+	struct ksym_probe probe = ksym_index_probe(&triage->index, hash);
+
+	for (size_t i; ksym_probe_next(&probe, &i);)
+		if (is_same(triage->entries.items[i], report))
+			return &triage->entries.items[i];
+	return NULL;
+}
+
 static bool add_report(void *context, struct ksym_report *report)
 {
 	struct ksym_triage *triage = context;
 	const uint64_t hash = hash_report(report);
-	struct ksym_probe probe = ksym_index_probe(&triage->index, hash);
+	const size_t position = triage->entries.count;
+	struct ksym_report **entry = find_entry(triage, hash, report, are_repeats);
 
-	for (size_t i; ksym_probe_next(&probe, &i);)
-		if (are_repeats(triage->entries.items[i], report))
-			return merge(&triage->entries.items[i], report);
+	if (!entry && is_lockup_of_task(report))
+		entry = find_entry(triage, hash_task(report), report, is_same_lockup);
+	if (entry)
+		return merge(entry, report);
 	if (!ksym_push(&triage->entries, report)) {
 		ksym_report_free(report);
 		return false;
 	}
 	return triage->options.keeps_repeats ||
-	       ksym_index_add(&triage->index, hash, triage->entries.count - 1);
+	       (ksym_index_add(&triage->index, hash, position) &&
+		(!is_lockup_of_task(report) ||
+		 ksym_index_add(&triage->index, hash_task(report), position)));
 }
 
 static void add_line(void *context, const struct ksym_log_line *line)

@@ -45,10 +45,13 @@ static const struct wording wordings[] = {
 	{ "#PF: %* %r ", IS(LINE_FACT) },
 	{ "#PF: error_code(%e) - not-present", IS(LINE_FACT), UNMAPPED },
 	{ "#PF: error_code(%e)", IS(LINE_FACT) },
+	{ "general protection fault, kernel NULL pointer dereference %a: %e [#", LINE_OOPS,
+	  KSYM_NULL_DEREFERENCE, .subject = KSYM_NULL_SUBJECT },
 	{ "general protection fault, %* address %a: %e [#", PROTECTION_FAULT(LINE_OOPS) },
 	{ "general protection fault, %* address %a", PROTECTION_FAULT(LINE_FAULT) },
 	{ "general protection fault, ", PROTECTION_FAULT(LINE_FAULT) },
 	{ "general protection fault: %e [#", PROTECTION_FAULT(LINE_OOPS) },
+	{ "segment-related general protection fault: %e [#", PROTECTION_FAULT(LINE_OOPS) },
 	{ "KASAN: %w in range [%a-", IS(LINE_SHADOW) },
 
 	/* On powerpc. */
@@ -111,7 +114,8 @@ static const struct wording wordings[] = {
 	{ "Corrupted memory at %h", IS(LINE_REMARK) },
 	{ "BUG: KMSAN: %w in ", LINE_ALONE, KSYM_KMSAN, .subject = "KMSAN", STACK_NEXT },
 	{ "BUG: KCSAN: %w in ", LINE_ALONE, KSYM_KCSAN, .subject = "KCSAN", QUOTED, STACK_NEXT },
-	{ "%* to %a of %z bytes by %* on cpu %d:$", IS(LINE_TRACE) },
+	{ "%* of %d bytes by task %p on cpu %u:$", IS(LINE_TRACE) },
+	{ "%* of %d bytes by interrupt on cpu %u:$", IS(LINE_TRACE) },
 	{ "UBSAN: %w in %s", LINE_ALONE, KSYM_UBSAN, .subject = "UBSAN" },
 	{ "UBSAN: %w at ", LINE_CAUSE, KSYM_UBSAN, .subject = "UBSAN" },
 	{ "Internal error: UBSAN: %w: %e [#", LINE_OOPS, KSYM_UBSAN, .subject = "UBSAN" },
@@ -188,12 +192,14 @@ static const struct wording wordings[] = {
 	{ "BUG: MAX_%* too low!", LOCKDEP, QUOTED },
 	{ "INFO: trying to register %w.$", LOCKDEP },
 	{ "BUG: using %w [%*] code: %c/%p$", BUG(LINE_ALONE) },
-	{ "BUG: %w on CPU#%u, %c/%p", BUG(LINE_ALONE) },
+	{ "BUG: %w on CPU#%u, %c/%p$", BUG(LINE_ALONE) },
+	{ "BUG: %w on CPU#%u, %c/%p,", BUG(LINE_ALONE) },
 
 	/* BUG() and WARN(). Newer kernels name the line first, and the task last. */
 	{ "kernel BUG at %s!", BUG(LINE_BUG) },
 	{ "kernel BUG at ", BUG(LINE_BUG) },
 	{ "Kernel BUG at ", BUG(LINE_BUG) },
+	{ "BUG: %w Comm:%c Pid:%p$", BUG(LINE_ALONE) },
 	{ "BUG: %w$", BUG(LINE_CAUSE) },
 	{ "WARNING: CPU: %u PID: %p at %s", WARNING },
 	{ "WARNING: CPU: %u PID: %p", WARNING },
@@ -202,8 +208,7 @@ static const struct wording wordings[] = {
 	{ "WARNING: %s at ", WARNING },
 	{ "WARNING: at %s", WARNING },
 
-	/* The line that counts oopses, on arm and arm64, powerpc, s390, x86, riscv, and the rest.
-	 */
+	/* The line that counts oopses: on arm and arm64, powerpc, s390, x86, riscv and others. */
 	{ "Internal error: Oops: %e [#", OOPS },
 	{ "Internal error: Oops - %w: %e [#", OOPS },
 	{ "Internal error: %w: %e [#", OOPS },
@@ -256,6 +261,7 @@ static const struct wording wordings[] = {
 	{ "Modules linked in:", IS(LINE_MODULES) },
 	{ "%w: loading out-of-tree module taints", IS(LINE_OUT_OF_TREE) },
 	{ "---[ end trace", IS(LINE_END) },
+	{ "===========================================$", IS(LINE_FACT) }, /* decodecode's */
 	{ "==========", IS(LINE_END) },
 	{ "sysrq: ", IS(LINE_END) },
 };
@@ -386,9 +392,10 @@ void ksym_message_parse(struct message *message)
 		if (*format != '%' && text.data[0] != (uint8_t)*format)
 			continue;
 
-		struct message found = { message->line, message->text, &wordings[i],
-					 .access = wordings[i].access };
+		struct message found = *message;
 
+		found.wording = &wordings[i];
+		found.access = wordings[i].access;
 		if (match(format, text, &found)) {
 			*message = found;
 			return;
@@ -403,11 +410,20 @@ static bool has_any(struct ksym_bytes text, const char *const *words)
 	return *words;
 }
 
+/* init may also exit, soon after an oops in another task. */
+static bool names_killed_task(struct ksym_bytes reason, const struct ksym_report *oops)
+{
+	const bool is_init = ksym_find_text(reason, "kill init").data;
+
+	return ksym_skip(&reason, "Attempted to kill") &&
+	       (!oops->pid.is_known || oops->pid.value == (is_init ? 1 : 0));
+}
+
 bool ksym_panic_follows_from(struct ksym_bytes reason, const struct ksym_report *report,
 			     bool is_just_before)
 {
-	static const char *const after_oops[] = { "Fatal exception", "Attempted to kill", "Aiee",
-						  "Oopsed too often", NULL };
+	static const char *const after_oops[] = { "Fatal exception", "Aiee", "Oopsed too often",
+						  NULL };
 	static const char *const after_any[] = { "panic_on_warn", "panic_on_taint",   "fault=panic",
 						 "kmsan.panic",	  "warned too often", NULL };
 	static const struct {
@@ -424,6 +440,7 @@ bool ksym_panic_follows_from(struct ksym_bytes reason, const struct ksym_report 
 		if (report->kind == after_kind[i].kind && !report->is_oops &&
 		    ksym_find_text(reason, after_kind[i].words).data)
 			return true;
-	return is_just_before &&
-	       (has_any(reason, after_any) || (report->is_oops && has_any(reason, after_oops)));
+	return is_just_before && (has_any(reason, after_any) ||
+				  (report->is_oops && (has_any(reason, after_oops) ||
+						       names_killed_task(reason, report))));
 }

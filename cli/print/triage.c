@@ -81,7 +81,10 @@ static void print_sentences(const struct ksym_report *report)
 		putchar('\n');
 	}
 	if (report->panic) {
-		print_format(stdout, INDENT "The kernel then panicked: %s", report->panic);
+		print_format(stdout, INDENT "%s: %s",
+			     report->count == 1 ? "The kernel then panicked" :
+						  "After one of these the kernel panicked",
+			     report->panic);
 		putchar('\n');
 	}
 }
@@ -127,6 +130,8 @@ static void print_frame(struct frame_row row, const char **label, const struct t
 	start_row(label);
 	if (!frame->function)
 		printf("0x%" PRIx64, frame->address.value);
+	else if (frame->lacks_offset)
+		print_text(stdout, readable_name(frame->function));
 	else
 		print_format(stdout, "%s+0x%" PRIx64, readable_name(frame->function),
 			     frame->offset);
@@ -134,8 +139,8 @@ static void print_frame(struct frame_row row, const char **label, const struct t
 		print_format(stdout, " [%s]", frame->module);
 	if (found.count)
 		print_place(&found.items[found.count - 1], frame);
-	else if (row.source)
-		print_format(stdout, " %s", row.source);
+	else if (frame->position || row.source)
+		print_format(stdout, " %s", frame->position ?: row.source);
 	else if (frame->is_raw && frame->answer.flags & KSYM_UNVERIFIED)
 		fputs(" (unverified)", stdout);
 	if (row.frames_left)
@@ -241,23 +246,39 @@ static void print_report(const struct ksym_report *report, size_t number,
 	putchar('\n');
 }
 
-void print_reports(const struct ksym_reports *reports, const struct triage_view *view)
+/* The list is not in the order of the log, so this tells how the trouble began and ended. */
+static void print_summary(const struct ksym_reports *reports)
 {
-	size_t total = 0, first = 0;
+	size_t total = 0, first = 0, fatal = SIZE_MAX;
 	bool is_one_boot = true;
 
 	for (size_t i = 0; i < reports->count; i++) {
 		const struct ksym_report *report = reports->items[i];
 
-		fputs(i ? "\n" : "", stdout);
-		print_report(report, i + 1, view);
 		total += report->count;
-		is_one_boot &= report->last.boot == reports->items[0]->first.boot;
+		is_one_boot &= report->first.boot == reports->items[0]->first.boot &&
+			       report->last.boot == report->first.boot;
 		if (report->first.line < reports->items[first]->first.line)
 			first = i;
+		if (fatal == SIZE_MAX && (report->panic || report->kind == KSYM_PANIC))
+			fatal = i;
+	}
+	printf("\n%zu reports in %zu entries%s.\n", total, reports->count,
+	       is_one_boot ? "" : ", from more than one boot");
+	print_format(stdout, "The earliest in the log is entry %zu (%s).%s", first + 1,
+		     reports->items[first]->title,
+		     is_one_boot ? " It may have caused later ones." : "");
+	putchar('\n');
+	if (is_one_boot && fatal != SIZE_MAX)
+		printf("In the end the kernel panicked: see entry %zu.\n", fatal + 1);
+}
+
+void print_reports(const struct ksym_reports *reports, const struct triage_view *view)
+{
+	for (size_t i = 0; i < reports->count; i++) {
+		fputs(i ? "\n" : "", stdout);
+		print_report(reports->items[i], i + 1, view);
 	}
 	if (reports->count > 1)
-		printf("\n%zu reports in %zu entries. Number %zu came first%s.\n", total,
-		       reports->count, first + 1,
-		       is_one_boot ? ", and later ones may follow from it" : "");
+		print_summary(reports);
 }

@@ -29,10 +29,13 @@ static void json_report_frame(const char *key, const struct ksym_report_frame *f
 	json_begin_object(key);
 	json_stated("address", frame->address, json_address);
 	json_string("symbol", name);
-	json_stated("offset", (struct ksym_stated){ name, frame->offset }, json_number);
+	json_stated("offset", (struct ksym_stated){ name && !frame->lacks_offset, frame->offset },
+		    json_number);
 	json_stated("size", (struct ksym_stated){ frame->size, frame->size }, json_number);
 	json_string("module", frame->module);
 	json_bool("return_address", frame->flags & KSYM_RETURN_ADDRESS);
+	if (frame->position)
+		json_string("log_position", frame->position);
 	if (frame->answer.flags & KSYM_UNVERIFIED)
 		json_bool("unverified", true);
 	if (frame->kernel)

@@ -21,6 +21,10 @@ class Headers(TestCase):
                  "Page fault"),
                 ("CPU 1 Unable to handle kernel paging request at virtual address 00000008, era == 9, ra == 9",
                  "null-dereference", "NULL pointer dereference"),
+                ("Oops: segment-related general protection fault: 0018 [#1] SMP", "general-protection",
+                 "General protection fault"),
+                ("Oops: general protection fault, kernel NULL pointer dereference 0x18: 0000 [#1] SMP",
+                 "null-dereference", "NULL pointer dereference"),
                 ("Oops: divide error: 0000 [#1] SMP NOPTI", "oops", "Oops: divide error"),
                 ("Internal error: Oops - Undefined instruction: 0000000002000000 [#1] SMP", "oops",
                  "Oops: Undefined instruction"),
@@ -153,6 +157,84 @@ class Events(TestCase):
     def test_more_tasks_at_once_than_the_limit(self):
         log = "".join(said_by(f"T{pid}", WARNING + task() + trace("culprit")) for pid in range(1000))
         self.assertEqual([self.entry(log)[key] for key in ("count", "log_line")], [1000, 1])
+
+
+class Tasks(TestCase):
+    def stacks(self, log):
+        return [(entry["pid"], symbols(entry)) for entry in self.entries(log, "--all")]
+
+    def test_a_name_with_a_slash(self):
+        for end in "", ", 00000000deadbeef":
+            entry = self.entry(f"BUG: rwlock bad magic on CPU#0, kworker/0:1/7{end}\n" + task() + trace("f"))
+            self.assertEqual((entry["comm"], entry["pid"], symbols(entry)), ("kworker/0:1", 7, ["f"]))
+
+    def test_the_idle_task_of_another_cpu(self):
+        log = "watchdog: BUG: soft lockup - CPU#1 stuck for 22s! [swapper/1:0]\n" + task(0, cpu=2) + trace("other")
+        self.assertEqual(self.stacks(log), [(0, [])])
+
+    def test_kcsan_names_the_task_of_the_stack_that_is_shown(self):
+        entry = self.entry("BUG: KCSAN: data-race in f / g\nwrite to 0xffff8880 of 4 bytes by task 5 on cpu 1:\n"
+                           " f+0x1/0x8\nread to 0xffff8880 of 4 bytes by task 7 on cpu 0:\n g+0x1/0x8\n" + task())
+        self.assertEqual((symbols(entry), entry["pid"], entry["cpu"], entry["comm"]), (["f"], 5, 1, None))
+
+    def test_stacks_in_turn_without_caller_ids(self):
+        headers = "".join(f"BUG: scheduling while atomic: sh/{pid}/0x00000002\n" for pid in (7, 8))
+        seven, eight, other = task(7) + trace("f"), task(8) + trace("g"), task(9) + trace("h")
+        for rest in seven + eight, eight + seven, other + seven + other + eight:
+            self.assertEqual(self.stacks(headers + rest), [(7, ["f"]), (8, ["g"])])
+        self.assertEqual(self.stacks(headers + task(7) + task(8) + trace("f") + trace("g")), [(7, []), (8, [])])
+        self.assertEqual(self.stacks(headers + other + task(7) + " h2+0x1/0x8\n" + trace("f")), [(7, []), (8, [])])
+
+    def test_a_drivers_line_within_a_stack(self):
+        log = WARNING + task() + trace("culprit") + "eth0: ring state:\n caller+0x1/0x8\n"
+        self.assertEqual(self.stacks(log), [(7, ["culprit", "caller"])])
+
+    def test_each_cpu_of_a_stall(self):
+        header = ("rcu: INFO: rcu_sched detected stalls on CPUs/tasks:\nrcu: \t1-...0: (1 GPs behind)\n"
+                  "rcu: \t3-...0: (1 GPs behind)\n")
+        dumps = [(cpu, f"NMI backtrace for cpu {cpu}\n" + task(10 + cpu, cpu=cpu) + trace(f"f{cpu}"))
+                 for cpu in (1, 2, 3, 3)]
+        for log in (header + "".join(dump for _, dump in dumps),
+                    said_by("C0", header) + "".join(said_by(f"C{cpu}", dump) for cpu, dump in dumps)):
+            self.assertEqual(self.stacks(log), [(11, ["f1"]), (13, ["f3"])])
+
+    def test_init_that_exits_after_the_oops_of_another_task(self):
+        for pid, kinds in (1, ["oops"]), (7, ["oops", "panic"]):
+            log = ("divide error: 0000 [#1]\n" + task(pid) + trace("f") + END +
+                   "Kernel panic - not syncing: Attempted to kill init! exitcode=0x0000000b\n")
+            self.assertEqual([entry["kind"] for entry in self.entries(log)], kinds)
+
+
+class Repeats(TestCase):
+    def counts(self, *lockups):
+        log = "".join(said_by("C0", f"watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [sh:{pid}]\n" + task(pid) +
+                              f"RIP: 0010:{pc}/0x80\n" + trace(*callers), seconds)
+                      for seconds, pid, pc, *callers in lockups)
+        return [entry["count"] for entry in self.entries(log)]
+
+    def test_a_lockup_anywhere_in_its_function(self):
+        self.assertEqual(self.counts((10, 7, "loop+0x1", "a"), (500, 8, "loop+0x9", "a"),
+                                     (900, 9, "_raw_spin_lock+0x4", "loop", "a"), (990, 7, "loop+0x1", "b")), [3, 1])
+
+    def test_a_task_that_is_still_stuck(self):
+        self.assertEqual(self.counts((10, 7, "f+0x1", "loop"), (38, 7, "g+0x1", "loop"), (66, 7, "loop+0x1"),
+                                     (70, 8, "h+0x1", "loop"), (500, 7, "other+0x1")), [3, 1, 1])
+
+    def test_a_bad_timer_is_its_owners_bug(self):
+        entry = self.entry("BUG: kernel NULL pointer dereference, address: 0000000000000008\n"
+                           "RIP: 0010:__mod_timer+0x1/0x80\n" + trace("mod_timer", "culprit", "caller"))
+        self.assertEqual(entry["signature"], "null-dereference:culprit:caller")
+
+    def test_a_tasks_name_is_no_part_of_a_signature(self):
+        line = "BUG: Bad rss-counter state mm:00ab type:MM_ANONPAGES val:1 Comm:{} Pid:{}\n"
+        self.assertEqual(self.entry(line.format("sh", 7) + line.format("cat", 8))["count"], 2)
+
+    def test_the_summary(self):
+        log = WARNING + task() + trace("culprit") + END + "Kernel panic - not syncing: Out of memory\n"
+        self.assertEqual(self.text(log).splitlines()[-3:], [
+            "2 reports in 2 entries.",
+            "The earliest in the log is entry 2 (WARNING in culprit). It may have caused later ones.",
+            "In the end the kernel panicked: see entry 1."])
 
 
 class WithFiles(decoding.TestCase):
