@@ -9,6 +9,7 @@
 
 #define KSYM_DIRECT_MAP "the direct map of physical memory, which holds the slab and per-cpu areas"
 #define KSYM_VMALLOC "vmalloc space, which holds kernel stacks and device mappings"
+#define KSYM_SHADOW "KASAN's shadow memory"
 #define KSYM_VMEMMAP "the array of struct page"
 
 enum ksym_pointer_kind {
@@ -28,6 +29,9 @@ struct ksym_pointer {
 	enum ksym_pointer_kind kind;
 	const char *name; /* of the area; may be NULL */
 	const char *basis; /* what the area's bounds were taken from; may be NULL */
+	bool is_shadow; /* KASAN reads this address to check one from `shadowed` on */
+	uint64_t shadowed;
+	bool has_tag; /* in its top byte, which the processor ignores */
 };
 
 /* What is known of a kernel that decides where its areas are. */
@@ -36,6 +40,8 @@ struct ksym_address_space {
 	uint64_t text; /* where its code starts, or 0 */
 	const char *release, *command_line; /* may be empty */
 	struct ksym_bytes config; /* may be empty */
+	bool has_kasan;
+	struct ksym_bytes cpu_flags; /* from /proc/cpuinfo; may be empty */
 };
 
 /* It runs up to the start of the next. User space is left to ksym_arch_is_user_address(). */
@@ -53,6 +59,21 @@ static inline struct ksym_pointer ksym_find_area(const struct ksym_area *areas, 
 		return (struct ksym_pointer){ .kind = KSYM_POINTER_UNKNOWN };
 	return (struct ksym_pointer){ areas[count - 1].kind, areas[count - 1].name,
 				      .basis = "the architecture's memory map" };
+}
+
+/* KASAN has a byte for every eight, and computes where even for a pointer that is invalid. */
+static inline bool ksym_find_shadowed(const struct ksym_address_space *space, uint64_t offset,
+				      uint64_t address, struct ksym_pointer *pointer)
+{
+	const uint64_t shadowed = (address - offset) << 3;
+
+	/* The shadows of low addresses and of poisons look like nothing else. */
+	if (address - offset > UINT64_MAX >> 3 ||
+	    !(space->has_kasan || shadowed >> 47 == 0 || shadowed >> 32 == 0xdead0000))
+		return false;
+	*pointer = (struct ksym_pointer){ KSYM_POINTER_SPECIAL, KSYM_SHADOW, .is_shadow = true,
+					  .shadowed = shadowed };
+	return true;
 }
 
 /* Where the direct map ends depends on the machine's memory. */

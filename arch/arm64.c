@@ -1,5 +1,7 @@
 #include "arch/areas.h"
 
+#define TAG_MASK 0xff00000000000000
+
 /* Without a configuration, the kernel's own address shows if there are fewer than 48. */
 static uint64_t address_bits(const struct ksym_address_space *space)
 {
@@ -27,10 +29,23 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 		  "the top of vmalloc space, " KSYM_VMEMMAP ", or the fixmap" },
 	};
 
+	/* The processor ignores the top byte. Bit 55 says whose address it is. */
+	const uint64_t plain = address >> 55 & 1 ? address | TAG_MASK : address & ~TAG_MASK;
+	const uint64_t shadow_offset = middle - (UINT64_C(1) << 61);
+	struct ksym_pointer pointer = ksym_find_area(areas, KSYM_COUNT(areas), plain);
+
+	/* The shadow of the kernel's own half ends the direct map's. */
+	if ((address < bottom || (space->has_kasan && address >= shadow_offset + (bottom >> 3))) &&
+	    ksym_find_shadowed(space, shadow_offset, address, &pointer))
+		return pointer;
+
 	/* Linux 5.4 swapped the two halves. */
-	if (address >= bottom && *space->release && strverscmp(space->release, "5.4") < 0)
-		return ksym_direct_map_or_vmalloc();
-	return ksym_find_area(areas, KSYM_COUNT(areas), address);
+	if (plain >= bottom && *space->release && strverscmp(space->release, "5.4") < 0)
+		pointer = ksym_direct_map_or_vmalloc();
+	if (plain < -bottom)
+		pointer.kind = KSYM_POINTER_USER;
+	pointer.has_tag = plain != address && pointer.kind != KSYM_POINTER_INVALID;
+	return pointer;
 }
 
 static const struct ksym_loader_reloc loader_relocs[] = {

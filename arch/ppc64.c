@@ -1,17 +1,25 @@
 #include "arch/areas.h"
 
+#define VMALLOC "vmalloc space, which holds modules and device mappings"
+
 static struct ksym_pointer find_area(const struct ksym_address_space *space, uint64_t address)
 {
 	static const struct ksym_area areas[] = {
 		{ 0x0010000000000000, KSYM_POINTER_INVALID, NULL },
 		{ 0xc000000000000000, KSYM_POINTER_DIRECT_MAP, KSYM_DIRECT_MAP },
-		{ 0xc008000000000000, KSYM_POINTER_VMALLOC,
-		  "vmalloc space, which holds modules and device mappings" },
+		{ 0xc008000000000000, KSYM_POINTER_VMALLOC, VMALLOC },
 		{ 0xc00c000000000000, KSYM_POINTER_VMEMMAP, KSYM_VMEMMAP },
 		{ 0xc010000000000000, KSYM_POINTER_UNKNOWN, NULL },
 	};
+	/* With the hash MMU and pages of 4 KiB, all areas are within the first 64 TiB. */
+	static const struct ksym_area small_pages[] = {
+		{ 0xc0003d0000000000, KSYM_POINTER_VMALLOC, VMALLOC },
+		{ 0xc0003f0000000000, KSYM_POINTER_VMEMMAP, KSYM_VMEMMAP },
+	};
 
-	(void)space;
+	if (address >= small_pages->start && address < 0xc000400000000000 &&
+	    !ksym_setting(space->config, "CONFIG_PPC_64K_PAGES").size)
+		return ksym_find_area(small_pages, KSYM_COUNT(small_pages), address);
 	return ksym_find_area(areas, KSYM_COUNT(areas), address);
 }
 

@@ -10,6 +10,7 @@ static const struct paging {
 		  0xffdf000000000000, 4096 * KSYM_TIB,	  12800 * KSYM_TIB };
 
 #define ENTRY_AREA 0xfffffe0000000000
+#define KASAN_SHADOW_OFFSET 0xdffffc0000000000
 #define MOST_RAM (16 * KSYM_TIB)
 
 #define MAY_BE_DIRECT 1U
@@ -31,9 +32,20 @@ static unsigned int possible_areas(const struct paging *paging, uint64_t direct_
 
 static bool memory_is_randomized(const struct ksym_address_space *space)
 {
-	return !strstr(space->command_line, "nokaslr") &&
-	       !ksym_setting(space->config, "CONFIG_KASAN").size &&
+	return !strstr(space->command_line, "nokaslr") && !space->has_kasan &&
 	       (!space->config.size || ksym_setting(space->config, "CONFIG_RANDOMIZE_MEMORY").size);
+}
+
+/* 0 if nothing tells. The kernel hides the processor's flag unless it uses five. */
+static unsigned int paging_levels(const struct ksym_address_space *space)
+{
+	if (space->cpu_flags.size)
+		return ksym_find_text(space->cpu_flags, " la57").data ? 5 : 4;
+	if (strstr(space->command_line, "no5lvl") ||
+	    ksym_bytes_equal(ksym_setting(space->config, "CONFIG_PGTABLE_LEVELS"),
+			     KSYM_LITERAL("4")))
+		return 4;
+	return 0;
 }
 
 static struct ksym_pointer dynamic_area(const struct ksym_address_space *space, uint64_t address)
@@ -50,13 +62,14 @@ static struct ksym_pointer dynamic_area(const struct ksym_address_space *space, 
 			"the direct map, vmalloc space (stacks), or " KSYM_VMEMMAP },
 	};
 	const struct paging *paging =
-		address >= four_levels.direct_map ? &four_levels : &five_levels;
+		address >= four_levels.direct_map && paging_levels(space) != 5 ? &four_levels :
+										 &five_levels;
 	const struct ksym_area fixed[] = {
 		{ paging->direct_map, KSYM_POINTER_DIRECT_MAP, KSYM_DIRECT_MAP },
 		{ paging->vmalloc, KSYM_POINTER_VMALLOC, KSYM_VMALLOC },
 		{ paging->vmemmap, KSYM_POINTER_VMEMMAP, KSYM_VMEMMAP },
 		{ paging->vmemmap_end, KSYM_POINTER_UNKNOWN, NULL },
-		{ paging->shadow, KSYM_POINTER_SPECIAL, "the area for KASAN's shadow memory" },
+		{ paging->shadow, KSYM_POINTER_SPECIAL, "the area for " KSYM_SHADOW },
 		{ 0xfffffc0000000000, KSYM_POINTER_UNKNOWN, NULL },
 	};
 
@@ -76,9 +89,6 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 {
 	static const struct ksym_area areas[] = {
 		{ 0x0100000000000000, KSYM_POINTER_INVALID, NULL },
-		{ 0xdffffc0000000000, KSYM_POINTER_SPECIAL,
-		  "KASAN's shadow of a NULL or user-space pointer" },
-		{ 0xe0000c0000000000, KSYM_POINTER_INVALID, NULL },
 		{ 0xff00000000000000, KSYM_POINTER_UNKNOWN, NULL },
 		{ 0xff11000000000000, KSYM_POINTER_DYNAMIC, NULL },
 		{ ENTRY_AREA, KSYM_POINTER_SPECIAL,
@@ -94,11 +104,19 @@ static struct ksym_pointer find_area(const struct ksym_address_space *space, uin
 	};
 	struct ksym_pointer pointer = ksym_find_area(areas, KSYM_COUNT(areas), address);
 
+	if (paging_levels(space) == 4 && address >> 47 && ~address >> 47)
+		pointer = (struct ksym_pointer){ .kind = KSYM_POINTER_INVALID };
+	if (pointer.kind == KSYM_POINTER_DYNAMIC)
+		pointer = dynamic_area(space, address);
+	if (pointer.kind == KSYM_POINTER_INVALID ||
+	    (pointer.kind == KSYM_POINTER_SPECIAL && space->has_kasan))
+		ksym_find_shadowed(space, KASAN_SHADOW_OFFSET, address, &pointer);
+
 	/* A kernel built without KASLR takes half as much room. */
 	if (pointer.kind == KSYM_POINTER_KERNEL_AREA && address >= 0xffffffffa0000000 &&
 	    space->config.size && !ksym_setting(space->config, "CONFIG_RANDOMIZE_BASE").size)
 		pointer.kind = KSYM_POINTER_MODULE_AREA;
-	return pointer.kind == KSYM_POINTER_DYNAMIC ? dynamic_area(space, address) : pointer;
+	return pointer;
 }
 
 /* How the places start that the kernel rewrites, apart from its alternatives. */

@@ -20,21 +20,53 @@ static void ask_kcore(struct ksym_kernel *kernel, uint64_t address, struct ksym_
 	    !ksym_elf_core_segment(fd, address, &segment))
 		return;
 	if (segment.p_paddr != UINT64_MAX)
-		*pointer = (struct ksym_pointer){ KSYM_POINTER_DIRECT_MAP, KSYM_DIRECT_MAP, KCORE };
+		*pointer = (struct ksym_pointer){ KSYM_POINTER_DIRECT_MAP, KSYM_DIRECT_MAP,
+						  .basis = KCORE };
 	else if (segment.p_memsz >= vmalloc_size)
-		*pointer = (struct ksym_pointer){ KSYM_POINTER_VMALLOC, KSYM_VMALLOC, KCORE };
+		*pointer =
+			(struct ksym_pointer){ KSYM_POINTER_VMALLOC, KSYM_VMALLOC, .basis = KCORE };
 	else
-		*pointer = (struct ksym_pointer){ KSYM_POINTER_VMEMMAP, KSYM_VMEMMAP, KCORE };
+		*pointer =
+			(struct ksym_pointer){ KSYM_POINTER_VMEMMAP, KSYM_VMEMMAP, .basis = KCORE };
+}
+
+/* The first processor's, of those that x86 lists. */
+static struct ksym_bytes read_cpu_flags(struct ksym_kernel *kernel, struct ksym_blob *cpuinfo)
+{
+	const struct ksym_root *procfs = ksym_kernel_boot(kernel)->procfs;
+	struct ksym_bytes flags = { 0 };
+
+	if (procfs && !ksym_root_read(procfs, "/proc/cpuinfo", cpuinfo, KSYM_IGNORE)) {
+		struct ksym_bytes rest = ksym_find_text(cpuinfo->bytes, "\nflags");
+
+		ksym_text_line(&rest, &flags);
+	}
+	return flags;
+}
+
+/* The kinds of KASAN that use tags have another shadow, or none. */
+static bool has_kasan(struct ksym_kernel *kernel, struct ksym_bytes config)
+{
+	struct ksym_table *core = ksym_object_symbols(ksym_kernel_core(kernel))->table;
+
+	return (ksym_setting(config, "CONFIG_KASAN").size &&
+		!ksym_setting(config, "CONFIG_KASAN_SW_TAGS").size &&
+		!ksym_setting(config, "CONFIG_KASAN_HW_TAGS").size) ||
+	       (core && ksym_table_find(core, "__asan_load8", NULL));
 }
 
 static struct ksym_pointer find_area(struct ksym_kernel *kernel, uint64_t address)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob config = ksym_config_read(kernel);
+	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob cpuinfo = { 0 };
 	KSYM_FREED char *options = ksym_boot_read_line(ksym_kernel_boot(kernel), "/proc/cmdline");
 	const struct ksym_address_space space = { ksym_kernel_arch(kernel),
 						  ksym_kernel_text(kernel),
-						  ksym_kernel_release(kernel), options ?: "",
-						  config.bytes };
+						  ksym_kernel_release(kernel),
+						  options ?: "",
+						  config.bytes,
+						  has_kasan(kernel, config.bytes),
+						  read_cpu_flags(kernel, &cpuinfo) };
 	const struct ksym_arch_info *info = ksym_arch_info(space.arch);
 	struct ksym_pointer pointer = { .kind = KSYM_POINTER_UNKNOWN };
 
@@ -42,7 +74,8 @@ static struct ksym_pointer find_area(struct ksym_kernel *kernel, uint64_t addres
 		return (struct ksym_pointer){ .kind = KSYM_POINTER_INVALID };
 	if (info->find_area)
 		pointer = info->find_area(&space, address);
-	if (pointer.kind != KSYM_POINTER_INVALID && ksym_is_user_address(kernel, address))
+	if (pointer.kind != KSYM_POINTER_INVALID && !pointer.has_tag &&
+	    ksym_is_user_address(kernel, address))
 		return (struct ksym_pointer){ .kind = KSYM_POINTER_USER };
 	if (pointer.kind >= KSYM_POINTER_DIRECT_MAP && pointer.kind <= KSYM_POINTER_DYNAMIC)
 		ask_kcore(kernel, address, &pointer);
@@ -175,6 +208,30 @@ static void explain_unmapped(struct explanation *why, const struct ksym_pointer 
 		"if it is from another boot, decode that boot's whole log with ksym decode, pass its snapshot with --root, or " KSYM_KASLR_ADVICE);
 }
 
+static void explain_shadow(struct explanation *why, uint64_t address, uint64_t shadowed)
+{
+	explain_fault(why, "special-area", HEX " is KASAN's shadow of " HEX "-" HEX ".", address,
+		      shadowed, shadowed + 7);
+	explain_fix(
+		why,
+		"KASAN reads it to check an access there, so ask about that address: ksym why " HEX,
+		shadowed);
+}
+
+static void explain_tag(struct explanation *why, uint64_t address)
+{
+	const uint64_t plain = (uint64_t)((int64_t)(address << 8) >> 8);
+	struct ksym_answer answer;
+
+	explain_note(why, "tag",
+		     "its top byte is a tag, which the processor ignores: it stands for " HEX,
+		     plain);
+	if (ksym_lookup(why->kernel, plain, 0, &answer)) {
+		explain_note(why, "candidate", "%s, without the tag", explain_answer(why, &answer));
+		fact_string(why, "symbol", answer.symbol);
+	}
+}
+
 bool explain_by_area(struct explanation *why, const struct ksym_answer *miss)
 {
 	const struct ksym_pointer pointer = find_area(why->kernel, miss->address);
@@ -185,13 +242,17 @@ bool explain_by_area(struct explanation *why, const struct ksym_answer *miss)
 				   pointer.kind != KSYM_POINTER_MODULE_AREA &&
 				   pointer.kind != KSYM_POINTER_UNKNOWN;
 
-	if (pointer.kind == KSYM_POINTER_USER)
+	if (pointer.has_tag)
+		explain_tag(why, miss->address);
+	if (pointer.is_shadow)
+		explain_shadow(why, miss->address, pointer.shadowed);
+	else if (pointer.kind == KSYM_POINTER_USER)
 		explain_user_value(why, miss->address);
 	else if (pointer.kind == KSYM_POINTER_INVALID)
 		explain_value(
 			why, miss->address, "invalid",
 			ksym_kernel_arch(why->kernel).machine == EM_AARCH64 ?
-				"is no address that arm64 can map, unless its top bits are a tag or a signature" :
+				"is no address that arm64 can map, unless its top bits are a signature" :
 				"is no address that this architecture can map",
 			"check that it was copied whole. If so, it is data, or a pointer that was overwritten");
 	else if (pointer.kind == KSYM_POINTER_MODULE_AREA && miss->reason != KSYM_HIDDEN &&
@@ -200,7 +261,8 @@ bool explain_by_area(struct explanation *why, const struct ksym_answer *miss)
 			why, miss->address, "unplaced",
 			"is in the area for modules and BPF programs, and nothing shows where those were loaded",
 			"pass that boot's kallsyms with --kallsyms, or its snapshot with --root");
-	else if (miss->reason == KSYM_NOT_KERNEL || miss->reason == KSYM_NO_MAP || is_never_code)
+	else if (miss->reason == KSYM_NOT_KERNEL || miss->reason == KSYM_NO_MAP || is_never_code ||
+		 pointer.has_tag)
 		explain_unmapped(why, &pointer, miss->address);
 	else
 		return false;

@@ -88,6 +88,11 @@ class Pointers(Lab):
             (0xdead000000000122, "poison", "LIST_POISON2"), (0x6b6b6b6b6b6b6b73, "poison", "POISON_FREE + 0x8"),
             (0xdead000000000128, "poison", "LIST_POISON1 + 0x28"), (0xdead00000000012a, "poison", "LIST_POISON2 + 0x8"),
             (0xdead000000000801, "poison", "NET_PTR_POISON"), (2**64 - 529, "error-code", "EIOCBQUEUED"),
+            (0xdead00000000eb9f, "poison", "BPF_PTR_POISON"), (0xdead0000000000f5, "poison", "VFS_PTR_POISON"),
+            (0xdead00000000d390, "poison", "STACK_DEPOT_POISON"), (0xdead000000000040, "poison", "PP_SIGNATURE"),
+            (0xdead000000001099, "poison", "IO_URING_PTR_POISON + 0x8"), (0xdead000000000500, "poison", "WW_CTX"),
+            (0xdead000000000101, "poison", "LIST_POISON1 + 0x1"), (0xa7a7a7a7a7a7a7a7, "poison", "POOL_POISON_FREED"),
+            (0xfbd59c0000000020, "special-area", "shadow of 0xdead000000000100-"),
             (2**64 - 524, "error-code", "ENOTSUPP"), (2**64 - 134, "error-code", "EFTYPE"),
             (0x0067666564636261, "user-space", "five-level paging"),
             (0x4141414141414141, "invalid", "no address"), (0xdffffc0000000004, "special-area", "KASAN"),
@@ -117,8 +122,24 @@ class Pointers(Lab):
     def test_values_that_depend_on_the_architecture(self):
         for name, value, cause, words in [("s390x-6.1", 0x6b6b6b6b6b6b6ba5, "poison", "POISON_END"),
                                           ("i386-6.1", 0x100, "poison", "coincidence"),
-                                          ("arm64-6.12", 0xf3ff000004000000, "invalid", "a tag")]:
+                                          ("arm64-6.12", 0xf3ff000004000000, "direct-map", "direct map"),
+                                          ("arm64-6.12", 0xb400ffff8fd27520, "user-space", "user space"),
+                                          ("arm64-6.12", 0x5bc1800080249bac, "invalid", "signature"),
+                                          ("arm64-6.12", 0xdfff800000000004, "special-area", "shadow of 0x20-0x27"),
+                                          ("ppc64el-6.12", 0x5deadbeef0000122, "poison", "LIST_POISON2"),
+                                          ("i386-6.1", 0x40, "null", "NULL plus 64")]:
             self.assertIn(words, self.why(value, "--root", harness.capture(name).root, cause=cause)["verdict"])
+
+    def test_areas_that_depend_on_the_machine(self):
+        config = f"boot/config-{self.lab.release}"
+        for changes in {"proc/cpuinfo": "processor\t: 0\nflags\t\t: fpu lm\n"}, {config: "CONFIG_PGTABLE_LEVELS=4\n"}:
+            self.at(0x0000800000000000, changes, cause="invalid")
+        self.at(0x0000800000000000, {"proc/cpuinfo": "processor\t: 0\nflags\t\t: la57 lm\n"}, cause="user-space")
+        found = self.at(0xffffed1000800000, {config: "CONFIG_KASAN=y\n"}, cause="special-area")
+        self.assertIn("shadow of 0xffff888004000000-", found["verdict"])
+        ppc64 = harness.capture("ppc64el-6.12")
+        small_pages = self.file(f"root/boot/config-{ppc64.release}", "CONFIG_PPC_4K_PAGES=y\n").parents[1]
+        self.why(0xc0003d0000123000, "--root", small_pages, "--root", ppc64.root, cause="vmalloc")
 
     def registers(self):
         """The stack and the per-cpu base in the capture's oops."""
