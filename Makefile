@@ -36,7 +36,7 @@ PYTHON ?= /usr/bin/python3
 
 HEADERS := libelf.h:libelf-dev elfutils/libdw.h:libdw-dev zlib.h:zlib1g-dev lzma.h:liblzma-dev \
 	zstd.h:libzstd-dev lz4.h:liblz4-dev archive.h:libarchive-dev libkmod.h:libkmod-dev \
-	curses.h:libncurses-dev
+	curses.h:libncurses-dev jansson.h:libjansson-dev
 BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, ,$(pair)))) \
 	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev libssl-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \

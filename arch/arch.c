@@ -3,6 +3,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "arch/areas.h"
+
 /* The machine of a name that is in no list here. */
 #define UNLISTED_MACHINE UINT16_MAX
 
@@ -164,6 +166,20 @@ bool ksym_arch_is_user_address(struct ksym_arch arch, uint64_t text, uint64_t ad
 	if (!info->user_space_is_below || (text && text < split))
 		return address < 4 * KSYM_KIB;
 	return address < split - (arch.word_size == 8 ? 0 : info->modules_below_split);
+}
+
+bool ksym_arch_may_be_in_module(struct ksym_arch arch, uint64_t address, bool is_code)
+{
+	const struct ksym_arch_info *info = ksym_arch_info(arch);
+	const struct ksym_address_space space = { arch, .release = "", .command_line = "" };
+	const enum ksym_pointer_kind kind =
+		info->find_area ? info->find_area(&space, address).kind : KSYM_POINTER_UNKNOWN;
+
+	if (kind == KSYM_POINTER_MODULE_AREA)
+		return true;
+	return is_code && arch.machine && !info->lowest_code &&
+	       !ksym_arch_is_user_address(arch, 0, address) &&
+	       (kind == KSYM_POINTER_VMALLOC || kind == KSYM_POINTER_DYNAMIC || !info->find_area);
 }
 
 static bool is_entry_of(const struct ksym_arch_info *info, struct ksym_bytes function)

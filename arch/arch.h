@@ -111,6 +111,7 @@ struct ksym_arch_info {
 	const char *oops_registers; /* those that an oops shows by name, with spaces between */
 	const char *planted_returns; /* a pattern: functions that are returned to uncalled */
 	const struct ksym_errno_run *errno_runs; /* if it has its own numbers; ends with zeros */
+	bool (*pc_is_past_trap)(uint64_t code); /* by the interruption code of an oops */
 	bool warns_by_call; /* WARN() calls a function, and does not trap */
 	bool lacks_kaslr;
 	bool denies_kaslr; /* a panic says "Kernel Offset: disabled" even if the kernel has moved */
@@ -169,6 +170,9 @@ bool ksym_arch_may_have_text_at(struct ksym_arch arch, uint64_t address);
 
 /* `text` is where the kernel's code starts, or 0 if that is not known. */
 bool ksym_arch_is_user_address(struct ksym_arch arch, uint64_t text, uint64_t address);
+
+/* Without an area of their own, modules are among other allocated memory: only code stands out. */
+bool ksym_arch_may_be_in_module(struct ksym_arch arch, uint64_t address, bool is_code);
 
 /* Whether the frame after this function's is an interrupted instruction, not a return address. */
 bool ksym_arch_is_interrupt_entry(struct ksym_arch arch, struct ksym_bytes function);

@@ -13,6 +13,18 @@ static const struct ksym_loader_reloc loader_relocs[] = {
 	{ .type = R_390_20, .last = R_390_GOTPLT20 },
 };
 
+/*
+ * Only faults of translation and of secure storage leave the PSW at their instruction, and an
+ * aborted transaction where it goes on. After a protection fault the kernel itself steps back.
+ */
+static bool pc_is_past_trap(uint64_t code)
+{
+	const uint64_t trap = code & 0x7f;
+
+	return !(code & 0x200) && trap != 0x04 && trap != 0x10 && trap != 0x11 &&
+	       (trap < 0x38 || trap > 0x3f);
+}
+
 const struct ksym_arch_info ksym_s390 = {
 	.names = { { "s390x", "s390x", { EM_S390, 8, true } } },
 	.may_link_at_zero = true,
@@ -21,6 +33,7 @@ const struct ksym_arch_info ksym_s390 = {
 	.interrupt_entries = { "pgm_check_handler", "ext_int_handler", "io_int_handler",
 			       "mcck_int_handler" },
 	.oops_labels = { "Krnl PSW" },
+	.pc_is_past_trap = pc_is_past_trap,
 	.module_layout = KSYM_LAYOUT_AFTER_PLT,
 	.reloc_types = { { R_390_32, KSYM_RELOC_SET, 32 }, { R_390_64, KSYM_RELOC_SET, 64 } },
 	.relative_reloc = R_390_RELATIVE,

@@ -125,7 +125,10 @@ static inline size_t ksym_colour_length(struct ksym_bytes text)
 
 #define KSYM_NO_BREAK_SPACE "\xc2\xa0"
 
-/* Takes the next byte of what a reader sees: no colours, and a web page's spaces as plain ones. */
+/*
+ * Takes the next byte of what a reader sees: no colours, and plain spaces for those of a web page
+ * and for syslog's escapes of a tab and a newline.
+ */
 static inline bool ksym_take_plain(struct ksym_bytes *rest, uint8_t *c)
 {
 	for (size_t length; (length = ksym_colour_length(*rest));)
@@ -133,7 +136,8 @@ static inline bool ksym_take_plain(struct ksym_bytes *rest, uint8_t *c)
 	if (!rest->size)
 		return false;
 	*c = rest->data[0];
-	if (ksym_skip(rest, KSYM_NO_BREAK_SPACE))
+	if (ksym_skip(rest, KSYM_NO_BREAK_SPACE) || ksym_skip(rest, "#011") ||
+	    ksym_skip(rest, "#012"))
 		*c = ' ';
 	else
 		*rest = ksym_bytes_from(*rest, 1);

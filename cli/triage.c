@@ -82,7 +82,7 @@ static int run(const struct cli *cli)
 const struct cli_command triage_command = {
 	.name = "triage",
 	.summary = "list what went wrong in a kernel log, the most serious first",
-	.operands = "[LOG]",
+	.operands = "[LOG]...",
 	.description =
 		"Finds the oopses, panics, warnings, lockups and other reports in a log, from a\n"
 		"file or standard input. Repeats are counted as one entry. It needs no other\n"

@@ -333,7 +333,7 @@ KSYM_PUBLIC const char *ksym_reason_code(enum ksym_reason reason);
  */
 struct ksym_decoder;
 
-/* Any more in one line are left alone. */
+/* A line that has more is handed out in parts. */
 #define KSYM_FRAMES_PER_LINE 8
 
 /* What the words around a frame say that it is. */
@@ -363,6 +363,9 @@ struct ksym_decoded_frame {
 	const struct ksym_frame *positions;
 	size_t position_count;
 	enum ksym_reason position_reason;
+
+	/* For a PC where no module was loaded: the one that was unloaded last. Else NULL. */
+	const char *unloaded;
 };
 
 /* The instructions of a "Code:" line, each as "-0x7 | 74 05    je +0x0". */
@@ -375,7 +378,7 @@ struct ksym_code_listing {
 };
 
 struct ksym_decoded_line {
-	const char *text; /* with its ending, and no NUL; a line over 64 KiB comes in parts */
+	const char *text; /* with its ending, and no NUL; a long line may come in parts */
 	size_t size;
 	size_t number; /* from 1 */
 	size_t boot; /* grows at each reboot */
@@ -386,12 +389,25 @@ struct ksym_decoded_line {
 	size_t frame_count;
 	bool has_code;
 	const struct ksym_code_listing *listing; /* with KSYM_DECODE_DISASSEMBLE; or NULL */
+	const char *file; /* in which `number` counts, if the log is made of several; or NULL */
+	bool is_one_line; /* it is more than a prefix and a frame, so no other line should copy it
+			   */
+	bool repeats_first_oops; /* x86 prints that PC again after each later oops; it is no frame
+				  */
+
+	/* `text` is from the MESSAGE of journalctl -o json. Its last line has the whole record. */
+	bool is_in_record;
+	const char *record;
+	size_t record_size;
 };
 
 enum ksym_decoder_flag {
 	KSYM_DECODE_DISASSEMBLE = 1 << 0,
 	/* Use files even if sizes or code in the log differ. The answers are KSYM_CONTRADICTED. */
 	KSYM_DECODE_FORCE = 1 << 1,
+	/* In place of the frames, give each word that is the address of a symbol, with no position.
+	 */
+	KSYM_DECODE_ADDRESSES = 1 << 2,
 };
 
 typedef void ksym_line_fn(void *context, const struct ksym_decoded_line *line);

@@ -178,9 +178,9 @@ bool ksym_log_find_boot(struct ksym_log *log, struct ksym_log_line *line, struct
 {
 	struct ksym_identity stated = { 0 };
 	const bool is_banner = read_banner(text, &stated);
-	uint64_t time;
+	uint64_t time = line->time;
 
-	if (read_time(line->text, &time)) {
+	if (time || read_time(line->text, &time)) {
 		log->boot_is_over |= time + CLOCK_SKEW < log->time;
 		log->time = line->time = time;
 	}
@@ -210,15 +210,17 @@ bool ksym_running_kernel_logged(const struct ksym_log_line *lines, size_t count)
 {
 	const char *release = lines->boot->record.identity.release;
 	struct utsname host;
+	const struct ksym_log_line *last = NULL;
 
-	/* The kernel's buffer is likeliest to still hold the last frame. */
-	while (count && !(lines[count - 1].frames && lines[count - 1].time))
-		count--;
-	if (!count || uname(&host) || (*release && strcmp(release, host.release) != 0))
+	/* The kernel's buffer is likeliest to still hold the last frame, or the last address. */
+	while (count-- && !last)
+		if (lines[count].time && (lines[count].frames || lines[count].words))
+			last = &lines[count];
+	if (!last || uname(&host) || (*release && strcmp(release, host.release) != 0))
 		return false;
 
-	const struct ksym_log_line *last = &lines[count - 1];
-	const size_t start = last->frames->start, length = last->frames->end - start;
+	const struct ksym_log_frame *frame = last->frames ?: last->words;
+	const size_t start = frame->start, length = frame->end - start;
 	const int capacity = klogctl(SYSLOG_ACTION_SIZE_BUFFER, NULL, 0);
 	KSYM_FREED char *buffer = capacity > 0 ? malloc((size_t)capacity) : NULL;
 	const int size = buffer ? klogctl(SYSLOG_ACTION_READ_ALL, buffer, capacity) : 0;

@@ -1,6 +1,8 @@
 /* The public decoder: it holds lines back, opens each boot's kernel, and hands the lines out. */
 #include "oops/decoder.h"
 
+#include "oops/input.h"
+
 /* How far a log is read ahead. */
 #define MEMORY_LIMIT (16 * KSYM_MIB)
 #define LINE_LIMIT 65536
@@ -12,6 +14,7 @@ struct ksym_decoder {
 	ksym_log_line_fn *read;
 	void *read_context;
 	bool line_has_kernel;
+	struct ksym_arch line_arch;
 	struct ksym_store *store;
 	struct ksym_log log;
 	struct ksym_notes notes;
@@ -22,12 +25,13 @@ struct ksym_decoder {
 	struct ksym_kernel *kernel;
 	struct ksym_boot_record record;
 	size_t changed_files;
+	bool has_record;
 
 	size_t boot;
 	struct ksym_evidence evidence; /* of that boot */
 	struct ksym_resolution resolutions[KSYM_FRAMES_PER_LINE];
 	struct ksym_excerpt excerpt;
-	struct ksym_reader reader;
+	struct ksym_log_input input;
 };
 
 /* x86 says "disabled" unless it randomises its memory too. */
@@ -68,18 +72,27 @@ static struct ksym_boot_record describe_boot(const struct ksym_decoder *decoder,
 }
 
 /* Opens the kernel anew if other things are known of its boot, or if a file or a module changed. */
-static int open_kernel(struct ksym_decoder *decoder, struct ksym_boot_record record,
-		       struct ksym_error *err)
+static int open_kernel(struct ksym_decoder *decoder, const struct ksym_log_boot *boot,
+		       struct ksym_boot_record record, struct ksym_error *err)
 {
 	const size_t changed_files = ksym_store_count_changed(decoder->store);
-	struct ksym_setup setup = { .store = decoder->store, .record = &record, .tolerant = true };
 
-	if (!decoder->kernel || !tell_the_same(&record, &decoder->record) ||
-	    changed_files != decoder->changed_files || ksym_kernel_refresh(decoder->kernel)) {
+	/* The addresses in a text that tells of no boot are looked up like any others. */
+	const bool has_record = !decoder->log.finds_words || boot->is_kernel_log ||
+				*record.identity.release || record.kaslr.has_offset ||
+				ksym_kaslr_anchor(&record.kaslr);
+	const struct ksym_setup setup = { .store = decoder->store,
+					  .record = has_record ? &record : NULL,
+					  .tolerant = true };
+
+	if (!decoder->kernel || has_record != decoder->has_record ||
+	    !tell_the_same(&record, &decoder->record) || changed_files != decoder->changed_files ||
+	    ksym_kernel_refresh(decoder->kernel)) {
 		ksym_close(KSYM_TAKE(decoder->kernel));
 		if (ksym_kernel_open(&setup, &decoder->kernel, err))
 			return (int)err->status;
 		decoder->record = record;
+		decoder->has_record = has_record;
 		decoder->changed_files = changed_files;
 	}
 
@@ -113,7 +126,7 @@ static int gather_evidence(struct ksym_decoder *decoder, const struct ksym_log_l
 
 		if (pass && tell_the_same(&record, &decoder->record))
 			break;
-		if (open_kernel(decoder, record, err))
+		if (open_kernel(decoder, boot, record, err))
 			return (int)err->status;
 		ksym_evidence_add(&decoder->evidence, lines, count);
 	}
@@ -155,7 +168,24 @@ static struct ksym_build *find_refusal(struct ksym_build *core, struct ksym_buil
 	return ksym_match_refuses(build->match) ? build : NULL;
 }
 
-/* Leaves a note if this is the first frame of a file that is refused. */
+/* Leaves a note if this is the first use of a file that is refused. */
+static void note_refusal(struct ksym_decoder *decoder, struct ksym_build *refused)
+{
+	if (!refused || refused->was_reported || *decoder->note)
+		return;
+	ksym_notes_refusal(&decoder->notes, &decoder->evidence, refused,
+			   decoder->flags & KSYM_DECODE_FORCE, decoder->note);
+	refused->was_reported = true;
+}
+
+/* A kernel that names its frames prints "0x..." where nothing is loaded. */
+static bool may_be_unloaded(const struct ksym_decoder *decoder, const struct ksym_log_frame *pc)
+{
+	return *pc->unloaded && pc->is_bare && !pc->module.size &&
+	       decoder->evidence.has_named_frames &&
+	       ksym_arch_may_be_in_module(decoder->line_arch, pc->address, true);
+}
+
 static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_frame *printed,
 			 struct ksym_resolution *resolution)
 {
@@ -169,17 +199,50 @@ static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_fra
 		ksym_resolution_fail(resolution, build ? KSYM_MISMATCH : KSYM_NO_FILE);
 	ksym_resolution_finish(resolution);
 	resolution->frame.has_address = resolution->query.address;
+	if (may_be_unloaded(decoder, printed))
+		resolution->frame.unloaded = printed->unloaded;
 	if (!build)
 		return;
 	mark_answers(evidence, build, refused, resolution);
-	if (resolution->frame.was_decoded)
+	if (resolution->frame.was_decoded || resolution->frame.unloaded)
 		return;
 	if (!refused || is_forced)
 		ksym_notes_review(&decoder->notes, evidence, build, resolution);
-	if (refused && !refused->was_reported && !*decoder->note) {
-		ksym_notes_refusal(&decoder->notes, evidence, refused, is_forced, decoder->note);
-		refused->was_reported = true;
-	}
+	note_refusal(decoder, refused);
+}
+
+/* False if the word is no symbol's address. `refused` is the build that may be to blame. */
+static bool name_word(struct ksym_decoder *decoder, const struct ksym_log_frame *word,
+		      struct ksym_resolution *resolution, struct ksym_build **refused)
+{
+	struct ksym_evidence *evidence = &decoder->evidence;
+
+	ksym_resolution_start(resolution, decoder->kernel, word);
+
+	struct ksym_build *build = ksym_evidence_find(evidence, resolution);
+
+	*refused = NULL;
+	if (!build || !resolution->frame.total)
+		return false;
+	*refused = find_refusal(evidence->builds.items, build);
+	mark_answers(evidence, build, *refused, resolution);
+	return !*refused;
+}
+
+static bool decode_word(struct ksym_decoder *decoder, const struct ksym_log_frame *word,
+			struct ksym_resolution *resolution)
+{
+	struct ksym_build *refused;
+
+	/* Eight digits are half a pointer of a 64-bit kernel, or just a number. */
+	if (word->end - word->start == 8 && ksym_kernel_arch(decoder->kernel).word_size == 8)
+		return false;
+
+	const bool is_named = name_word(decoder, word, resolution, &refused);
+
+	ksym_notes_review_word(&decoder->notes, resolution);
+	note_refusal(decoder, refused);
+	return is_named || (refused && decoder->flags & KSYM_DECODE_FORCE);
 }
 
 void ksym_decoder_divert(struct ksym_decoder *decoder, ksym_log_line_fn *read, void *context)
@@ -200,59 +263,91 @@ const struct ksym_resolution *ksym_decoder_resolve(struct ksym_decoder *decoder,
 const struct ksym_answer *ksym_decoder_name_value(struct ksym_decoder *decoder, uint64_t value)
 {
 	const struct ksym_log_frame printed = { .address = value, .role = KSYM_PC };
-	struct ksym_resolution *resolution = decoder->resolutions;
-	struct ksym_evidence *evidence = &decoder->evidence;
+	struct ksym_build *refused;
 
-	if (!decoder->line_has_kernel)
-		return NULL;
-	ksym_resolution_start(resolution, decoder->kernel, &printed);
+	return decoder->line_has_kernel &&
+			       name_word(decoder, &printed, decoder->resolutions, &refused) ?
+		       decoder->resolutions->answers :
+		       NULL;
+}
 
-	struct ksym_build *build = ksym_evidence_find(evidence, resolution);
+static const struct ksym_code_listing *list_code(struct ksym_decoder *decoder,
+						 const struct ksym_code_line *code,
+						 struct ksym_kernel *kernel)
+{
+	const struct ksym_arch arch =
+		code->arch.machine || !kernel ? code->arch : ksym_kernel_arch(kernel);
+	struct ksym_error err;
 
-	if (!build || !resolution->frame.total || find_refusal(evidence->builds.items, build))
-		return NULL;
-	mark_answers(evidence, build, false, resolution);
-	return resolution->answers;
+	if (!ksym_code_line_list(code, arch, &decoder->excerpt, &err))
+		return &decoder->excerpt.listing;
+	if (!*decoder->notes.disassembly)
+		snprintf(decoder->notes.disassembly, KSYM_NOTE_SIZE,
+			 "the code is not disassembled: %s", err.message);
+	return NULL;
+}
+
+/* Hands out the next `size` bytes of a line, with the frames that were decoded in them. */
+static void hand_out(struct ksym_decoder *decoder, struct ksym_decoded_line *part, size_t size)
+{
+	part->size = size;
+	part->warning = *decoder->note ? decoder->note : NULL;
+	decoder->each(decoder->context, part);
+	part->text += size;
+	part->frame_count = 0;
+	*decoder->note = '\0';
 }
 
 static void decode_line(struct ksym_decoder *decoder, const struct ksym_log_line *line,
 			struct ksym_kernel *kernel, const char *error)
 {
-	const struct ksym_code_line *code = line->code;
+	const bool of_words = decoder->log.finds_words;
+	const struct ksym_log_frame *printed = of_words ? line->words : line->frames;
+	const size_t count = !kernel || decoder->read ? 0 :
+			     of_words		      ? line->word_count :
+							line->frame_count;
 	const struct ksym_decoded_frame *frames[KSYM_FRAMES_PER_LINE];
-	struct ksym_decoded_line decoded = { .text = (const char *)line->bytes.data,
-					     .size = line->bytes.size,
-					     .number = line->number,
-					     .boot = line->boot->number,
-					     .kernel = kernel,
-					     .error = error,
-					     .frames = frames,
-					     .frame_count = kernel && !decoder->read ?
-								    line->frame_count :
-								    0,
-					     .has_code = code };
-	struct ksym_error err;
+	struct ksym_decoded_line part = { .text = (const char *)line->bytes.data,
+					  .number = line->number,
+					  .boot = line->boot->number,
+					  .kernel = kernel,
+					  .error = error,
+					  .frames = frames,
+					  .file = line->file,
+					  .is_one_line = line->is_one_line || of_words,
+					  .is_in_record = line->is_in_record };
+	size_t done = 0;
 
 	*decoder->note = '\0';
 	decoder->line_has_kernel = kernel;
+	decoder->line_arch = line->boot->arch;
 	if (decoder->read)
 		decoder->read(decoder->read_context, line);
-	for (size_t i = 0; i < decoded.frame_count; i++) {
-		decode_frame(decoder, &line->frames[i], &decoder->resolutions[i]);
-		frames[i] = &decoder->resolutions[i].frame;
-	}
-	if (code && decoder->flags & KSYM_DECODE_DISASSEMBLE) {
-		const struct ksym_arch arch =
-			code->arch.machine || !kernel ? code->arch : ksym_kernel_arch(kernel);
+	for (size_t i = 0; i < count; i++) {
+		if (part.frame_count == KSYM_FRAMES_PER_LINE) {
+			hand_out(decoder, &part, printed[i].start - done);
+			done = printed[i].start;
+		}
 
-		if (!ksym_code_line_list(code, arch, &decoder->excerpt, &err))
-			decoded.listing = &decoder->excerpt.listing;
-		else if (!*decoder->notes.disassembly)
-			snprintf(decoder->notes.disassembly, KSYM_NOTE_SIZE,
-				 "the code is not disassembled: %s", err.message);
+		struct ksym_resolution *resolution = &decoder->resolutions[part.frame_count];
+
+		if (!of_words)
+			decode_frame(decoder, &printed[i], resolution);
+		else if (!decode_word(decoder, &printed[i], resolution))
+			continue;
+		resolution->frame.start -= done;
+		resolution->frame.end -= done;
+		frames[part.frame_count++] = &resolution->frame;
 	}
-	decoded.warning = *decoder->note ? decoder->note : NULL;
-	decoder->each(decoder->context, &decoded);
+	part.has_code = line->code;
+	if (line->code && decoder->flags & KSYM_DECODE_DISASSEMBLE)
+		part.listing = list_code(decoder, line->code, kernel);
+	if (line->is_one_line || done)
+		decoder->excerpt.listing.prefix_size = 0;
+	part.repeats_first_oops = line->repeats_first_oops && !of_words;
+	part.record = (const char *)line->record.data;
+	part.record_size = line->record.size;
+	hand_out(decoder, &part, line->bytes.size - done);
 }
 
 /* The lines after the first `count` are only evidence. */
@@ -266,7 +361,7 @@ static void decode_lines(struct ksym_decoder *decoder, size_t count)
 
 		for (; end < decoder->log.lines.count && lines[end].boot == lines[first].boot;
 		     end++)
-			needs_kernel |= lines[end].frames ||
+			needs_kernel |= lines[end].frames || lines[end].words ||
 					(lines[end].code && !lines[end].code->arch.machine);
 
 		const bool failed =
@@ -291,12 +386,15 @@ struct ksym_decoder *ksym_decoder_open(const struct ksym_options *given, unsigne
 
 	if (!decoder)
 		ksym_fail_memory(&err);
-	else if (flags & ~(unsigned int)(KSYM_DECODE_DISASSEMBLE | KSYM_DECODE_FORCE))
+	else if (flags & ~(unsigned int)(KSYM_DECODE_DISASSEMBLE | KSYM_DECODE_FORCE |
+					 KSYM_DECODE_ADDRESSES))
 		ksym_error_set(&err, KSYM_EUNSUPPORTED,
 			       "a flag is set that libksym " KSYM_VERSION " does not have");
 	else if (!ksym_options_copy(given, &options, &err) &&
 		 !ksym_store_open(&options, &decoder->store, &err)) {
 		decoder->flags = flags;
+		decoder->log.finds_words = flags & KSYM_DECODE_ADDRESSES;
+		decoder->input.log = &decoder->log;
 		decoder->each = each;
 		decoder->context = context;
 		return KSYM_TAKE(decoder);
@@ -308,22 +406,32 @@ struct ksym_decoder *ksym_decoder_open(const struct ksym_options *given, unsigne
 
 bool ksym_decoder_feed(struct ksym_decoder *decoder, const char *text, size_t size)
 {
-	struct ksym_reader *reader = &decoder->reader;
-	struct ksym_bytes rest = { (const uint8_t *)text, size }, line;
+	struct ksym_bytes rest = { (const uint8_t *)text, size };
 
-	while (!decoder->out_of_memory) {
-		if (ksym_reader_take(reader, &line))
-			decoder->out_of_memory =
-				!ksym_log_add(&decoder->log, line, reader->number, reader->cut);
-		else if (rest.size)
-			ksym_reader_add(reader, &rest);
-		else
-			break;
+	while (!decoder->out_of_memory &&
+	       ksym_log_input_step(&decoder->input, &rest, &decoder->out_of_memory))
 		while (decoder->log.memory >= MEMORY_LIMIT ||
 		       decoder->log.lines.count >= LINE_LIMIT)
 			decode_lines(decoder, (decoder->log.lines.count + 1) / 2);
-	}
 	return !decoder->out_of_memory;
+}
+
+static void end_file(struct ksym_decoder *decoder)
+{
+	decoder->input.reader.at_end = true;
+	ksym_decoder_feed(decoder, "", 0);
+}
+
+bool ksym_decoder_start_file(struct ksym_decoder *decoder, const char *name, bool is_same_boot)
+{
+	end_file(decoder);
+	decoder->out_of_memory |= !ksym_log_input_start_file(&decoder->input, name, is_same_boot);
+	return !decoder->out_of_memory;
+}
+
+void ksym_decoder_skip_line(struct ksym_decoder *decoder)
+{
+	decoder->input.reader.number++;
 }
 
 void ksym_decoder_flush(struct ksym_decoder *decoder)
@@ -333,11 +441,10 @@ void ksym_decoder_flush(struct ksym_decoder *decoder)
 
 bool ksym_decoder_finish(struct ksym_decoder *decoder, const char **note)
 {
-	decoder->reader.at_end = true;
-	ksym_decoder_feed(decoder, "", 0);
+	end_file(decoder);
 	ksym_decoder_flush(decoder);
 	*decoder->note = '\0';
-	ksym_notes_summary(&decoder->notes, decoder->note);
+	ksym_notes_summary(&decoder->notes, decoder->input.complaint, decoder->note);
 	*note = *decoder->note ? decoder->note : NULL;
 	return !decoder->out_of_memory;
 }
@@ -350,5 +457,6 @@ void ksym_decoder_close(struct ksym_decoder *decoder)
 	ksym_close(decoder->kernel);
 	ksym_store_free(decoder->store);
 	ksym_log_release(&decoder->log);
+	ksym_names_release(&decoder->input.files);
 	free(decoder);
 }

@@ -10,12 +10,15 @@
 /* Of functions that share a name and a size, so many are listed. */
 #define KSYM_CANDIDATE_LIMIT 16
 
+#define KSYM_SMALLEST_PAGE 4096
+
 struct ksym_resolution {
 	struct ksym_kernel *kernel;
 	const struct ksym_log_frame *printed;
 	struct ksym_query query;
 	size_t namesakes; /* functions of that name, whether they fit or not */
 	uint64_t other_size; /* that of one which did not fit */
+	bool is_elsewhere; /* one is at another place in its page than the frame's address */
 
 	struct ksym_decoded_frame frame; /* which points to the two below */
 	struct ksym_answer answers[KSYM_CANDIDATE_LIMIT];
@@ -45,6 +48,9 @@ enum ksym_live_code {
 	KSYM_CODE_AGREES,
 	KSYM_CODE_DIFFERS, /* in a way that no patching explains */
 };
+
+/* Whether the code is at hand, and shows that nothing returns to this place. */
+bool ksym_follows_no_call(struct ksym_kernel *kernel, const struct ksym_answer *place);
 
 /* `pc` is the place of the marked byte. */
 enum ksym_live_code ksym_live_code_compare(struct ksym_kernel *kernel, const struct ksym_answer *pc,
@@ -108,6 +114,7 @@ struct ksym_notes {
 	char kernel_lines[KSYM_NOTE_SIZE], module_lines[KSYM_NOTE_SIZE];
 	char miss[KSYM_NOTE_SIZE], disassembly[KSYM_NOTE_SIZE];
 	char modules[KSYM_NAMED_MODULES][KSYM_MODULE_NAME_SIZE]; /* some that lack lines */
+	const char *doubt; /* of a word's name */
 	bool more_modules, lacks_offset, points_to_why;
 };
 
@@ -115,10 +122,21 @@ struct ksym_notes {
 void ksym_notes_review(struct ksym_notes *notes, const struct ksym_evidence *evidence,
 		       const struct ksym_build *build, const struct ksym_resolution *resolution);
 
+/* Notes what keeps the words of a text from being named, or casts doubt on their names. */
+void ksym_notes_review_word(struct ksym_notes *notes, const struct ksym_resolution *resolution);
+
 /* These two add to a `note` of KSYM_NOTE_SIZE bytes. */
 void ksym_notes_refusal(struct ksym_notes *notes, const struct ksym_evidence *evidence,
 			const struct ksym_build *build, bool is_forced, char *note);
-void ksym_notes_summary(const struct ksym_notes *notes, char *note);
+void ksym_notes_summary(const struct ksym_notes *notes, const char *of_input, char *note);
+
+/* ---- decoder.c: for a log that is made of several files ---- */
+
+/* Ends any file before. Lines count from 1 again. False if memory ran out. */
+bool ksym_decoder_start_file(struct ksym_decoder *decoder, const char *name, bool is_same_boot);
+
+/* Counts a line of the file that is not fed. */
+void ksym_decoder_skip_line(struct ksym_decoder *decoder);
 
 /* ---- decoder.c: for a reader that needs only some of the frames ---- */
 

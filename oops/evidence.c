@@ -6,8 +6,6 @@
 /* More than any kernel has functions. It bounds the memory that an endless log takes. */
 #define COUNTED_LIMIT 500000
 
-#define SMALLEST_PAGE 4096
-
 static const struct ksym_build_id no_build_id;
 
 /* Only what the log itself says can outrank its frames. The search has checked the rest. */
@@ -131,21 +129,35 @@ static bool is_new(struct ksym_evidence *evidence, const struct ksym_build *buil
 }
 
 /* Pointers may be printed hashed, so two frames must agree. */
-static void learn_kaslr(struct ksym_evidence *evidence, struct ksym_resolution *resolution)
+static void learn_kaslr(struct ksym_evidence *evidence, const struct ksym_log_frame *printed)
 {
 	const struct ksym_build *core = evidence->builds.items;
-	const uint64_t address = resolution->query.address;
+	struct ksym_log_frame named = *printed;
+	struct ksym_resolution resolution;
+	const struct ksym_answer *answer = resolution.answers;
 	struct ksym_place place;
 
-	ksym_resolution_find(resolution, core->object);
-	if (resolution->frame.total != 1 || address == evidence->bias_seen_at ||
-	    (address - resolution->answers->address) % SMALLEST_PAGE ||
-	    !ksym_answer_place(resolution->answers, &place))
+	if (printed->function.size)
+		named = (struct ksym_log_frame){ .name = printed->function };
+	if (!named.name.size || printed->address == evidence->bias_seen_at)
 		return;
-	if (evidence->bias_seen_at && address - place.offset == evidence->bias)
-		ksym_kaslr_from_bias(&evidence->kaslr, core->table, evidence->bias);
-	evidence->bias = address - place.offset;
-	evidence->bias_seen_at = address;
+	ksym_resolution_start(&resolution, evidence->kernel, &named);
+	ksym_resolution_find(&resolution, core->object);
+	if (resolution.frame.total != 1 || answer->object != core->object ||
+	    !ksym_answer_place(answer, &place))
+		return;
+
+	/* KASLR moves whole pages, so in a small function the low bits give a missing offset. */
+	const uint64_t offset = (printed->address - answer->address) % KSYM_SMALLEST_PAGE;
+	const uint64_t bias = printed->address - offset - place.offset;
+
+	if (printed->function.size ? answer->size >= KSYM_SMALLEST_PAGE || offset > answer->size :
+				     offset != 0)
+		return;
+	if (evidence->bias_seen_at && bias == evidence->bias)
+		ksym_kaslr_from_bias(&evidence->kaslr, core->table, bias);
+	evidence->bias = bias;
+	evidence->bias_seen_at = printed->address;
 }
 
 static void compare_size(struct ksym_evidence *evidence, struct ksym_build *build,
@@ -185,14 +197,14 @@ static void add_frame(struct ksym_evidence *evidence, struct ksym_resolution *re
 	const struct ksym_query *query = &resolution->query;
 	struct ksym_build *builds[1 + GUESS_LIMIT];
 
-	if (!query->size || resolution->printed->cut)
+	if (resolution->printed->cut)
 		return;
-	for (size_t i = list_builds(evidence, resolution, builds); i--;)
+	for (size_t i = query->size ? list_builds(evidence, resolution, builds) : 0; i--;)
 		if (builds[i]->table && is_new(evidence, builds[i], query->name, query->size))
 			compare_size(evidence, builds[i], resolution);
 	if (query->address && !*query->module && !ksym_kaslr_anchor(&evidence->kaslr) &&
 	    !evidence->kaslr.has_offset)
-		learn_kaslr(evidence, resolution);
+		learn_kaslr(evidence, resolution->printed);
 }
 
 static void add_code(struct ksym_evidence *evidence, struct ksym_resolution *resolution,
@@ -228,20 +240,20 @@ static void add_code(struct ksym_evidence *evidence, struct ksym_resolution *res
 void ksym_evidence_add(struct ksym_evidence *evidence, const struct ksym_log_line *lines,
 		       size_t count)
 {
-	struct ksym_resolution latest;
-	bool may_be_in_file = false;
+	struct ksym_resolution resolution;
 
 	for (const struct ksym_log_line *line = lines; line < lines + count; line++) {
 		for (size_t i = 0; i < line->frame_count; i++) {
-			may_be_in_file =
-				ksym_resolution_start(&latest, evidence->kernel, &line->frames[i]);
-			if (may_be_in_file)
-				add_frame(evidence, &latest);
-			evidence->has_raw_frames |= latest.frame.is_raw;
-			evidence->has_named_frames |= !latest.frame.is_raw;
+			if (ksym_resolution_start(&resolution, evidence->kernel, &line->frames[i]))
+				add_frame(evidence, &resolution);
+			evidence->has_raw_frames |= resolution.frame.is_raw;
+			evidence->has_named_frames |= !resolution.frame.is_raw;
 		}
-		if (line->code && line->code->follows_pc && may_be_in_file)
-			add_code(evidence, &latest, line->code);
+		evidence->has_raw_frames |= line->word_count > 0;
+		if (line->code && line->code->pc_line >= lines->place &&
+		    ksym_resolution_start(&resolution, evidence->kernel,
+					  lines[line->code->pc_line - lines->place].frames))
+			add_code(evidence, &resolution, line->code);
 	}
 }
 

@@ -96,3 +96,18 @@ enum ksym_live_code ksym_live_code_compare(struct ksym_kernel *kernel, const str
 		return KSYM_CODE_UNKNOWN;
 	return compare(&code, pc->offset, line);
 }
+
+bool ksym_follows_no_call(struct ksym_kernel *kernel, const struct ksym_answer *place)
+{
+	KSYM_CLEANUP(ksym_code_release) struct ksym_code code = { 0 };
+	KSYM_CLEANUP(ksym_disasm_freep) struct ksym_disasm *disasm = NULL;
+	struct ksym_instruction last = { 0 };
+
+	if (ksym_code_read(kernel, place, true, &code, KSYM_IGNORE) ||
+	    place->offset >= code.bytes.size ||
+	    ksym_disasm_open(code.arch, code.thumb, &disasm, KSYM_IGNORE))
+		return false;
+	for (uint64_t at = 0; at < place->offset; at += last.size)
+		ksym_disasm_decode(disasm, ksym_bytes_from(code.bytes, at), at, &last);
+	return last.reference != KSYM_CALLS;
+}

@@ -5,21 +5,29 @@
 #define DUMP_WORDS 8
 
 #define WRAPPED_LIMIT 512
-#define I386_KERNEL_START 0xc0000000
+
+/* "f+1" and a blank */
+#define SHORTEST_FRAME 4
 
 /* Makes the line own its bytes. If it is `whole` it gets a text, which may follow those. */
-static bool copy_line(struct ksym_log_line *line, struct ksym_bytes bytes, bool whole)
+static bool copy_line(struct ksym_log_line *line, bool whole)
 {
+	struct ksym_bytes bytes = line->bytes;
 	const bool is_plain = !memchr(bytes.data, '\033', bytes.size) &&
-			      !ksym_find_text(bytes, KSYM_NO_BREAK_SPACE).data;
-	uint8_t *copy = malloc(line->memory = bytes.size * (is_plain ? 1 : 2) + 1);
+			      !ksym_find_text(bytes, KSYM_NO_BREAK_SPACE).data &&
+			      !ksym_find_text(bytes, "#01").data;
+	uint8_t *copy =
+		malloc(line->memory = line->record.size + bytes.size * (is_plain ? 1 : 2) + 1);
 
 	if (!copy)
 		return false;
 	line->bytes = (struct ksym_bytes){ memcpy(copy, bytes.data, bytes.size), bytes.size };
 	line->text = (struct ksym_bytes){ copy, whole ? bytes.size : 0 };
+	copy += bytes.size;
+	if (line->record.size)
+		line->record.data = memcpy(copy, line->record.data, line->record.size);
 	if (whole && !is_plain) {
-		copy += bytes.size;
+		copy += line->record.size;
 		line->text = (struct ksym_bytes){ copy, 0 };
 		while (ksym_take_plain(&bytes, &copy[line->text.size]))
 			line->text.size++;
@@ -37,17 +45,35 @@ static void *keep(struct ksym_log_line *line, const void *data, size_t size)
 	return copy ? memcpy(copy, data, size) : NULL;
 }
 
-/* How many of the line's bytes hold so many of its text. */
-static size_t bytes_for(const struct ksym_log_line *line, size_t count)
-{
-	struct ksym_bytes rest = line->bytes;
-	uint8_t c;
+/* A place in a line's text, and the same place in its bytes. It only moves forward. */
+struct position {
+	size_t in_text, in_bytes;
+};
 
+/* How many of the line's bytes hold so many of its text. */
+static size_t bytes_for(const struct ksym_log_line *line, struct position *at, size_t count)
+{
 	if (line->text.data == line->bytes.data)
 		return count;
-	while (count-- && ksym_take_plain(&rest, &c))
-		continue;
-	return line->bytes.size - rest.size;
+
+	struct ksym_bytes rest = ksym_bytes_from(line->bytes, at->in_bytes);
+
+	for (uint8_t c; at->in_text < count && ksym_take_plain(&rest, &c);)
+		at->in_text++;
+	return at->in_bytes = line->bytes.size - rest.size;
+}
+
+/* Those that were found in the text, as the line's own. NULL if there are none. */
+static struct ksym_log_frame *keep_frames(struct ksym_log_line *line, struct ksym_log_frame *frames,
+					  size_t count)
+{
+	struct position at = { 0 };
+
+	for (struct ksym_log_frame *frame = frames; frame < frames + count; frame++) {
+		frame->start = bytes_for(line, &at, frame->start + 1) - 1;
+		frame->end = bytes_for(line, &at, frame->end);
+	}
+	return count ? keep(line, frames, count * sizeof(*frames)) : NULL;
 }
 
 /* The line that mail would have wrapped into `previous` and `text`. */
@@ -82,134 +108,86 @@ static bool find_boot(struct ksym_log *log, struct ksym_log_line *line,
 }
 
 /* Mail may have left the label of a PC on the line before. s390 and ftrace put theirs there. */
-static void recover_role(struct ksym_log *log, const struct ksym_log_line *previous,
+static void recover_role(struct ksym_log_task *task, const struct ksym_log_line *previous,
 			 struct ksym_bytes text, struct ksym_log_frame *frame)
 {
-	struct ksym_log_frame found[KSYM_FRAMES_PER_LINE];
+	struct ksym_log_frame found;
 	uint8_t buffer[WRAPPED_LIMIT];
 
-	log->next_is_pc = ksym_find_text(previous->text, "Last Breaking-Event-Address:").data ||
-			  ksym_find_text(previous->text, "ftrace failed").data ||
-			  ksym_find_text(previous->text, "ftrace faulted").data;
-	if (ksym_log_frames_find(unwrap(previous, text, buffer), found) &&
-	    (found->role == KSYM_PC || found->role == KSYM_WARNING_SITE))
-		frame->role = found->role;
+	task->next_is_pc |= ksym_find_text(previous->text, "Last Breaking-Event-Address:").data ||
+			    ksym_find_text(previous->text, "ftrace failed").data ||
+			    ksym_find_text(previous->text, "ftrace faulted").data;
+	if (ksym_log_frames_find(unwrap(previous, text, buffer), &found, 1) &&
+	    (found.role == KSYM_PC || found.role == KSYM_WARNING_SITE))
+		frame->role = found.role;
 }
 
-/* Finds the frames of a trace that are exact PCs, and do not say so. */
-static void refine_role(struct ksym_log *log, struct ksym_log_frame *frame)
+/* A field of journalctl -o json-pretty, which stays JSON as long as it stays one line. */
+static bool is_json_field(struct ksym_bytes text)
 {
-	const struct ksym_bytes name = frame->name;
-	const uint64_t hash =
-		ksym_hash_word(ksym_hash_bytes(name), name.size ? frame->offset : frame->address);
-
-	if (frame->role == KSYM_PC) {
-		log->pc = hash;
-		log->pc_leads_trace = true;
-		log->next_is_pc = false;
-	} else if (frame->role == KSYM_UNRELIABLE && hash == log->pc) {
-		frame->role = KSYM_PC;
-	} else if (frame->role == KSYM_IN_TRACE) {
-		const bool starts_tracer_stack = name.size && !frame->size && !log->in_tracer_stack;
-
-		if (log->next_is_pc || starts_tracer_stack ||
-		    (log->pc_leads_trace && hash == log->pc))
-			frame->role = KSYM_PC;
-		log->pc_leads_trace = false;
-		log->next_is_pc = ksym_arch_is_interrupt_entry(log->boot->arch, name);
-	}
-}
-
-/* An x86 trace ends with the registers of the program that entered the kernel. */
-static bool is_user_pc(struct ksym_log *log, struct ksym_bytes text,
-		       const struct ksym_log_frame *pc)
-{
-	log->in_32_bit_mode = ksym_find_text(text, " 0023:").data;
-	log->in_user_mode =
-		log->in_32_bit_mode || ksym_find_text(text, " 0033:").data ||
-		ksym_find_text(text, " e033:0x").data ||
-		(ksym_find_text(text, "EIP: 0x").data && pc->address < I386_KERNEL_START);
-	return log->in_user_mode;
-}
-
-/* The kernel gives every frame a size, so in its traces one that ends at the offset was cut. */
-static bool is_cut_in_offset(struct ksym_log *log, struct ksym_bytes text,
-			     const struct ksym_log_frame *frame)
-{
-	if (frame && frame->name.size && !frame->size)
-		return log->in_kernel_trace && frame->name.data[frame->name.size + 1] == '0' &&
-		       ksym_is_hex(text.data[frame->end - 1]);
-	if (frame || ksym_cut(&text, "Call Trace:") || ksym_cut(&text, "Call trace:"))
-		log->in_kernel_trace = true;
-	else if (ksym_cut(&text, "</TASK>") || ksym_cut(&text, "]---") || ksym_cut(&text, "@["))
-		log->in_kernel_trace = false;
-	return false;
+	return ksym_skip(&text, "\t\"");
 }
 
 static bool find_frames(struct ksym_log *log, struct ksym_log_line *line,
 			const struct ksym_log_line *previous)
 {
-	struct ksym_log_frame frames[KSYM_FRAMES_PER_LINE];
-	struct ksym_bytes text = line->text;
-	size_t count = ksym_log_frames_find(text, frames);
+	const struct ksym_bytes text = line->text;
+	struct ksym_log_frame *frames = log->found.items;
+	size_t count = ksym_log_frames_find(text, frames, log->found.capacity) ?:
+			       ksym_log_tool_frame_find(text, frames);
 
 	if (count && previous && !previous->frames)
-		recover_role(log, previous, text, frames);
+		recover_role(log->task, previous, text, frames);
 
 	/* Mail may have moved a frame's module to a line of its own. */
 	if (!count && previous && previous->frames)
 		ksym_log_frame_read_module(text, &previous->frames[previous->frame_count - 1]);
-	if (count == 1 && frames->role == KSYM_PC && is_user_pc(log, text, frames))
-		count = 0;
-	if (is_cut_in_offset(log, text, count ? frames : NULL))
-		count = 0;
-	log->pcs_in_a_row = count == 1 && frames->role == KSYM_PC ? log->pcs_in_a_row + 1 : 0;
-	for (struct ksym_log_frame *frame = frames; frame < frames + count; frame++) {
-		refine_role(log, frame);
-		frame->start = bytes_for(line, frame->start + 1) - 1;
-		frame->end = bytes_for(line, frame->end);
-	}
-	log->in_tracer_stack = count;
-	log->next_is_pc &= count > 0;
-	line->frames = count ? keep(line, frames, count * sizeof(*frames)) : NULL;
-	line->frame_count = count;
+	count = line->frame_count = ksym_log_task_add(log, line, frames, count);
+	line->is_one_line =
+		count > 1 || (count && (frames->printer >= KSYM_BY_SAMPLER || is_json_field(text) ||
+					ksym_log_frame_is_in_event(text, frames)));
+	line->frames = keep_frames(line, frames, count);
 	return !count || line->frames;
 }
 
-static bool is_not_blank(uint8_t c)
+static bool find_words(struct ksym_log *log, struct ksym_log_line *line)
 {
-	return !ksym_is_blank(c);
+	line->boot->is_kernel_log |= line->time || ksym_find_text(line->text, " kernel: ").data;
+	line->word_count = ksym_log_words_find(line->text, log->found.items, log->found.capacity);
+	line->words = keep_frames(line, log->found.items, line->word_count);
+	return !line->word_count || line->words;
 }
 
-/* Adds the line's code to the log's, and returns what precedes it; no data if it has none. */
+/* Adds the line's code to the task's, and returns what precedes it; no data if it has none. */
 static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 {
+	struct ksym_log_task *task = log->task;
 	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");
 
-	if (code.data) {
+	if (code.data && !task->repeats_first_oops && !is_json_field(text)) {
 		prefix.size -= code.size + strlen("Code: ");
-	} else if (log->dump_lines) {
-		log->dump_lines--;
+	} else if (task->dump_lines) {
+		task->dump_lines--;
 		for (int i = 0; i < DUMP_WORDS; i++) {
 			ksym_cut_run(&prefix, ksym_is_blank);
-			ksym_cut_run(&prefix, is_not_blank);
+			ksym_cut_run(&prefix, ksym_is_not_blank);
 		}
 		code = ksym_bytes_from(text, prefix.size);
 	} else {
 		if (ksym_cut(&prefix, "Instruction dump:"))
-			log->dump_lines = DUMP_LINES;
-		log->code.count = 0;
-		return code;
+			task->dump_lines = DUMP_LINES;
+		task->code.count = 0;
+		return (struct ksym_bytes){ 0 };
 	}
 
 	/* Where the reports of two CPUs are mixed, it may be the code of either PC. */
-	log->code = (struct ksym_code_line){
-		.follows_pc = log->pcs_in_a_row == 1,
-		.is_user = log->in_user_mode,
-		.arch = log->in_32_bit_mode ? ksym_x86.names[0].arch : log->boot->arch,
+	task->code = (struct ksym_code_line){
+		.pc_line = task->pcs_in_a_row == 1 ? task->latest : 0,
+		.is_user = task->in_user_mode,
+		.arch = task->in_32_bit_mode ? ksym_x86.names[0].arch : log->boot->arch,
 	};
-	log->in_user_mode = log->in_32_bit_mode = false;
-	log->code.is_cut = !ksym_code_line_add(&log->code, code);
+	task->in_user_mode = task->in_32_bit_mode = false;
+	task->code.is_cut = !ksym_code_line_add(&task->code, code);
 	return prefix;
 }
 
@@ -217,9 +195,11 @@ static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 static bool find_code(struct ksym_log *log, struct ksym_log_line *line,
 		      struct ksym_log_line *previous)
 {
+	struct ksym_log_task *task = log->task;
 	const struct ksym_bytes text = line->text, rest = ksym_text_unquote(text);
-	const bool goes_on = previous && log->code.count && !log->code.is_cut && !log->dump_lines &&
-			     rest.size && ksym_code_line_add(&log->code, rest);
+	const bool goes_on = previous && task->code.count && !task->code.is_cut &&
+			     !task->dump_lines && rest.size &&
+			     ksym_code_line_add(&task->code, rest);
 	const struct ksym_bytes prefix =
 		goes_on ? ksym_bytes_slice(text, 0, text.size - rest.size) : read_code(log, text);
 
@@ -231,10 +211,10 @@ static bool find_code(struct ksym_log *log, struct ksym_log_line *line,
 
 	/* With no mark, only powerpc's fixed width shows where instructions start. */
 	if (!prefix.data ||
-	    !(log->code.mark || (log->code.word_size == 4 && log->code.count >= DUMP_WORDS)))
+	    !(task->code.mark || (task->code.word_size == 4 && task->code.count >= DUMP_WORDS)))
 		return true;
-	log->code.prefix_size = bytes_for(line, prefix.size + 1) - 1;
-	line->code = keep(line, &log->code, sizeof(log->code));
+	task->code.prefix_size = bytes_for(line, &(struct position){ 0 }, prefix.size + 1) - 1;
+	line->code = keep(line, &task->code, sizeof(task->code));
 	return line->code;
 }
 
@@ -242,30 +222,50 @@ static void release_line(const struct ksym_log_line *line)
 {
 	free((void *)line->bytes.data);
 	free(line->frames);
+	free(line->words);
 	free(line->code);
 }
 
-bool ksym_log_add(struct ksym_log *log, struct ksym_bytes bytes, size_t number, bool goes_on)
+static bool read_text(struct ksym_log *log, struct ksym_log_line *line)
 {
-	struct ksym_log_line line = { .number = number };
+	const struct ksym_log_task *task = ksym_log_find_task(log, ksym_log_caller(line->text));
+	struct ksym_log_line *previous = ksym_log_held_line(log, task->latest);
+	const struct ksym_log_boot *boot = log->boot;
 
-	if (!ksym_reserve(&log->lines, 1) ||
-	    !copy_line(&line, bytes, !log->in_mid_line && !goes_on))
+	if (!ksym_reserve(&log->found, line->text.size / SHORTEST_FRAME + 2) ||
+	    !find_boot(log, line, previous))
 		return false;
 
-	struct ksym_log_line *previous =
-		log->lines.count ? &log->lines.items[log->lines.count - 1] : NULL;
+	/* Unless this is a header that took its headline along, no task lives on. */
+	if (boot != line->boot && !(previous && previous->boot == line->boot)) {
+		log->tasks[0] = (struct ksym_log_task){ .caller = task->caller };
+		log->task = log->tasks;
+		log->task_count = 1;
+		previous = NULL;
+	}
+	if ((line->text.size && !find_code(log, line, previous)) ||
+	    !find_frames(log, line, previous) || (log->finds_words && !find_words(log, line)))
+		return false;
+	log->task->latest = line->place;
+	return true;
+}
 
-	if (!find_boot(log, &line, previous) ||
-	    (line.text.size && !find_code(log, &line, previous)) ||
-	    !find_frames(log, &line, previous)) {
-		release_line(&line);
+bool ksym_log_add(struct ksym_log *log, struct ksym_log_line *line, bool is_text)
+{
+	const struct ksym_log_line *last = ksym_log_held_line(log, log->added);
+	const struct ksym_log_boot *last_boot = last ? last->boot : NULL;
+
+	line->place = log->added + 1;
+	if (!ksym_reserve(&log->lines, 1) || !copy_line(line, is_text))
+		return false;
+	if (!(is_text ? read_text(log, line) : find_boot(log, line, NULL))) {
+		release_line(line);
 		return false;
 	}
-	log->in_mid_line = goes_on;
-	line.memory += previous && previous->boot == line.boot ? 0 : sizeof(*line.boot);
-	log->memory += line.memory;
-	log->lines.items[log->lines.count++] = line;
+	line->memory += last_boot == line->boot ? 0 : sizeof(*line->boot);
+	log->memory += line->memory;
+	log->lines.items[log->lines.count++] = *line;
+	log->added++;
 	return true;
 }
 
@@ -291,5 +291,6 @@ void ksym_log_release(struct ksym_log *log)
 {
 	ksym_log_drop(log, log->lines.count);
 	free(log->lines.items);
+	free(log->found.items);
 	free(log->boot);
 }

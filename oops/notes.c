@@ -95,14 +95,32 @@ void ksym_notes_review(struct ksym_notes *notes, const struct ksym_evidence *evi
 		note_miss(notes, evidence, &resolution->query, reason);
 }
 
+void ksym_notes_review_word(struct ksym_notes *notes, const struct ksym_resolution *resolution)
+{
+	const struct ksym_answer *answer = resolution->answers;
+	struct ksym_object *core = ksym_kernel_core(resolution->kernel);
+
+	notes->doubt = notes->doubt ?: answer->symbol ? ksym_answer_doubt(answer) : NULL;
+	notes->lacks_offset |= answer->reason == KSYM_NO_OFFSET;
+	if (*notes->miss || answer->symbol || answer->reason == KSYM_NOT_KERNEL ||
+	    !(answer->reason == KSYM_HIDDEN || ksym_object_symbols(core)->failure))
+		return;
+
+	KSYM_FREED char *advice = ksym_advise(resolution->kernel, core, answer->reason);
+
+	append(notes->miss, "addresses are not named: %s",
+	       advice ?: ksym_reason_text(answer->reason));
+}
+
 static void add_clause(char *note, const char *text)
 {
 	append(note, "%s%s", *note && *text ? "; also, " : "", text);
 }
 
 /* In the order in which they matter. */
-void ksym_notes_summary(const struct ksym_notes *notes, char *note)
+void ksym_notes_summary(const struct ksym_notes *notes, const char *of_input, char *note)
 {
+	add_clause(note, of_input);
 	add_clause(note, notes->kernel_lines);
 	if (notes->lacks_offset)
 		add_clause(note,
@@ -118,5 +136,7 @@ void ksym_notes_summary(const struct ksym_notes *notes, char *note)
 		append(note, "%s", notes->more_modules ? " and others" : "");
 	}
 	add_clause(note, notes->miss);
+	if (notes->doubt)
+		add_clause(note, ksym_sprintf("some names are unverified: %s", notes->doubt));
 	add_clause(note, notes->disassembly);
 }

@@ -123,3 +123,19 @@ struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text)
 	prefix.message = text;
 	return prefix;
 }
+
+uint64_t ksym_log_caller(struct ksym_bytes text)
+{
+	const struct ksym_bytes head = { text.data, ksym_min(text.size, PREFIX_REACH) };
+	bool may_have_one =
+		head.size && ksym_is_digit(head.data[0]) && ksym_find_text(head, ",caller=").data;
+
+	for (struct ksym_bytes rest = head;
+	     !may_have_one && (rest = ksym_find_text(rest, "]")).data;) {
+		struct ksym_bytes before = { head.data, head.size - rest.size - 1 };
+
+		may_have_one = ksym_cut_run(&before, ksym_is_digit).size &&
+			       (ksym_cut(&before, "T") || ksym_cut(&before, "C"));
+	}
+	return may_have_one ? ksym_log_prefix_read(text).caller : 0;
+}

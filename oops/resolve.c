@@ -16,9 +16,13 @@ static bool matches(const char *pattern, const char *name)
 	return pattern && fnmatch(pattern, name, FNM_EXTMATCH) == 0;
 }
 
-static bool is_return_address(struct ksym_kernel *kernel, enum ksym_frame_role role,
+static bool is_return_address(struct ksym_kernel *kernel, const struct ksym_log_frame *printed,
 			      const struct ksym_query *query)
 {
+	const enum ksym_frame_role role = printed->role;
+
+	if (printed->is_past)
+		return true;
 	if (role == KSYM_WARNING_SITE)
 		return ksym_arch_info(ksym_kernel_arch(kernel))->warns_by_call;
 	if (role == KSYM_PC || query->offset || !*query->name)
@@ -62,7 +66,7 @@ bool ksym_resolution_start(struct ksym_resolution *resolution, struct ksym_kerne
 		.start = printed->start,
 		.end = printed->end,
 		.role = printed->role,
-		.flags = is_return_address(kernel, printed->role, query) ? KSYM_RETURN_ADDRESS : 0,
+		.flags = is_return_address(kernel, printed, query) ? KSYM_RETURN_ADDRESS : 0,
 		.is_raw = !*query->name,
 		.was_decoded = printed->is_decoded,
 		.answers = resolution->answers,
@@ -105,6 +109,12 @@ static bool add_if_it_fits(void *context, const struct ksym_answer *start)
 	struct ksym_answer answer = ksym_answer_moved(start, query->offset);
 	const bool is_there = !(answer.flags & KSYM_LINK_TIME) && answer.address == query->address;
 
+	/* With no size to compare, only the bits of the address that KASLR keeps show the build. */
+	if (!query->size && query->address && !answer.module &&
+	    (query->address - answer.address) % KSYM_SMALLEST_PAGE) {
+		resolution->is_elsewhere = true;
+		return true;
+	}
 	if (answer.flags & KSYM_LOOSE_SIZE)
 		answer.size = size;
 	if (is_there)
@@ -120,6 +130,7 @@ static enum ksym_reason find_name(struct ksym_resolution *resolution, struct ksy
 	const struct ksym_query *query = &resolution->query;
 
 	resolution->other_size = resolution->namesakes = 0;
+	resolution->is_elsewhere = false;
 	resolution->frame.total = resolution->frame.answer_count = 0;
 
 	/* bpftrace prints neither sizes nor modules. */
@@ -129,9 +140,41 @@ static enum ksym_reason find_name(struct ksym_resolution *resolution, struct ksy
 		ksym_find(resolution->kernel, query->name, 0, add_if_it_fits, resolution);
 	if (resolution->frame.total)
 		return KSYM_RESOLVED;
+	if (resolution->is_elsewhere)
+		return KSYM_MISMATCH;
 	if (resolution->namesakes)
 		return resolution->other_size ? KSYM_OTHER_SIZE : KSYM_PAST_END;
 	return ksym_object_symbols(object)->failure ?: KSYM_NO_SUCH_NAME;
+}
+
+/* A call that ends a function has the name of the next. */
+static bool count_if_it_holds(void *context, const struct ksym_answer *start)
+{
+	struct ksym_resolution *resolution = context;
+	const struct ksym_answer *answer = resolution->answers;
+
+	resolution->namesakes +=
+		start->symbol && (start->address == answer->address ||
+				  start->address == answer->address - answer->offset);
+	return !resolution->namesakes;
+}
+
+/* Whether the answer is in the module and the function, or an alias, that came with the address. */
+static bool is_as_labelled(struct ksym_resolution *resolution)
+{
+	const struct ksym_answer *answer = resolution->answers;
+	const struct ksym_log_frame *printed = resolution->printed;
+	char function[KSYM_NAME_LIMIT];
+
+	if (printed->module.size && ksym_object_kind(answer->object) == KSYM_CORE)
+		return false;
+	if (!printed->function.size)
+		return !printed->module.size || printed->printer != KSYM_BY_KERNEL ||
+		       strcmp(answer->module ?: "", resolution->query.module) == 0;
+	copy_text(function, printed->function);
+	resolution->namesakes = 0;
+	ksym_object_find(answer->object, function, 0, count_if_it_holds, resolution);
+	return resolution->namesakes;
 }
 
 static enum ksym_reason find_address(struct ksym_resolution *resolution)
@@ -143,6 +186,8 @@ static enum ksym_reason find_address(struct ksym_resolution *resolution)
 		return answer->reason;
 	if (answer->flags & (KSYM_LINK_TIME | KSYM_IS_ABSOLUTE))
 		return answer->flags & KSYM_LINK_TIME ? KSYM_NO_OFFSET : KSYM_NOT_KERNEL;
+	if (!is_as_labelled(resolution))
+		return KSYM_MISMATCH;
 	resolution->frame.total = resolution->frame.answer_count = 1;
 	return KSYM_RESOLVED;
 }
@@ -202,6 +247,12 @@ void ksym_resolution_finish(struct ksym_resolution *resolution)
 	struct ksym_kernel *kernel = resolution->kernel;
 	struct ksym_decoded_frame *frame = &resolution->frame;
 
+	/* A task's stack starts with a return address. */
+	if (frame->role == KSYM_PC && resolution->printed->starts_stack &&
+	    !(frame->total == 1 && ksym_follows_no_call(kernel, frame->answers))) {
+		frame->role = KSYM_IN_TRACE;
+		frame->flags = KSYM_RETURN_ADDRESS;
+	}
 	if (frame->flags && !frame->is_raw && !resolution->query.offset)
 		credit_caller(resolution);
 	frame->position_reason =

@@ -142,8 +142,10 @@ static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame
 	/* Most architectures show a PC twice: among the registers, and in the trace. */
 	const struct ksym_report_frame *last =
 		stack->count ? &stack->items[stack->count - 1] : NULL;
+	const bool is_after_pc = stack == &report->frames && stack->count == 1 && report->has_pc;
 
-	if (last && !(last->flags & KSYM_RETURN_ADDRESS) && ksym_is_same_place(last, &frame))
+	if (last && (is_after_pc || !(last->flags & KSYM_RETURN_ADDRESS)) &&
+	    ksym_is_same_place(last, &frame))
 		ksym_close(frame.kernel);
 	else
 		ksym_stack_insert(report, stack, stack->count, frame);

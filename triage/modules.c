@@ -1,5 +1,4 @@
 /* A report's taints, and the modules that it involves. */
-#include "arch/areas.h"
 #include "triage/private.h"
 
 #define LAST_UNLOADED "[last unloaded: "
@@ -128,21 +127,6 @@ bool ksym_modules_read(struct ksym_report *report, struct ksym_bytes text)
 	return !text.size;
 }
 
-/* Where an architecture has no area for them, modules are among other allocated memory. */
-static bool may_be_in_module(struct ksym_arch arch, uint64_t address, bool is_code)
-{
-	const struct ksym_arch_info *info = ksym_arch_info(arch);
-	const struct ksym_address_space space = { arch, .release = "", .command_line = "" };
-	const enum ksym_pointer_kind kind =
-		info->find_area ? info->find_area(&space, address).kind : KSYM_POINTER_UNKNOWN;
-
-	if (kind == KSYM_POINTER_MODULE_AREA)
-		return true;
-	return is_code && arch.machine && !info->lowest_code &&
-	       !ksym_arch_is_user_address(arch, 0, address) &&
-	       (kind == KSYM_POINTER_VMALLOC || kind == KSYM_POINTER_DYNAMIC || !info->find_area);
-}
-
 /* The kernel names every address of a module that is loaded, if it names any. */
 static bool uses_unloaded_module(const struct ksym_report *report)
 {
@@ -152,10 +136,10 @@ static bool uses_unloaded_module(const struct ksym_report *report)
 	if (pc && pc->is_raw && report->is_oops &&
 	    (fault->access == KSYM_ACCESS_EXECUTE ||
 	     ksym_first(frame, &report->frames, !frame->is_raw)) &&
-	    may_be_in_module(report->arch, pc->address.value, true))
+	    ksym_arch_may_be_in_module(report->arch, pc->address.value, true))
 		return true;
 	return fault->is_unmapped && fault->address.is_known &&
-	       may_be_in_module(report->arch, fault->address.value, false);
+	       ksym_arch_may_be_in_module(report->arch, fault->address.value, false);
 }
 
 static void mark_frame(struct ksym_report *report, const struct ksym_report_frame *frame,

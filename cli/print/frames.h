@@ -47,5 +47,15 @@ bool json_frame(const struct ksym_frame *frame, const struct ksym_answer *answer
 void json_frames(const struct frames *frames, struct ksym_kernel *sources);
 
 /* log.c: a log's own bytes and what `ksym decode` adds to them, or an object for each frame. */
-void print_log_line(const struct ksym_decoded_line *line, bool shows_source);
+struct log_view {
+	bool shows_source, of_addresses;
+
+	/* The new message of a journal's record, so far. These start zeroed. */
+	FILE *message;
+	char *text;
+	size_t size, size_before;
+};
+
+/* False if memory ran out. */
+bool print_log_line(struct log_view *view, const struct ksym_decoded_line *line);
 void json_log_line(const struct ksym_decoded_line *line, bool shows_source);

@@ -39,6 +39,10 @@ class Forms(Decoding):
             "kernel BUG at {f} [verbose debug info unavailable]", "CFI failure at {f} (no target information)",
             "UBSAN: shift out of bounds at {f}", "watchdog: CPU 1 self-detected hard LOCKUP @ {f}",
             "Bad FPU state detected at {f}, reinitializing FPU registers.", "ftrace failed to modify \n[<{a}>] {f}",
+            "Missing ENDBR: {f}", "kvm [1]: nVHE hyp panic at: [<{a}>] {f}!", "   VPE0.EPC : 8012345c {f}",
+            "Jump label code mismatch at {f} [{a}]", "MCE: CPU0: NIP: [{a}] {f}", "rcu: #011RIP:#0110010:{f}",
+            "jump_label: Fatal kernel bug, unexpected op at {f} [{a}]", "UV:    3   1234 cat      {f}",
+            "  cat-7  [001] ..... 36.751576: probe: ({f}) size=3",
             "kvm generated an invalid instruction at {f}!"))
 
     def test_return_addresses(self):
@@ -56,7 +60,8 @@ class Forms(Decoding):
                            (" panic from 0x{a}", 2), ("efi: read from 0x{a}",),
                            ("[c00000000d5a7a60] [{a}] 0x{a}", 2), ("RSI: {a} RDI: {a}",), ("[mem 0x{a}-0x{a}]",),
                            ("Code: Unable to access opcode bytes at 0x{a}.",), ("RIP: 0033:0x47b7a0",),
-                           ("RIP: e033:0x47b7a0",)],
+                           ("RIP: e033:0x47b7a0",), (" => 0x{a}", 2), ("epc: {a} ra : {a} sp : ffffffe000123450", 4, 2),
+                           ("PANIC: early exception 0x0e IP 10:{a} error 0 cr2 0x20", 4)],
                           after=OFFSET_LINE)
 
     def test_the_pc_at_the_head_of_a_trace_stays_exact(self):
@@ -209,8 +214,7 @@ class Output(Decoding):
 
     def test_bad_input_is_explained(self):
         self.refuses("decode", "/no/log", saying="/no/log: No such file")
-        self.refuses("decode", self.tmp, saying="Is a directory")
-        self.refuses("decode", "one", "two", saying="one log")
+        self.refuses("decode", self.tmp, saying="no pstore records")
         self.assertIn("has no stack frames", self.decode("hello\n").stderr)
         self.assertIn("UTF-16", self.decode(f" {self.frame}\n".encode("utf-16")).stderr.decode())
         done = self.ksym("decode", "-k", "/no/vmlinux", stdin=f" {self.frame}\n", status=2)

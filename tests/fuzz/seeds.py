@@ -112,6 +112,12 @@ def log():
         yield b"".join([line for line in lines if re.search(rb"Code:|RIP|pc :|CPU:|Linux version", line)][-12:])
     yield ("CPU: 0 PID: 1 Comm: sh Not tainted 6.12.0-test #1\n second+0x4/0x80\n demo_read+0x4/0xf80 [demo]\n"
            " [<ffffffff83401184>] third+0x4/0xe80\nKernel Offset: 0x2400000 from 0xffffffff81000000\n")
+    yield '{"MESSAGE":" second+0x4/0x80\\nCode: <90>","_BOOT_ID":"1","_TRANSPORT":"kernel"}\n{"MESSAGE":[32,200]}\n'
+    yield ("Content-Type: text/plain; format=flowed; delsp=yes\nContent-Transfer-Encoding: quoted-printable\n\n"
+           "> second+0x4=\n/0x80=20\n> [demo]\n--a\nContent-Transfer-Encoding: base64\n\nIGYrMHgxLzB4Mgo=\n")
+    yield ("Panic#1 Part2\n<4>[ 1.5][ T1] Oops: 0004 ilc:2 [#2]\n [exception RIP: second+4]\n RIP: ffffffff83401104\n"
+           " #0 [ffff] third at ffffffff83401184 [demo]\n"
+           "\tffffffff83401184 third+0x4 ([kernel.kallsyms])\n@[-2092953212]\n")
 
 
 def complaint():
