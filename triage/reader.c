@@ -69,7 +69,7 @@ static struct draft *add_draft(struct ksym_report_reader *reader, uint64_t calle
 		return NULL;
 	}
 	ksym_each(draft, &reader->drafts)
-		if (draft->latest.line < oldest->latest.line)
+		if (draft->latest.place < oldest->latest.place)
 			oldest = draft;
 	hand_out(reader, oldest);
 	free(oldest->message);
@@ -85,7 +85,7 @@ static bool is_long_after(struct ksym_occurrence then, struct ksym_occurrence no
 static bool is_recent(const struct draft *draft, struct ksym_occurrence now)
 {
 	const size_t lines_since =
-		draft->caller == SET_ASIDE ? now.line - draft->latest.line : draft->lines_since;
+		draft->caller == SET_ASIDE ? now.place - draft->latest.place : draft->lines_since;
 
 	return lines_since < MOST_OTHER_LINES && !is_long_after(draft->latest, now);
 }
@@ -152,7 +152,7 @@ static bool add_panic(struct ksym_report_reader *reader, struct draft *own,
 	ksym_each(draft, &reader->drafts) {
 		const struct ksym_report *report = draft->report;
 
-		if (report && (!cause || report->first.line > cause->report->first.line) &&
+		if (report && (!cause || report->first.place > cause->report->first.place) &&
 		    ksym_panic_follows_from(message->what, report,
 					    draft == own && is_recent(draft, now)))
 			cause = draft;
@@ -324,7 +324,7 @@ static void add_other_line(struct ksym_report_reader *reader, struct draft *draf
 	if (is_cut) {
 		free(KSYM_TAKE(draft->message));
 		draft->is_over |= draft->has_task || draft->has_trace;
-		draft->latest.line = now.line;
+		draft->latest.place = now.place;
 	}
 	if (!draft->report)
 		return;
@@ -340,8 +340,8 @@ static void add_other_line(struct ksym_report_reader *reader, struct draft *draf
 void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym_log_line *line)
 {
 	const struct ksym_log_prefix prefix = ksym_log_prefix_read(line->text);
-	const struct ksym_occurrence now = { line->number, line->boot->number,
-					     line->time ?: prefix.time };
+	const struct ksym_occurrence now = { line->file, line->number, line->place,
+					     line->boot->number, line->time ?: prefix.time };
 	uint8_t buffer[MESSAGE_SIZE];
 	struct ksym_log_frame frame;
 	struct message message = { line, reader->decoder,

@@ -114,7 +114,9 @@ KSYM_NAMED_VECTOR(ksym_report_modules, struct ksym_report_module);
 
 /* Where in the log. */
 struct ksym_occurrence {
-	size_t line, boot;
+	const char *file; /* NULL if the log is just one; it lasts as long as the decoder */
+	size_t line; /* in that file */
+	size_t place, boot; /* in the whole log */
 	uint64_t time; /* in microseconds since boot; 0 if the log shows none */
 };
 

@@ -81,13 +81,13 @@ static bool is_same_lockup(const struct ksym_report *entry, const struct ksym_re
 /* Reports of several CPUs may end in another order than they began in. The earlier is kept. */
 static bool merge(struct ksym_report **entry, struct ksym_report *repeat)
 {
-	const bool is_earlier = repeat->first.line < (*entry)->first.line;
+	const bool is_earlier = repeat->first.place < (*entry)->first.place;
 	KSYM_CLEANUP(ksym_report_freep) struct ksym_report *other = is_earlier ? *entry : repeat;
 	struct ksym_report *kept = *entry = is_earlier ? repeat : *entry;
 
 	kept->count += other->count;
 	kept->is_first_of_boot |= other->is_first_of_boot;
-	if (other->last.line > kept->last.line)
+	if (other->last.place > kept->last.place)
 		kept->last = other->last;
 	if (other->panic && !kept->panic)
 		kept->panic = ksym_report_keep(kept, ksym_bytes_of(other->panic));
@@ -172,7 +172,7 @@ static int by_line(const void *left, const void *right)
 {
 	const struct ksym_report *const *a = left, *const *b = right;
 
-	return KSYM_ORDER((*a)->first.line, (*b)->first.line);
+	return KSYM_ORDER((*a)->first.place, (*b)->first.place);
 }
 
 static int by_rank(const void *left, const void *right)

@@ -243,6 +243,8 @@ static void print_report(const struct ksym_report *report, size_t number,
 	}
 	print_label("Signature");
 	print_format(stdout, "%s, at line %zu", report->signature, report->first.line);
+	if (report->first.file)
+		print_format(stdout, " of %s", report->first.file);
 	putchar('\n');
 }
 
@@ -258,7 +260,7 @@ static void print_summary(const struct ksym_reports *reports)
 		total += report->count;
 		is_one_boot &= report->first.boot == reports->items[0]->first.boot &&
 			       report->last.boot == report->first.boot;
-		if (report->first.line < reports->items[first]->first.line)
+		if (report->first.place < reports->items[first]->first.place)
 			first = i;
 		if (fatal == SIZE_MAX && (report->panic || report->kind == KSYM_PANIC))
 			fatal = i;

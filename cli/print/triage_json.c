@@ -113,6 +113,10 @@ void json_report(const struct ksym_report *report, const struct triage_view *vie
 	json_string("title", report->title);
 	json_string("signature", report->signature);
 	json_number("count", report->count);
+	if (report->first.file) {
+		json_string("log_file", report->first.file);
+		json_string("last_log_file", report->last.file);
+	}
 	json_number("log_line", report->first.line);
 	json_number("last_log_line", report->last.line);
 	json_seconds("time", report->first.time);

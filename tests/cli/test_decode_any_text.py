@@ -216,7 +216,7 @@ class Wrappings(Text):
         for operands in [folder], sorted(folder.iterdir()):
             self.assertEqual(self.decode("", *operands).stdout, "Oops#1 Part9\n" + self.decoded)
         (report,) = self.json_lines("triage", folder, "--root", self.build.root, status=1)
-        self.assertEqual(report["count"], 1)
+        self.assertEqual((report["count"], report["log_file"][-5:], report["log_line"]), (1, "08001", 2))
         self.file("pstore/dmesg-erst-7.enc.z", b"\xff" * 9)
         done = self.decode("", folder, status=2)
         self.assertIn(self.decoded, done.stdout)
