@@ -36,6 +36,17 @@ static struct ksym_bytes take_positions(struct ksym_bytes *text)
 	return positions;
 }
 
+/* Older versions of the script drop the brackets around a module. */
+static void read_bare_module(struct ksym_bytes rest, struct ksym_log_frame *frame)
+{
+	ksym_skip(&rest, " ");
+
+	const struct ksym_bytes word = ksym_take_run(&rest, ksym_is_word_char);
+
+	if (word.size && word.size < KSYM_MODULE_NAME_SIZE && !rest.size)
+		frame->module = word;
+}
+
 /* decode_stacktrace.sh turns "f+0x1a/0x90" into "f (inner.h:3 (discriminator 1) outer.c:12)". */
 static bool find_frame_without_offset(struct message *message, struct ksym_log_frame *frame)
 {
@@ -48,7 +59,11 @@ static bool find_frame_without_offset(struct message *message, struct ksym_log_f
 
 		if (is_position(ksym_take_run(&inside, is_position_char))) {
 			message->position = take_positions(&rest);
-			return ksym_log_frame_read_around(text, before, rest, frame);
+
+			const bool has_name = ksym_log_frame_read_around(text, before, rest, frame);
+
+			read_bare_module(rest, frame);
+			return has_name;
 		}
 	}
 	return false;

@@ -257,6 +257,13 @@ static void add_lock(struct draft *draft, struct ksym_bytes name)
 						     (int)name.size, name.data));
 }
 
+/* The first CPU or task that a stall lists; with none, the CPU where RCU's own thread starves. */
+static void learn_stalled(struct ksym_report *report, const struct message *message)
+{
+	if (report->kind == KSYM_RCU_STALL && !report->cpu.is_known && !report->pid.is_known)
+		learn_fields(report, message);
+}
+
 /* The lines that count, whoever's state is being shown. False for any other. */
 static bool add_heading(struct draft *draft, const struct message *message)
 {
@@ -268,14 +275,13 @@ static bool add_heading(struct draft *draft, const struct message *message)
 		change_task(draft, message);
 		return true;
 	case LINE_STALLED:
-		if (report->kind == KSYM_RCU_STALL && !report->cpu.is_known &&
-		    !report->pid.is_known)
-			learn_fields(report, message);
+		learn_stalled(report, message);
 		return true;
 	case LINE_BYSTANDER:
 		if (report->kind == KSYM_RCU_STALL || report->kind == KSYM_HUNG_TASK) {
 			report->message = ksym_report_keep(report, message->text);
 			draft->is_foreign = true;
+			learn_stalled(report, message);
 		}
 		return true;
 	case LINE_END:
@@ -284,6 +290,12 @@ static bool add_heading(struct draft *draft, const struct message *message)
 	default:
 		return false;
 	}
+}
+
+/* SLUB shows the last free of the slot, even if that came before the allocation. */
+static bool is_of_earlier_object(const struct draft *draft, const struct message *freed)
+{
+	return draft->allocation_age.is_known && freed->age.value > draft->allocation_age.value;
 }
 
 static void add_part(struct draft *draft, const struct message *message)
@@ -322,9 +334,12 @@ static void add_part(struct draft *draft, const struct message *message)
 		break;
 	case LINE_ALLOCATED:
 		draft->stack = report->allocated.count ? NULL : &report->allocated;
+		learn(&draft->allocation_age, message->age);
 		break;
 	case LINE_FREED:
-		draft->stack = report->freed.count ? NULL : &report->freed;
+		draft->stack = report->freed.count || is_of_earlier_object(draft, message) ?
+				       NULL :
+				       &report->freed;
 		break;
 	case LINE_MODULES:
 		list = ksym_find_text(message->text, ":");

@@ -27,6 +27,7 @@ struct draft {
 	bool takes_state; /* registers and code are now those at the PC */
 	bool in_modules;
 	unsigned int locks;
+	struct ksym_stated allocation_age;
 	const char *headline; /* the first header, for a report that shows no frames */
 	struct ksym_stack *stack; /* where frames now go, or NULL */
 };

@@ -64,7 +64,7 @@ struct message {
 	bool lacks_offset; /* the decoder removed that frame's */
 
 	struct ksym_bytes what, source, comm;
-	struct ksym_stated address, error_code, size, pid, cpu;
+	struct ksym_stated address, error_code, size, pid, cpu, age;
 	enum ksym_access access;
 };
 

@@ -137,6 +137,16 @@ static bool goes_on(const struct draft *draft, const struct message *message,
 		is_header_again(draft, message));
 }
 
+/* Two CPUs print their addresses before either's oops, so without caller ids it fits neither. */
+static bool is_second_fault_at_once(const struct draft *draft, const struct message *message,
+				    struct ksym_occurrence now)
+{
+	return !draft->caller && draft->report && draft->header == LINE_FAULT &&
+	       message->wording->type == LINE_FAULT && !draft->has_task && now.time &&
+	       now.time <= draft->latest.time + AT_ONCE &&
+	       differ(draft->report->fault.address, message->address);
+}
+
 /* True if the panic only ends a report. A lockup's may be that of another CPU. */
 static bool add_panic(struct ksym_report_reader *reader, struct draft *own,
 		      const struct message *message, struct ksym_occurrence now)
@@ -178,6 +188,9 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 {
 	if (message->wording->kind == KSYM_PANIC && add_panic(reader, draft, message, now))
 		return;
+
+	const bool is_mixed = is_second_fault_at_once(draft, message, now);
+
 	if (!goes_on(draft, message, now)) {
 		hand_out(reader, draft);
 		draft->report = malloc(sizeof(*draft->report));
@@ -199,6 +212,7 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 	if (report->kind == KSYM_WARN && draft->message)
 		report->message = ksym_report_take(report, KSYM_TAKE(draft->message));
 	free(KSYM_TAKE(draft->message));
+	draft->is_over = is_mixed;
 	draft->next_line = has_message_next(report) ? MESSAGE_OF_THIS_WARNING : ANY_LINE;
 	draft->latest = now;
 	draft->lines_since = 0;

@@ -21,6 +21,8 @@ static const char *const helpers[] = {
 	"rust_helper_BUG", "RN*4core9panicking*",
 	/* Checks. */
 	"kasan_*", "asan_*", "hwasan_*", "kfence_*", "kmsan_*", "msan_*", "kcsan_*", "ubsan_*",
+	"sanitizer_cov_*", "write_comp_data", "check_kcov_mode", "lock_is_held_type",
+	"rcu_is_watching", "preempt_count_@(add|sub)",
 	"handle_overflow", "check_memory_region*", "check_region*", "poison_slab_object",
 	"save_stack*", "list_*_valid*", "list_del*", "list_add*", "refcount_*", "usercopy_*",
 	"check_object*", "check_heap_object", "check_bytes_and_report", "object_err", "slab_err",

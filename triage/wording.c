@@ -31,7 +31,7 @@
  *   %a  an address          %e  an error code         %z  a size        %r  a kind of access
  *   %h  an address that may be hashed                 %p  a pid         %u  a CPU
  *   %c  a task's name       %s  "file.c:12"           %w  what happened
- *   %d  any decimal number  %*  any text
+ *   %t  an age in jiffies   %d  any decimal number    %*  any text
  */
 static const struct wording wordings[] = {
 	/* Bad accesses on x86; the third and fourth are from before Linux 5.2. */
@@ -124,12 +124,12 @@ static const struct wording wordings[] = {
 	{ "Allocated by task ", IS(LINE_ALLOCATED) },
 	{ "Uninit was created at:", IS(LINE_ALLOCATED) },
 	{ "allocated by task ", IS(LINE_ALLOCATED) },
-	{ "Allocated in %* age=", IS(LINE_ALLOCATED) },
-	{ "INFO: Allocated in %* age=", IS(LINE_ALLOCATED) },
+	{ "Allocated in %* age=%t", IS(LINE_ALLOCATED) },
+	{ "INFO: Allocated in %* age=%t", IS(LINE_ALLOCATED) },
 	{ "Freed by task ", IS(LINE_FREED) },
 	{ "freed by task ", IS(LINE_FREED) },
-	{ "Freed in %* age=", IS(LINE_FREED) },
-	{ "INFO: Freed in %* age=", IS(LINE_FREED) },
+	{ "Freed in %* age=%t", IS(LINE_FREED) },
+	{ "INFO: Freed in %* age=%t", IS(LINE_FREED) },
 	{ "BUG: Bad page %w in process %c p%*:", LINE_ALONE, KSYM_BAD_PAGE, .subject = "Bad page" },
 	{ "BUG: Bad page %*: %d messages suppressed", IS(LINE_FACT) },
 	{ "page dumped because: kasan", IS(LINE_FACT) },
@@ -156,10 +156,11 @@ static const struct wording wordings[] = {
 	{ "INFO: %*detected %*stall", RCU_STALL },
 	{ "%u-%*: (%d ", IS(LINE_STALLED) },
 	{ "Tasks blocked on level-%d rcu_node (CPUs %*): P%p", IS(LINE_STALLED) },
-	{ "%* kthread starved for %d jiffies", IS(LINE_BYSTANDER), QUOTED },
+	{ "%* kthread starved for %d jiffies%*->cpu=%u", IS(LINE_BYSTANDER) },
+	{ "%* kthread starved for %d jiffies", IS(LINE_BYSTANDER) },
 	{ "INFO: task %c:%p blocked %*for more than", LINE_ALONE, KSYM_HUNG_TASK,
 	  .subject = "Hung task", QUOTED },
-	{ "INFO: task %* blocked on %* likely ", IS(LINE_BYSTANDER), QUOTED },
+	{ "INFO: task %* blocked on %* likely ", IS(LINE_BYSTANDER) },
 	{ "BUG: workqueue lockup", LINE_ALONE, KSYM_WORKQUEUE_LOCKUP, .subject = "Workqueue lockup",
 	  QUOTED },
 	{ "NMI backtrace for cpu %u$", IS(LINE_CPU) },
@@ -328,6 +329,8 @@ static bool take_field(struct ksym_bytes *text, char field, struct message *mess
 		return take_number(text, false, &message->size);
 	case 'p':
 		return take_number(text, false, &message->pid);
+	case 't':
+		return take_number(text, false, &message->age);
 	case 'u':
 		return take_number(text, false, &message->cpu);
 	case 'r':

@@ -41,6 +41,13 @@ class Decoded(TestCase):
                          ("__list_del_entry_valid", None, False, "lib/list_debug.c:59 (discriminator 3)"))
         self.assertIn("Stack      __list_del_entry_valid lib/list_debug.c:59", self.text(reporting.PUBLIC["robot"]))
 
+    def test_a_module_without_its_brackets(self):
+        # As the script of Linux 6.12 wrote it.
+        entry = self.entry("BUG: kernel NULL pointer dereference, address: 0000000000000018\n"
+                           "RIP: 0010:lab_tx_tail (in-driver.c:12) lab_faults\nCall Trace:\n"
+                           "scenario_thread (main.c:65) lab_faults\nkthread (kernel/kthread.c:389) \n")
+        self.assertEqual([frame["module"] for frame in entry["frames"]], ["lab_faults", "lab_faults", None])
+
     def test_two_lines_of_one_function_are_two_entries(self):
         log = reporting.PUBLIC["robot"]
         entries = self.entries(log + log.replace("discriminator 3", "discriminator 4") + log)

@@ -1,4 +1,6 @@
 """Which lines `ksym triage` takes for one event, on logs that follow the kernel's format strings."""
+import re
+
 import decoding
 import toy
 from cli.test_triage import TestCase, symbols
@@ -197,6 +199,41 @@ class Tasks(TestCase):
         for log in (header + "".join(dump for _, dump in dumps),
                     said_by("C0", header) + "".join(said_by(f"C{cpu}", dump) for cpu, dump in dumps)):
             self.assertEqual(self.stacks(log), [(11, ["f1"]), (13, ["f3"])])
+
+    def test_the_cpu_where_rcus_thread_starves(self):
+        entry = self.entry("rcu: INFO: rcu_preempt detected stalls on CPUs/tasks:\nrcu: rcu_preempt kthread starved "
+                           "for 9 jiffies! g1 f0x0 RCU_GP_WAIT_FQS(5) ->state=0x0 ->cpu=0\n"
+                           "task:rcu_preempt state:R stack:0 pid:16\n" + trace("rcu_gp_kthread") +
+                           "rcu: Stack dump where RCU GP kthread last ran:\n" + task() +
+                           "RIP: 0010:__sanitizer_cov_trace_pc+0x8/0x80\n" + trace("culprit"))
+        self.assertEqual((entry["title"], entry["pid"]), ("RCU stall in culprit", 7))
+
+    def test_a_stall_on_arm64_before_linux_6_1(self):
+        entry = self.entry("rcu: INFO: rcu_sched self-detected stall on CPU\nrcu: \t0-....: (9 ticks this GP)\n"
+                           "Task dump for CPU 0:\ntask:sh state:R running task stack: 0 pid: 7 ppid: 1\n" +
+                           trace("dump_backtrace", "rcu_dump_cpu_stacks", "gic_handle_irq", "el1_irq", "culprit"))
+        self.assertEqual(entry["title"], "RCU stall in culprit")
+
+    def test_two_faults_at_once_without_caller_ids(self):
+        def entries(*addresses):
+            log = "".join(f"Unable to handle kernel paging request at virtual address {a}\n" for a in addresses)
+            log += "Internal error: Oops: 96000004 [#1] SMP\n" + task() + "pc : f+0x10/0x80\n"
+            return [(entry["fault"]["address"], symbols(entry))
+                    for entry in self.entries(re.sub("(?m)^(?=.)", "[   12.000000] ", log), "--all")]
+
+        self.assertEqual(entries("dead0000", "beef0000"), [("0xdead0000", []), ("0xbeef0000", []), (None, ["f"])])
+        self.assertEqual(entries("dead0000", "dead0000")[1], ("0xdead0000", ["f"]))
+
+    def test_slubs_free_counts_only_after_the_allocation(self):
+        for age, freed in (3, ["freer"]), (90, []):
+            entry = self.entry("BUG kmalloc-32 (Not tainted): Poison overwritten\n"
+                               "Allocated in maker+0x1/0x8 age=5 cpu=0 pid=7\n maker+0x1/0x8\n"
+                               f"Freed in freer+0x1/0x8 age={age} cpu=0 pid=7\n freer+0x1/0x8\n" + task() + trace("f"))
+            self.assertEqual((symbols(entry), symbols(entry, "freed") if "freed" in entry else []), (["f"], freed))
+
+    def test_a_report_that_never_ends(self):
+        log = "INFO: task sh:7 blocked for more than 120 seconds.\n" + "Modules linked in:\n" * 10000 + trace("f")
+        self.assertEqual(self.stacks(log), [(7, [])])
 
     def test_init_that_exits_after_the_oops_of_another_task(self):
         for pid, kinds in (1, ["oops"]), (7, ["oops", "panic"]):
