@@ -85,6 +85,15 @@ static bool find_callee(const struct stop *stop, struct ksym_answer *callee)
 					 callee)) == 1;
 }
 
+/* An alternative chooses which variant of itself a function jumps to, such as memcpy_erms(). */
+static bool may_enter_variant(const struct stop *jump, const struct ksym_answer *goal)
+{
+	const char *name = code_of(jump)->function.symbol;
+
+	return step_of(jump)->is_alternative &&
+	       ksym_starts_with(goal->symbol, ksym_sprintf("%s_", name + strspn(name, "_")));
+}
+
 /*
  * The stop from which `goal` was entered, or with no goal an indirect one. That is `from`, unless
  * it leads to a function that ends in a jump; then there must be only one way.
@@ -97,7 +106,7 @@ static struct stop *route(struct stop *from, const struct ksym_answer *goal, siz
 
 	if (!step->callee)
 		return !goal && step->effect.is_indirect ? from : NULL;
-	if (goal && strcmp(step->callee, goal->symbol) == 0)
+	if (goal && (strcmp(step->callee, goal->symbol) == 0 || may_enter_variant(from, goal)))
 		return from;
 
 	/* A log may have confirmed the objects of its frames, which this answer does not show. */
@@ -122,7 +131,7 @@ static struct stop *route(struct stop *from, const struct ksym_answer *goal, siz
 		if (!jump || (goal && step_of(jump)->effect.is_indirect))
 			return NULL;
 		jump->caller = from;
-		jump->has_sought_caller = jump->is_helper = true;
+		jump->has_sought_caller = true;
 		jump->next = from->next;
 		jump = route(jump, goal, depth + 1);
 		if (jump && found)

@@ -28,27 +28,31 @@ static bool compute_address(const struct ksym_scene *scene, const struct ksym_su
 	return true;
 }
 
-/* With five levels of page tables too. */
-static bool cannot_exist(uint64_t address)
+static bool is_canonical(uint64_t address, unsigned int bits)
 {
-	return address + (1ULL << 56) >= 1ULL << 57;
+	return (address + (1ULL << (bits - 1))) >> bits == 0;
+}
+
+/* Without a reported address, only one that no page table can map is known to be bad. */
+static bool is_reported(const struct ksym_scene *scene, uint64_t address, uint64_t size)
+{
+	const uint64_t tag_bits = ksym_arch_info(scene->arch)->registers->tag_bits;
+
+	return scene->has_address ? ((scene->address - address) & ~tag_bits) < size :
+				    !tag_bits && !is_canonical(address, 57);
 }
 
 static bool accounts_for_fault(const struct ksym_scene *scene,
 			       const struct ksym_memory_operand *operand, uint64_t *address)
 {
-	const uint64_t untagged = ~ksym_arch_info(scene->arch)->registers->tag_bits;
-
 	if (operand->is_per_cpu || !compute_address(scene, &operand->address, address))
 		return false;
 
-	/* Older kernels work such an address out themselves, and leave out the displacement. */
-	if (cannot_exist(*address) &&
-	    (!scene->has_address ||
-	     *address - (uint64_t)operand->address.displacement == scene->address))
-		return true;
-	return scene->has_address &&
-	       ((scene->address - *address) & untagged) < (operand->size ?: 1U);
+	/* Older kernels work a non-canonical address out themselves, and leave out the
+	 * displacement. */
+	return is_reported(scene, *address, operand->size ?: 1) ||
+	       (scene->has_address && !is_canonical(*address, 48) &&
+		*address - (uint64_t)operand->address.displacement == scene->address);
 }
 
 /* NULL unless exactly one does. */
@@ -181,24 +185,31 @@ static void add_variables(const struct frame *frame, struct ksym_fault *fault)
 
 /*
  * An earlier round of a loop would have faulted too, had it touched the same page. So this is the
- * first, and the loop's pointer is still what it started as.
+ * first, and what the loop moves on is still what it started as.
  */
 static void learn_first_round(struct frame *frame, struct value base, uint64_t address)
 {
-	const struct graph *graph = &frame->analysis->graph;
-	const uint32_t head = frame->analysis->flow.nodes.items[base.node].step;
+	struct flow *flow = &frame->analysis->flow;
+	const uint32_t head = flow->nodes.items[base.node].step;
 	struct induction induction;
 	uint64_t number;
 
-	if (!ksym_flow_induction(&frame->analysis->flow, base.node, &induction) ||
-	    induction.stride < 0 ||
-	    (address >= PAGE && address % PAGE < (uint64_t)induction.stride) ||
-	    ksym_frame_number(frame, induction.start, &number))
+	if (!ksym_flow_induction(flow, base.node, &induction) ||
+	    (address % PAGE - (uint64_t)induction.stride >= PAGE &&
+	     (address >= PAGE || induction.stride < 0)))
 		return;
-	each_edge_into(edge, graph, head) if (dominates(graph, head, edge->from) &&
-					      !dominates(graph, frame->step, edge->from)) return;
-	if (ksym_frame_number(frame, (struct value){ base.node, 0 }, &number))
-		ksym_frame_learn(frame, induction.start, number);
+	each_edge_into(edge, flow->graph,
+		       head) if (dominates(flow->graph, head, edge->from) &&
+				 !dominates(flow->graph, frame->step, edge->from)) return;
+	for (size_t i = 0; i < KSYM_REGISTER_LIMIT; i++) {
+		const struct value value = flow->before[head].holders[i];
+
+		if (flow->nodes.items[value.node].step == head &&
+		    ksym_flow_induction(flow, value.node, &induction) &&
+		    ksym_frame_number(frame, value, &number))
+			ksym_frame_learn(frame, induction.start, number);
+	}
+	ksym_frame_learn_registers(frame, NULL, 0);
 }
 
 static void name_access(const struct ksym_scene *scene, struct frame *frame,
@@ -290,8 +301,9 @@ static int explain_call(const struct ksym_scene *scene, struct frame *frame,
 
 	/* Had the callee run, and jumped on to the bad address, the registers would not fit. */
 	if (effect->through != KSYM_NO_REGISTER ?
-		    !read_register(scene, effect->through, &number) || number != scene->address :
-		    !effect->operand_count ||
+		    !read_register(scene, effect->through, &number) ||
+			    !is_reported(scene, number, 1) :
+		    !scene->is_execute || !scene->has_address || !effect->operand_count ||
 			    !compute_address(scene, &effect->operands->address, &number) ||
 			    (int64_t)number >= 0)
 		return KSYM_ENOENT;
@@ -302,7 +314,9 @@ static int explain_call(const struct ksym_scene *scene, struct frame *frame,
 	ksym_term_describe_pointer(&term, &fault->name);
 	fault->function = term.function;
 	fault->has_value = true;
-	fault->address = fault->value = scene->address;
+	fault->executes = true;
+	fault->address = fault->value =
+		effect->through == KSYM_NO_REGISTER ? scene->address : number;
 	find_meaning(scene, &(struct term){ 0 }, fault);
 	return 0;
 }
@@ -316,7 +330,10 @@ int ksym_fault_explain(const struct ksym_scene *scene, struct ksym_fault *fault)
 	*fault = (struct ksym_fault){ 0 };
 	if (!scene->is_execute)
 		rc = explain_access(scene, stop, fault);
-	else if (stop)
+
+	/* x86 refuses a non-canonical target at the call itself. */
+	if (rc == KSYM_ENOENT && stop &&
+	    stop->frame.analysis->graph.steps.items[stop->frame.step].effect.is_indirect)
 		rc = explain_call(scene, &stop->frame, fault);
 	for (; !rc && stop && !stop->frame.is_contradicted; stop = stop->caller)
 		add_variables(&stop->frame, fault);

@@ -20,7 +20,7 @@ struct ksym_scene {
 	struct ksym_bytes code; /* from the PC on; may be empty */
 
 	bool has_address; /* without one, only an address that cannot exist is accepted */
-	bool is_execute; /* the address is the PC */
+	bool is_execute; /* a call or a jump led to the PC, which is bad or in a thunk */
 	uint64_t address;
 
 	const struct ksym_scene_frame *frames; /* the PC, and then return addresses */
@@ -37,7 +37,7 @@ struct ksym_fault_variable {
 /* Strings that it points to last as long as the frames' kernels. */
 struct ksym_fault {
 	uint64_t address;
-	bool writes;
+	bool writes, executes;
 	unsigned int size; /* 0 if it is not known */
 
 	/* The rest is empty unless the pointer has a name. */

@@ -114,9 +114,13 @@ static struct ksym_target target_of(const struct graph *graph, const struct step
 /* Against Spectre, x86 calls through a register by calling a thunk that is named after it. */
 static bool see_through_thunk(const struct graph *graph, struct step *step, const char *name)
 {
-	if (fnmatch("__x86_@(indirect*thunk|retpoline)_*", name, FNM_EXTMATCH) != 0)
+	if (fnmatch("?(__pi_)__x86_@(indirect*thunk|retpoline)_*", name, FNM_EXTMATCH) != 0)
 		return false;
 	step->effect.is_indirect = true;
+
+	/* The array of thunks has the same address as its first, which is for rax. */
+	if (ksym_ends_with(name, "_array"))
+		step->effect.through = 0;
 	for (uint8_t i = 0; i < KSYM_REGISTER_LIMIT && graph->registers->names[i]; i++)
 		if (strcmp(strrchr(name, '_') + 1, graph->registers->names[i]) == 0)
 			step->effect.through = i;
@@ -125,7 +129,7 @@ static bool see_through_thunk(const struct graph *graph, struct step *step, cons
 
 static bool never_returns(const char *name)
 {
-	return fnmatch("?(__)@(stack_chk_fail|fortify_panic|panic|x86_return_thunk)", name,
+	return fnmatch("?(__pi_)?(__)@(stack_chk_fail|fortify_panic|panic|x86_return_thunk)", name,
 		       FNM_EXTMATCH) == 0;
 }
 
@@ -147,7 +151,7 @@ static uint32_t follow(const struct graph *graph, struct step *step)
 		return NO_STEP;
 	}
 	step->leaves = !is_call;
-	if (target.symbol && !see_through_thunk(graph, step, target.symbol) && !target.offset)
+	if (target.symbol && !target.offset && !see_through_thunk(graph, step, target.symbol))
 		step->callee = target.symbol;
 	return NO_STEP;
 }

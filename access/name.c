@@ -197,10 +197,22 @@ static bool name_load(struct query query, const struct node *node, struct term *
 {
 	if (ksym_loads_current(&query.frame->analysis->graph, node))
 		return name_current(&query, node->step, term);
+
+	const bool is_outermost = query.is_outermost;
+
 	query.step = node->step;
 	query.is_outermost = query.is_per_cpu = false;
-	if (!name_value(query, node->base, term) || !ksym_term_load(term))
+	if (!name_value(query, node->base, term))
 		return false;
+
+	const bool is_global = term->is_object && !term->frame;
+
+	if (!ksym_term_load(term))
+		return false;
+
+	/* A global belongs to no function, so any variable in scope is the closer name for it. */
+	if (is_outermost && is_global && !term->member_start)
+		term->depth = FINISHED_DEPTH - 1;
 	term->detours += 2;
 	return true;
 }
@@ -242,6 +254,19 @@ static void add_stride(struct term *term, uint64_t stride)
 	term->index = NULL;
 }
 
+/* A copy that runs backwards starts from before its end, and that may seem to be before its start.
+ */
+static bool name_start(struct query query, struct value start, uint64_t offset, struct term *term)
+{
+	if (name_value(query, value_plus(start, offset), term))
+		return true;
+	if ((int64_t)offset >= 0 || !name_value(query, start, term))
+		return false;
+	term->offset = (int64_t)((uint64_t)term->offset + offset);
+	add_stride(term, 1);
+	return true;
+}
+
 static bool name_indexed(struct query query, struct value base, struct value index, int64_t scale,
 			 struct term *term)
 {
@@ -252,7 +277,8 @@ static bool name_indexed(struct query query, struct value base, struct value ind
 	/* The distance between two pointers leads from one object into another. */
 	if (!stride || stride + INT32_MAX > UINT32_MAX ||
 	    flow->nodes.items[multiple.leaf].scale < 0 ||
-	    !name_value(query, value_plus(base, multiple.constant * (uint64_t)scale), term))
+	    !name_start(query, (struct value){ base.node, 0 },
+			base.offset + multiple.constant * (uint64_t)scale, term))
 		return false;
 
 	const bool is_first = !term->stride;
@@ -328,7 +354,7 @@ static bool name_induction(struct query query, const struct induction *induction
 			   struct term *term)
 {
 	query.step = induction->from == NO_STEP ? 0 : induction->from;
-	if (!name_value(query, value_plus(induction->start, offset), term))
+	if (!name_start(query, induction->start, offset, term))
 		return false;
 	add_stride(term, (uint64_t)induction->stride);
 	term->detours++;

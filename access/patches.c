@@ -27,8 +27,9 @@ uint32_t ksym_graph_step_at(const struct graph *graph, const char *section, uint
 static bool add_entry(struct graph *graph, const struct table *table, uint32_t site,
 		      uint32_t target)
 {
-	const struct step *step = &graph->steps.items[site];
+	struct step *step = &graph->steps.items[site];
 
+	step->is_alternative |= !table->has_targets;
 	if (table->has_targets && target == NO_STEP)
 		return true;
 	return ksym_graph_connect(graph, site, table->has_targets ? target : NO_STEP) &&

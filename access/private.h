@@ -24,6 +24,7 @@ struct step {
 	uint32_t offset, part;
 	const char *callee; /* the function that it calls or jumps to, if that is known */
 	bool leaves; /* it may jump out of the function */
+	bool is_alternative; /* the kernel may have put another instruction in its place */
 	bool is_root; /* the entry, or code that is reached in some unknown way */
 	uint32_t first_in, first_out; /* edges */
 

@@ -174,8 +174,9 @@ static bool is_array(const struct term *term, uint64_t size)
 enum fit ksym_term_fit(const struct term *term)
 {
 	const struct ksym_type target = ksym_type_resolve(term->target);
-	const int64_t offset =
-		term->stride == 1 && term->has_distance ? term->distance : term->offset;
+	const int64_t offset = term->stride != 1  ? term->offset :
+			       term->has_distance ? term->distance :
+						    0;
 	uint64_t size;
 
 	if (!ksym_type_size(target, &size))

@@ -181,7 +181,8 @@ static void add_unreliable_frame(struct ksym_report *report, const struct messag
 {
 	struct ksym_bytes name = printed->name;
 
-	if (report->fault.access != KSYM_ACCESS_EXECUTE || report->frames.count != 1)
+	if (report->frames.count != 1 ||
+	    (report->fault.access != KSYM_ACCESS_EXECUTE && report->frames.items->function))
 		return;
 	if (ksym_skip(&name, "asm_exc_")) {
 		ksym_close(report->pushed.kernel);

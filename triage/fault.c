@@ -26,6 +26,24 @@ static struct ksym_bytes code_at_pc(const struct ksym_code_line *line, uint8_t *
 	return (struct ksym_bytes){ bytes, size };
 }
 
+/* Only a page fault says that it was about a jump, and only one about a bad address gives that. */
+static void set_address(const struct ksym_report *report, struct ksym_scene *scene)
+{
+	const struct ksym_report_frame *pc = report->frames.items;
+	const struct ksym_stated said = report->fault.address;
+	const bool is_canonical = said.value + (1ULL << 47) < 1ULL << 48;
+
+	scene->has_address =
+		said.is_known && (report->kind != KSYM_GENERAL_PROTECTION || !is_canonical);
+	scene->address = said.value;
+	scene->is_execute = report->fault.access == KSYM_ACCESS_EXECUTE ||
+			    strstr(pc->function ?: "", "__x86_indirect_");
+	if (!pc->function && !scene->code.size && !scene->has_address && pc->address.is_known) {
+		scene->has_address = scene->is_execute = true;
+		scene->address = pc->address.value;
+	}
+}
+
 bool ksym_report_explain_fault(struct ksym_report *report)
 {
 	const struct ksym_arch_registers *registers = ksym_arch_info(report->arch)->registers;
@@ -33,18 +51,16 @@ bool ksym_report_explain_fault(struct ksym_report *report)
 	struct ksym_scene_frame frames[FRAME_LIMIT];
 	uint8_t code[16];
 
-	if (!registers || !report->has_pc || report->kind > KSYM_GENERAL_PROTECTION ||
+	if (!registers || !report->has_pc ||
+	    (report->kind > KSYM_GENERAL_PROTECTION && report->kind != KSYM_OOPS) ||
 	    said->shadowed.is_known || report->arch.big_endian)
 		return true;
 
 	struct ksym_scene scene = { report->arch,
 				    .code = code_at_pc(&report->code, code, sizeof(code)),
-				    said->address.is_known,
-				    said->access == KSYM_ACCESS_EXECUTE,
-				    said->address.value,
-				    frames,
-				    .link = scene_frame(&report->link) };
+				    .frames = frames, .link = scene_frame(&report->link) };
 
+	set_address(report, &scene);
 	for (size_t i = 0; i < KSYM_REGISTER_LIMIT && registers->names[i]; i++) {
 		const struct ksym_register *shown =
 			ksym_report_register(report, registers->names[i]);
@@ -66,9 +82,12 @@ bool ksym_report_explain_fault(struct ksym_report *report)
 
 	if (rc)
 		return rc != KSYM_ENOMEM;
-	if (report->kind == KSYM_GENERAL_PROTECTION)
+	if (report->kind == KSYM_GENERAL_PROTECTION || !said->address.is_known)
 		said->address = (struct ksym_stated){ true, fault->address };
-	said->access = said->access ?: fault->writes ? KSYM_ACCESS_WRITE : KSYM_ACCESS_READ;
+	if (fault->executes)
+		said->access = KSYM_ACCESS_EXECUTE;
+	else if (!said->access)
+		said->access = fault->writes ? KSYM_ACCESS_WRITE : KSYM_ACCESS_READ;
 	said->size = fault->size ?: said->size;
 	report->cause = KSYM_TAKE(fault);
 	return true;

@@ -48,10 +48,53 @@ class Boot:
     def test_faults_with_debug_files(self):
         score = self.score(*self.debug_files)
         self.assertFalse(score["wrong"], "\n".join(["", *score["wrong"]]))
+        self.assertGreaterEqual(len(score["right"]), 0.95 * len(FAULTS), "\n".join(["", *score["missed"]]))
 
     def test_no_fault_is_wrong_without_debug_files(self):
         score = self.score("--root", self.capture.image_root)
         self.assertFalse(score["wrong"], "\n".join(["", *score["wrong"]]))
+
+    def score_edited(self, edit):
+        log = (self.folder / "faults.log").read_text()
+        (self.folder / "edited.log").write_text(edit(log))
+        truths = fault_score.establish(FAULTS, log, self.folder / "lab-faults.ko")
+        return fault_score.score(truths, self.triage("edited.log", "--all", *self.debug_files))
+
+    def test_the_file_stands_in_for_the_code_line(self):
+        score = self.score_edited(lambda log: re.sub(r".*Code: .*\n", "", log))
+        self.assertFalse(score["wrong"], "\n".join(["", *score["wrong"]]))
+        self.assertGreaterEqual(len(score["right"]), 0.9 * len(FAULTS), "\n".join(["", *score["missed"]]))
+
+    def test_no_pointer_is_named_if_the_registers_do_not_lead_to_the_address(self):
+        register = r"\b(R[A-D]X: |R[SD]I: |RBP: |R\d\d: |x\d+ ?: )([0-9a-f]{16})"
+        log = re.sub(register, lambda found: f"{found[1]}{int(found[2], 16) ^ 0x100000:016x}",
+                     (self.folder / "faults.log").read_text())
+        (self.folder / "edited.log").write_text(log)
+        entries = self.triage("edited.log", "--all", *self.debug_files)
+        self.assertGreaterEqual(len(entries), len(FAULTS))
+        self.assertEqual([entry["comm"] for entry in entries if entry["fault"]["pointer"]], [])
+
+    def test_btf_names_what_the_arguments_lead_to(self):
+        stripped = self.root()
+        harness.shell("objcopy", "--strip-debug", self.folder / "lab-faults.ko", stripped / "lab-faults.ko")
+        score = self.score("--root", self.capture.image_root, "--modules", stripped)
+        self.assertFalse(score["wrong"], "\n".join(["", *score["wrong"]]))
+        self.assertLessEqual({"ihold", "d_path", "vfs_llseek"}, {line.split(":")[0] for line in score["right"]})
+
+    def test_what_the_pointers_mean(self):
+        faults = {entry["comm"]: entry["fault"] for entry in self.triage("faults.log", "--all", *self.debug_files)}
+        for name, expected in {
+            "chain": ("NULL", None, None),
+            "across_a_call": ("NULL", None, "q->tx"),
+            "returned_error": ("ERR_PTR(-EINVAL)", None, "lab_create_ring()"),
+            "freed": ("POISON_FREE", None, None),
+            "list_poison": ("LIST_POISON1", "node", None),
+            "container": ("NULL", "reset_work", None),
+            "overwritten": (None, None, None),
+        }.items():
+            self.assertEqual(tuple(map(faults[name].get, ("meaning", "container_of", "origin"))), expected, name)
+        self.assertIn({"name": "position", "function": "lab_admin_rewind", "value": "0x1"},
+                      faults["chain_end"]["variables"])
 
     def test_each_fault_is_an_entry_of_its_own(self):
         log, entries = (self.folder / "console.log").read_text(), self.triage("console.log", *self.debug_files)
