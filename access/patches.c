@@ -24,6 +24,41 @@ uint32_t ksym_graph_step_at(const struct graph *graph, const char *section, uint
 	return NO_STEP;
 }
 
+static struct ksym_bytes core_bytes_at(const struct ksym_code *code, uint64_t address)
+{
+	return code->file->image ? ksym_image_bytes_at(code->file->image, address) :
+				   ksym_elf_bytes_at(code->file->elf, address);
+}
+
+/* Until it is patched, x86's static_cpu_has() leaves the function to test a bit, and jumps back. */
+static bool add_ways_back(struct graph *graph, uint32_t site)
+{
+	KSYM_CLEANUP(ksym_disasm_freep) struct ksym_disasm *disasm = NULL;
+	const struct ksym_code *code = &graph->parts->code;
+	const struct step *step = &graph->steps.items[site];
+	uint64_t address = step->effect.target;
+	struct ksym_effect effect;
+	struct ksym_error err;
+
+	if (!step->leaves || step->effect.is_indirect || code->place.section)
+		return true;
+	if (ksym_disasm_open(code->arch, false, &disasm, &err))
+		return err.status != KSYM_ENOMEM;
+	for (size_t i = 0; i < 3 && core_bytes_at(code, address).size;
+	     i++, address += effect.size) {
+		ksym_disasm_effect(disasm, core_bytes_at(code, address), address, &effect);
+		if (effect.move_count || effect.changed || effect.control > KSYM_DOES_JUMP)
+			break;
+		if (effect.control >= KSYM_MAY_JUMP &&
+		    !ksym_graph_connect(graph, site,
+					ksym_graph_step_at(graph, NULL, effect.target)))
+			return false;
+		if (effect.control == KSYM_DOES_JUMP)
+			break;
+	}
+	return true;
+}
+
 static bool add_entry(struct graph *graph, const struct table *table, uint32_t site,
 		      uint32_t target)
 {
@@ -32,7 +67,8 @@ static bool add_entry(struct graph *graph, const struct table *table, uint32_t s
 	step->is_alternative |= !table->has_targets;
 	if (table->has_targets && target == NO_STEP)
 		return true;
-	return ksym_graph_connect(graph, site, table->has_targets ? target : NO_STEP) &&
+	return (table->has_targets ? ksym_graph_connect(graph, site, target) :
+				     add_ways_back(graph, site)) &&
 	       (step->effect.control != KSYM_DOES_JUMP ||
 		site + 1 == graph->parts[step->part].end ||
 		ksym_graph_connect(graph, site, site + 1));
@@ -49,10 +85,7 @@ struct ksym_bytes ksym_graph_core_table(const struct graph *graph, const char *s
 	*address = start ? start->value + code->link_address - code->place.offset : 0;
 	if (!start || !end)
 		return (struct ksym_bytes){ 0 };
-	return ksym_bytes_slice(code->file->image ?
-					ksym_image_bytes_at(code->file->image, *address) :
-					ksym_elf_bytes_at(code->file->elf, *address),
-				0, end->value - start->value);
+	return ksym_bytes_slice(core_bytes_at(code, *address), 0, end->value - start->value);
 }
 
 /* The size of an entry varies between releases, so every place is tried. */
