@@ -210,7 +210,8 @@ static inline bool is_current(const struct binding *binding, uint32_t step)
 /* Macros such as container_of() and READ_ONCE() have variables of their own. */
 static inline bool is_in_source(const struct ksym_local *local)
 {
-	return *local->name && !ksym_starts_with(local->name, "__");
+	return *local->name && !ksym_starts_with(local->name, "__") &&
+	       !ksym_ends_with(local->name, "__");
 }
 
 struct ksym_analysis {

@@ -117,6 +117,12 @@ static uint64_t bits_of(const struct ksym_type_member *member, uint64_t offset)
 	return shift >= 64 || shift <= -64 ? 0 : shift < 0 ? ones >> -shift : ones << shift;
 }
 
+/* Only such a member can reach past the end. An empty array further in merely marks a place. */
+static bool is_last(struct ksym_type type, struct ksym_type_member member)
+{
+	return type.kind == KSYM_TYPE_UNION || !ksym_type_next(type, &member);
+}
+
 static void descend_members(struct search *search, struct ksym_type type, uint64_t offset,
 			    const struct path *path)
 {
@@ -129,8 +135,9 @@ static void descend_members(struct search *search, struct ksym_type type, uint64
 
 		if (++search->visited > VISIT_LIMIT || start >= offset + 8)
 			return;
-		if (!member.bit_size && (start > offset || !ksym_type_size(member.type, &size) ||
-					 (offset - start >= size && offset < type.size)))
+		if (!member.bit_size &&
+		    (start > offset || !ksym_type_size(member.type, &size) ||
+		     (offset - start >= size && (offset < type.size || !is_last(type, member)))))
 			continue;
 		if (*member.name && !SPELL(inner.text, "%s.%s", path->text, member.name))
 			continue;
