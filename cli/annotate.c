@@ -1,11 +1,14 @@
 #include <inttypes.h>
 
 #include "cli/print/answer.h"
+#include "cli/print/data_types.h"
 #include "cli/print/disassembly.h"
 #include "cli/print/json.h"
 #include "cli/print/rows.h"
 #include "cli/recording.h"
 #include "perf/events.h"
+
+#define NO_ANALYSIS "--data-type works only on x86-64 and arm64"
 
 enum {
 	OPT_INPUT,
@@ -14,6 +17,7 @@ enum {
 	OPT_HOTTEST,
 	OPT_COUNTS,
 	OPT_BYTES,
+	OPT_DATA_TYPE,
 	OPT_UNPATCHED,
 	OPT_SOURCE_DIR,
 };
@@ -25,6 +29,7 @@ static const struct cli_option options[] = {
 	[OPT_HOTTEST] = { "hottest", 0, "N", "list the N hottest lines first (5)" },
 	[OPT_COUNTS] = { "show-nr-samples", 'n', NULL, "show sample counts too" },
 	[OPT_BYTES] = { "bytes", 0, NULL, "show each instruction's bytes" },
+	[OPT_DATA_TYPE] = { "data-type", 0, NULL, "name the struct and member that each touches" },
 	[OPT_UNPATCHED] = { CLI_UNPATCHED_OPTION },
 	[OPT_SOURCE_DIR] = { CLI_SOURCE_DIR_OPTION },
 };
@@ -37,7 +42,7 @@ struct job {
 
 	struct misses misses;
 	struct ksym_object *without_dwarf;
-	bool lacked_code;
+	bool lacked_code, lacked_analysis;
 	size_t printed;
 };
 
@@ -194,6 +199,15 @@ static void json_instruction(const struct ksym_annotation *annotation,
 	json_address("address", annotation->code.function.address + item->offset);
 	if (item->instruction.size)
 		json_code(&annotation->code, item);
+	if (item->operand_count) {
+		json_begin_array("memory");
+		for (size_t i = 0; i < item->operand_count; i++) {
+			json_begin_object(NULL);
+			json_operand(&item->operands[i]);
+			json_end_object();
+		}
+		json_end_array();
+	}
 	json_position(annotation, item);
 	json_by_event("samples", annotation, item, false);
 	json_by_event("percent", annotation, item, true);
@@ -255,6 +269,7 @@ static bool annotate_function(struct job *job, const struct ksym_answer *answer)
 	if (annotation.lacks_dwarf && annotation.decoded &&
 	    ksym_object_kind(answer->object) <= KSYM_MODULE)
 		job->without_dwarf = answer->object;
+	job->lacked_analysis |= annotation.operands.is_unsupported;
 	if (job->printed++ && !json)
 		putchar('\n');
 	annotation.marked = answer->offset;
@@ -287,10 +302,53 @@ static int annotate_all(struct job *job)
 	for (char **query = job->cli->operands; *query; query++)
 		if (!annotate_query(job, *query))
 			return cli_fail("out of memory");
+	if (job->lacked_analysis)
+		cli_warn(NO_ANALYSIS);
 	if (job->without_dwarf)
 		advise(job->recording->kernel, job->without_dwarf, KSYM_NO_DWARF);
 	misses_advise(&job->misses, job->recording->kernel);
 	return job->misses.count || job->lacked_code ? EXIT_UNRESOLVED : EXIT_DONE;
+}
+
+static bool print_rankings(struct job *job, const struct ksym_data_profile *data)
+{
+	const struct ksym_profile *profile = data->profile;
+
+	for (uint32_t event = 0; event < profile->feed->events.count; event++) {
+		KSYM_FREED struct ksym_data_hits hits = { 0 };
+
+		if (ksym_event_is_dummy(profile->feed->events.items[event].name))
+			continue;
+		if (!ksym_data_profile_rank(data, event, &hits))
+			return false;
+		if (cli_flag(job->cli, OPT_JSON)) {
+			json_data_types(profile, event, &hits, job->blank.percent_limit);
+			continue;
+		}
+		if (job->printed++)
+			putchar('\n');
+		if (!print_data_types(profile, event, &hits, job->blank.percent_limit))
+			return false;
+	}
+	return true;
+}
+
+static int rank_data_types(struct job *job)
+{
+	KSYM_CLEANUP(ksym_data_profile_release) struct ksym_data_profile data = { 0 };
+
+	if (!ksym_data_profile_open(&data, job->recording->profile, job->blank.unpatched))
+		return cli_fail("out of memory");
+	if (data.operands.is_unsupported)
+		return cli_fail(NO_ANALYSIS);
+	if (!print_rankings(job, &data))
+		return cli_fail("out of memory");
+	if (data.no_code.status)
+		cli_warn("%s", data.no_code.message);
+	if (data.without_dwarf)
+		advise(job->recording->kernel, data.without_dwarf, KSYM_NO_DWARF);
+	recording_advise(job->recording);
+	return EXIT_DONE;
 }
 
 static int run_annotate(const struct cli *cli)
@@ -300,7 +358,8 @@ static int run_annotate(const struct cli *cli)
 	struct job job = { cli, &recording, .hottest = 5 };
 	uint64_t context = 3;
 
-	if (!cli->operand_count)
+	job.blank.data_types = cli_flag(cli, OPT_DATA_TYPE);
+	if (!cli->operand_count && !(input && job.blank.data_types))
 		return cli_usage_error(cli, "name a function, or an address in one");
 	if (!input && cli_flag(cli, OPT_PERCENT_LIMIT))
 		return cli_usage_error(cli, "--percent-limit needs samples: give -i FILE");
@@ -314,7 +373,7 @@ static int run_annotate(const struct cli *cli)
 	job.blank.unpatched = cli_flag(cli, OPT_UNPATCHED);
 	if (!recording_open(&recording, cli, input) || (input && !recording_count(&recording)))
 		return EXIT_UNUSABLE;
-	return annotate_all(&job);
+	return cli->operand_count ? annotate_all(&job) : rank_data_types(&job);
 }
 
 const struct cli_command annotate_command = {
@@ -327,10 +386,14 @@ const struct cli_command annotate_command = {
 		"samples. SYMBOL is a name, MODULE:NAME, or an address or NAME+OFFSET, whose\n"
 		"instruction is then marked.\n"
 		"\n"
+		"--data-type names what each memory operand is a part of, on x86-64 and arm64.\n"
+		"With -i and no SYMBOL, it ranks the types and members of the whole recording.\n"
+		"\n"
 		"The code comes from /proc/kcore if the kernel is the running one and that can be\n"
 		"read, else from vmlinux, the boot image or the module's file.\n",
 	.examples = "  ksym annotate vfs_write\n"
 		    "  ksym annotate -i perf.data --percent-limit 1 xfs:xlog_cil_commit\n"
+		    "  ksym annotate -i perf.data --data-type\n"
 		    "  ksym annotate -k vmlinux vfs_write+0x28e\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),

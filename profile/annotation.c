@@ -104,6 +104,24 @@ static void label_jumps(struct ksym_annotation *annotation)
 			item->target_label = to->label;
 }
 
+static bool find_operands(struct ksym_annotation *annotation)
+{
+	KSYM_FREED struct ksym_offsets offsets = { 0 };
+
+	ksym_each(item, &annotation->instructions)
+		if (!ksym_push(&offsets, item->offset))
+			return false;
+	if (offsets.count && !ksym_operands_add(&annotation->operands, &annotation->code, &offsets))
+		return false;
+	ksym_each(operand, &annotation->operands) {
+		struct ksym_annotated *item = item_at(annotation, operand->instruction);
+
+		if (!item->operand_count++)
+			item->operands = operand;
+	}
+	return true;
+}
+
 bool ksym_annotation_open(struct ksym_annotation *annotation, struct ksym_kernel *kernel,
 			  const struct ksym_answer *answer)
 {
@@ -117,7 +135,7 @@ bool ksym_annotation_open(struct ksym_annotation *annotation, struct ksym_kernel
 		return false;
 	find_positions(annotation);
 	label_jumps(annotation);
-	return true;
+	return !annotation->data_types || find_operands(annotation);
 }
 
 void ksym_annotation_release(struct ksym_annotation *annotation)
@@ -125,6 +143,7 @@ void ksym_annotation_release(struct ksym_annotation *annotation)
 	ksym_code_release(&annotation->code);
 	free(annotation->instructions.items);
 	ksym_names_release(&annotation->target_names);
+	ksym_operands_release(&annotation->operands);
 	free(annotation->totals);
 	free(annotation->lines.items);
 }

@@ -1,7 +1,7 @@
 /* A function's instructions, each with its source position and its share of the samples. */
 #pragma once
 
-#include "kernel/code.h"
+#include "profile/operands.h"
 #include "profile/profile.h"
 
 struct ksym_annotated {
@@ -9,6 +9,8 @@ struct ksym_annotated {
 	struct ksym_instruction instruction; /* of size 0 where there are samples but no code */
 	struct ksym_target target;
 	struct ksym_frame position; /* the innermost; without a file if it is not known */
+	const struct ksym_typed_operand *operands; /* in memory, if `data_types` is set */
+	size_t operand_count;
 	struct ksym_weight *weights; /* for each event, once it is counted */
 	double heat; /* its highest percentage of any event's samples in the function */
 	uint32_t label; /* counted from 1; 0 if nothing in the function jumps here */
@@ -35,6 +37,7 @@ struct ksym_listing_line {
 /* Set the first group and zero the rest. */
 struct ksym_annotation {
 	bool unpatched; /* as for ksym_code_read() */
+	bool data_types; /* whether to find what each instruction touches */
 	double percent_limit;
 	size_t context; /* instructions to keep on each side of those that reach the limit */
 	uint64_t marked; /* an offset to point at, unless it is 0 */
@@ -47,6 +50,7 @@ struct ksym_annotation {
 	KSYM_VECTOR(struct ksym_annotated) instructions; /* by offset */
 	size_t decoded; /* how many are from `code`; the rest are bare offsets */
 	struct ksym_names target_names; /* copies, since a BPF program that it calls may be freed */
+	struct ksym_typed_operands operands;
 
 	/* Set by ksym_annotation_count(). */
 	const struct ksym_event *events;

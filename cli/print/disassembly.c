@@ -106,10 +106,27 @@ static void print_target(FILE *out, const struct ksym_annotation *annotation,
 		print_format(out, " [%s]", target->module);
 }
 
+/* "inode->i_mode (struct inode)", or the offset where it is no one member. */
+static void print_operand(FILE *out, const struct ksym_typed_operand *operand)
+{
+	if (operand->expression)
+		print_format(out, "%s (%s)", operand->expression, operand->type);
+	else
+		print_format(out, "%s+0x%" PRIx64, operand->type, operand->offset);
+	if (operand->candidates)
+		print_format(out, " (%s)", operand->candidates);
+}
+
+static bool operand_names_target(const struct ksym_annotated *item)
+{
+	return item->operand_count && item->operands->variable && item->operands->expression &&
+	       strcmp(item->operands->variable, item->target.symbol) == 0;
+}
+
 void listing_print_code(FILE *out, const struct ksym_annotation *annotation,
 			const struct ksym_annotated *item)
 {
-	const char *operands = item->instruction.operands;
+	const char *operands = item->instruction.operands, *gap = "  # ";
 	const int before_target = item->instruction.target_column;
 
 	fprintf(out, "%-*s", *operands ? 7 : 0, item->instruction.mnemonic);
@@ -117,9 +134,19 @@ void listing_print_code(FILE *out, const struct ksym_annotation *annotation,
 		fprintf(out, " %.*s", item->target.symbol ? before_target : INT16_MAX, operands);
 	if (item->target_label) {
 		fprintf(out, ".L%" PRIu32, item->target_label);
-	} else if (item->target.symbol) {
-		fputs(operands[before_target] ? "" : "  # ", out);
+	} else if (item->target.symbol && operands[before_target]) {
 		print_target(out, annotation, &item->target);
+	} else if (item->target.symbol && !operand_names_target(item)) {
+		fputs(gap, out);
+		print_target(out, annotation, &item->target);
+		gap = ", ";
+	}
+	for (size_t i = 0; i < item->operand_count; i++) {
+		if (!item->operands[i].type)
+			continue;
+		fputs(gap, out);
+		print_operand(out, &item->operands[i]);
+		gap = ", ";
 	}
 }
 

@@ -89,7 +89,7 @@ static bool build_annotation(struct top *top)
 	struct ksym_annotation *annotation = &top->annotation;
 
 	annotation->unpatched = top->unpatched;
-	annotation->counts = true;
+	annotation->counts = annotation->data_types = true;
 	if (!annotation->code.kernel &&
 	    !ksym_annotation_open(annotation, top->profile->kernel, answer))
 		return false;

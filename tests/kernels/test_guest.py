@@ -114,7 +114,7 @@ class InGuest(unittest.TestCase):
         screen.press("Enter")
         screen.shows(r"lab_spin \[lab_mod\]. Code from memory: /proc/kcore")
         screen.shows(r"lab-mod.c:40  total = total \* 3 \+ 1;")
-        screen.shows(r"^ +\d+ +[\d.]+% +\+0x\w+  mov.*# (total|jiffies\w*)$")
+        screen.shows(r"^ +\d+ +[\d.]+% +\+0x\w+  mov.*# (total|jiffies\w*)( \([\w ]+\))?$")
         first = screen.text().splitlines()[3:]
         screen.until(lambda: screen.text().splitlines()[3:] != first)
 
