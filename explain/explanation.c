@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "base/demangle.h"
 #include "explain/private.h"
 
 struct explanation *explain_start(struct ksym_kernel *kernel, const char *query)
@@ -57,6 +58,13 @@ static void *allocate(struct explanation *why, size_t size)
 const char *explain_keep(struct explanation *why, char *text)
 {
 	return explain_allocated(why, ksym_names_add(&why->memory, text)) ? text : "";
+}
+
+const char *explain_demangled(struct explanation *why, const char *symbol)
+{
+	char *path = ksym_demangle(symbol);
+
+	return path ? explain_keep(why, path) : symbol;
 }
 
 const char *explain_shell_word(struct explanation *why, const char *word)

@@ -22,13 +22,6 @@ struct search {
 	bool saw_dwarf;
 };
 
-const char *explain_demangled(struct explanation *why, const char *symbol)
-{
-	char *path = ksym_demangle(symbol);
-
-	return path ? explain_keep(why, path) : symbol;
-}
-
 void explain_symbol(struct explanation *why, enum ksym_grade grade, const char *topic,
 		    const struct ksym_answer *answer)
 {

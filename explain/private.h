@@ -56,6 +56,9 @@ const char *explain_keep(struct explanation *why, char *text);
 #define explain_phrase(why, ...) explain_keep(why, ksym_format(__VA_ARGS__))
 #define explain_answer(why, answer) explain_keep(why, ksym_format_answer(answer))
 
+/* A Rust symbol's path, or else `symbol` itself. */
+const char *explain_demangled(struct explanation *why, const char *symbol);
+
 /* `word` itself, unless it needs quotes. */
 const char *explain_shell_word(struct explanation *why, const char *word);
 
@@ -164,7 +167,6 @@ const char *explain_type(struct explanation *why, struct ksym_type type);
 void explain_symbol(struct explanation *why, enum ksym_grade grade, const char *topic,
 		    const struct ksym_answer *answer);
 bool explain_clone(struct explanation *why, const struct ksym_answer *answer);
-const char *explain_demangled(struct explanation *why, const char *symbol);
 
 /* inlined.c: a fact for one copy of a function. Returns the function that holds it. */
 const char *explain_inlined_call(struct explanation *why, struct ksym_object *object,
