@@ -104,6 +104,26 @@ static bool bind(struct ksym_analysis *analysis, struct binding new)
 	return ksym_push(&analysis->bindings, new);
 }
 
+/* A variable may be left in the member that it was copied from. What is loaded from there is it. */
+static bool bind_load(struct ksym_analysis *analysis, struct binding binding, uint64_t addend)
+{
+	const uint32_t at = binding.first;
+	const struct step *step = &analysis->graph.steps.items[at];
+
+	for (size_t i = 0; i < step->effect.move_count; i++) {
+		const struct ksym_move *move = &step->effect.moves[i];
+
+		if (move->kind != KSYM_MOVE_LOAD || at + 1 == analysis->graph.steps.count ||
+		    step[1].dominator != at ||
+		    !same_value(ksym_flow_sum(&analysis->flow, at, &move->sum), binding.value))
+			continue;
+		binding.value = value_plus(ksym_flow_after(&analysis->flow, at, move->reg), addend);
+		binding.first = binding.last = at + 1;
+		return bind(analysis, binding);
+	}
+	return true;
+}
+
 static bool bind_at(struct ksym_analysis *analysis, const struct ksym_local_place *location,
 		    uint32_t at)
 {
@@ -118,6 +138,8 @@ static bool bind_at(struct ksym_analysis *analysis, const struct ksym_local_plac
 	if (location->is_in_memory && is_in_frame(flow, at, sum) && !location->piece &&
 	    !bind(analysis, (struct binding){ sum, location->local, at, at, .is_address = true }))
 		return false;
+	if ((location->is_in_memory || location->is_loaded) && !is_on_stack(flow, sum))
+		return bind_load(analysis, binding, (uint64_t)location->addend);
 	if (location->is_in_memory || location->is_loaded)
 		binding.value =
 			value_plus(ksym_flow_slot(flow, at, sum), (uint64_t)location->addend);
@@ -140,7 +162,15 @@ static int bind_variables(struct ksym_analysis *analysis, struct ksym_error *err
 					      dwarf_address(graph, part->first + (uint32_t)i) <
 						      location->range.start);
 
-			for (; at < part->end && dwarf_address(graph, at) < location->range.end;
+			/* An empty range stands between two instructions, and is sure where no path
+			 * joins. */
+			const bool is_between =
+				location->range.start == location->range.end && at < part->end &&
+				!graph->edges.items[graph->steps.items[at].first_in].next_in &&
+				graph->steps.items[at].dominator == at - 1;
+
+			for (; at < part->end &&
+			       dwarf_address(graph, at) < location->range.end + is_between;
 			     at++) {
 				if (++work > BINDING_WORK_LIMIT)
 					return ksym_fail(err, KSYM_ELIMIT,
@@ -191,6 +221,13 @@ const struct ksym_effect *ksym_analysis_effect(const struct ksym_analysis *analy
 	return at == NO_STEP ? NULL : &analysis->graph.steps.items[at].effect;
 }
 
+static bool is_copy(const struct flow *flow, struct value copy, struct value value)
+{
+	const struct multiple multiple = ksym_flow_multiple(flow, copy);
+
+	return multiple.leaf == value.node && multiple.factor == 1 && !multiple.constant;
+}
+
 /* A bit field is loaded with its neighbours, and then picked out. */
 struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
 			    const struct ksym_memory_operand *operand)
@@ -205,8 +242,8 @@ struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
 		return use;
 	for (size_t i = step + 1; i < end && steps[i].dominator == i - 1 && !use.bits; i++)
 		if (steps[i].effect.bits && steps[i].effect.masked != KSYM_NO_REGISTER &&
-		    same_value(before[i].holders[steps[i].effect.masked],
-			       before[step + 1].holders[load->reg]))
+		    is_copy(&analysis->flow, before[i].holders[steps[i].effect.masked],
+			    before[step + 1].holders[load->reg]))
 			use.bits = steps[i].effect.bits;
 	return use;
 }

@@ -201,6 +201,7 @@ static void pass_numbers(const struct stop *stop, struct stop *caller)
 	caller->frame.precedence = precedence < 0	  ? precedence - 1 :
 				   defers_to_caller(stop) ? precedence + 1 :
 							    -1;
+	caller->frame.level = stop->frame.level + 1;
 	caller->has_numbers = true;
 }
 

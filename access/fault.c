@@ -5,6 +5,9 @@
 /* The smallest there is. */
 #define PAGE 4096
 
+/* The functions for memory and strings take their pointers first. */
+#define HELPER_POINTERS 2
+
 /* ---- The operand that faulted ---- */
 
 static bool read_register(const struct ksym_scene *scene, uint8_t reg, uint64_t *number)
@@ -212,6 +215,39 @@ static void learn_first_round(struct frame *frame, struct value base, uint64_t a
 	ksym_frame_learn_registers(frame, NULL, 0);
 }
 
+/* A helper such as memset() rounds and moves its pointer in many ways, but stays close to it. */
+static bool name_by_arguments(struct frame *frame, uint64_t address, struct term *term)
+{
+	const struct ksym_arch_registers *registers = frame->analysis->graph.registers;
+	size_t count = 0;
+
+	for (size_t i = 0; i < HELPER_POINTERS; i++) {
+		const struct value argument = { ENTRY_NODES + (uint32_t)registers->arguments[i],
+						0 };
+		struct term found;
+		uint64_t number;
+
+		if (ksym_frame_number(frame, argument, &number) && address - number < PAGE &&
+		    ksym_name_value(frame, 0, value_plus(argument, address - number), &found) &&
+		    !count++)
+			*term = found;
+	}
+	return count == 1;
+}
+
+static bool name_address(struct frame *frame, struct value value, uint64_t address,
+			 struct term *term)
+{
+	const char *function = frame->analysis->graph.parts->code.function.symbol;
+
+	if (ksym_name_value(frame, frame->step, value, term) &&
+	    (term->stride != 1 || (term->has_distance && (uint64_t)term->distance <= INT32_MAX)))
+		return true;
+	return fnmatch("*(_)?(pi_)@(mem|str)@(set|cpy|move|?(n)cmp|?(n)len|chr)*", function,
+		       FNM_EXTMATCH) == 0 &&
+	       name_by_arguments(frame, address, term);
+}
+
 static void name_access(const struct ksym_scene *scene, struct frame *frame,
 			const struct ksym_memory_operand *operand, struct ksym_fault *fault)
 {
@@ -234,8 +270,7 @@ static void name_access(const struct ksym_scene *scene, struct frame *frame,
 	const uint64_t skipped = scene->has_address && into == 8 && operand->size == 16 ? into : 0;
 
 	if (frame->is_contradicted ||
-	    !ksym_name_value(frame, frame->step, value_plus(address, skipped), &term) ||
-	    (term.stride == 1 && (!term.has_distance || (uint64_t)term.distance > INT32_MAX)) ||
+	    !name_address(frame, value_plus(address, skipped), fault->address + skipped, &term) ||
 	    !ksym_term_describe(&term, use, &fault->name))
 		return;
 	fault->function = term.function;
@@ -282,7 +317,7 @@ static bool name_called(struct frame *frame, const struct ksym_effect *effect, s
 		return ksym_name_value(frame, frame->step,
 				       ksym_flow_sum(flow, frame->step, &effect->operands->address),
 				       term) &&
-		       ksym_term_load(term);
+		       ksym_term_load(term, 0);
 
 	const struct value value = flow->before[frame->step].holders[effect->through];
 

@@ -1,8 +1,5 @@
-/* The typed expression that a value stands for: by a variable that has it, or by where it is from.
- */
-#include <stdio.h>
-
-#include "access/private.h"
+/* The typed expression that a value stands for, by where it is from. */
+#include "access/query.h"
 #include "base/text.h"
 #include "types/dwarf.h"
 
@@ -10,54 +7,12 @@
 #define WORK_LIMIT 512
 #define DEPTH_LIMIT 24
 
-/* In instructions. */
-#define LATENESS_LIMIT 8
-
-/* An inlined call that is over has less claim than any that is not. */
-#define FINISHED_DEPTH 1000
-
-struct query {
-	struct frame *frame;
-	uint32_t step;
-	size_t depth, *work;
-	const struct node
-		*join; /* if set, it is about a path into that, and so an earlier moment */
-	bool is_per_cpu; /* a CPU's offset is added to the value */
-	bool is_outermost; /* the value is the address in question, and not one on the way to it */
-};
-
 static bool name_value(struct query query, struct value value, struct term *term);
-
-static bool set_text(struct term *term, const char *text, const char *ending)
-{
-	return *text && (size_t)snprintf(term->text, sizeof(term->text), "%s%s", text, ending) <
-				sizeof(term->text);
-}
-
-static uint64_t size_of(const struct term *term)
-{
-	uint64_t size;
-
-	return ksym_type_size(term->target, &size) ? size : 0;
-}
-
-/* The outermost function's name for the outermost struct. */
-static bool is_better(const struct query *query, const struct term *new, const struct term *old)
-{
-	const int by_size = KSYM_ORDER(size_of(new), size_of(old));
-	const enum fit fit = ksym_term_fit(new);
-
-	return (KSYM_ORDER(fit, ksym_term_fit(old))				  ?:
-			(query->is_outermost && fit == FITS_STRUCT ? by_size : 0) ?:
-			KSYM_ORDER(new->precedence, old->precedence)		  ?:
-			KSYM_ORDER(old->depth, new->depth)			  ?:
-			KSYM_ORDER(old->detours, new->detours)) > 0;
-}
 
 /* `best` has no text until there is one. */
 static void consider(const struct query *query, const struct term *new, struct term *best)
 {
-	if (ksym_term_fit(new) && (!*best->text || is_better(query, new, best)))
+	if (ksym_term_fit(new) && (!*best->text || ksym_term_is_better(query, new, best)))
 		*best = *new;
 }
 
@@ -66,7 +21,9 @@ static struct term term_at(const struct query *query, uint32_t step)
 {
 	const struct ksym_analysis *analysis = query->frame->analysis;
 	const struct ksym_locals *locals = &analysis->locals;
-	struct term term = { .precedence = query->frame->precedence, .detours = 1 };
+	struct term term = { .precedence = query->frame->precedence,
+			     .detours = 1,
+			     query->frame->level };
 
 	for (uint32_t i = 0; i < locals->scopes.count; i++) {
 		if (!ksym_scope_holds(locals, i, dwarf_address(&analysis->graph, step)))
@@ -77,113 +34,6 @@ static struct term term_at(const struct query *query, uint32_t step)
 	return term;
 }
 
-/* ---- Variables ---- */
-
-/* A compiler may place a variable only after the first use of its value. */
-static bool follows_directly(const struct graph *graph, uint32_t step, uint32_t later)
-{
-	for (; step < later && later - step < LATENESS_LIMIT; step++)
-		if (graph->steps.items[step].effect.control > KSYM_IS_PADDING ||
-		    graph->steps.items[step + 1].dominator != step)
-			return false;
-	return step == later;
-}
-
-/* Whether the variable got that value on every path to the step, and is not seen to lose it. */
-static bool holds(const struct ksym_analysis *analysis, const struct binding *binding,
-		  uint32_t step)
-{
-	const struct binding *other = binding,
-			     *end = analysis->bindings.items + analysis->bindings.count;
-	const struct graph *graph = &analysis->graph;
-
-	if (is_current(binding, step) || !dominates(graph, binding->first, step))
-		return is_current(binding, step) || follows_directly(graph, step, binding->first);
-	while (other[-1].local == binding->local)
-		other--;
-	for (; other < end && other->local == binding->local; other++)
-		if (other->piece == binding->piece && other->is_address == binding->is_address &&
-		    !same_value(other->value, binding->value) &&
-		    dominates(graph, binding->first, other->first) &&
-		    dominates(graph, other->first, step))
-			return false;
-	return true;
-}
-
-static void name_by_variables(const struct query *query, struct value value, struct term *best)
-{
-	const struct ksym_analysis *analysis = query->frame->analysis;
-	const struct ksym_locals *locals = &analysis->locals;
-	const struct node *node = &analysis->flow.nodes.items[value.node];
-
-	if (value.node == ZERO_NODE || node->kind == NODE_SYMBOL)
-		return;
-	for (uint32_t i = node->first_binding; i; i = analysis->bindings.items[i].next) {
-		const struct binding *binding = &analysis->bindings.items[i];
-		const struct ksym_local *local = &locals->list.items[binding->local];
-		const struct ksym_local_scope *scope = &locals->scopes.items[local->scope];
-		const bool is_now = is_current(binding, query->step);
-
-		if (!is_in_source(local) || (binding->is_address && !is_now) ||
-		    !holds(analysis, binding, query->step))
-			continue;
-
-		const bool in_scope = ksym_scope_holds(
-			locals, local->scope, dwarf_address(&analysis->graph, query->step));
-		struct term term = { .is_object = true,
-				     local->type,
-				     (int64_t)binding->piece,
-				     .function = scope->function,
-				     query->frame->precedence,
-				     scope->depth +
-					     (scope->depth && !in_scope ? FINISHED_DEPTH : 0),
-				     is_now && in_scope		  ? 0 :
-				     binding->first > query->step ? 8 :
-								    3 };
-
-		if (!set_text(&term, local->name, "") ||
-		    (!binding->is_address && !ksym_term_load(&term)))
-			continue;
-		term.offset = (int64_t)(value.offset - binding->value.offset);
-		term.frame = query->frame;
-		term.value = binding->value;
-		term.step = query->step;
-
-		/* The list starts with the last to be declared, and the first wins a tie. */
-		if (ksym_term_fit(&term) && (!*best->text || !is_better(query, best, &term)))
-			*best = term;
-	}
-}
-
-/* The variable that is the leaf plus a constant. */
-static void name_index(const struct query *query, uint32_t leaf, struct term *term)
-{
-	const struct ksym_analysis *analysis = query->frame->analysis;
-	uint32_t depth = term->depth + 1;
-
-	if (term->precedence != query->frame->precedence)
-		return;
-	ksym_each(binding, &analysis->bindings) {
-		if (!binding->value.node || binding->is_address ||
-		    !is_current(binding, query->step))
-			continue;
-
-		const struct ksym_local *local = &analysis->locals.list.items[binding->local];
-		const struct multiple multiple =
-			ksym_flow_multiple(&analysis->flow, binding->value);
-
-		if (multiple.leaf != leaf || multiple.factor != 1 || !is_in_source(local) ||
-		    analysis->locals.scopes.items[local->scope].depth >= depth ||
-		    ksym_type_resolve(local->type).kind == KSYM_TYPE_POINTER)
-			continue;
-		depth = analysis->locals.scopes.items[local->scope].depth;
-		term->index = local->name;
-		term->index_bias = (int64_t)multiple.constant;
-	}
-}
-
-/* ---- Where a value is from ---- */
-
 static bool name_current(const struct query *query, uint32_t step, struct term *term)
 {
 	*term = term_at(query, step);
@@ -193,7 +43,8 @@ static bool name_current(const struct query *query, uint32_t step, struct term *
 	return set_text(term, "current", "");
 }
 
-static bool name_load(struct query query, const struct node *node, struct term *term)
+static bool name_load(struct query query, const struct node *node, uint64_t reach,
+		      struct term *term)
 {
 	if (ksym_loads_current(&query.frame->analysis->graph, node))
 		return name_current(&query, node->step, term);
@@ -207,7 +58,7 @@ static bool name_load(struct query query, const struct node *node, struct term *
 
 	const bool is_global = term->is_object && !term->frame;
 
-	if (!ksym_term_load(term))
+	if (!ksym_term_load(term, reach))
 		return false;
 
 	/* A global belongs to no function, so any variable in scope is the closer name for it. */
@@ -285,7 +136,7 @@ static bool name_indexed(struct query query, struct value base, struct value ind
 
 	add_stride(term, stride);
 	if (is_first && term->stride == stride)
-		name_index(&query, multiple.leaf, term);
+		ksym_name_index(&query, multiple.leaf, term);
 	term->detours++;
 	return true;
 }
@@ -431,7 +282,9 @@ static bool name_by_origin(struct query query, struct value value, struct term *
 		return is_named;
 	}
 	if (node.kind == NODE_LOAD)
-		is_named = name_load(query, &node, term);
+		is_named = name_load(
+			query, &node,
+			query.has_variable || (int64_t)value.offset < 0 ? 0 : value.offset, term);
 	else if (node.kind == NODE_RESULT)
 		is_named = name_result(&query, &node, term);
 	else if (node.kind == NODE_CURRENT)
@@ -476,7 +329,8 @@ static bool name_value(struct query query, struct value value, struct term *term
 	*term = (struct term){ 0 };
 	if (!value.node || ++query.depth > DEPTH_LIMIT || ++*query.work > WORK_LIMIT)
 		return false;
-	name_by_variables(&query, value, term);
+	ksym_name_by_variables(&query, value, term);
+	query.has_variable = *term->text;
 
 	/* Nothing that a pointer was loaded from outdoes the function's own variable for it. */
 	const bool is_settled = node->kind != NODE_ENTRY && node->kind != NODE_SUM &&

@@ -235,6 +235,7 @@ struct frame {
 	/* Gives the frame that is stopped at the call or jump to this one, or NULL. */
 	struct frame *(*find_caller)(struct frame *frame);
 	int precedence; /* names in a frame with more of it are preferred */
+	uint32_t level; /* how many calls lie between it and the fault */
 };
 
 void ksym_frame_learn(struct frame *frame, struct value value, uint64_t number);
@@ -287,6 +288,8 @@ struct term {
 	const char *function;
 	int precedence;
 	uint32_t depth, detours;
+	uint32_t level;
+	bool is_parameter;
 	struct frame *frame;
 	struct value value; /* the pointer's, in that frame */
 	uint32_t step;
@@ -296,6 +299,7 @@ struct term {
 struct use {
 	uint64_t size, bits;
 	bool is_pointer;
+	uint64_t reach; /* how far past that pointer the code then goes */
 };
 
 /* How well the address fits what the pointer points to. */
@@ -310,7 +314,7 @@ enum fit {
 enum fit ksym_term_fit(const struct term *term);
 
 /* Makes it the pointer that is stored at its address. False if no one pointer is. */
-bool ksym_term_load(struct term *term);
+bool ksym_term_load(struct term *term, uint64_t reach);
 /* The pointer itself, and the struct and member that it is kept in. */
 void ksym_term_describe_pointer(const struct term *term, struct ksym_access_name *name);
 bool ksym_term_describe(const struct term *term, struct use use, struct ksym_access_name *name);

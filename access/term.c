@@ -76,7 +76,8 @@ static void offer(struct search *search, const struct path *path, struct ksym_ty
 }
 
 /* Spells the element that is `first` plus the term's index. */
-static bool add_subscript(const struct term *term, struct path *path, int64_t first)
+static bool add_subscript(const struct term *term, struct path *path, int64_t first,
+			  uint64_t length)
 {
 	const struct path outer = *path;
 
@@ -85,8 +86,14 @@ static bool add_subscript(const struct term *term, struct path *path, int64_t fi
 		return SPELL(path->text, "%s[%s]", outer.text, term->index);
 	if (!term->has_distance)
 		return SPELL(path->text, "%s[]", outer.text);
-	return SPELL(path->text, "%s[%" PRId64 "]", outer.text,
-		     first + (term->distance - term->offset) / (int64_t)term->stride);
+
+	const int64_t index = first + (int64_t)((uint64_t)term->distance - (uint64_t)term->offset) /
+					      (int64_t)term->stride;
+
+	/* One index may run through all the rows of an array of arrays. */
+	if (length && (uint64_t)index >= length && ksym_ends_with(outer.text, "]"))
+		return false;
+	return SPELL(path->text, "%s[%" PRId64 "]", outer.text, index);
 }
 
 static void descend(struct search *search, struct ksym_type type, uint64_t offset,
@@ -103,7 +110,7 @@ static void descend_array(struct search *search, struct ksym_type array, uint64_
 	    (array.length && offset / size >= array.length))
 		return;
 	if (!search->is_exact && !path->has_index && size == search->term->stride ?
-		    add_subscript(search->term, &inner, (int64_t)(offset / size)) :
+		    add_subscript(search->term, &inner, (int64_t)(offset / size), array.length) :
 		    SPELL(inner.text, "%s[%" PRIu64 "]", path->text, offset / size))
 		descend(search, element, offset % size, &inner);
 }
@@ -149,6 +156,15 @@ static void descend_members(struct search *search, struct ksym_type type, uint64
 	}
 }
 
+static bool suits_use(struct ksym_type type, struct use use)
+{
+	uint64_t size;
+
+	if (use.reach && ksym_type_size(ksym_type_target(type), &size) && size <= use.reach)
+		return !ksym_type_is_composite(ksym_type_resolve(ksym_type_target(type)));
+	return type.size == use.size;
+}
+
 static void descend(struct search *search, struct ksym_type type, uint64_t offset,
 		    const struct path *path)
 {
@@ -164,7 +180,7 @@ static void descend(struct search *search, struct ksym_type type, uint64_t offse
 	else if (offset < resolved.size &&
 		 (path->has_index || search->is_exact || !search->term->stride) &&
 		 (!search->use.is_pointer || (resolved.kind == KSYM_TYPE_POINTER && !offset)))
-		offer(search, path, resolved, 1 + (!offset && resolved.size == search->use.size));
+		offer(search, path, resolved, 1 + (!offset && suits_use(resolved, search->use)));
 }
 
 /* Whether the pointer is used as an array of what it points to. */
@@ -217,7 +233,7 @@ static bool find_member(struct search *search, struct path *element)
 		by_element.index = term->stride == size ? term->index : NULL;
 		by_element.has_distance |= !term->stride;
 		by_element.distance = term->stride ? term->distance : offset;
-		if (!add_subscript(&by_element, element, (offset - within) / (int64_t)size))
+		if (!add_subscript(&by_element, element, (offset - within) / (int64_t)size, 0))
 			return false;
 		offset = within;
 		search->is_exact = true;
@@ -251,13 +267,15 @@ static bool spell(const struct term *term, const char *element, const char *path
 				path + has_arrow) < KSYM_EXPRESSION_SIZE;
 }
 
-bool ksym_term_load(struct term *term)
+bool ksym_term_load(struct term *term, uint64_t reach)
 {
-	struct search search = { term, .use = { 8, .is_pointer = true } };
+	struct search search = { term, .use = { 8, .is_pointer = true, reach } };
 	struct path element = { 0 };
-	struct term loaded = {
-		.function = term->function, term->precedence, term->depth, term->detours
-	};
+	struct term loaded = { .function = term->function,
+			       term->precedence,
+			       term->depth,
+			       term->detours,
+			       .level = term->level };
 
 	if (!find_member(&search, &element) || search.is_ambiguous ||
 	    !spell(term, element.text, search.found.text, loaded.text))

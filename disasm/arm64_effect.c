@@ -232,6 +232,9 @@ static void decode_arithmetic(uint32_t word, uint64_t address, struct ksym_effec
 		set_sum(effect, word, to,
 			(struct ksym_sum){ register_or_zero(word, 10), register_or_zero(word, 5),
 					   .factor = register_or_zero(word, 16) });
+	} else if ((word & 0x1f800000) == 0x12000000 && bits(word, 29, 2) != 3) {
+		/* and, orr and eor with a constant, which may set sp */
+		change(effect, (uint8_t)bits(word, 0, 5));
 	} else if ((word & 0x1fe00000) == 0x1a400000) {
 		/* ccmp, whose last field is no register */
 	} else if ((word & 0x3f800000) != 0x13000000 || !decode_shift(word, effect)) {

@@ -128,7 +128,9 @@ static int add_variable(struct reader *reader, Dwarf_Die *die, uint32_t scope)
 		return 0;
 	if (!ksym_push(&locals->list,
 		       (struct ksym_local){ dw.dwarf_diename(die) ?: "",
-					    ksym_dwarf_read(reader->dwarf, die), .scope = scope }))
+					    ksym_dwarf_read(reader->dwarf, die), scope,
+					    .is_parameter =
+						    dw.dwarf_tag(die) == DW_TAG_formal_parameter }))
 		return KSYM_ENOMEM;
 	for (ptrdiff_t next = 0;
 	     !rc && (next = dw.dwarf_getlocations(&attribute, next, &base, &start, &end, &ops,
@@ -278,7 +280,8 @@ bool ksym_locals_from_prototype(struct ksym_locals *locals, struct ksym_type fun
 		return true;
 	ksym_each_member(parameter, function) {
 		const uint32_t number = (uint32_t)locals->list.count;
-		const struct ksym_local local = { parameter.name, .type = parameter.type };
+		const struct ksym_local local = { parameter.name, parameter.type,
+						  .is_parameter = true };
 		uint64_t size;
 
 		if (number == registers->argument_count || !ksym_type_size(parameter.type, &size) ||

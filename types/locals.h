@@ -15,7 +15,7 @@ struct ksym_local {
 	const char *name;
 	struct ksym_type type;
 	uint32_t scope;
-	bool is_static;
+	bool is_static, is_parameter;
 };
 
 /* These are the addresses that the DWARF uses. */
