@@ -206,7 +206,7 @@ static int find_original(struct unpacking *job, const struct ksym_tar_entry *lin
 static int store_entry(struct unpacking *job, const char *path, const struct ksym_tar_entry *entry)
 {
 	const struct ksym_member *original = NULL;
-	struct ksym_member *member;
+	struct ksym_member *member = NULL;
 	int rc;
 
 	if (entry->is_hard_link && ((rc = find_original(job, entry, &original)) || !original))
