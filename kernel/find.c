@@ -78,14 +78,19 @@ void ksym_object_find_stem(struct ksym_object *object, const char *name, ksym_an
 	}
 }
 
+/* As its file gives it: without the padding that the kernel's size includes. */
+static uint64_t own_size(const struct ksym_answer *answer)
+{
+	return ksym_object_symbols(answer->object)->table->symbols[answer->symbol_id].size;
+}
+
 bool ksym_answer_has_size(const struct ksym_answer *answer, uint64_t size)
 {
 	if (!answer->size || size == answer->size)
 		return true;
 
 	/* It ran on to whatever the loader put next, so only the function's own size is known. */
-	return answer->flags & KSYM_LOOSE_SIZE &&
-	       size >= ksym_object_symbols(answer->object)->table->symbols[answer->symbol_id].size;
+	return answer->flags & KSYM_LOOSE_SIZE && size >= own_size(answer);
 }
 
 static bool reject(struct finding *finding, struct ksym_object *object, enum ksym_reason reason)
@@ -121,13 +126,20 @@ static bool resolve_beyond(struct finding *finding, const struct ksym_answer *fr
 	return true;
 }
 
+/* How far an offset stays inside a symbol. Only in memory is there padding after a section. */
+static uint64_t reach_of(const struct ksym_answer *answer, const struct ksym_query *query)
+{
+	if (!(answer->flags & KSYM_LOOSE_SIZE))
+		return answer->size;
+	return answer->flags & KSYM_LINK_TIME ? own_size(answer) : query->size ?: answer->size;
+}
+
 static bool consider(void *context, const struct ksym_answer *answer)
 {
 	struct finding *finding = context;
 	const struct ksym_query *query = finding->query;
 	const bool steps_back = finding->flags & KSYM_RETURN_ADDRESS;
-	const uint64_t size =
-		answer->flags & KSYM_LOOSE_SIZE && query->size ? query->size : answer->size;
+	const uint64_t size = reach_of(answer, query);
 	struct ksym_answer beyond;
 
 	finding->seen++;

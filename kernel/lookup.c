@@ -379,9 +379,12 @@ bool ksym_answer_place(const struct ksym_answer *answer, struct ksym_place *plac
 static bool answer_in_section(struct ksym_object *object, const struct ksym_map *map,
 			      struct ksym_place place, struct ksym_answer *answer)
 {
+	const bool is_in_memory = object->symbols.placement && map == &object->symbols.map;
+
 	ksym_each(section, &map->sections)
 		if (strcmp(section->name, place.section) == 0)
-			return answer_in(object, map, section->start + place.offset, answer);
+			return (is_in_memory || place.offset < section->size) &&
+			       answer_in(object, map, section->start + place.offset, answer);
 	return false;
 }
 

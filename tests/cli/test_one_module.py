@@ -7,6 +7,7 @@ import struct
 import harness
 import machine
 import toy
+from synthetic import Elf
 
 X86 = harness.capture("x86_64-6.12")
 INSTALLED = f"lib/modules/{X86.release}/updates/lab-mod.ko"
@@ -135,6 +136,19 @@ class AsFaddr2line(harness.TestCase):
         self.assertEqual(toy.frames_in(answer), toy.frames_of(16))
         for address in "0x5000", "0xffffffffc0000010":
             self.assertIsNone(self.json("lookup", "-k", module.path, address, status=1)["symbol"])
+
+    def test_nothing_lies_past_the_end_of_a_section(self):
+        elf = Elf()
+        elf.modinfo(name="short")
+        elf.section(".text", 0x51)
+        elf.symbol("first", ".text", 0, 0x40)
+        elf.symbol("last", ".text", 0x40, 0x11)
+        path = self.file("short.ko", elf)
+        for query in "0x50", "first+0x50", "last+0x10":
+            answer = self.json("lookup", "-k", path, query)
+            self.assertEqual((answer["symbol"], answer["offset"]), ("last", 0x10))
+        for query in "0x51", "0x800", "first+0x51", "last+0x11", "last+0x500":
+            self.assertIsNone(self.json("lookup", "-k", path, query, status=1)["symbol"])
 
     def test_no_other_file_answers_in_its_place(self):
         self.ksym("lookup", "--root", X86.root, "-k", LAB_MOD, "vfs_write", status=1)
