@@ -120,11 +120,20 @@ static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame
 {
 	struct ksym_report *report = draft->report;
 	struct ksym_stack *stack = draft->stack;
+	const struct ksym_report_frame *last =
+		stack->count ? &stack->items[stack->count - 1] : NULL;
+	const bool is_after_pc = stack == &report->frames && stack->count == 1 && report->has_pc;
+
+	/* oops/ marks the PC after an interrupt's entry, but only if that has its offset. */
+	if (frame.lacks_offset && last && last->function &&
+	    ksym_arch_is_interrupt_entry(report->arch, ksym_bytes_of(last->function)))
+		frame.flags = 0;
+
 	const bool is_exact =
 		!(frame.flags & KSYM_RETURN_ADDRESS) && (frame.offset || frame.lacks_offset);
 
 	/* powerpc goes on into the program that made the call. */
-	if (!frame.function && stack->count && stack->items[stack->count - 1].function &&
+	if (!frame.function && last && last->function &&
 	    ksym_arch_is_user_address(report->arch, 0, frame.address.value)) {
 		ksym_close(frame.kernel);
 		draft->stack = NULL;
@@ -140,10 +149,6 @@ static void add_traced_frame(struct draft *draft, struct ksym_report_frame frame
 	}
 
 	/* Most architectures show a PC twice: among the registers, and in the trace. */
-	const struct ksym_report_frame *last =
-		stack->count ? &stack->items[stack->count - 1] : NULL;
-	const bool is_after_pc = stack == &report->frames && stack->count == 1 && report->has_pc;
-
 	if (last && (is_after_pc || !(last->flags & KSYM_RETURN_ADDRESS)) &&
 	    ksym_is_same_place(last, &frame))
 		ksym_close(frame.kernel);
@@ -402,7 +407,7 @@ bool ksym_draft_add_line(struct draft *draft, const struct message *message)
 		return true;
 	if (message->wording)
 		add_part(draft, message);
-	else if (!message->frames && is_other_heading(message->text))
+	else if (!message->frame_count && is_other_heading(message->text))
 		draft->stack = NULL;
 	for (size_t i = 0; i < message->frame_count && !draft->is_over; i++)
 		add_frame(draft, message, &message->frames[i]);

@@ -1,8 +1,6 @@
 /* What follows from the lines of a report, once they are all read. */
 #include "triage/draft.h"
 
-#define FIRST_PAGE 4096
-
 /* Bits of the error code of a page fault on x86. */
 #define X86_WRITE 0x2
 #define X86_FETCH 0x10
@@ -26,7 +24,7 @@ static void complete_fault(struct ksym_report *report)
 	if (pc && fault->access == KSYM_ACCESS_EXECUTE)
 		learn(&fault->address, pc->address);
 	if ((is_paging || fault->shadowed.is_known) && report->kind <= KSYM_GENERAL_PROTECTION &&
-	    address.is_known && address.value < FIRST_PAGE) {
+	    address.is_known && address.value < KSYM_SMALLEST_PAGE) {
 		report->kind = KSYM_NULL_DEREFERENCE;
 		report->subject = KSYM_NULL_SUBJECT;
 	}

@@ -48,6 +48,11 @@ class Decoded(TestCase):
                            "scenario_thread (main.c:65) lab_faults\nkthread (kernel/kthread.c:389) \n")
         self.assertEqual([frame["module"] for frame in entry["frames"]], ["lab_faults", "lab_faults", None])
 
+    def test_a_stall_is_where_the_interrupt_came(self):
+        log = ("rcu: INFO: rcu_sched self-detected stall on CPU\nrcu: \t0-....: (9 ticks this GP)\n" +
+               reporting.task() + reporting.trace("rcu_dump_cpu_stacks", "el1h_64_irq", "culprit", "caller"))
+        self.assertEqual(symbols(self.entry(as_by_the_script(log))), ["culprit", "caller"])
+
     def test_two_lines_of_one_function_are_two_entries(self):
         log = reporting.PUBLIC["robot"]
         entries = self.entries(log + log.replace("discriminator 3", "discriminator 4") + log)
