@@ -67,6 +67,8 @@ static bool add_line(struct ksym_log_input *input, struct ksym_bytes bytes, bool
 	input->lacks_ending = !ksym_has_line_end(bytes);
 	if (is_whole && ksym_is_journal_record(bytes))
 		return add_record(input, &line);
+	if (ksym_is_other_journal_json(bytes))
+		complain(input, "is JSON that is read only in part; use journalctl -o json");
 	return ksym_log_add(input->log, &line, is_whole);
 }
 

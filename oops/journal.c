@@ -6,21 +6,13 @@
 #include "base/hash.h"
 #include "base/library.h"
 
-#define LIBJANSSON(X)            \
-	X(json_loadb)            \
-	X(json_dumps)            \
-	X(json_delete)           \
-	X(json_object_get)       \
-	X(json_object_set_new)   \
-	X(json_stringn)          \
-	X(json_string_value)     \
-	X(json_string_length)    \
-	X(json_array)            \
-	X(json_array_size)       \
-	X(json_array_get)        \
-	X(json_array_append_new) \
-	X(json_integer)          \
-	X(json_integer_value)
+/* clang-format off */
+#define LIBJANSSON(X) \
+	X(json_loadb) X(json_dumps) X(json_delete) X(json_object_get) X(json_object_set_new) \
+	X(json_stringn) X(json_string_value) X(json_string_length) X(json_integer) \
+	X(json_integer_value) X(json_array) X(json_array_size) X(json_array_get) \
+	X(json_array_append_new)
+/* clang-format on */
 KSYM_LIBRARY(jansson, "libjansson.so.4", "journal", LIBJANSSON);
 
 static void delete_json(json_t **value)

@@ -9,6 +9,14 @@ static inline bool ksym_is_journal_record(struct ksym_bytes line)
 	return ksym_skip(&line, "{") && ksym_find_text(line, "\"MESSAGE\"").data;
 }
 
+/* A message as json-pretty, json-seq or json-sse has it. It stays JSON as long as it stays one
+ * line. */
+static inline bool ksym_is_other_journal_json(struct ksym_bytes line)
+{
+	return ksym_skip(&line, "\t\"MESSAGE\" : ") || ksym_skip(&line, "\036{") ||
+	       ksym_skip(&line, "data: {\"");
+}
+
 struct ksym_journal_record {
 	struct ksym_bytes message; /* empty unless it is the kernel's */
 	uint64_t boot; /* a hash of its id; 0 if it has none */

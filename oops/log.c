@@ -1,4 +1,5 @@
 #include "oops/log.h"
+#include "oops/journal.h"
 
 /* Before Linux 6.2, powerpc prints its code under a heading, so many words to a line. */
 #define DUMP_LINES 2
@@ -122,12 +123,6 @@ static void recover_role(struct ksym_log_task *task, const struct ksym_log_line 
 		frame->role = found.role;
 }
 
-/* A field of journalctl -o json-pretty, which stays JSON as long as it stays one line. */
-static bool is_json_field(struct ksym_bytes text)
-{
-	return ksym_skip(&text, "\t\"");
-}
-
 static bool find_frames(struct ksym_log *log, struct ksym_log_line *line,
 			const struct ksym_log_line *previous)
 {
@@ -143,9 +138,9 @@ static bool find_frames(struct ksym_log *log, struct ksym_log_line *line,
 	if (!count && previous && previous->frames)
 		ksym_log_frame_read_module(text, &previous->frames[previous->frame_count - 1]);
 	count = line->frame_count = ksym_log_task_add(log, line, frames, count);
-	line->is_one_line =
-		count > 1 || (count && (frames->printer >= KSYM_BY_SAMPLER || is_json_field(text) ||
-					ksym_log_frame_is_in_event(text, frames)));
+	line->is_one_line = count > 1 || (count && (frames->printer >= KSYM_BY_SAMPLER ||
+						    ksym_is_other_journal_json(text) ||
+						    ksym_log_frame_is_in_event(text, frames)));
 	line->frames = keep_frames(line, frames, count);
 	return !count || line->frames;
 }
@@ -164,7 +159,7 @@ static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 	struct ksym_log_task *task = log->task;
 	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");
 
-	if (code.data && !task->repeats_first_oops && !is_json_field(text)) {
+	if (code.data && !task->repeats_first_oops && !ksym_is_other_journal_json(text)) {
 		prefix.size -= code.size + strlen("Code: ");
 	} else if (task->dump_lines) {
 		task->dump_lines--;

@@ -60,6 +60,11 @@ static inline bool ksym_is_not_blank(uint8_t c)
 /* `text` is trimmed at its end, and has no colour codes. Returns how many it found. */
 size_t ksym_log_frames_find(struct ksym_bytes text, struct ksym_log_frame *frames, size_t limit);
 
+/* context.c: reads backwards for the address and the role, as far as the end of the frame before.
+ */
+void ksym_log_frame_read_context(struct ksym_bytes text, size_t floor,
+				 struct ksym_log_frame *frame);
+
 /* Whether the frame is in an event of ftrace or perf: "cat-7 [001] ..... 36.751576: name: ..." */
 bool ksym_log_frame_is_in_event(struct ksym_bytes text, const struct ksym_log_frame *frame);
 
@@ -163,8 +168,9 @@ struct ksym_log_task {
 
 	struct ksym_log_report {
 		size_t pc_line;
+		uint64_t oops_number; /* from 1; 0 if it is no oops */
 		uint64_t trap_size; /* of the instruction, if the header tells */
-		bool trap_is_past, has_warned, is_later_oops;
+		bool trap_is_past, has_warned;
 		char unloaded[KSYM_MODULE_NAME_SIZE];
 	} report;
 	bool first_oops_is_next, repeats_first_oops;

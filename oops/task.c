@@ -40,7 +40,7 @@ static void read_oops_header(struct ksym_log_report *report, struct ksym_bytes t
 	    !ksym_parse_number(ksym_take_run(&after, ksym_is_digit), &number) ||
 	    !ksym_skip(&after, "]"))
 		return;
-	*report = (struct ksym_log_report){ .is_later_oops = number > 1,
+	*report = (struct ksym_log_report){ .oops_number = number,
 					    .trap_is_past = ksym_find_text(before, "int3: ").data };
 	if (ksym_parse_number(ksym_cut_run(&before, ksym_is_digit), &length) &&
 	    ksym_cut(&before, " ilc:") &&
@@ -61,7 +61,7 @@ static void read_last_unloaded(struct ksym_log *log, struct ksym_bytes text)
 	if (!name.size)
 		return;
 	snprintf(report->unloaded, sizeof(report->unloaded), "%.*s", (int)name.size, name.data);
-	if (pc)
+	if (pc && report->oops_number)
 		memcpy(pc->unloaded, report->unloaded, sizeof(pc->unloaded));
 }
 
@@ -90,7 +90,7 @@ static void read_other_line(struct ksym_log *log, struct ksym_bytes text)
 		task->in_kernel_trace = false;
 	} else if (ksym_cut(&rest, "]---")) {
 		task->in_kernel_trace = false;
-		task->first_oops_is_next = task->report.is_later_oops;
+		task->first_oops_is_next = task->report.oops_number > 1;
 		task->report = (struct ksym_log_report){ 0 };
 	} else if (ksym_cut(&rest, "]")) {
 		read_last_unloaded(log, text);

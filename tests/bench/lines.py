@@ -60,6 +60,7 @@ def logs(capture):
     large = benchmark.inputs() / "large.log"
     large.write_bytes(log.read_bytes() * (100 * 2**20 // os.path.getsize(log)))
     yield compare("Decode 100 MB of console logs", [*decode, large])
+    yield compare("Name the addresses in them", ["decode", "--addresses", "--root", capture.root, large])
 
 
 def triage(capture):

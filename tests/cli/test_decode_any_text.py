@@ -132,7 +132,7 @@ class Reports(Text):
         modules, trace = "Modules linked in: xfs [last unloaded: gone(O)]\n", f" {self.frame}\n"
         for address, is_suspect in ("0xffffffffc0d7c023", True), ("0xffff888004000000", False):
             pc = f"RIP: 0010:{address}\n"
-            for log in modules + pc + trace, pc + trace + modules:
+            for log in modules + pc + trace, "Oops: 0010 [#1] SMP\n" + pc + trace + modules:
                 self.assertEqual(f"{address} (perhaps in gone," in self.decode(BANNER + log).stdout, is_suspect)
 
     def test_tasks_do_not_affect_each_other(self):
@@ -169,6 +169,13 @@ class Wrappings(Text):
             messages = [each["MESSAGE"] if form is str else bytes(each["MESSAGE"]).decode() for each in found[::2]]
             self.assertEqual("\n".join(messages) + "\n", self.decoded)
             self.assertEqual(len(self.json_lines("triage", "--root", self.build.root, stdin=log, status=1)), 1)
+
+    def test_the_journals_other_json_stays_json_and_is_named(self):
+        record = {"MESSAGE": f" {self.frame}"}
+        for log in "\x1e" + json.dumps(record), json.dumps(record, indent="\t", separators=(",", " : ")):
+            done = self.decode(log)
+            self.assertIn("kernel/main.c:8", json.loads(done.stdout.lstrip("\x1e"))["MESSAGE"])
+            self.assertIn("use journalctl -o json", done.stderr)
 
     def test_a_damaged_record_is_named(self):
         log = f'{{"MESSAGE":" {self.frame}\n'
