@@ -337,7 +337,7 @@ enum cpu_offset {
 	OF_SOME_CPU,
 };
 
-enum cpu_offset ksym_cpu_offset(const struct ksym_analysis *analysis, uint32_t node);
+enum cpu_offset ksym_cpu_offset(const struct ksym_analysis *analysis, uint32_t number);
 
 /* ---- name.c ---- */
 

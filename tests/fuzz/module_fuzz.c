@@ -12,6 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	fuzz_run(&diff_command,
 		 "--root machine --no-cache tree/demo.ko machine --for tree/demo.ko");
 	fuzz_run(&diff_command, "--root machine --no-cache --sizes tree/demo.ko machine");
-	fuzz_run(&annotate_command, "--root bare --modules tree --no-cache demo:demo_read");
+	fuzz_run(&annotate_command,
+		 "--root bare --modules tree --no-cache --data-type demo:demo_read");
 	return 0;
 }

@@ -127,6 +127,12 @@ class Members(harness.TestCase):
                 self.assertLessEqual({"nr_dentry", "runqueues.nr_running", "current->cred"},
                                      {each["expression"] for each in operands.values()})
 
+    def test_a_slab_is_not_taken_for_a_folio(self):
+        """list_add(&slab->slab_list, ...) comes after an inlined call that saw the same memory as a folio."""
+        capture = harness.capture("x86_64-7.3")
+        operand = self.listed(capture, capture.vmlinux, "alloc_from_new_slab")["alloc_from_new_slab", 0x200]
+        self.assertEqual((operand["type"], operand["member"]), ("struct slab", "slab_list.next"))
+
     def test_what_the_source_of_vfs_write_touches(self):
         for capture in map(harness.capture, KERNELS):
             for kernel in capture.vmlinux, capture.boot_image:
