@@ -13,18 +13,31 @@ static void print_share(FILE *out, struct ksym_weight weight, struct ksym_weight
 		ksym_percent(weight, whole), weight.samples);
 }
 
-static void print_member(FILE *out, const struct ksym_profile *profile,
-			 const struct ksym_data_hit *hit)
+static void print_place(FILE *out, const struct ksym_answer *answer)
 {
-	const struct ksym_answer *answer = &profile->sites.items[hit->site].answer;
-	const struct ksym_typed_operand *operand = hit->operand;
-
-	fprintf(out, "0x%" PRIx64 ALIGN_LEFT "  ", operand->offset);
-	print_text(out, operand->member ?: operand->candidates ?: operand->variable ?: "-");
 	fputs(ALIGN_LEFT, out);
 	print_format(out, "%s+0x%" PRIx64, readable_name(answer->symbol), answer->offset);
 	if (answer->module)
 		print_format(out, " [%s]", answer->module);
+}
+
+/* The unknown type has no members, so its own row says where its samples are. */
+static void print_type(FILE *out, const struct ksym_typed_operand *operand,
+		       const struct ksym_answer *answer)
+{
+	fputs(ALIGN_LEFT, out);
+	print_text(out, operand->type ?: "(unknown)");
+	if (!operand->type)
+		print_place(out, answer);
+	fputc('\n', out);
+}
+
+static void print_member(FILE *out, const struct ksym_typed_operand *operand,
+			 const struct ksym_answer *answer)
+{
+	fprintf(out, "0x%" PRIx64 ALIGN_LEFT "  ", operand->offset);
+	print_text(out, operand->member ?: operand->candidates ?: operand->variable ?: "-");
+	print_place(out, answer);
 	fputc('\n', out);
 }
 
@@ -43,16 +56,16 @@ bool print_data_types(const struct ksym_profile *profile, uint32_t event,
 			  "Type and member" ALIGN_LEFT "Hottest instruction\n",
 	      table.out);
 	ksym_each(hit, hits) {
+		const struct ksym_answer *answer = &profile->sites.items[hit->site].answer;
+
 		if (hit->starts_type && ksym_percent(hit->of_type, hits->all) >= percent_limit) {
 			print_share(table.out, hit->of_type, hits->all);
-			fputs(ALIGN_LEFT, table.out);
-			print_text(table.out, hit->operand->type ?: "(unknown)");
-			fputc('\n', table.out);
+			print_type(table.out, hit->operand, answer);
 		}
 		if (hit->starts_member && hit->operand->type &&
 		    ksym_percent(hit->of_member, hits->all) >= percent_limit) {
 			print_share(table.out, hit->of_member, hits->all);
-			print_member(table.out, profile, hit);
+			print_member(table.out, hit->operand, answer);
 		}
 	}
 	return table_print(&table);

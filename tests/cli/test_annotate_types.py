@@ -80,7 +80,7 @@ class DataTypes(harness.TestCase):
         rows = [" ".join(row.split()) for row in self.ksym(*given, "--percent-limit", "15").stdout.splitlines()[3:]]
         self.assertEqual(rows, ["30.00% 30 struct queue", "20.00% 20 0x10 slots[i] element+0x0",
                                 "25.00% 25 struct ring", f"25.00% 25 0x4 tail chain+{tail['offset']:#x}",
-                                "40.00% 40 (unknown)"])
+                                "40.00% 40 (unknown) untyped+0x0"])
 
 
 class Refusals(harness.TestCase):
