@@ -85,8 +85,7 @@ static uint64_t find_subtracted(struct flow *flow, struct value value)
 	uint64_t offset = 0;
 
 	if (node.kind == NODE_JOIN) {
-		each_edge_into(edge, flow->graph, node.step)
-		{
+		each_edge_into(edge, flow->graph, node.step) {
 			if (!flow->graph->steps.items[edge->from].rank)
 				continue;
 
@@ -201,9 +200,10 @@ static void learn_first_round(struct frame *frame, struct value base, uint64_t a
 	    (address % PAGE - (uint64_t)induction.stride >= PAGE &&
 	     (address >= PAGE || induction.stride < 0)))
 		return;
-	each_edge_into(edge, flow->graph,
-		       head) if (dominates(flow->graph, head, edge->from) &&
-				 !dominates(flow->graph, frame->step, edge->from)) return;
+	each_edge_into(edge, flow->graph, head)
+		if (dominates(flow->graph, head, edge->from) &&
+		    !dominates(flow->graph, frame->step, edge->from))
+			return;
 	for (size_t i = 0; i < KSYM_REGISTER_LIMIT; i++) {
 		const struct value value = flow->before[head].holders[i];
 

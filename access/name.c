@@ -237,8 +237,7 @@ static bool name_join(struct query query, struct value value, struct term *term)
 	if (flow->graph->steps.items[node.step].is_root)
 		return false;
 	query.join = query.join ?: &node;
-	each_edge_into(edge, flow->graph, node.step)
-	{
+	each_edge_into(edge, flow->graph, node.step) {
 		struct term other;
 
 		query.step = edge->from;
@@ -252,9 +251,11 @@ static bool name_join(struct query query, struct value value, struct term *term)
 			return false;
 		is_first = false;
 	}
+	if (is_first)
+		return false;
 	term->frame = NULL;
 	term->detours++;
-	return !is_first;
+	return true;
 }
 
 static bool name_by_origin(struct query query, struct value value, struct term *term)

@@ -122,8 +122,7 @@ bool ksym_flow_induction(struct flow *flow, uint32_t join, struct induction *ind
 		return false;
 	if (!node.step && node.holder < KSYM_REGISTER_LIMIT)
 		induction->start.node = ENTRY_NODES + node.holder;
-	each_edge_into(edge, graph, node.step)
-	{
+	each_edge_into(edge, graph, node.step) {
 		if (!graph->steps.items[edge->from].rank)
 			continue;
 

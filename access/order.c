@@ -72,8 +72,7 @@ static bool refine_dominators(struct graph *graph, bool is_first)
 		uint32_t dominator = NO_STEP;
 		bool has_one = steps[*at].is_root;
 
-		each_edge_into(edge, graph, *at)
-		{
+		each_edge_into(edge, graph, *at) {
 			if (!steps[edge->from].rank ||
 			    (is_first && steps[edge->from].rank >= steps[*at].rank))
 				continue;

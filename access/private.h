@@ -159,7 +159,7 @@ bool ksym_flow_run(struct flow *flow, const struct graph *graph);
 void ksym_flow_release(struct flow *flow);
 
 /* The value of one of a step's sums. */
-struct value ksym_flow_sum(struct flow *flow, uint32_t step, const struct ksym_sum *sum);
+struct value ksym_flow_sum(struct flow *flow, uint32_t at, const struct ksym_sum *sum);
 
 /* What a holder has after a step. */
 struct value ksym_flow_after(struct flow *flow, uint32_t step, uint32_t holder);

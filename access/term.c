@@ -20,7 +20,7 @@ struct search {
 	const struct term *term;
 	struct use use;
 	bool is_exact; /* the offset includes what the index adds */
-	size_t visited;
+	size_t visited, depth;
 
 	/* Of the members that fit best: how well, and what their paths have in common. */
 	int score;
@@ -60,9 +60,10 @@ static void offer(struct search *search, const struct path *path, struct ksym_ty
 	/* Of two names for one thing, the one with underscores is for the few that may write it. */
 	score = 2 * score + !ksym_starts_with(last ?: "", ".__");
 	if (score > search->score) {
-		*search = (struct search){ search->term,    search->use, search->is_exact,
-					   search->visited, score,	 *path,
-					   .type = type };
+		search->score = score;
+		search->found = *path;
+		search->type = type;
+		search->is_ambiguous = false;
 		return;
 	}
 	/* struct_group() gives each member a second path. */
@@ -170,8 +171,9 @@ static void descend(struct search *search, struct ksym_type type, uint64_t offse
 {
 	const struct ksym_type resolved = ksym_type_resolve(type);
 
-	if (++search->visited > VISIT_LIMIT)
+	if (++search->visited > VISIT_LIMIT || search->depth == KSYM_TYPE_DEPTH_LIMIT)
 		return;
+	search->depth++;
 	if (resolved.kind == KSYM_TYPE_ARRAY)
 		descend_array(search, resolved, offset, path);
 	else if (ksym_type_is_composite(resolved) &&
@@ -181,12 +183,13 @@ static void descend(struct search *search, struct ksym_type type, uint64_t offse
 		 (path->has_index || search->is_exact || !search->term->stride) &&
 		 (!search->use.is_pointer || (resolved.kind == KSYM_TYPE_POINTER && !offset)))
 		offer(search, path, resolved, 1 + (!offset && suits_use(resolved, search->use)));
+	search->depth--;
 }
 
 /* Whether the pointer is used as an array of what it points to. */
 static bool is_array(const struct term *term, uint64_t size)
 {
-	if (term->is_object || !size)
+	if (term->is_object || !size || (uint64_t)term->offset + INT32_MAX > UINT32_MAX)
 		return false;
 	if (term->stride)
 		return term->stride % size == 0;

@@ -15,9 +15,9 @@ static uint32_t bits(uint32_t word, unsigned int low, unsigned int count)
 
 static int64_t signed_bits(uint32_t word, unsigned int low, unsigned int count)
 {
-	const int64_t sign = 1LL << (count - 1);
+	const uint32_t sign = 1U << (count - 1);
 
-	return (bits(word, low, count) ^ sign) - sign;
+	return (int64_t)(bits(word, low, count) ^ sign) - sign;
 }
 
 static uint8_t register_or_zero(uint32_t word, unsigned int low)

@@ -74,6 +74,13 @@ class Boot:
         self.assertGreaterEqual(len(entries), len(FAULTS))
         self.assertEqual([entry["comm"] for entry in entries if entry["fault"]["pointer"]], [])
 
+    def test_a_file_that_the_log_contradicts_names_nothing(self):
+        log = (self.folder / "faults.log").read_text()
+        (self.folder / "edited.log").write_text(re.sub(r"(/0x[0-9a-f]+)( \[lab_faults)", r"\g<1>0\2", log))
+        entries = self.triage("edited.log", "--all", "--force", *self.debug_files)
+        pointers = {entry["comm"]: entry["fault"]["pointer"] for entry in entries}
+        self.assertEqual({pointers[name] for name in FAULTS if name not in IN_CORE}, {None})
+
     def test_btf_names_what_the_arguments_lead_to(self):
         stripped = self.root()
         harness.shell("objcopy", "--strip-debug", self.folder / "lab-faults.ko", stripped / "lab-faults.ko")
