@@ -228,6 +228,22 @@ static bool is_copy(const struct flow *flow, struct value copy, struct value val
 	return multiple.leaf == value.node && multiple.factor == 1 && !multiple.constant;
 }
 
+/* Whether the code goes straight on to write where a step has read. */
+static bool is_written_back(const struct graph *graph, uint32_t step)
+{
+	const struct ksym_sum *read = &graph->steps.items[step].effect.operands->address;
+	const size_t end = ksym_min(graph->steps.count, step + 2 * MASK_DISTANCE);
+
+	for (size_t i = step + 1; i < end && !graph->steps.items[i].effect.control; i++) {
+		const struct ksym_memory_operand *operand = graph->steps.items[i].effect.operands;
+
+		if (operand->writes && operand->address.base == read->base &&
+		    operand->address.displacement == read->displacement)
+			return true;
+	}
+	return false;
+}
+
 /* A bit field is loaded with its neighbours, and then picked out. */
 struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
 			    const struct ksym_memory_operand *operand)
@@ -244,7 +260,10 @@ struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
 		if (steps[i].effect.bits && steps[i].effect.masked != KSYM_NO_REGISTER &&
 		    is_copy(&analysis->flow, before[i].holders[steps[i].effect.masked],
 			    before[step + 1].holders[load->reg]))
-			use.bits = steps[i].effect.bits;
+			use.bits = steps[i].effect.keeps_bits &&
+						   is_written_back(&analysis->graph, step) ?
+					   ~steps[i].effect.bits :
+					   steps[i].effect.bits;
 	return use;
 }
 

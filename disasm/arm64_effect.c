@@ -257,6 +257,7 @@ static void decode_mask(uint32_t word, struct ksym_effect *effect)
 	} else if ((word & 0x1f800000) == 0x12000000 && ones < all &&
 		   bits(word, 22, 1) == word >> 31) {
 		effect->bits = bits(word, 29, 2) ? rotated : ksym_fewer_bits(rotated);
+		effect->keeps_bits = !bits(word, 29, 2) && effect->bits == rotated;
 	} else if ((word & 0x7f800000) == 0x33000000) {
 		effect->masked = register_or_zero(word, 0);
 		effect->bits = bits(word, 10, 6) < rotation ? rotated : ones >> rotation;

@@ -65,6 +65,7 @@ struct ksym_effect {
 	 */
 	uint8_t masked;
 	uint64_t bits;
+	bool keeps_bits; /* and it clears the others, which may be the field */
 
 	uint32_t changed; /* a bit for each register that it may change in some other way */
 };

@@ -90,6 +90,9 @@ static uint64_t bits_touched(const cs_insn *insn)
 	if (insn->detail->x86.op_count != 2 || source->type != X86_OP_IMM)
 		return 0;
 
+	if ((insn->id == X86_INS_SHR || insn->id == X86_INS_SAR) && source[-1].type == X86_OP_REG)
+		return UINT64_MAX << (source->imm & 63);
+
 	/* In memory it clears the other bits. In a register it may do either. */
 	if (insn->id == X86_INS_AND && source[-1].type == X86_OP_MEM)
 		return ~(uint64_t)source->imm;
@@ -292,6 +295,7 @@ void ksym_x86_effect(const struct cs_insn *insn, struct ksym_effect *effect)
 	} else if (!add_moves(insn, effect)) {
 		effect->changed = find_changed(insn);
 		effect->masked = register_in(first);
+		effect->keeps_bits = insn->id == X86_INS_AND && !(first[1].imm >> 31 & 1);
 
 		/* ah and its kin are the second byte. */
 		const bool is_high = first->reg == X86_REG_AH || first->reg == X86_REG_BH ||
