@@ -58,7 +58,7 @@ int ksym_graph_build(struct graph *graph, struct ksym_kernel *kernel,
 		     const struct ksym_answer *answer, struct ksym_error *err);
 void ksym_graph_release(struct graph *graph);
 
-/* The step that starts there, or NO_STEP. */
+/* edges.c: the step that starts there, or NO_STEP. */
 uint32_t ksym_graph_step(const struct graph *graph, const struct part *part, uint64_t offset);
 
 /* False if memory ran out. */
