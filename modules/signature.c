@@ -107,9 +107,10 @@ int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *ke
 /* clang-format off */
 #define LIBCRYPTO(X) X(OPENSSL_sk_new_null) X(OPENSSL_sk_push) X(OPENSSL_sk_pop) X(OPENSSL_sk_num) \
 	X(OPENSSL_sk_free) X(d2i_X509) X(X509_free) X(d2i_CMS_ContentInfo) X(CMS_ContentInfo_free) \
-	X(CMS_get1_certs) X(CMS_verify) X(BIO_new_mem_buf) X(BIO_free) X(ERR_get_error) \
+	X(CMS_get1_certs) X(CMS_verify) X(BIO_new_mem_buf) X(BIO_free_all) X(ERR_get_error) \
 	X(ERR_clear_error) X(OPENSSL_sk_value) X(CMS_is_detached) X(CMS_get0_SignerInfos) \
-	X(CMS_signed_get_attr_count) X(CMS_SignerInfo_get0_algs) X(OBJ_obj2txt)
+	X(CMS_signed_get_attr_count) X(CMS_SignerInfo_get0_algs) X(OBJ_obj2txt) X(BIO_new) \
+	X(BIO_f_null) X(BIO_push)
 /* clang-format on */
 KSYM_LIBRARY(crypto, "libcrypto.so.3", "signatures", LIBCRYPTO);
 
@@ -211,6 +212,13 @@ static enum ksym_signature why_refused(CMS_ContentInfo *message)
 	return KSYM_SIGNATURE_UNCHECKED;
 }
 
+/* Given a bare memory BIO, CMS_verify() makes a second, and leaks it if the digest is unknown. */
+static BIO *open_content(struct ksym_bytes module)
+{
+	return crypto.BIO_push(crypto.BIO_new(crypto.BIO_f_null()),
+			       crypto.BIO_new_mem_buf(module.data, (int)module.size));
+}
+
 int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *keyring,
 			 enum ksym_signature *outcome, struct ksym_error *err)
 {
@@ -224,7 +232,7 @@ int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *ke
 
 	CMS_ContentInfo *message =
 		crypto.d2i_CMS_ContentInfo(NULL, &signature.data, (long)signature.size);
-	BIO *content = crypto.BIO_new_mem_buf(module.data, (int)module.size);
+	BIO *content = open_content(module);
 
 	/* The kernel refuses these two forms before it looks for a key. */
 	if (!message || crypto.CMS_is_detached(message) != 1)
@@ -241,7 +249,7 @@ int ksym_signature_check(struct ksym_bytes module, const struct ksym_keyring *ke
 	const bool out_of_memory = errno == ENOMEM;
 
 	crypto.ERR_clear_error();
-	crypto.BIO_free(content);
+	crypto.BIO_free_all(content);
 	crypto.CMS_ContentInfo_free(message);
 	return out_of_memory ? ksym_fail_memory(err) : 0;
 }
