@@ -152,7 +152,7 @@ char *ksym_format_into(char text[static PATH_MAX], const char *format, ...)
 }
 
 /* The search branches at each edit, which is fast for the small limits that spelling needs. */
-unsigned int ksym_text_distance(const char *a, const char *b, unsigned int limit)
+static unsigned int count_edits(const char *a, const char *b, unsigned int limit)
 {
 	for (; *a && tolower((unsigned char)*a) == tolower((unsigned char)*b); a++)
 		b++;
@@ -161,13 +161,22 @@ unsigned int ksym_text_distance(const char *a, const char *b, unsigned int limit
 	if (limit <= 1)
 		return limit;
 
-	unsigned int rest = ksym_text_distance(a + 1, b + 1, limit - 1);
+	unsigned int rest = count_edits(a + 1, b + 1, limit - 1);
 
-	rest = ksym_text_distance(a + 1, b, rest);
-	rest = ksym_text_distance(a, b + 1, rest);
+	rest = count_edits(a + 1, b, rest);
+	rest = count_edits(a, b + 1, rest);
 	if (a[0] == b[1] && a[1] == b[0])
-		rest = ksym_text_distance(a + 2, b + 2, rest);
+		rest = count_edits(a + 2, b + 2, rest);
 	return rest + 1;
+}
+
+unsigned int ksym_text_distance(const char *a, const char *b, unsigned int limit)
+{
+	const size_t first = strlen(a), second = strlen(b);
+
+	/* An edit changes the length by one at most, which rules out most pairs. */
+	return first + limit <= second || second + limit <= first ? limit :
+								    count_edits(a, b, limit);
 }
 
 void ksym_guess_offer(struct ksym_guess *guess, const char *word)

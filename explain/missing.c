@@ -129,7 +129,7 @@ static bool is_decorated(const char *name, const char *symbol)
 {
 	static const char *const prefixes[] = { "__x64_", "__arm64_", "__s390x_", "__riscv_" };
 
-	for (size_t i = 0; i < KSYM_COUNT(prefixes); i++)
+	for (size_t i = 0; *symbol == '_' && i < KSYM_COUNT(prefixes); i++)
 		if (ksym_starts_with(symbol, prefixes[i]) &&
 		    strcmp(symbol + strlen(prefixes[i]), name) == 0)
 			return true;
@@ -168,12 +168,29 @@ static bool consider_symbol(void *context, const struct ksym_answer *answer)
 	return true;
 }
 
+/* Names alone cost far less than answers, which only a renamed copy needs. */
+static void search_names(struct search *search, struct ksym_object *object)
+{
+	const struct ksym_table *table = ksym_object_symbols(object)->table;
+	bool needs_answers = !table;
+
+	for (uint32_t i = 0; !needs_answers && i < table->symbol_count; i++) {
+		const char *symbol = ksym_table_string(table, table->symbols[i].name);
+
+		needs_answers = is_clone(search->why->name, symbol);
+		if (!needs_answers && !search->count)
+			offer_spelling(search, symbol);
+	}
+	if (needs_answers)
+		ksym_symbols(search->why->kernel, object, consider_symbol, search);
+}
+
 static bool was_renamed(struct search *search)
 {
 	struct ksym_object *object;
 
 	for (size_t i = 0; (object = object_at(search, i)); i++)
-		ksym_symbols(search->why->kernel, object, consider_symbol, search);
+		search_names(search, object);
 	if (!search->count)
 		return false;
 

@@ -68,11 +68,26 @@ static bool may_enter(const struct ksym_folder *folder, unsigned int depth)
 	return folder->type == DT_DIR || folder->type == DT_UNKNOWN;
 }
 
-/* `tree` says where to walk, and how to rank what is found there. */
-static void walk(struct ksym_finder *finder, struct ksym_catalogue *catalogue,
-		 const struct ksym_module_file *tree, unsigned int depth)
+/* Below a folder whose links have been followed, only another link needs that again. */
+static struct ksym_path *locate_entry(struct ksym_finder *finder, const struct ksym_path *parent,
+				      const struct ksym_folder *folder,
+				      const struct ksym_module_file *entry)
 {
-	KSYM_FREED struct ksym_path *found = locate(finder, tree);
+	if (folder->type != DT_DIR || parent->member)
+		return locate(finder, entry);
+
+	KSYM_FREED char *name = ksym_format("%s/%s", parent->shown, folder->name);
+	struct ksym_path *path = name ? ksym_path_new(name) : NULL;
+
+	finder->out_of_memory |= !path;
+	return path;
+}
+
+/* Walks `taken`, and frees it. `tree` says how to name and rank what is there. */
+static void walk(struct ksym_finder *finder, struct ksym_catalogue *catalogue,
+		 struct ksym_path *taken, const struct ksym_module_file *tree, unsigned int depth)
+{
+	KSYM_FREED struct ksym_path *found = taken;
 	KSYM_CLEANUP(ksym_folder_close) struct ksym_folder folder = ksym_folder_open(found);
 	const bool is_stock_top = depth == 0 && tree->priority == IN_STOCK;
 
@@ -93,7 +108,8 @@ static void walk(struct ksym_finder *finder, struct ksym_catalogue *catalogue,
 		    (is_module && !ksym_push(catalogue, inner)))
 			finder->out_of_memory = true;
 		else if (!is_module)
-			walk(finder, catalogue, &inner, depth + 1);
+			walk(finder, catalogue, locate_entry(finder, found, &folder, &inner),
+			     &inner, depth + 1);
 	}
 }
 
@@ -108,10 +124,12 @@ static int compare_files(const void *left, const void *right)
 static const struct ksym_catalogue *given(struct ksym_finder *finder)
 {
 	if (!finder->given.is_filled) {
-		ksym_each(tree, finder->trees)
-			walk(finder, &finder->given,
-			     &(struct ksym_module_file){ *tree, OUTSIDE_ROOT, IN_GIVEN_TREE, "" },
-			     0);
+		ksym_each(tree, finder->trees) {
+			const struct ksym_module_file top = { *tree, OUTSIDE_ROOT, IN_GIVEN_TREE,
+							      "" };
+
+			walk(finder, &finder->given, locate(finder, &top), &top, 0);
+		}
 		ksym_sort(&finder->given, compare_files);
 		finder->given.is_filled = true;
 	}
@@ -126,13 +144,13 @@ static void walk_installed(struct ksym_finder *finder, size_t folder, const char
 					 folder, priority, "" };
 	KSYM_FREED struct ksym_path *split = locate(finder, &tree);
 
-	walk(finder, &finder->installed, &tree, 0);
+	walk(finder, &finder->installed, locate(finder, &tree), &tree, 0);
 	tree.path = ksym_sprintf("%s/usr/lib/modules/%s", prefix, finder->release);
 
 	KSYM_FREED struct ksym_path *merged = locate(finder, &tree);
 
 	if (!ksym_path_same(split, merged))
-		walk(finder, &finder->installed, &tree, 0);
+		walk(finder, &finder->installed, locate(finder, &tree), &tree, 0);
 }
 
 static const struct ksym_catalogue *installed(struct ksym_finder *finder)

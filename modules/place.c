@@ -158,7 +158,7 @@ static bool lay_out_pass(struct layout *layout, enum pass pass)
 		const char *name = ksym_table_string(table, section->name);
 		const bool is_init = ksym_section_is_init(name) && !keeps_init;
 
-		if (pass_of(table, section) != pass || is_init != layout->init)
+		if (is_init != layout->init || pass_of(table, section) != pass)
 			continue;
 		layout->stopped = layout->exact_only && is_resized(name);
 		if (layout->stopped)

@@ -206,7 +206,8 @@ bool ksym_btf_next(struct ksym_type type, struct ksym_type_member *member)
 }
 
 /* A record's names are its own, then those of its enumerators. NULL after the last. */
-static const char *nth_name(const struct ksym_btf *btf, const struct btf_type *record, uint32_t n)
+static inline const char *nth_name(const struct ksym_btf *btf, const struct btf_type *record,
+				   uint32_t n)
 {
 	if (!n)
 		return kind_of(record) ? name_at(btf, record->name_off) : NULL;
@@ -215,11 +216,14 @@ static const char *nth_name(const struct ksym_btf *btf, const struct btf_type *r
 		       NULL;
 }
 
-static bool has_name(const struct ksym_btf *btf, uint32_t id, const char *name)
+static inline bool has_name(const struct ksym_btf *btf, uint32_t id, const char *name)
 {
 	const struct btf_type *record = record_at(btf, id);
 	const char *own;
 
+	/* Half of all records have no name, and a search passes over every one. */
+	if (!record->name_off && !btf_is_any_enum(record))
+		return false;
 	for (uint32_t n = 0; (own = nth_name(btf, record, n)); n++)
 		if (*own == *name && strcmp(own, name) == 0)
 			return true;
