@@ -68,9 +68,15 @@ struct ksym_generated_code {
 
 KSYM_NAMED_VECTOR(ksym_generated_list, struct ksym_generated_code);
 
-/* The BTF that a boot itself holds for the core kernel or for one module. The caller frees both. */
+/* A snapshot puts doubted BTF in a folder of its own, and a distilled base beside its module's. */
+#define KSYM_BTF_FOLDER "/sys/kernel/btf"
+#define KSYM_UNVERIFIED_BTF_FOLDER "/unverified/btf"
+#define KSYM_DISTILLED_SUFFIX ".base"
+
+/* The BTF that a boot itself holds for the core kernel or for one module. The caller frees it. */
 struct ksym_boot_btf {
-	struct ksym_blob content;
+	struct ksym_blob content, distilled;
+	bool is_unverified; /* it was, when a snapshot saved it */
 	char *path; /* as users should see it; NULL if the boot has none */
 	struct ksym_identity identity; /* presumed, if it is from another source */
 };

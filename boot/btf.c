@@ -1,4 +1,4 @@
-/* The BTF that a kernel shows in /sys. */
+/* The BTF that a kernel shows in /sys, or that a snapshot saved. */
 #include <errno.h>
 #include <sys/mman.h>
 
@@ -21,22 +21,45 @@ static bool map_running(const char *path, struct ksym_blob *blob)
 	return data != MAP_FAILED;
 }
 
+/* NULL if there is no such file, or with errno set to ENOMEM. */
+static struct ksym_path *locate(const struct ksym_boot *boot, const char *folder, const char *name)
+{
+	errno = 0;
+	return boot->procfs ? ksym_root_locate(boot->procfs, ksym_sprintf("%s/%s", folder, name)) :
+			      NULL;
+}
+
+static int read_distilled(const struct ksym_boot *boot, const char *folder, const char *module,
+			  struct ksym_blob *blob, struct ksym_error *err)
+{
+	KSYM_FREED struct ksym_path *path =
+		locate(boot, folder, ksym_sprintf("%s" KSYM_DISTILLED_SUFFIX, module));
+
+	if (!path)
+		return errno == ENOMEM ? ksym_fail_memory(err) : 0;
+	return ksym_path_read(path, blob, err);
+}
+
 int ksym_procfs_btf(struct ksym_boot *boot, const char *module, struct ksym_boot_btf *btf,
 		    struct ksym_error *err)
 {
-	errno = 0;
+	const bool is_running = ksym_boot_is_running(boot);
+	const char *folder = KSYM_BTF_FOLDER, *name = module ?: "vmlinux";
+	KSYM_FREED struct ksym_path *path = locate(boot, folder, name);
 
-	KSYM_FREED struct ksym_path *path =
-		boot->procfs ? ksym_root_locate(boot->procfs, ksym_sprintf("/sys/kernel/btf/%s",
-									   module ?: "vmlinux")) :
-			       NULL;
-
+	if (!path && errno != ENOMEM && !is_running) {
+		btf->is_unverified = true;
+		folder = KSYM_UNVERIFIED_BTF_FOLDER;
+		path = locate(boot, folder, name);
+	}
 	if (!path && errno != ENOMEM)
 		return ksym_fail(err, KSYM_ENOENT, "shows no BTF");
 	if (!path || !(btf->path = strdup(path->shown)))
 		return ksym_fail_memory(err);
 	btf->identity = module ? ksym_boot_identify(boot, module) : boot->identity;
-	if (!module && ksym_boot_is_running(boot) && map_running(path->shown, &btf->content))
+	if (!module && is_running && map_running(path->shown, &btf->content))
 		return 0;
+	if (module && !is_running && read_distilled(boot, folder, module, &btf->distilled, err))
+		return (int)err->status;
 	return ksym_path_read(path, &btf->content, err);
 }

@@ -54,15 +54,32 @@ static int answer(struct ksym_kernel *kernel, const struct ksym_type_query *quer
 /* Without quotes, "struct file" comes as two operands. */
 static bool join_keywords(char *const *operands, struct ksym_names *texts)
 {
-	for (; *operands; operands++) {
-		const bool joins = operands[1] && ksym_type_keyword(ksym_bytes_of(*operands));
+	while (*operands) {
+		char *text = strdup(*operands++);
 
-		if (!ksym_names_add(texts, joins ? ksym_format("%s %s", operands[0], operands[1]) :
-						   strdup(*operands)))
+		for (; text && *operands && ksym_type_continues(text, *operands); operands++) {
+			KSYM_FREED char *start = text;
+
+			text = ksym_format("%s %s", start, *operands);
+		}
+		if (!ksym_names_add(texts, text))
 			return false;
-		operands += joins;
 	}
 	return true;
+}
+
+static struct ksym_kernel *open_kernel(const struct cli *cli, char *const *symbols)
+{
+	struct ksym_setup setup = { .may_need_no_symbols = true };
+	struct ksym_kernel *kernel = NULL;
+	struct ksym_error err;
+
+	if (!cli_options(cli, &setup.options))
+		return NULL;
+	setup.options.only_queries = (const char *const *)symbols;
+	if (ksym_kernel_open(&setup, &kernel, &err))
+		cli_warn("%s", err.message);
+	return kernel;
 }
 
 static int run(const struct cli *cli)
@@ -72,22 +89,28 @@ static int run(const struct cli *cli)
 		calloc(cli->operand_count + 1, sizeof(*queries));
 	KSYM_FREED char **symbols = calloc(cli->operand_count + 1, sizeof(*symbols));
 	struct ksym_error err;
+	size_t count = 0;
 	int worst = EXIT_DONE;
 
 	if (!cli->operand_count)
 		return cli_usage_error(cli, "give the name of a type, a function or a variable");
 	if (!queries || !symbols || !join_keywords(cli->operands, &texts))
 		return cli_fail("out of memory");
-	for (size_t i = 0; i < texts.count; i++) {
-		if (ksym_type_query_parse(texts.items[i], &queries[i], &err))
-			return cli_fail("%s", err.message);
-		queries[i].in_all_modules = cli_flag(cli, OPT_ALL);
-		symbols[i] = queries[i].symbol_text;
+	ksym_each(text, &texts) {
+		if (ksym_type_query_parse(*text, &queries[count], &err)) {
+			worst = cli_fail("%s", err.message);
+			continue;
+		}
+		queries[count].in_all_modules = cli_flag(cli, OPT_ALL);
+		symbols[count] = queries[count].symbol_text;
+		count++;
 	}
+	if (!count)
+		return worst;
 
-	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = cli_open_kernel(cli, symbols);
+	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = open_kernel(cli, symbols);
 
-	for (size_t i = 0; kernel && i < texts.count; i++) {
+	for (size_t i = 0; kernel && i < count; i++) {
 		const int status = answer(kernel, &queries[i], cli_flag(cli, OPT_JSON));
 
 		worst = status > worst ? status : worst;

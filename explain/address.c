@@ -192,6 +192,7 @@ static void explain_hit(struct explanation *why, const struct ksym_answer *answe
 	explain_location(why, answer);
 	explain_attempts(why, object, blames_file ? KSYM_WARNING : KSYM_NOTE);
 	explain_arithmetic(why, answer);
+	explain_probes_at(why, answer);
 	if (file->outcome == KSYM_MISMATCH)
 		compare_refused(why, answer, file->file);
 	explain_doubt(why, ksym_answer_doubt(answer));

@@ -160,6 +160,9 @@ void explain_no_module(struct explanation *why, const char *name);
 void explain_type_source(struct explanation *why);
 bool explain_as_type(struct explanation *why, const struct ksym_object *only);
 
+/* False unless C's keywords show that the text is a type, as in "struct file". */
+bool explain_spelled_type(struct explanation *why, const char *text);
+
 /* "struct net_device", "the function vfs_write". */
 const char *explain_type(struct explanation *why, struct ksym_type type);
 
@@ -205,6 +208,9 @@ static inline const char *where_it_runs(const struct explanation *why)
 
 /* probe.c: what can attach, if any answer is a function. `module` is as the query has it. */
 void explain_probes(struct explanation *why, const struct ksym_answer *best, const char *module);
+
+/* The same for the one function that an address is in, if it is in one. */
+void explain_probes_at(struct explanation *why, const struct ksym_answer *answer);
 
 /* address.c, name.c and loader/. `module` may be empty. */
 void explain_address(struct explanation *why, const struct ksym_answer *answer);

@@ -43,19 +43,17 @@ static void add_clause(struct explanation *why, const char *texts[KSYM_PROBE_KIN
 	fact_append(why, " %s", text);
 }
 
-void explain_probes(struct explanation *why, const struct ksym_answer *best, const char *module)
+static void explain_verdicts(struct explanation *why, const struct ksym_answer *function,
+			     enum ksym_probe_naming naming)
 {
-	const struct ksym_answer *function =
-		ksym_probe_applies(best) ?
-			best :
-			ksym_first(answer, &why->answers, ksym_probe_applies(answer));
 	struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS];
 	const char *texts[KSYM_PROBE_KINDS];
 
-	if (!function ||
-	    !explain_allocated(why, ksym_probe_judge(why->kernel, function, *module, verdicts)))
+	if (!explain_allocated(why, ksym_probe_judge(why->kernel, function, naming, verdicts)))
 		return;
 	explain_note(why, "probe", "%s", "");
+	if (naming == KSYM_BY_ADDRESS)
+		fact_append(why, "at the start of %s, ", explain_demangled(why, function->symbol));
 	for (size_t i = 0; i < KSYM_PROBE_KINDS; i++) {
 		texts[i] = describe(why, &verdicts[i]);
 		if (verdicts[i].attaches == KSYM_UNKNOWN)
@@ -68,4 +66,21 @@ void explain_probes(struct explanation *why, const struct ksym_answer *best, con
 		if (texts[i])
 			add_clause(why, texts, i);
 	}
+}
+
+void explain_probes(struct explanation *why, const struct ksym_answer *best, const char *module)
+{
+	const struct ksym_answer *function =
+		ksym_probe_applies(best) ?
+			best :
+			ksym_first(answer, &why->answers, ksym_probe_applies(answer));
+
+	if (function)
+		explain_verdicts(why, function, *module ? KSYM_BY_MODULE_AND_NAME : KSYM_BY_NAME);
+}
+
+void explain_probes_at(struct explanation *why, const struct ksym_answer *answer)
+{
+	if (ksym_probe_applies(answer) && !(answer->flags & KSYM_IS_SECTION))
+		explain_verdicts(why, answer, KSYM_BY_ADDRESS);
 }

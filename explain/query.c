@@ -92,8 +92,9 @@ static void explain_lookup(struct explanation *why, const char *text,
 	KSYM_FREED struct ksym_answer *first = why->answers.items;
 
 	if (first && first->reason == KSYM_BAD_QUERY) {
-		ksym_error_set(&why->failure, KSYM_EKIND,
-			       "%s: is not an address, a name or a module", text);
+		if (!explain_spelled_type(why, text))
+			ksym_error_set(&why->failure, KSYM_EKIND,
+				       "%s: is not an address, a name or a module", text);
 	} else if (first) {
 		const bool is_address = means_address(query, first);
 

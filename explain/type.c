@@ -63,17 +63,13 @@ static void explain_match(struct explanation *why, const struct ksym_type_match 
 	}
 }
 
-bool explain_as_type(struct explanation *why, const struct ksym_object *only)
+static bool explain_query(struct explanation *why, const struct ksym_type_query *query)
 {
-	struct ksym_type_query query = { why->name, .only_types = true };
 	KSYM_CLEANUP(ksym_type_search_release)
-	struct ksym_type_search search = { why->kernel, .query = &query };
+	struct ksym_type_search search = { why->kernel, .query = query };
 	const struct ksym_type_match *first = NULL;
 	struct ksym_error err;
 
-	snprintf(query.symbol.name, sizeof(query.symbol.name), "%s", why->name);
-	snprintf(query.symbol.module, sizeof(query.symbol.module), "%s",
-		 only ? ksym_object_name(only) : "");
 	if (ksym_type_search_run(&search, &err)) {
 		explain_allocated(why, err.status != KSYM_ENOMEM);
 		explain_fact(why, KSYM_WARNING, "unchecked", "types: %s", err.message);
@@ -97,9 +93,36 @@ bool explain_as_type(struct explanation *why, const struct ksym_object *only)
 	else
 		explain_fault(why, "type", "%s has no symbol, because it is a type: %s.", why->name,
 			      explain_type(why, first->type));
-	explain_suggest(why, "type",
-			only ? explain_phrase(why, "%s:%s", query.symbol.module, why->name) :
-			       why->name,
-			"see its definition");
+	explain_suggest(why, "type", query->text, "see its definition");
+	return true;
+}
+
+bool explain_as_type(struct explanation *why, const struct ksym_object *only)
+{
+	struct ksym_type_query query = { why->name, .only_types = true };
+
+	snprintf(query.symbol.name, sizeof(query.symbol.name), "%s", why->name);
+	snprintf(query.symbol.module, sizeof(query.symbol.module), "%s",
+		 only ? ksym_object_name(only) : "");
+	if (only)
+		query.text = explain_phrase(why, "%s:%s", query.symbol.module, why->name);
+	return explain_query(why, &query);
+}
+
+bool explain_spelled_type(struct explanation *why, const char *text)
+{
+	struct ksym_type_query query;
+
+	if (ksym_type_query_parse(text, &query, KSYM_IGNORE) || !(query.kind || query.only_types) ||
+	    query.has_offset || *query.member)
+		return false;
+	query.only_types = true;
+	why->result.kind = "name";
+	why->name = text;
+	explain_kernel(why);
+	if (!explain_query(why, &query)) {
+		explain_fault(why, "no-such-name", "Found no type %s.", text);
+		explain_suggest(why, "type", text, "see why");
+	}
 	return true;
 }

@@ -20,6 +20,11 @@ static void explain_no_types(struct explanation *why, struct ksym_object *object
 		explain_fix(
 			why,
 			"build it with -g, and name the folder of that build with --modules DIR");
+	else if (failure && failure->outcome == KSYM_MISMATCH &&
+		 !ksym_object_info(object)->is_loaded)
+		explain_fix(
+			why,
+			"name the kernel that it was built for with --release, --root or --vmlinux");
 	else if (failure)
 		explain_install(why, KSYM_PACKAGE_DEBUG, "for its types");
 	else
@@ -69,17 +74,14 @@ static void explain_absent_type(struct explanation *why, const struct ksym_type_
 	}
 	explain_fault(
 		why, guess.best ? "misspelled" : "no-such-name",
-		"Found no type, function or variable %s in %s%s. %s", guess.typed,
-		explain_object(why, search->searched.items[0]),
+		"Found no type, function or variable %s in %s%s. %s be a macro, %sor unused in this configuration.",
+		guess.typed, explain_object(why, search->searched.items[0]),
 		modules && !*query->symbol.module ?
 			explain_phrase(why, " or in %zu module%s", modules, plural(modules)) :
 			"",
-		guess.best ?
-			explain_phrase(why, "Did you mean %s?", guess.best) :
-			explain_phrase(
-				why, "It may be a macro, %sor unused in this configuration.",
-				has_dwarf ? "" :
-					    "a variable or an inlined function that BTF lacks, "));
+		guess.best ? explain_phrase(why, "Did you mean %s? It may also", guess.best) :
+			     "It may",
+		has_dwarf ? "" : "a variable or an inlined function that BTF lacks, ");
 	if (guess.best)
 		return;
 	if (!has_dwarf && !query->kind)

@@ -1,7 +1,9 @@
 /* A question about a type, as people type it or paste it from C. */
+#include <stdio.h>
+
 #include "explain/types.h"
 
-enum ksym_type_kind ksym_type_keyword(struct ksym_bytes word)
+static enum ksym_type_kind kind_of_keyword(struct ksym_bytes word)
 {
 	for (enum ksym_type_kind kind = KSYM_TYPE_STRUCT; kind <= KSYM_TYPE_ENUM; kind++)
 		if (ksym_bytes_equal(word, ksym_bytes_of(ksym_type_kind_name(kind))))
@@ -59,17 +61,109 @@ static bool take_member(struct ksym_bytes *rest, struct ksym_type_query *query)
 	return false;
 }
 
+static bool is_qualifier(struct ksym_bytes word)
+{
+	return ksym_bytes_equal(word, KSYM_LITERAL("const")) ||
+	       ksym_bytes_equal(word, KSYM_LITERAL("volatile"));
+}
+
 /* Takes "const struct" and the like off the start. */
 static enum ksym_type_kind take_keywords(struct ksym_bytes *rest)
 {
 	struct ksym_bytes after = *rest;
 	const struct ksym_bytes word = ksym_text_word(&after);
-	const enum ksym_type_kind kind = ksym_type_keyword(word);
-	const bool is_const = ksym_bytes_equal(word, KSYM_LITERAL("const"));
+	const enum ksym_type_kind kind = kind_of_keyword(word);
 
-	if (kind || is_const)
+	if (kind || is_qualifier(word))
 		*rest = ksym_text_trim(after);
-	return is_const ? take_keywords(rest) : kind;
+	return is_qualifier(word) ? take_keywords(rest) : kind;
+}
+
+enum specifier {
+	SIGNED,
+	UNSIGNED,
+	CHAR,
+	SHORT,
+	INT,
+	LONG,
+	INT128,
+	SPECIFIERS
+};
+
+/* C takes the words of an integer type in any order. False if `text` is no such type. */
+static bool count_specifiers(struct ksym_bytes text, unsigned int counts[SPECIFIERS])
+{
+	static const char *const words[] = { "signed", "unsigned", "char",    "short",
+					     "int",    "long",	   "__int128" };
+	bool has_any = false;
+
+	for (struct ksym_bytes word; (word = ksym_text_word(&text)).size;) {
+		enum specifier i = 0;
+
+		if (is_qualifier(word))
+			continue;
+		while (i < SPECIFIERS && !ksym_bytes_equal(word, ksym_bytes_of(words[i])))
+			i++;
+		if (i == SPECIFIERS || ++counts[i] > (i == LONG ? 2U : 1U))
+			return false;
+		has_any = true;
+	}
+	return has_any && counts[SIGNED] + counts[UNSIGNED] <= 1 &&
+	       counts[CHAR] + counts[INT128] + (counts[SHORT] || counts[INT] || counts[LONG]) <=
+		       1 &&
+	       !(counts[SHORT] && counts[LONG]);
+}
+
+/* gcc writes "long unsigned int" where clang writes "unsigned long". */
+static bool parse_integer(struct ksym_bytes text, struct ksym_type_query *query)
+{
+	static const char *const longs[] = { "int", "long", "long long" };
+	unsigned int counts[SPECIFIERS] = { 0 };
+	char *name = query->symbol.name;
+
+	if (!count_specifiers(text, counts))
+		return false;
+
+	const char *sign = counts[UNSIGNED]		  ? "unsigned " :
+			   counts[SIGNED] && counts[CHAR] ? "signed " :
+							    "";
+	const char *size = counts[CHAR]	  ? "char" :
+			   counts[INT128] ? "__int128" :
+			   counts[SHORT]  ? "short" :
+					    longs[counts[LONG]];
+
+	snprintf(query->other_name, sizeof(query->other_name), "%s%s", sign, size);
+	if (counts[SHORT] || counts[LONG])
+		snprintf(name, sizeof(query->symbol.name), "%s %sint", size, sign);
+	else
+		snprintf(name, sizeof(query->symbol.name), "%s",
+			 counts[INT128] && counts[UNSIGNED] ? "__int128 unsigned" :
+							      query->other_name);
+	query->only_types = true;
+	return true;
+}
+
+bool ksym_type_continues(const char *start, const char *word)
+{
+	struct ksym_bytes rest = ksym_bytes_of(start);
+	unsigned int counts[SPECIFIERS] = { 0 };
+
+	take_keywords(&rest);
+	return *start &&
+	       (!rest.size ||
+		count_specifiers(ksym_bytes_of(ksym_sprintf("%s %s", start, word)), counts));
+}
+
+/* Makes "+8" of " + 8". */
+static void copy_rest(char *to, struct ksym_bytes rest)
+{
+	struct ksym_bytes offset = ksym_text_trim(rest);
+
+	if (ksym_skip(&offset, "+")) {
+		*to++ = '+';
+		rest = ksym_text_trim(offset);
+	}
+	memcpy(to, rest.data, rest.size);
 }
 
 static int fail_form(const char *text, struct ksym_error *err)
@@ -87,6 +181,8 @@ int ksym_type_query_parse(const char *text, struct ksym_type_query *query, struc
 		return ksym_fail(err, KSYM_ELIMIT, "%.40s...: is too long for a name", text);
 	query->kind = take_keywords(&rest);
 	ksym_cut_run(&rest, is_punctuation);
+	if (!query->kind && parse_integer(rest, query))
+		return 0;
 
 	/* The dots of "driver.ko:NAME" start no member. */
 	struct ksym_bytes name = rest;
@@ -106,7 +202,7 @@ int ksym_type_query_parse(const char *text, struct ksym_type_query *query, struc
 	}
 	if (*query->member && rest.size && rest.data[0] != '+' && !ksym_is_blank(rest.data[0]))
 		return fail_form(text, err);
-	memcpy(mempcpy(query->symbol_text, name.data, name.size), rest.data, rest.size);
+	copy_rest(mempcpy(query->symbol_text, name.data, name.size), rest);
 	ksym_query_parse(query->symbol_text, &query->symbol);
 	query->has_offset = strchr(query->symbol_text, '+');
 	return *query->symbol.name || query->symbol.has_address ? 0 : fail_form(text, err);

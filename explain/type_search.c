@@ -3,6 +3,8 @@
 
 #include "explain/types.h"
 
+#define SEVERAL_FUNCTIONS "several functions have this name"
+
 static void release_match(struct ksym_type_match *match)
 {
 	ksym_definition_release(&match->definition);
@@ -139,7 +141,14 @@ static int search_object(struct ksym_type_search *search, struct ksym_object *ob
 		return 0;
 	if (!ksym_push(&search->searched, object))
 		return ksym_fail_memory(err);
-	return search_set(search, object, ksym_object_types(object), name, err);
+
+	const struct ksym_object_types *from = ksym_object_types(object);
+	const char *other = search->query->other_name;
+	const int rc = search_set(search, object, from, name, err);
+
+	return rc || !*other || strcmp(other, name) == 0 ?
+		       rc :
+		       search_set(search, object, from, other, err);
 }
 
 static bool is_defined(struct ksym_type type)
@@ -152,34 +161,59 @@ static bool has_definition(const struct ksym_type_search *search)
 	return ksym_first(match, &search->matches, is_defined(match->type));
 }
 
-/* What speaks against the prototype of `function` for a symbol that was made from it. */
-static const char *doubt_prototype(const struct ksym_query *query, struct ksym_object *object,
-				   const char *symbol, const char *function)
+static int search_by_name(struct ksym_type_search *search, struct ksym_object *object,
+			  const char *function, struct ksym_error *err)
 {
-	const char *suffix = symbol + strlen(function);
+	const size_t count = search->matches.count;
+	const int rc = search_set(search, object, ksym_object_types(object), function, err);
 
-	if (*suffix && !ksym_starts_with(suffix, ".cold") && !ksym_starts_with(suffix, ".llvm."))
-		return "the compiler's copy may take other parameters";
-
-	/* Types are found by name, so an address or a frame does not choose among namesakes. */
-	if ((query->has_address || query->size) && !ksym_object_has_one(object, function))
-		return "several functions have this name";
-	return NULL;
+	if (rc || search->matches.count > count)
+		return rc;
+	return search_set(search, object, ksym_object_dwarf_types(object), function, err);
 }
 
-static int search_function(struct ksym_type_search *search, struct ksym_object *object,
+/* KSYM_ENOENT if DWARF does not have a function of that name there. */
+static int search_by_address(struct ksym_type_search *search, const struct ksym_answer *answer,
+			     const char *function, struct ksym_error *err)
+{
+	const struct ksym_answer start = ksym_answer_moved(answer, 0);
+	struct ksym_type_match match = { .object = answer->object };
+	const int rc = ksym_answer_function(&start, &match.type, &match.from, err);
+
+	if (rc || strcmp(match.type.name, function) != 0)
+		return rc ?: KSYM_ENOENT;
+	return add_match(search, match, err);
+}
+
+static int search_function(struct ksym_type_search *search, const struct ksym_answer *answer,
 			   const char *symbol, struct ksym_error *err)
 {
+	const struct ksym_query *query = &search->query->symbol;
 	const char *function = ksym_sprintf("%.*s", (int)strcspn(symbol, "."), symbol);
-	const char *doubt = doubt_prototype(&search->query->symbol, object, symbol, function);
+	const char *suffix = symbol + strlen(function), *doubt = NULL;
+	const bool must_choose = (query->has_address || query->size) &&
+				 !ksym_object_has_one(answer->object, function);
 	const size_t count = search->matches.count;
-	int rc = search_set(search, object, ksym_object_types(object), function, err);
+	int rc = must_choose ? search_by_address(search, answer, function, err) : KSYM_ENOENT;
 
-	if (!rc && search->matches.count == count)
-		rc = search_set(search, object, ksym_object_dwarf_types(object), function, err);
+	/* A frame fits every namesake of its size. */
+	if (must_choose && (rc == KSYM_ENOENT || search->matches.count > 1))
+		ksym_each(match, &search->matches)
+			match->doubt = SEVERAL_FUNCTIONS;
+	if (rc == KSYM_ENOENT) {
+		doubt = must_choose ? SEVERAL_FUNCTIONS : NULL;
+		rc = search_by_name(search, answer->object, function, err);
+	}
+	if (*suffix && !ksym_starts_with(suffix, ".cold") && !ksym_starts_with(suffix, ".llvm."))
+		doubt = "the compiler's copy may take other parameters";
 	for (size_t i = count; doubt && i < search->matches.count; i++)
 		search->matches.items[i].doubt = doubt;
 	return rc;
+}
+
+static bool is_made_from(const char *symbol, const char *name)
+{
+	return strcmp(symbol, name) == 0 || ksym_starts_with(symbol, ksym_sprintf("%s.", name));
 }
 
 struct symbol_search {
@@ -200,8 +234,7 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 	/* What lies past the symbol's end was not asked about, but NAME.isra.0 was. */
 	const char *name = query->symbol.has_address ? answer->symbol : query->symbol.name;
 
-	if (answer->symbol && strcmp(answer->symbol, name) != 0 &&
-	    !ksym_starts_with(answer->symbol, ksym_sprintf("%s.", name))) {
+	if (answer->symbol && !is_made_from(answer->symbol, name)) {
 		search->symbol.reason = KSYM_PAST_END;
 		return true;
 	}
@@ -210,7 +243,7 @@ static bool search_symbol(void *context, const struct ksym_answer *answer)
 	if (!answer->symbol || ksym_object_is_generated(answer->object))
 		return true;
 	if (ksym_answer_is_function(answer)) {
-		rc = search_function(search, answer->object, name, symbols->err);
+		rc = search_function(search, answer, name, symbols->err);
 	} else if (!(rc = ksym_answer_variable(answer, &match.type, &match.from, symbols->err))) {
 		match.has_place = query->has_offset || answer->offset;
 		rc = add_match(search, match, symbols->err);
@@ -321,6 +354,33 @@ static int check_readable(const struct ksym_type_search *search, struct ksym_err
 		       0;
 }
 
+struct offset_check {
+	const char *name;
+	bool is_past;
+};
+
+static bool check_offset(void *context, const struct ksym_answer *answer)
+{
+	struct offset_check *check = context;
+
+	check->is_past = answer->symbol ? !is_made_from(answer->symbol, check->name) :
+					  answer->reason == KSYM_PAST_END;
+	return check->is_past;
+}
+
+/* Whether an offset leads out of each function that was found. Only their symbols can tell. */
+static bool is_past_functions(const struct ksym_type_search *search)
+{
+	const struct ksym_type_query *query = search->query;
+	struct offset_check check = { query->symbol.name, .is_past = false };
+
+	if (query->symbol.has_address || !query->symbol.offset || !search->matches.count ||
+	    ksym_first(match, &search->matches, match->type.kind != KSYM_TYPE_FUNCTION))
+		return false;
+	ksym_find(search->kernel, query->symbol_text, 0, check_offset, &check);
+	return check.is_past;
+}
+
 int ksym_type_search_run(struct ksym_type_search *search, struct ksym_error *err)
 {
 	const struct ksym_type_query *query = search->query;
@@ -332,6 +392,12 @@ int ksym_type_search_run(struct ksym_type_search *search, struct ksym_error *err
 		return rc;
 	if (!rc && !search->matches.count && *query->symbol.name)
 		rc = (*query->symbol.module ? search_named_module : search_everywhere)(search, err);
+	if (!rc && is_past_functions(search)) {
+		while (search->matches.count)
+			release_match(&search->matches.items[--search->matches.count]);
+		search->symbol = (struct ksym_answer){ .reason = KSYM_PAST_END };
+		return 0;
+	}
 	if (!rc && !search->matches.count && !query->kind && !query->only_types && !is_frame)
 		rc = search_symbols(search, err);
 	if (!rc && !search->matches.count && !search->other_kind.kind && !query->only_types)

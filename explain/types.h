@@ -12,6 +12,7 @@ struct ksym_type_query {
 	char member[256]; /* such as ".last.when"; or empty */
 	char symbol_text[1024]; /* the rest */
 	struct ksym_query symbol;
+	char other_name[32]; /* of an integer type: `symbol` has gcc's name, and this is clang's */
 	bool has_offset;
 	bool in_all_modules; /* the installed ones too */
 	bool only_types; /* it is known that no symbol has the name */
@@ -20,8 +21,8 @@ struct ksym_type_query {
 /* Errors name the text. */
 int ksym_type_query_parse(const char *text, struct ksym_type_query *query, struct ksym_error *err);
 
-/* The kind that "struct", "union" or "enum" stands for; else KSYM_TYPE_NONE. */
-enum ksym_type_kind ksym_type_keyword(struct ksym_bytes word);
+/* Whether `word` goes on with the name of a type that `start` begins, such as "struct". */
+bool ksym_type_continues(const char *start, const char *word);
 
 struct ksym_type_match {
 	struct ksym_type type;

@@ -70,6 +70,11 @@ static int open_content(struct ksym_file *file, struct ksym_error *err)
 
 	if (!rc && file->source && (!file->location->stamp || ksym_file_has_changed(file)))
 		rc = ksym_fail_changed(err);
+	if (!rc && (ksym_bytes_start_with(content.bytes, KSYM_LITERAL("\x9f\xeb\x01")) ||
+		    ksym_bytes_start_with(content.bytes, KSYM_LITERAL("\xeb\x9f\x01"))))
+		rc = ksym_fail(
+			err, KSYM_EKIND,
+			"is raw BTF, not a kernel: ksym reads that only as sys/kernel/btf/vmlinux of a --root");
 	if (!rc && (ksym_elf_has_magic(content.bytes) || ksym_is_module_file(file->path)))
 		rc = open_elf(file, &content, err);
 	if (!rc && !file->elf)

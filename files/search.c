@@ -324,11 +324,27 @@ static bool try_module_files(struct ksym_search *search)
 					try_path, search));
 }
 
-static bool try_btf_only(struct ksym_search *search, const struct ksym_path *path,
-			 const struct ksym_elf *elf)
+/* NULL unless the file holds only BTF. */
+static struct ksym_elf *open_btf_only(const struct ksym_path *path)
 {
-	struct ksym_file *file = ksym_store_file(search->store, path);
+	KSYM_CLEANUP(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	struct ksym_blob file;
+
+	if (ksym_path_map(path, &file, KSYM_IGNORE) || ksym_elf_open(file, &elf, KSYM_IGNORE))
+		return NULL;
+	return ksym_is_btf_only(elf) ? KSYM_TAKE(elf) : NULL;
+}
+
+static bool try_btf_only(void *context, const struct ksym_path *path)
+{
+	struct ksym_search *search = context;
+	KSYM_CLEANUP(ksym_elf_freep) struct ksym_elf *elf = open_btf_only(path);
 	struct ksym_error why;
+
+	if (!elf)
+		return false;
+
+	struct ksym_file *file = ksym_store_file(search->store, path);
 
 	if (!file)
 		return lack_memory(search);
@@ -339,14 +355,19 @@ static bool try_btf_only(struct ksym_search *search, const struct ksym_path *pat
 /* With headers installed a file of only BTF is to be expected, so it is not a failed attempt. */
 static bool try_built(void *context, const struct ksym_path *path)
 {
-	struct ksym_search *search = context;
-	KSYM_CLEANUP(ksym_elf_freep) struct ksym_elf *elf = NULL;
-	struct ksym_blob file;
+	KSYM_CLEANUP(ksym_elf_freep) struct ksym_elf *btf_only = open_btf_only(path);
 
-	if (!ksym_path_map(path, &file, KSYM_IGNORE) && !ksym_elf_open(file, &elf, KSYM_IGNORE) &&
-	    ksym_is_btf_only(elf))
-		return search->try_btf && try_btf_only(search, path, elf);
-	return try_path(search, path);
+	return !btf_only && try_path(context, path);
+}
+
+/* Their BTF names no build, so every file that does comes first. */
+static bool try_headers(struct ksym_search *search)
+{
+	const struct ksym_root *root = search->store->root;
+
+	return ksym_visit_files(root, search->finder->release, ksym_built_kernels, try_btf_only,
+				search) ||
+	       (!root->is_host && ksym_root_visit(root, "/vmlinux", try_btf_only, search));
 }
 
 static bool try_vmlinux_files(struct ksym_search *search)
@@ -411,7 +432,9 @@ static bool try_everything(struct ksym_search *search)
 	       visit_perf_cache(search, "/elf", try_path) ||
 	       visit_perf_cache(search, "/debug", try_path) ||
 	       visit_perf_cache(search, "", try_path) ||
-	       (store->options.debuginfod && ksym_debuginfod_visit(search, try_path)) ||
+	       (search->try_btf && !search->module && try_headers(search)) ||
+	       (store->options.debuginfod && !search->is_local &&
+		ksym_debuginfod_visit(search, try_path)) ||
 	       (wants_core_symbols && visit_perf_cache(search, "/kallsyms", try_perf_kallsyms));
 }
 

@@ -31,6 +31,7 @@ struct ksym_search {
 	const struct ksym_focus *places; /* if there are any, a table of just these will do */
 	size_t place_count;
 	ksym_btf_fn *try_btf; /* if set, a search for code wants BTF instead */
+	bool is_local; /* nothing is to be downloaded */
 	struct ksym_object *object; /* only for the functions above */
 
 	/* The results. */

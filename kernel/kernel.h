@@ -27,6 +27,8 @@ struct ksym_setup {
 
 	enum ksym_names_from names_from;
 	bool tolerant; /* a --vmlinux from another build is passed over, and is no error */
+	bool may_need_no_symbols; /* so a vmlinux that nothing can contradict is not read for them
+				     yet */
 };
 
 /* From a program that may have been built against another version of ksym.h. */

@@ -2,12 +2,11 @@
 #include "kernel/private.h"
 
 /* Whether the only kernel in a root that shows no boot was refused. */
-static bool has_refused_root(const struct ksym_kernel *kernel)
+static bool has_refused_root(const struct ksym_kernel *kernel, const struct ksym_attempts *attempts)
 {
 	if (*kernel->boot->identity.release || kernel->store->root->is_host)
 		return false;
-	return ksym_first(attempt, &kernel->core->needs[KSYM_NEED_SYMBOLS].attempts,
-			  attempt->outcome == KSYM_MISMATCH);
+	return ksym_first(attempt, attempts, attempt->outcome == KSYM_MISMATCH);
 }
 
 static const char *find_doubt(const struct ksym_candidate *candidate, enum ksym_match match)
@@ -31,7 +30,7 @@ static const char *find_doubt(const struct ksym_candidate *candidate, enum ksym_
 	    !(object->info.kind == KSYM_CORE && boot->kaslr.is_confirmed))
 		return KSYM_DOUBT_BOOT;
 	if (file && file == object->kernel->store->system_map && !has_run &&
-	    has_refused_root(object->kernel))
+	    has_refused_root(object->kernel, &object->needs[KSYM_NEED_SYMBOLS].attempts))
 		return KSYM_DOUBT_ROOT;
 	return has_run && !ksym_match_confirms(match) ? KSYM_DOUBT_BUILD : NULL;
 }
@@ -294,6 +293,7 @@ struct ksym_file *ksym_find_file(struct ksym_object *object, enum ksym_need need
 	if (try_btf) {
 		search.try_btf = try_btf;
 		search.attempts = &object->btf.attempts;
+		search.is_local = object->btf.types; /* they are only being checked */
 	}
 	search.symbol_attempts = &object->needs[KSYM_NEED_SYMBOLS].attempts;
 	ksym_search_run(&search);
@@ -363,8 +363,11 @@ unsigned int ksym_address_size(struct ksym_kernel *kernel, const struct ksym_obj
 
 bool ksym_kernel_doubts_release(const struct ksym_kernel *kernel)
 {
-	return !*kernel->boot->identity.release && ksym_object_symbols(kernel->core)->table &&
-	       has_refused_root(kernel);
+	const struct ksym_object *core = kernel->core;
+
+	return !*kernel->boot->identity.release && ksym_object_symbols(core)->table &&
+	       (has_refused_root(kernel, &core->needs[KSYM_NEED_SYMBOLS].attempts) ||
+		(core->has_btf && has_refused_root(kernel, &core->btf.attempts)));
 }
 
 bool ksym_kernel_offset(struct ksym_kernel *kernel, uint64_t *kaslr_offset)

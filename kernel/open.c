@@ -199,6 +199,23 @@ static int check_given(struct ksym_kernel *kernel, const struct ksym_file *file,
 	return 0;
 }
 
+/* If nothing else describes the kernel, a vmlinux's global symbols are enough: one is its banner.
+ */
+static bool identify_by_banner(struct ksym_kernel *kernel, const struct ksym_file *vmlinux)
+{
+	if (!vmlinux || !vmlinux->elf || kernel->boot->source || *kernel->boot->identity.release ||
+	    kernel->store->system_map)
+		return false;
+
+	KSYM_CLEANUP(ksym_table_freep)
+	struct ksym_table *table = ksym_elf_table_near(vmlinux->elf, &(struct ksym_focus){ 0 }, 0);
+
+	if (!table || !*table->header->identity.release)
+		return false;
+	ksym_identity_complete(&kernel->identity, &table->header->identity, true);
+	return true;
+}
+
 int ksym_kernel_open(const struct ksym_setup *setup, struct ksym_kernel **out,
 		     struct ksym_error *err)
 {
@@ -238,6 +255,10 @@ int ksym_kernel_open(const struct ksym_setup *setup, struct ksym_kernel **out,
 			return ksym_fail_memory(err);
 	if (is_module && (rc = ksym_kernel_module_file(kernel, named, &kernel->named_module, err)))
 		return rc;
+	if (setup->may_need_no_symbols && identify_by_banner(kernel, vmlinux)) {
+		*out = KSYM_TAKE(kernel);
+		return 0;
+	}
 	rc = find_identity(kernel, vmlinux, err);
 	if (!rc && !setup->tolerant)
 		rc = check_given(kernel, vmlinux, err) ?:

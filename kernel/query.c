@@ -70,6 +70,14 @@ static bool is_line_number(struct ksym_bytes word)
 	       !ksym_bytes_start_with(word, KSYM_LITERAL("0x"));
 }
 
+/* A source file's name ends in a dot and a few letters. */
+static bool is_source_file(struct ksym_bytes path)
+{
+	const struct ksym_bytes ending = ksym_cut_run(&path, ksym_is_word_char);
+
+	return ending.size && !ksym_is_digit(ending.data[0]) && ksym_cut(&path, ".") && path.size;
+}
+
 /* A Rust path may hold blanks and brackets, as in "<T as Trait>::name+0x4/0x40 [module]". */
 static struct ksym_bytes cut_word(struct ksym_bytes *text)
 {
@@ -117,7 +125,8 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 		if (!ksym_bytes_start_with(module, KSYM_LITERAL("00")))
 			ksym_module_name(module, query->module);
 		word = ksym_bytes_from(word, module.size + 1);
-		if (is_line_number(word))
+		if (is_line_number(word) ||
+		    (word.size && ksym_is_digit(word.data[0]) && is_source_file(module)))
 			return false;
 	}
 	if (word.size >= sizeof(query->name) || !word.size)
@@ -133,31 +142,26 @@ static bool parse(struct ksym_bytes text, struct ksym_query *query)
 	return true;
 }
 
-static bool is_not_colon(uint8_t c)
+static bool is_in_path(uint8_t c)
 {
-	return c != ':';
+	return c != ':' && c != '#';
 }
 
-/* A source file's name ends in a dot and a few letters. */
-static bool is_source_file(struct ksym_bytes path)
-{
-	const struct ksym_bytes ending = ksym_cut_run(&path, ksym_is_word_char);
-
-	return ending.size && !ksym_is_digit(ending.data[0]) && ksym_cut(&path, ".") && path.size;
-}
-
-/* "[MODULE:]FILE:LINE". A compiler adds a column to it, and grep a colon and the line's text. */
+/*
+ * "[MODULE:]FILE:LINE", or "FILE#LLINE" from a link. A compiler adds a column to it, and grep a
+ * colon and the line's text.
+ */
 static bool parse_line(struct ksym_bytes text, struct ksym_query *query)
 {
 	struct ksym_bytes word = strip(ksym_text_word(&text), "[<(\"'`", ">]),;.\"'`");
-	struct ksym_bytes module = { 0 }, file = ksym_take_run(&word, is_not_colon);
+	struct ksym_bytes module = { 0 }, file = ksym_take_run(&word, is_in_path);
 	uint64_t line;
 
 	if (!is_source_file(file) && ksym_skip(&word, ":")) {
 		module = file;
-		file = ksym_take_run(&word, is_not_colon);
+		file = ksym_take_run(&word, is_in_path);
 	}
-	if (!is_source_file(file) || !ksym_skip(&word, ":"))
+	if (!is_source_file(file) || !(ksym_skip(&word, ":") || ksym_skip(&word, "#L")))
 		return false;
 
 	const struct ksym_bytes digits = ksym_take_run(&word, ksym_is_digit);
@@ -210,7 +214,8 @@ void ksym_query_parse(const char *text, struct ksym_query *query)
 
 	if (has_colon)
 		take_module_path(&rest, query);
-	if (!(has_colon && parse_line(rest, query)) && !parse(rest, query)) {
+	if (!((has_colon || ksym_find_text(rest, "#L").data) && parse_line(rest, query)) &&
+	    !parse(rest, query)) {
 		query->has_address = false;
 		query->name[0] = '\0';
 	}

@@ -70,6 +70,24 @@ static void save_sysfs(struct saver *saver, const struct ksym_object *module, co
 		save_procfs(saver, ksym_sprintf("%s/%s", folder, *entry));
 }
 
+/* Wherever it was found. What this ksym cannot read, another may, so that is copied as it is. */
+static void save_btf(struct saver *saver, struct ksym_object *object)
+{
+	const struct ksym_object_types *btf = ksym_object_btf(object);
+	const char *member =
+		ksym_sprintf("%s/%s", btf->doubt ? KSYM_UNVERIFIED_BTF_FOLDER : KSYM_BTF_FOLDER,
+			     object->info.name);
+	struct ksym_btf_sections sections = { 0 };
+
+	if (btf->attempts.out_of_memory ||
+	    (btf->types && !ksym_btf_sections(btf->types, &sections)))
+		saver->rc = saver->rc ?: ksym_fail_memory(saver->err);
+	if (!btf->types && saver->kernel->boot->procfs)
+		save_procfs(saver, member);
+	save(saver, member, sections.btf);
+	save(saver, ksym_sprintf("%s" KSYM_DISTILLED_SUFFIX, member), sections.distilled);
+}
+
 static void save_boot(struct saver *saver)
 {
 	static const char *const paths[] = {
@@ -80,14 +98,13 @@ static void save_boot(struct saver *saver)
 		"/proc/sys/kernel/modules_disabled",
 		"/proc/sys/kernel/perf_event_paranoid",
 		"/proc/sys/kernel/tainted",
-		"/sys/kernel/btf/vmlinux",
 		"/sys/kernel/notes",
 		"/sys/kernel/security/lockdown",
 		"/sys/module/module/parameters/sig_enforce",
 	};
 	const struct ksym_boot *boot = saver->kernel->boot;
 	const struct ksym_arch arch = ksym_kernel_arch(saver->kernel);
-	const struct ksym_object *module;
+	struct ksym_object *module;
 
 	if (boot->kallsyms)
 		save_file(saver, "proc/kallsyms", boot->kallsyms->location);
@@ -99,12 +116,12 @@ static void save_boot(struct saver *saver)
 		     ksym_bytes_of(ksym_sprintf("%s\n", ksym_arch_name(arch))));
 	for (size_t i = 0; boot->procfs && i < KSYM_COUNT(paths); i++)
 		save_procfs(saver, paths[i]);
+	save_btf(saver, saver->kernel->core);
 	for (size_t i = 1; (module = ksym_object_at(saver->kernel, i)); i++) {
 		saver->snapshot->modules++;
 		save_sysfs(saver, module, "sections");
 		save_sysfs(saver, module, "notes");
-		if (boot->procfs)
-			save_procfs(saver, ksym_sprintf("/sys/kernel/btf/%s", module->info.name));
+		save_btf(saver, module);
 	}
 }
 

@@ -2,17 +2,17 @@
 #include "kernel/private.h"
 #include "types/dwarf.h"
 
-static int open_btf(struct ksym_object *object, struct ksym_bytes btf, struct ksym_bytes distilled,
-		    struct ksym_error *why)
+static int open_btf(struct ksym_object *object, struct ksym_btf_sections sections,
+		    struct ksym_types **out, struct ksym_error *why)
 {
 	if (object->info.kind == KSYM_CORE)
-		return ksym_btf_open(btf, &object->btf.types, why);
+		return ksym_btf_open(sections.btf, out, why);
 
 	const struct ksym_object_types *core = ksym_object_btf(object->kernel->core);
 
 	if (core->attempts.out_of_memory)
 		return ksym_fail_memory(why);
-	return ksym_btf_open_split(btf, distilled, core->types, &object->btf.types, why);
+	return ksym_btf_open_split(sections.btf, sections.distilled, core->types, out, why);
 }
 
 static enum ksym_reason outcome_of(int rc)
@@ -20,41 +20,6 @@ static enum ksym_reason outcome_of(int rc)
 	if (rc == KSYM_ENOENT)
 		return KSYM_STRIPPED;
 	return rc == KSYM_EMISMATCH ? KSYM_MISMATCH : rc ? KSYM_BAD_FILE : KSYM_RESOLVED;
-}
-
-/* The kernel checked it when it loaded the object, so only the build is in question. */
-static bool try_boot(struct ksym_object *object)
-{
-	struct ksym_boot *boot = object->kernel->boot;
-	struct ksym_attempts *attempts = &object->btf.attempts;
-	const struct ksym_identity want = ksym_object_wanted(object);
-	struct ksym_boot_btf btf = { 0 };
-	struct ksym_error why;
-
-	if (!boot->ops->btf || (ksym_module_of(object) && !object->info.is_loaded))
-		return false;
-
-	int rc = boot->ops->btf(boot, ksym_module_of(object), &btf, &why);
-	const enum ksym_match match = rc ? 0 : ksym_match(&want, &btf.identity, NULL, &why);
-
-	if (!rc)
-		rc = ksym_match_refuses(match) ?
-			     KSYM_EMISMATCH :
-			     open_btf(object, btf.content.bytes, (struct ksym_bytes){ 0 }, &why);
-	ksym_blob_release(&btf.content);
-	if (!btf.path || !ksym_names_add(&object->kernel->store->strings, btf.path)) {
-		attempts->out_of_memory |= btf.path || rc == KSYM_ENOMEM;
-		return attempts->out_of_memory;
-	}
-	if (!rc && btf.identity.is_presumed && !ksym_match_confirms(match))
-		object->btf.doubt = KSYM_DOUBT_BUILD;
-	if (!rc)
-		object->btf.path = btf.path;
-	return !ksym_attempts_add(
-		       attempts,
-		       (struct ksym_attempt){ KSYM_FROM_BTF, outcome_of(rc), .path = btf.path },
-		       &why) ||
-	       attempts->out_of_memory;
 }
 
 static bool find_btf_bounds(struct ksym_table *table, uint64_t *start, uint64_t *size)
@@ -70,19 +35,78 @@ static bool find_btf_bounds(struct ksym_table *table, uint64_t *start, uint64_t 
 	return true;
 }
 
-struct btf_sections {
-	struct ksym_bytes btf, distilled;
-};
-
-static struct btf_sections sections_of(const struct ksym_elf *elf)
+/*
+ * BTF names no build, but the core's symbols tell how long its own is. The same length proves
+ * nothing: a build may differ in just the size of an array.
+ */
+static enum ksym_match match_bare_btf(struct ksym_object *object, const struct ksym_identity *have,
+				      size_t length, struct ksym_error *why)
 {
-	return (struct btf_sections){ ksym_elf_bytes_named(elf, ".BTF"),
-				      ksym_elf_bytes_named(elf, ".BTF.base") };
+	const struct ksym_identity want = ksym_object_wanted(object);
+	struct ksym_comparison comparison = { 0 };
+	uint64_t start, size;
+
+	if (object->info.kind == KSYM_CORE && !ksym_boot_is_running(object->kernel->boot) &&
+	    !ksym_object_symbols(object)->doubt &&
+	    find_btf_bounds(object->symbols.table, &start, &size) && size != length)
+		ksym_comparison_differs(&comparison, "its BTF has %zu bytes, not %llu", length,
+					(unsigned long long)size);
+	return ksym_match(&want, have, &comparison, why);
+}
+
+static int open_boot_btf(struct ksym_object *object, const struct ksym_boot_btf *btf,
+			 struct ksym_error *why)
+{
+	const struct ksym_btf_sections sections = { btf->content.bytes, btf->distilled.bytes };
+	const enum ksym_match match =
+		match_bare_btf(object, &btf->identity, sections.btf.size, why);
+	const int rc = ksym_match_refuses(match) ?
+			       KSYM_EMISMATCH :
+			       open_btf(object, sections, &object->btf.types, why);
+
+	if (!rc &&
+	    (btf->is_unverified || (btf->identity.is_presumed && !ksym_match_confirms(match))))
+		object->btf.doubt = KSYM_DOUBT_BUILD;
+	return rc;
+}
+
+/* True ends the search. Only a running kernel vouches for its /sys; a copy may be mixed up. */
+static bool try_boot(struct ksym_object *object)
+{
+	struct ksym_boot *boot = object->kernel->boot;
+	struct ksym_attempts *attempts = &object->btf.attempts;
+	struct ksym_boot_btf btf = { 0 };
+	struct ksym_error why;
+
+	if (!boot->ops->btf || (ksym_module_of(object) && !object->info.is_loaded))
+		return false;
+
+	const int rc = boot->ops->btf(boot, ksym_module_of(object), &btf, &why) ?:
+			       open_boot_btf(object, &btf, &why);
+
+	ksym_blob_release(&btf.content);
+	ksym_blob_release(&btf.distilled);
+	if (!btf.path || !ksym_names_add(&object->kernel->store->strings, btf.path)) {
+		attempts->out_of_memory |= btf.path || rc == KSYM_ENOMEM;
+		return attempts->out_of_memory;
+	}
+	if (!rc)
+		object->btf.path = btf.path;
+	ksym_attempts_add(attempts,
+			  (struct ksym_attempt){ KSYM_FROM_BTF, outcome_of(rc), .path = btf.path },
+			  &why);
+	return (!rc && ksym_boot_is_running(boot)) || attempts->out_of_memory;
+}
+
+static struct ksym_btf_sections sections_of(const struct ksym_elf *elf)
+{
+	return (struct ksym_btf_sections){ ksym_elf_bytes_named(elf, ".BTF"),
+					   ksym_elf_bytes_named(elf, ".BTF.base") };
 }
 
 /* An entry is the size of the distilled base, then that, and then the BTF. */
 static bool recall_btf(struct ksym_file *file, const struct ksym_cache_key *key,
-		       struct ksym_blob *storage, struct btf_sections *sections)
+		       struct ksym_blob *storage, struct ksym_btf_sections *sections)
 {
 	struct ksym_bytes entry;
 	uint64_t size;
@@ -92,14 +116,14 @@ static bool recall_btf(struct ksym_file *file, const struct ksym_cache_key *key,
 		return false;
 	memcpy(&size, entry.data, sizeof(size));
 	entry = ksym_bytes_from(entry, sizeof(size));
-	*sections = (struct btf_sections){ ksym_bytes_from(entry, size),
-					   ksym_bytes_slice(entry, 0, size) };
+	*sections = (struct ksym_btf_sections){ ksym_bytes_from(entry, size),
+						ksym_bytes_slice(entry, 0, size) };
 	return true;
 }
 
 /* Unpacking an image or a module is slow, so its BTF is cached, even if that is empty. */
 static int read_btf(struct ksym_file *file, const struct ksym_identity *want,
-		    struct ksym_blob *storage, struct btf_sections *sections,
+		    struct ksym_blob *storage, struct ksym_btf_sections *sections,
 		    struct ksym_error *why)
 {
 	const struct ksym_cache_key key = { want->build_id, file->path, "btf-2",
@@ -135,24 +159,6 @@ static int read_btf(struct ksym_file *file, const struct ksym_identity *want,
 	return 0;
 }
 
-/* A file of only BTF names no build, but the kernel's symbols tell how long its own BTF is. */
-static enum ksym_match match_btf_only(struct ksym_object *core, const struct ksym_identity *want,
-				      const struct ksym_elf *elf, struct ksym_error *why)
-{
-	const size_t have = ksym_elf_bytes_named(elf, ".BTF").size;
-	struct ksym_comparison comparison = { 0 };
-	uint64_t start, size;
-
-	if (!find_btf_bounds(ksym_object_symbols(core)->table, &start, &size))
-		return ksym_match(want, &elf->identity, NULL, why);
-	if (size == have)
-		comparison.agreed++;
-	else
-		ksym_comparison_differs(&comparison, "its BTF has %zu bytes, not %llu", have,
-					(unsigned long long)size);
-	return ksym_match(want, &elf->identity, &comparison, why);
-}
-
 /* Doubts about addresses do not touch types. */
 static const char *find_doubt(struct ksym_object *object, const struct ksym_file *file)
 {
@@ -168,34 +174,57 @@ static const char *find_doubt(struct ksym_object *object, const struct ksym_file
 		       NULL;
 }
 
+static bool has_same_btf(struct ksym_types *types, struct ksym_bytes btf)
+{
+	struct ksym_btf_sections own;
+
+	return ksym_btf_sections(types, &own) && ksym_bytes_equal(own.btf, btf);
+}
+
+/* Replaces any types that a root's /sys gave, if they differ and the file is surely right. */
+static int take_btf(struct ksym_object *object, const char *path, struct ksym_btf_sections sections,
+		    const char *doubt, struct ksym_error *why)
+{
+	struct ksym_object_types *btf = &object->btf;
+
+	if (!sections.btf.size)
+		return ksym_fail(why, KSYM_ENOENT, "has no BTF");
+	if (btf->types && doubt)
+		return 0;
+	if (!btf->types || !has_same_btf(btf->types, sections.btf)) {
+		struct ksym_types *types;
+		const int rc = open_btf(object, sections, &types, why);
+
+		if (rc)
+			return rc;
+		ksym_types_free(btf->types);
+		btf->types = types;
+		btf->path = path;
+	}
+	btf->doubt = doubt;
+	return 0;
+}
+
 static enum ksym_reason try_file(struct ksym_object *object, const struct ksym_identity *want,
 				 struct ksym_file *file, const struct ksym_elf *btf_only,
 				 struct ksym_error *why)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob storage = { 0 };
-	struct btf_sections sections = { 0 };
-	const char *doubt = NULL;
-	int rc = 0;
+	struct ksym_btf_sections sections = { 0 };
 
-	if (btf_only) {
-		const enum ksym_match match = match_btf_only(object, want, btf_only, why);
+	if (!btf_only)
+		return outcome_of(read_btf(file, want, &storage, &sections, why) ?:
+					  take_btf(object, file->path, sections,
+						   find_doubt(object, file), why));
+	sections = sections_of(btf_only);
+	if (ksym_match_refuses(match_bare_btf(object, &btf_only->identity, sections.btf.size, why)))
+		return KSYM_MISMATCH;
 
-		if (ksym_match_refuses(match))
-			return KSYM_MISMATCH;
-		if (!ksym_match_confirms(match) && object->kernel->boot->source)
-			doubt = KSYM_DOUBT_BUILD;
-		sections = sections_of(btf_only);
-	} else {
-		rc = read_btf(file, want, &storage, &sections, why);
-	}
-	if (!rc)
-		rc = sections.btf.size ? open_btf(object, sections.btf, sections.distilled, why) :
-					 ksym_fail(why, KSYM_ENOENT, "has no BTF");
-	if (!rc) {
-		object->btf.path = file->path;
-		object->btf.doubt = btf_only ? doubt : find_doubt(object, file);
-	}
-	return outcome_of(rc);
+	/* With no boot and no symbols, there is no build that it could differ from. */
+	const bool is_alone = !object->kernel->boot->source && !ksym_object_symbols(object)->table;
+
+	return outcome_of(
+		take_btf(object, file->path, sections, is_alone ? NULL : KSYM_DOUBT_BUILD, why));
 }
 
 static void find_btf(struct ksym_object *object)
@@ -288,6 +317,22 @@ static int find_in_dwarf(const struct ksym_answer *answer, const struct ksym_obj
 		return (int)err->status;
 	return ksym_dwarf_variable(dwarf->types, answer->symbol, place.offset + bias, variable,
 				   err);
+}
+
+int ksym_answer_function(const struct ksym_answer *answer, struct ksym_type *function,
+			 const struct ksym_object_types **from, struct ksym_error *err)
+{
+	struct ksym_dwarf_place place;
+
+	*from = ksym_object_dwarf_types(answer->object);
+	if (!(*from)->types)
+		return fail_without(*from, err);
+
+	const int rc = ksym_answer_dwarf_place(answer, &place, err) ?:
+			       ksym_dwarf_function((*from)->types, place.unit, place.address,
+						   function, err);
+
+	return rc && rc != KSYM_ENOMEM && rc != KSYM_ENOENT ? ksym_fail_in(err, (*from)->path) : rc;
 }
 
 /* BTF tells variables apart only by their names. */

@@ -37,6 +37,10 @@ const struct ksym_attempt *ksym_types_failure(struct ksym_object *object);
 int ksym_answer_variable(const struct ksym_answer *answer, struct ksym_type *variable,
 			 const struct ksym_object_types **from, struct ksym_error *err);
 
+/* The same for the function that it is in. Only DWARF tells, by the address. */
+int ksym_answer_function(const struct ksym_answer *answer, struct ksym_type *function,
+			 const struct ksym_object_types **from, struct ksym_error *err);
+
 /* Where an answer's code is in its object's DWARF. KSYM_ENOENT, with no message, if it is not. */
 int ksym_answer_dwarf_place(const struct ksym_answer *answer, struct ksym_dwarf_place *found,
 			    struct ksym_error *err);

@@ -89,10 +89,13 @@ static struct ksym_probe_verdict check_site(const struct target *target)
 {
 	if (target->marks & KSYM_MARK_INIT)
 		return FREED_INIT;
+	if (target->symbol != target->first)
+		return REFUSED("not-unique", "it reaches only the first symbol of this name");
 	if (!(target->own.traits & KSYM_KNOWS_SITES))
 		return SITES_UNKNOWN;
 	if (target->marks & KSYM_MARK_SITE)
-		return target->own_count > 1 ? FIRST_OF_NAME : ATTACHES;
+		return target->own_count > 1 && target->naming != KSYM_BY_ADDRESS ? FIRST_OF_NAME :
+										    ATTACHES;
 	if (target->marks & KSYM_MARK_STALE_SITE)
 		return UNTOLD("stale-site",
 			      "its only call site is that of an overridden weak function");

@@ -28,7 +28,7 @@ static struct ksym_probe_verdict check_name(const struct target *target)
 	static const char needs_module[] = "its name is not unique, so give it as MODULE:NAME";
 	const bool is_core = ksym_object_kind(target->object) == KSYM_CORE;
 
-	if (target->own_count + target->other_count <= 1)
+	if (target->naming == KSYM_BY_ADDRESS || target->own_count + target->other_count <= 1)
 		return ATTACHES;
 	if (!(target->core.traits & KSYM_REFUSES_SHARED_NAMES))
 		return is_core || !target->other_count ? FIRST_OF_NAME :

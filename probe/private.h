@@ -11,7 +11,9 @@ struct target {
 	struct ksym_marks core, own;
 
 	const char *name;
-	const struct ksym_symbol *symbol; /* in `own`: the one that the kernel finds by that name */
+	enum ksym_probe_naming naming;
+	const struct ksym_symbol *first; /* in `own`: the one that the kernel finds by that name */
+	const struct ksym_symbol *symbol; /* that, or the one at the address */
 	unsigned int marks; /* of that */
 	size_t own_count, other_count; /* symbols of that name in its object, and in others */
 	bool out_of_memory;

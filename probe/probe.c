@@ -43,7 +43,8 @@ static struct ksym_probe_verdict judge_ftrace_in(const struct target *target,
 	while ((symbol = ksym_listed_symbol(target, marks, target->name, symbol))) {
 		const char *printed = ksym_printed_name(marks->table, symbol);
 
-		if (!(ksym_marks_of(marks, symbol) & sites))
+		if (!(ksym_marks_of(marks, symbol) & sites) ||
+		    (target->naming == KSYM_BY_ADDRESS && symbol != target->symbol))
 			continue;
 		if (strcmp(printed, target->name) != 0) {
 			if (verdict.attaches == KSYM_NO)
@@ -97,8 +98,40 @@ static struct ksym_probe_verdict without_marks(int status, bool of_core)
 					   "no usable file of the module was found");
 }
 
+/* How many symbols of this name come before `end`. */
+static size_t count_before(struct ksym_table *table, const char *name, size_t end)
+{
+	size_t count = 0;
+
+	for (const struct ksym_symbol *each = NULL; (each = ksym_table_find(table, name, each));)
+		count += (size_t)(each - table->symbols) < end;
+	return count;
+}
+
+/* The marks may be of another table than the answer, in which namesakes have the same order. */
+static const struct ksym_symbol *find_among_namesakes(const struct target *target,
+						      const struct ksym_answer *function)
+{
+	const struct ksym_object_symbols *symbols = ksym_object_symbols(target->object);
+	struct ksym_table *table = target->own.table;
+	const char *name = target->name;
+	const size_t count = count_before(table, name, SIZE_MAX);
+	const size_t rank = count_before(symbols->table, name, function->symbol_id);
+	const struct ksym_symbol *each = NULL;
+
+	/* kallsyms orders a module's sections as they were loaded. */
+	if (count != count_before(symbols->table, name, SIZE_MAX) ||
+	    (function->module && symbols->source != KSYM_FROM_KO))
+		return NULL;
+	while ((each = ksym_table_find(table, name, each)) &&
+	       count_before(table, name, (size_t)(each - table->symbols)) != rank)
+		;
+	return each;
+}
+
 /* Fills in the target. Any other verdict than a yes holds for every kind of probe. */
-static struct ksym_probe_verdict find_target(struct target *target)
+static struct ksym_probe_verdict find_target(struct target *target,
+					     const struct ksym_answer *function)
 {
 	int rc = ksym_object_marks(ksym_kernel_core(target->kernel), &target->core);
 	const bool lacks_core = rc;
@@ -110,9 +143,12 @@ static struct ksym_probe_verdict find_target(struct target *target)
 	target->arch = ksym_arch_info(target->core.table->header->identity.arch)->probes;
 	for (const struct ksym_symbol *symbol = NULL;
 	     (symbol = ksym_listed_symbol(target, &target->own, target->name, symbol));) {
-		target->symbol = target->symbol ?: symbol;
+		target->first = target->first ?: symbol;
 		target->own_count++;
 	}
+	target->symbol = target->naming == KSYM_BY_ADDRESS && target->own_count > 1 ?
+				 find_among_namesakes(target, function) :
+				 target->first;
 	if (!target->symbol)
 		return UNTOLD("no-file", "the file that was found does not have it");
 	target->marks = ksym_marks_of(&target->own, target->symbol);
@@ -159,15 +195,15 @@ bool ksym_probe_applies(const struct ksym_answer *answer)
 	return ksym_object_symbols(answer->object)->table && ksym_answer_is_function(answer);
 }
 
-static void judge_target(struct target *target, bool is_qualified,
-			 struct ksym_probe_verdict *verdicts)
+static void judge_target(struct target *target, struct ksym_probe_verdict *verdicts)
 {
 	struct namesakes namesakes = { .target = target };
 
 	/* A kprobe cannot be told to look only in the core. */
-	if (!is_qualified || ksym_object_kind(target->object) == KSYM_CORE)
+	if (target->naming == KSYM_BY_NAME || (target->naming == KSYM_BY_MODULE_AND_NAME &&
+					       ksym_object_kind(target->object) == KSYM_CORE))
 		ksym_find(target->kernel, target->name, 0, add_namesake, &namesakes);
-	if (is_qualified)
+	if (target->naming != KSYM_BY_NAME)
 		namesakes.objects.count = 0;
 	verdicts[KSYM_FTRACE] = judge_ftrace(target, &namesakes.objects);
 	verdicts[KSYM_KPROBE] = ksym_judge_kprobe(target);
@@ -181,18 +217,21 @@ static void judge_target(struct target *target, bool is_qualified,
 }
 
 bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,
-		      bool is_qualified, struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS])
+		      enum ksym_probe_naming naming,
+		      struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS])
 {
-	struct target target = { kernel, .object = function->object, .name = function->symbol };
+	struct target target = { kernel, .object = function->object, .name = function->symbol,
+				 naming };
 	const bool keeps_init =
 		function->module && ksym_arch_info(ksym_kernel_arch(kernel))->keeps_init_sections;
-	const struct ksym_probe_verdict common =
-		function->flags & KSYM_IS_INIT && !keeps_init ? FREED_INIT : find_target(&target);
+	const struct ksym_probe_verdict common = function->flags & KSYM_IS_INIT && !keeps_init ?
+							 FREED_INIT :
+							 find_target(&target, function);
 
 	for (size_t i = 0; i < KSYM_PROBE_KINDS; i++)
 		verdicts[i] = common;
 	if (common.attaches == KSYM_YES)
-		judge_target(&target, is_qualified, verdicts);
+		judge_target(&target, verdicts);
 	if (common.attaches != KSYM_NO)
 		apply_config(&target, verdicts);
 	return !target.out_of_memory;

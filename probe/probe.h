@@ -20,9 +20,14 @@ struct ksym_probe_verdict {
 /* Whether there is anything to judge: it is a function of the core or of a module. */
 bool ksym_probe_applies(const struct ksym_answer *answer);
 
-/*
- * For the name of `function`, as a probe that is given that name sees it. `is_qualified` means that
- * the probe is given its module too. Call it under the store's lock. False if memory ran out.
- */
+/* What a probe is given. */
+enum ksym_probe_naming {
+	KSYM_BY_NAME,
+	KSYM_BY_MODULE_AND_NAME,
+	KSYM_BY_ADDRESS, /* of the function's start, so that its namesakes do not count */
+};
+
+/* Call it under the store's lock. False if memory ran out. */
 bool ksym_probe_judge(struct ksym_kernel *kernel, const struct ksym_answer *function,
-		      bool is_qualified, struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS]);
+		      enum ksym_probe_naming naming,
+		      struct ksym_probe_verdict verdicts[KSYM_PROBE_KINDS]);

@@ -18,6 +18,7 @@ static const char *const wanted_paths[] = {
 	"proc/@(kallsyms|modules|version|cmdline|config.gz)",
 	"proc/sys/kernel/@(osrelease|arch|modules_disabled|tainted|kptr_restrict|perf_event_paranoid|random/boot_id)",
 	"sys/kernel/@(notes|btf/*|security/lockdown)",
+	"unverified/btf/*",
 	"sys/module/module/parameters/sig_enforce",
 	"sys/module/*/@(sections|notes)/*",
 	"sys/module/*/@(coresize|initsize|initstate|srcversion|taint)",

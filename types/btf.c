@@ -16,6 +16,12 @@ int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 	return ksym_fail(err, KSYM_EUNSUPPORTED, "has BTF, but " KSYM_BUILT_WITHOUT("libbpf"));
 }
 
+bool ksym_btf_sections(struct ksym_types *types, struct ksym_btf_sections *sections)
+{
+	(void)types, (void)sections;
+	return false;
+}
+
 #else
 
 #include <bpf/libbpf.h>
@@ -28,7 +34,8 @@ int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 
 /* clang-format off */
 #define LIBBPF(X) X(btf__new) X(btf__parse_raw_split) X(btf__free) X(btf__type_cnt) \
-	X(btf__type_by_id) X(btf__name_by_offset) X(btf__pointer_size) X(libbpf_set_print)
+	X(btf__type_by_id) X(btf__name_by_offset) X(btf__pointer_size) X(btf__raw_data) \
+	X(libbpf_set_print)
 /* clang-format on */
 KSYM_LIBRARY(libbpf, "libbpf.so.1", "types", LIBBPF);
 
@@ -115,25 +122,30 @@ static int parse(struct ksym_btf *btf, struct ksym_bytes bytes, struct ksym_erro
  * Split BTF continues the numbering of the kernel's types and strings. On top of another kernel's,
  * its names start in the middle of strings and its ids lead to the wrong kinds of record.
  */
-static bool is_name(const struct ksym_btf *btf, uint32_t offset, uint32_t string_size)
+static bool is_split_name(const struct ksym_btf *btf, uint32_t offset)
 {
-	if (!btf->base)
-		return offset < string_size;
-
 	const char *before = offset ? btf->string(btf->handle, offset - 1) : "";
 
 	return before && !*before && btf->string(btf->handle, offset);
 }
 
-static bool is_type(const struct ksym_btf *btf, uint32_t id)
+static bool is_split_type(const struct ksym_btf *btf, uint32_t id)
 {
-	if (id >= btf->end_id || !btf->base)
-		return id < btf->end_id;
-
 	const struct btf_type *record = btf->record(btf->handle, id);
 
 	return !btf_is_func(record) && !btf_is_var(record) && !btf_is_datasec(record) &&
 	       !btf_is_decl_tag(record);
+}
+
+/* These two are inline, since a kernel's BTF takes nearly a million calls. */
+static inline bool is_name(const struct ksym_btf *btf, uint32_t offset, uint32_t string_size)
+{
+	return btf->base ? is_split_name(btf, offset) : offset < string_size;
+}
+
+static inline bool is_type(const struct ksym_btf *btf, uint32_t id)
+{
+	return id < btf->end_id && (!btf->base || is_split_type(btf, id));
 }
 
 static bool is_sound(const struct ksym_btf *btf, const struct btf_type *record, uint32_t strings)
@@ -264,6 +276,25 @@ int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 			struct ksym_types *kernel, struct ksym_types **out, struct ksym_error *err)
 {
 	return ksym_btf_open_tested(btf, distilled, kernel, is_sound, out, err);
+}
+
+static bool read_raw(struct ksym_btf *btf, struct ksym_bytes *bytes)
+{
+	KSYM_HOLD(&btf->lock);
+	uint32_t size = 0;
+
+	bytes->data = libbpf.btf__raw_data(btf->handle, &size);
+	bytes->size = size;
+	return bytes->data;
+}
+
+bool ksym_btf_sections(struct ksym_types *types, struct ksym_btf_sections *sections)
+{
+	struct ksym_btf *btf = (struct ksym_btf *)types;
+
+	sections->distilled = (struct ksym_bytes){ 0 };
+	return read_raw(btf, &sections->btf) &&
+	       (!btf->owns_base || read_raw(btf->base, &sections->distilled));
 }
 
 #endif

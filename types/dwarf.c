@@ -7,7 +7,8 @@
 #define LIBDW(X) \
 	X(dwarf_begin_elf) X(dwarf_end) X(dwarf_next_unit) X(dwarf_offdie) X(dwarf_dieoffset) \
 	X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_diename) X(dwarf_attr) \
-	X(dwarf_hasattr) X(dwarf_getlocation) X(dwarf_diecu)
+	X(dwarf_hasattr) X(dwarf_getlocation) X(dwarf_diecu) X(dwarf_haspc) \
+	X(dwarf_formref_die)
 /* clang-format on */
 KSYM_LIBRARY(dw, "libdw.so.1", "types", LIBDW);
 
@@ -337,6 +338,53 @@ int ksym_dwarf_variable(struct ksym_types *types, const char *name, uint64_t add
 	if (search.count != 1)
 		return ksym_fail(err, KSYM_ENOENT, "does not describe the variable %s", name);
 	*variable = search.variable;
+	return 0;
+}
+
+struct function_search {
+	struct ksym_dwarf *dwarf;
+	uint64_t unit, address;
+	struct ksym_type function;
+};
+
+static bool is_sought_unit(void *context, struct ksym_bytes unit)
+{
+	const struct function_search *search = context;
+
+	return (uint64_t)(unit.data - search->dwarf->info.data) == search->unit;
+}
+
+/* Ends the search with KSYM_ENOENT. A compiler's copy points to the function of the source. */
+static int try_function(void *context, Dwarf_Die *die)
+{
+	struct function_search *search = context;
+	Dwarf_Attribute origin;
+	Dwarf_Die source = *die;
+
+	if (dw.dwarf_tag(die) != DW_TAG_subprogram || dw.dwarf_haspc(die, search->address) != 1)
+		return 0;
+	if (dw.dwarf_attr(die, DW_AT_abstract_origin, &origin) &&
+	    !dw.dwarf_formref_die(&origin, &source))
+		return KSYM_ENOENT;
+	if (dw.dwarf_hasattr(&source, DW_AT_prototyped))
+		search->function = ksym_dwarf_read(search->dwarf, &source);
+	return KSYM_ENOENT;
+}
+
+int ksym_dwarf_function(struct ksym_types *types, uint64_t unit, uint64_t address,
+			struct ksym_type *function, struct ksym_error *err)
+{
+	struct function_search search = { (struct ksym_dwarf *)types, unit, .address = address };
+	KSYM_HOLD(&search.dwarf->lock);
+	const int rc =
+		ksym_debug_check(&search.dwarf->debug, err) ?:
+			visit_units(search.dwarf, is_sought_unit, try_function, &search, err);
+
+	if (rc && rc != KSYM_ENOENT)
+		return rc;
+	if (search.function.kind != KSYM_TYPE_FUNCTION)
+		return ksym_fail(err, KSYM_ENOENT, "does not describe the function");
+	*function = search.function;
 	return 0;
 }
 

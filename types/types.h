@@ -75,6 +75,13 @@ int ksym_btf_open_split(struct ksym_bytes btf, struct ksym_bytes distilled,
 int ksym_btf_check_load(struct ksym_bytes btf, struct ksym_bytes distilled,
 			struct ksym_types *kernel, struct ksym_error *err);
 
+struct ksym_btf_sections {
+	struct ksym_bytes btf, distilled;
+};
+
+/* What a set of BTF can be opened from again. It owns the bytes. False if memory ran out. */
+bool ksym_btf_sections(struct ksym_types *types, struct ksym_btf_sections *sections);
+
 void ksym_types_free(struct ksym_types *types);
 KSYM_DEFINE_FREEP(ksym_types);
 

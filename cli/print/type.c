@@ -108,6 +108,35 @@ static void print_path(const struct ksym_member_path *path, const char *type, ui
 		       place.offset);
 }
 
+static uint64_t size_of(const struct ksym_type_match *match)
+{
+	uint64_t size;
+
+	return ksym_type_size(match->type, &size) ? size : 0;
+}
+
+/* Types of one name may differ only in members that were not asked about. */
+static bool reads_alike(const struct ksym_type_match *a, const struct ksym_type_match *b)
+{
+	const struct ksym_member_path *first = a->paths.items, *second = b->paths.items;
+
+	return a->object == b->object && size_of(a) == size_of(b) && a->paths.count == 1 &&
+	       b->paths.count == 1 && strcmp(first->text, second->text) == 0 &&
+	       first->bit_offset == second->bit_offset && first->bit_size == second->bit_size &&
+	       ksym_type_same(first->type, second->type);
+}
+
+/* Tells apart the types that share a name in one object. */
+static void print_distinction(const struct ksym_type_search *search,
+			      const struct ksym_type_match *match)
+{
+	const uint64_t size = size_of(match);
+
+	if (ksym_first(other, &search->matches,
+		       other->object == match->object && size_of(other) != size))
+		printf(", in the one of %" PRIu64 " byte%s", size, plural(size));
+}
+
 static int print_paths(const struct ksym_type_search *search, const struct ksym_type_match *match,
 		       struct ksym_error *err)
 {
@@ -127,6 +156,8 @@ static int print_paths(const struct ksym_type_search *search, const struct ksym_
 		}
 		print_path(path, type, match->offset);
 		if (is_first)
+			print_distinction(search, match);
+		if (is_first)
 			print_owners(search, match);
 		else
 			putchar('\n');
@@ -141,7 +172,8 @@ int print_type(const struct ksym_type_search *search, const struct ksym_type_mat
 	const bool is_block = !match->has_place && !match->is_enumerator &&
 			      (match->definition.count > 1 || match->type.is_incomplete);
 
-	if (&search->matches.items[match->original] != match)
+	if (&search->matches.items[match->original] != match ||
+	    ksym_first(old, &search->matches, old < match && reads_alike(old, match)))
 		return 0;
 	if (needs_gap || (has_printed && is_block))
 		putchar('\n');
@@ -149,6 +181,11 @@ int print_type(const struct ksym_type_search *search, const struct ksym_type_mat
 	needs_gap = is_block;
 	if (match->paths.count)
 		return print_paths(search, match, err);
+	if (!match->problem &&
+	    (match->type.kind == KSYM_TYPE_INTEGER || match->type.kind == KSYM_TYPE_FLOAT)) {
+		print_heading(search, match);
+		return 0;
+	}
 	if (is_block) {
 		print_definition(search, match);
 		return 0;

@@ -1,6 +1,7 @@
 """`ksym type` on BTF that is made by hand: where it comes from, how it is asked for, and damage."""
 import functools
 import lzma
+import shlex
 import subprocess
 import tempfile
 from pathlib import Path
@@ -122,6 +123,30 @@ class Answers(TestCase):
                 ["const struct stamp *"]:
             self.assertEqual(self.lines(*self.with_btf(), *words), wanted)
 
+    def test_an_integer_type_in_any_of_cs_spellings(self):
+        for own in ("long unsigned int", "short int", "long long int"), ("unsigned long", "short", "long long"):
+            types = btf.Btf()
+            for name, size in zip(own, (8, 2, 8)):
+                types.integer(name, size)
+            self.assertEqual(self.lines(*self.with_btf(types), "unsigned", "long", "const signed short int",
+                                        "long int long"),
+                             [f"{own[0]}: 8 bytes (0x8)", f"{own[1]}: 2 bytes (0x2)", f"{own[2]}: 8 bytes (0x8)"])
+
+    def test_a_bad_query_leaves_the_others_their_answers(self):
+        self.assertEqual(self.lines(*self.with_btf(), "stamp+x", "stamp + 8", status=2),
+                         ["struct stamp+0x8: when (long int, 8 bytes at 0x8)"])
+
+    def test_an_offset_past_a_function(self):
+        for query in "second+0x100", "second+0x100/0x80":
+            self.assertIn("past-end", self.miss(*self.with_btf(), query))
+
+    def test_structs_of_one_name_are_told_apart(self):
+        types = btf.kernel()
+        types.struct("stamp", 8, ("when", types.long, 0))
+        self.assertEqual(self.lines(*self.with_btf(types), "stamp.when"),
+                         ["struct stamp+0x8: when (long int, 8 bytes at 0x8), in the one of 16 bytes",
+                          "struct stamp+0x0: when (long int, 8 bytes at 0x0), in the one of 8 bytes"])
+
     def test_many_names_give_what_each_gives_alone(self):
         names = ["queue", "FAILED", "second", "state"]
         source = self.with_btf()
@@ -146,10 +171,10 @@ class Answers(TestCase):
         self.assertEqual(self.json("lookup", *self.with_btf(), "zeroed+8")["member"], "last.when")
 
     def test_why_knows_types_and_enumerators(self):
-        for name, cause in ("queue", "type"), ("queue_t", "type"), ("FAILED", "enumerator"):
+        for name, cause in ("queue", "type"), ("queue_t", "type"), ("FAILED", "enumerator"), ("struct queue", "type"):
             why = self.json("why", *self.with_btf(), name, status=1)
             self.assertEqual(why["cause"], cause)
-            self.assertRegex(why["fixes"][0]["command"], f"^ksym type .* {name}$")
+            self.assertRegex(why["fixes"][0]["command"], f"^ksym type .* {shlex.quote(name)}$")
 
 
 class Sources(TestCase):
@@ -160,13 +185,16 @@ class Sources(TestCase):
             elf.section(".BTF.base", distilled, flags="")
         self.m.load("demo", elf)
 
+    def stub(self, content):
+        elf = synthetic.Elf(self.m.arch, None)
+        elf.section(".BTF", content, self.m.link)
+        return elf
+
     def headers(self, content):
         """A root whose only BTF is in the headers, for a kernel whose own is that of btf.kernel()."""
         for name, offset in ("__start_BTF", 0x100), ("__stop_BTF", 0x100 + len(bytes(btf.kernel()))):
             self.m.vmlinux.symbol(name, ".rodata", offset, kind="notype")
-        stub = synthetic.Elf(self.m.arch, None)
-        stub.section(".BTF", content, self.m.link)
-        return self.source("vmlinux", files={f"lib/modules/{self.m.release}/build/vmlinux": stub})
+        return self.source("vmlinux", files={f"lib/modules/{self.m.release}/build/vmlinux": self.stub(content)})
 
     def test_types_of_one_name_come_each_with_its_module(self):
         self.m.load("demo")
@@ -219,10 +247,49 @@ class Sources(TestCase):
 
     def test_the_headers_serve_and_doctor_says_so(self):
         source = self.headers(btf.kernel())
-        self.assertNotIn("unverified", self.json("type", *source, "stamp"))
+        self.assertEqual(self.json("type", *source, "stamp")["doubt"], "no build-id")
         (fact,) = (fact for fact in self.json("doctor", *source, status=None)["evidence"] if fact["topic"] == "types")
         self.assertEqual(fact["format"], "BTF")
         self.assertTrue(fact["path"].endswith("build/vmlinux"))
+
+    def test_the_kernels_own_file_outranks_btf_of_the_same_length(self):
+        other = bytes(btf.kernel()).replace(b"when", b"then")
+        self.m.vmlinux.section(".BTF", btf.kernel(), self.m.link + 0x8000)
+        self.headers(other)
+        for place, content in (SYS_BTF, other), (f"lib/modules/{self.m.release}/build/vmlinux", self.stub(other)):
+            source = self.source("vmlinux", files={place: content, f"boot/vmlinux-{self.m.release}": self.m.vmlinux})
+            answer = self.json("type", *source, "stamp+8")
+            self.assertEqual((answer["member"], answer.get("doubt")), ("when", None))
+
+    def test_a_modules_own_file_outranks_a_roots_sys(self):
+        own = btf.module(btf.kernel())
+        self.load_demo(own)
+        source = self.source(files={SYS_BTF: btf.kernel(), "sys/kernel/btf/demo": bytes(own).replace(b"born", b"died")})
+        self.assertEqual(self.json("type", *source, "demo_item+8")["member"], "born.when")
+
+    def test_a_roots_sys_of_another_length_is_refused(self):
+        self.headers(btf.kernel())
+        self.assertIn("another build", self.miss(*self.with_btf(btf.kernel(extra=True)), "stamp"))
+
+    def saved(self, source):
+        self.ksym("snapshot", *source, "--files", "none", "-o", self.tmp / "saved.tar.gz")
+        return "--root", self.tmp / "saved.tar.gz"
+
+    def test_a_snapshot_holds_the_btf_of_files(self):
+        base = btf.Btf()
+        base.long, base.stamp = base.integer("long int", 8), base.struct("stamp", 16)
+        self.m.vmlinux.section(".BTF", btf.kernel(), self.m.link + 0x8000)
+        self.load_demo(btf.module(base), base)
+        answers = self.json_lines("type", *self.saved(self.source()), "stamp+8", "demo_item+8")
+        self.assertEqual([(each["member"], each.get("doubt")) for each in answers],
+                         [("when", None), ("born.when", None)])
+
+    def test_a_snapshot_keeps_a_doubt(self):
+        answer = self.json("type", *self.saved(self.headers(btf.kernel(">"))), "stamp+8")
+        self.assertEqual((answer["member"], answer["doubt"]), ("when", "no build-id"))
+
+    def test_raw_btf_is_no_kernel(self):
+        self.refuses("type", "-k", self.file("raw", btf.kernel()), "stamp", saying=["is raw BTF", SYS_BTF])
 
     def test_the_headers_of_another_build_are_refused(self):
         self.assertIn("another build", self.miss(*self.headers(btf.kernel(extra=True)), "stamp"))

@@ -7,7 +7,7 @@ FEATURES = "ftrace_location", "kprobe_dispatcher", "kprobe_ftrace_handler", "vpr
 
 
 class Probes(explanations.TestCase):
-    def fact(self, name, features=FEATURES, refusal=REFUSAL, sites=(0,), sites_size=8):
+    def fact(self, name, features=FEATURES, refusal=REFUSAL, sites=(0,), sites_size=8, cause="present", status=0):
         """Of the machine's functions, `first` has a call site and `third` is on the blacklist."""
         machine = Machine()
         elf, text = machine.vmlinux, machine.link + 0x1000
@@ -21,7 +21,7 @@ class Probes(explanations.TestCase):
             elf.symbol(symbol, ".init.data", offset, kind="notype")
         for i, symbol in enumerate(features):
             elf.symbol(symbol, ".text", 0x800 + 0x10 * i)
-        return self.why(name, "--vmlinux", self.file("vmlinux", elf), cause="present", status=0).fact("probe")
+        return self.why(name, "--vmlinux", self.file("vmlinux", elf), cause=cause, status=status).fact("probe")
 
     def probe(self, *arguments, **options):
         fact = self.fact(*arguments, **options)
@@ -35,6 +35,11 @@ class Probes(explanations.TestCase):
     def test_an_address_is_not_advised_if_every_namesake_is_notrace(self):
         for name, words in ("second", "all that have it are notrace"), ("first", "give the probe an address"):
             self.assertIn(words, self.fact(name, (*FEATURES, "count_symbols", name))["text"])
+
+    def test_an_address_chooses_among_namesakes(self):
+        features, text = (*FEATURES, "count_symbols", "first"), Machine().link + 0x1000
+        for offset, wanted in (4, (True, None)), (0x854, (False, "notrace")):
+            self.assertEqual(self.probe(hex(text + offset), features, cause="link-time", status=None), [wanted] * 2)
 
     def test_kallsyms_alone_shows_what_the_kernel_was_built_without(self):
         machine = Machine()

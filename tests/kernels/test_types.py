@@ -151,3 +151,20 @@ class Types(harness.TestCase):
                 queries[2] = f"runqueues+{text.split()[-1]}"
             answers = self.json_lines("lookup", "--root", lab.root, "--root", lab.debug_root, *queries)
             self.assertEqual([answer.get("member") for answer in answers], [member for _, member in pairs], name)
+
+    def test_an_address_chooses_among_functions_of_one_name(self):
+        lab = harness.capture("x86_64-7.3")
+        places = [f"0x{place}" for place in re.findall(r"^(\w+) t type_show$", shell("nm", lab.vmlinux), re.M)]
+        text = shell("gdb-multiarch", "-batch", lab.vmlinux, *(f"-ex=info scope *{place}" for place in places))
+        wanted = [re.search(r"Symbol (\w+) is", scope)[1] for scope in text.split("Scope for")[1:]]
+        answers = self.json_lines("type", "--root", self.root(), "-k", lab.vmlinux, *places)
+        self.assertGreater(len(set(wanted)), 2)
+        self.assertEqual([(each["parameters"][0]["name"], each.get("doubt")) for each in answers],
+                         [(name, None) for name in wanted])
+
+    def test_the_package_of_a_refused_build_is_not_advised(self):
+        kallsyms = harness.capture("x86_64-6.1").root / "proc/kallsyms"
+        advice = self.ksym("type", "--kallsyms", kallsyms, "--root", harness.capture("x86_64-7.3").image_root,
+                           "task_struct", status=1).stderr
+        self.assertIn("from another build", advice)
+        self.assertNotIn("apt install", advice)
