@@ -39,6 +39,20 @@ static int triage_log(const struct cli *cli, struct ksym_triage *triage,
 		return cli_fail("%s: out of memory", log.name);
 	if (!reports->count && log.is_utf16)
 		return cli_fail("%s is UTF-16 data; convert it to plain text first", log.name);
+
+	const struct ksym_seen_stacks stacks = ksym_triage_seen_stacks(triage);
+	const struct ksym_occurrence unread = stacks.after_unknown_prefix;
+
+	if (unread.place)
+		cli_warn(
+			"line %zu of %s has an unknown prefix, which may hide reports; remove it from each line",
+			unread.line, unread.file ?: log.name);
+	else if (!reports->count && stacks.first.place)
+		cli_warn(
+			"the stack at line %zu of %s has no header, such as 'BUG:' or 'WARNING:'; 'ksym decode' reads it",
+			stacks.first.line, stacks.first.file ?: log.name);
+	if (unread.place && !reports->count)
+		return EXIT_UNUSABLE;
 	if (cli_flag(cli, OPT_JSON))
 		ksym_each(report, reports)
 			json_report(*report, view);

@@ -6,7 +6,6 @@
 
 #define BANNER "Linux version "
 #define BUILD_ID_DIGITS 40
-#define MICROSECOND_DIGITS 6
 #define HEADLINE_REACH 16
 
 /* In microseconds. The clocks of two CPUs may differ, but not by this much. */
@@ -98,25 +97,6 @@ static struct ksym_arch read_arch(struct ksym_bytes text, struct ksym_arch other
 	return otherwise;
 }
 
-/* The microseconds since boot in a line's "[  148.591464]". False if it has no such time. */
-static bool read_time(struct ksym_bytes text, uint64_t *time)
-{
-	struct ksym_bytes rest = ksym_find_text(text, "[");
-
-	ksym_take_run(&rest, ksym_is_blank);
-
-	const struct ksym_bytes seconds = ksym_take_run(&rest, ksym_is_digit);
-
-	if (!ksym_skip(&rest, ".") || !ksym_parse_number(seconds, time))
-		return false;
-
-	const struct ksym_bytes fraction = ksym_take_run(&rest, ksym_is_digit);
-
-	for (size_t i = 0; i < MICROSECOND_DIGITS; i++)
-		*time = *time * 10 + (i < fraction.size ? fraction.data[i] - (unsigned int)'0' : 0);
-	return ksym_skip(&rest, "]");
-}
-
 static bool start_boot(struct ksym_log *log, bool inherits)
 {
 	struct ksym_log_boot *last = log->boot, *boot = malloc(sizeof(*boot));
@@ -180,7 +160,7 @@ bool ksym_log_find_boot(struct ksym_log *log, struct ksym_log_line *line, struct
 	const bool is_banner = read_banner(text, &stated);
 	uint64_t time = line->time;
 
-	if (time || read_time(line->text, &time)) {
+	if (time || ksym_log_read_time(line->text, &time)) {
 		log->boot_is_over |= time + CLOCK_SKEW < log->time;
 		log->time = line->time = time;
 	}
@@ -228,7 +208,7 @@ bool ksym_running_kernel_logged(const struct ksym_log_line *lines, size_t count)
 	uint64_t time;
 
 	while (ksym_text_line(&rest, &line))
-		if (read_time(line, &time) && time == last->time &&
+		if (ksym_log_read_time(line, &time) && time == last->time &&
 		    memmem(line.data, line.size, last->bytes.data + start, length))
 			return true;
 	return false;

@@ -109,7 +109,10 @@ static bool ends_in_prefix(struct ksym_bytes before)
 	    (ksym_cut(&rest, ">") && ksym_cut_run(&rest, ksym_is_digit).size))
 		return true;
 
-	/* "2027-01-02T08:26:36,123456+00:00" */
+	if (!ksym_log_prefix_read(before).message.size)
+		return true;
+
+	/* Any other time or number. */
 	const struct ksym_bytes time = ksym_cut_run(&before, is_time_char);
 
 	return !ksym_text_unquote(before).size &&

@@ -235,7 +235,7 @@ static bool decode_word(struct ksym_decoder *decoder, const struct ksym_log_fram
 	struct ksym_build *refused;
 
 	/* Eight digits are half a pointer of a 64-bit kernel, or just a number. */
-	if (word->end - word->start == 8 && ksym_kernel_arch(decoder->kernel).word_size == 8)
+	if (word->is_32_bits && ksym_kernel_arch(decoder->kernel).word_size == 8)
 		return false;
 
 	const bool is_named = name_word(decoder, word, resolution, &refused);
@@ -340,7 +340,7 @@ static void decode_line(struct ksym_decoder *decoder, const struct ksym_log_line
 		frames[part.frame_count++] = &resolution->frame;
 	}
 	part.has_code = line->code;
-	if (line->code && decoder->flags & KSYM_DECODE_DISASSEMBLE)
+	if (line->code && !line->code->is_listed && decoder->flags & KSYM_DECODE_DISASSEMBLE)
 		part.listing = list_code(decoder, line->code, kernel);
 	if (line->is_one_line || done)
 		decoder->excerpt.listing.prefix_size = 0;

@@ -145,8 +145,7 @@ typedef void ksym_log_line_fn(void *context, const struct ksym_log_line *line);
 /* `read` gets each line before the decoder's own callback does, which then gets no frames. */
 void ksym_decoder_divert(struct ksym_decoder *decoder, ksym_log_line_fn *read, void *context);
 
-/* Only `read` may call these two. A result lasts until the next call; NULL if there is no kernel.
- */
+/* Only `read` may call these two. A result lasts until the next call; NULL without a kernel. */
 const struct ksym_resolution *ksym_decoder_resolve(struct ksym_decoder *decoder,
 						   const struct ksym_log_frame *printed);
 

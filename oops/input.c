@@ -61,15 +61,15 @@ static bool add_record(struct ksym_log_input *input, struct ksym_log_line *whole
 static bool add_line(struct ksym_log_input *input, struct ksym_bytes bytes, bool goes_on)
 {
 	struct ksym_log_line line = make_line(input, bytes);
-	const bool is_whole = !input->in_long_line && !goes_on;
+	const bool is_text = !input->in_long_line && !goes_on && !input->mail.gives_copy;
 
 	input->in_long_line = goes_on;
 	input->lacks_ending = !ksym_has_line_end(bytes);
-	if (is_whole && ksym_is_journal_record(bytes))
+	if (is_text && ksym_is_journal_record(bytes))
 		return add_record(input, &line);
 	if (ksym_is_other_journal_json(bytes))
 		complain(input, "is JSON that is read only in part; use journalctl -o json");
-	return ksym_log_add(input->log, &line, is_whole);
+	return ksym_log_add(input->log, &line, is_text);
 }
 
 bool ksym_log_input_step(struct ksym_log_input *input, struct ksym_bytes *rest, bool *out_of_memory)

@@ -10,6 +10,9 @@
 /* No encoder writes a longer line. */
 #define KSYM_MAIL_LINE_LIMIT 1024
 
+/* Of parts within parts. */
+#define KSYM_MAIL_DEPTH_LIMIT 8
+
 /* Starts zeroed. */
 struct ksym_mail {
 	struct ksym_mail_part {
@@ -18,8 +21,13 @@ struct ksym_mail {
 			KSYM_QUOTED_PRINTABLE,
 			KSYM_BASE64,
 		} encoding;
-		bool in_header, is_binary, is_flowed, deletes_space;
+		bool in_header, has_type, is_binary, is_flowed, deletes_space;
+		bool is_copy; /* HTML that repeats the plain text */
+		bool owes_encoding; /* that header is held back until the type is known */
 	} part;
+	uint64_t boundaries[KSYM_MAIL_DEPTH_LIMIT]; /* hashes of the latest that were declared */
+	size_t boundary_count;
+	bool has_alternatives, gives_copy; /* the latter is about the lines to take */
 	bool has_binary; /* some attachment was left as it is */
 
 	bool in_mid_line;

@@ -9,11 +9,11 @@ static inline bool ksym_is_journal_record(struct ksym_bytes line)
 	return ksym_skip(&line, "{") && ksym_find_text(line, "\"MESSAGE\"").data;
 }
 
-/* A message as json-pretty, json-seq or json-sse has it. It stays JSON as long as it stays one
- * line. */
+/* A message as json-pretty, jq, json-seq or json-sse has it. */
 static inline bool ksym_is_other_journal_json(struct ksym_bytes line)
 {
-	return ksym_skip(&line, "\t\"MESSAGE\" : ") || ksym_skip(&line, "\036{") ||
+	ksym_take_run(&line, ksym_is_blank);
+	return ksym_skip(&line, "\"MESSAGE\"") || ksym_skip(&line, "\036{") ||
 	       ksym_skip(&line, "data: {\"");
 }
 

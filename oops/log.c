@@ -5,8 +5,6 @@
 #define DUMP_LINES 2
 #define DUMP_WORDS 8
 
-#define WRAPPED_LIMIT 512
-
 /* "f+1" and a blank */
 #define SHORTEST_FRAME 4
 
@@ -77,33 +75,18 @@ static struct ksym_log_frame *keep_frames(struct ksym_log_line *line, struct ksy
 	return count ? keep(line, frames, count * sizeof(*frames)) : NULL;
 }
 
-/* The line that mail would have wrapped into `previous` and `text`. */
-static struct ksym_bytes unwrap(const struct ksym_log_line *previous, struct ksym_bytes text,
-				uint8_t buffer[static WRAPPED_LIMIT])
-{
-	const struct ksym_bytes start = ksym_text_trim(previous->text),
-				rest = ksym_text_unquote(text);
-
-	if (start.size + rest.size >= WRAPPED_LIMIT)
-		return text;
-	memcpy(buffer, start.data, start.size);
-	buffer[start.size] = ' ';
-	memcpy(buffer + start.size + 1, rest.data, rest.size);
-	return (struct ksym_bytes){ buffer, start.size + 1 + rest.size };
-}
-
 /* A report's header may have been wrapped before its release is complete. */
 static bool find_boot(struct ksym_log *log, struct ksym_log_line *line,
 		      const struct ksym_log_line *previous)
 {
 	struct ksym_bytes text = line->text;
-	uint8_t buffer[WRAPPED_LIMIT];
+	uint8_t buffer[KSYM_WRAPPED_LIMIT];
 
 	if (previous && memchr(text.data, '#', text.size)) {
 		const struct ksym_bytes header = ksym_find_text(previous->text, " Comm: ");
 
 		if (header.data && !ksym_find_text(header, " #").data)
-			text = unwrap(previous, text, buffer);
+			text = ksym_log_unwrap(previous->text, text, buffer);
 	}
 	return ksym_log_find_boot(log, line, text);
 }
@@ -113,14 +96,22 @@ static void recover_role(struct ksym_log_task *task, const struct ksym_log_line 
 			 struct ksym_bytes text, struct ksym_log_frame *frame)
 {
 	struct ksym_log_frame found;
-	uint8_t buffer[WRAPPED_LIMIT];
+	uint8_t buffer[KSYM_WRAPPED_LIMIT];
 
 	task->next_is_pc |= ksym_find_text(previous->text, "Last Breaking-Event-Address:").data ||
 			    ksym_find_text(previous->text, "ftrace failed").data ||
 			    ksym_find_text(previous->text, "ftrace faulted").data;
-	if (ksym_log_frames_find(unwrap(previous, text, buffer), &found, 1) &&
+	if (ksym_log_frames_find(ksym_log_unwrap(previous->text, text, buffer), &found, 1) &&
 	    (found.role == KSYM_PC || found.role == KSYM_WARNING_SITE))
 		frame->role = found.role;
+}
+
+/* A string of JSON cannot hold a line's ending, so no line may be added inside it. */
+static bool is_json(struct ksym_bytes text)
+{
+	text = ksym_text_trim(text);
+	return ksym_is_other_journal_json(text) || ksym_skip(&text, "{\"") ||
+	       ksym_skip(&text, "\"");
 }
 
 static bool find_frames(struct ksym_log *log, struct ksym_log_line *line,
@@ -138,17 +129,19 @@ static bool find_frames(struct ksym_log *log, struct ksym_log_line *line,
 	if (!count && previous && previous->frames)
 		ksym_log_frame_read_module(text, &previous->frames[previous->frame_count - 1]);
 	count = line->frame_count = ksym_log_task_add(log, line, frames, count);
-	line->is_one_line = count > 1 || (count && (frames->printer >= KSYM_BY_SAMPLER ||
-						    ksym_is_other_journal_json(text) ||
-						    ksym_log_frame_is_in_event(text, frames)));
+	line->is_one_line =
+		count > 1 || (count && (frames->printer >= KSYM_BY_SAMPLER || is_json(text) ||
+					ksym_log_frame_is_in_event(text, frames)));
 	line->frames = keep_frames(line, frames, count);
 	return !count || line->frames;
 }
 
 static bool find_words(struct ksym_log *log, struct ksym_log_line *line)
 {
-	line->boot->is_kernel_log |= line->time || ksym_find_text(line->text, " kernel: ").data;
 	line->word_count = ksym_log_words_find(line->text, log->found.items, log->found.capacity);
+	line->boot->is_kernel_log |=
+		line->time || line->is_in_record || ksym_find_text(line->text, " kernel: ").data ||
+		(line->word_count && ksym_log_prefix_read(line->text).is_from_dmesg);
 	line->words = keep_frames(line, log->found.items, line->word_count);
 	return !line->word_count || line->words;
 }
@@ -159,7 +152,7 @@ static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 	struct ksym_log_task *task = log->task;
 	struct ksym_bytes prefix = text, code = ksym_find_text(text, "Code: ");
 
-	if (code.data && !task->repeats_first_oops && !ksym_is_other_journal_json(text)) {
+	if (code.data && !task->repeats_first_oops && !is_json(text)) {
 		prefix.size -= code.size + strlen("Code: ");
 	} else if (task->dump_lines) {
 		task->dump_lines--;
@@ -199,10 +192,11 @@ static bool find_code(struct ksym_log *log, struct ksym_log_line *line,
 		goes_on ? ksym_bytes_slice(text, 0, text.size - rest.size) : read_code(log, text);
 
 	/* A listing may be there already: decodecode's, or an excerpt of ours. */
-	if (previous && previous->code &&
-	    (goes_on || ksym_bytes_end_with(text, KSYM_LITERAL("All code")) ||
-	     ksym_find_text(text, KSYM_EXCERPT_RULE).data))
+	if (previous && goes_on)
 		free(KSYM_TAKE(previous->code));
+	else if (previous && previous->code)
+		previous->code->is_listed = ksym_bytes_end_with(text, KSYM_LITERAL("All code")) ||
+					    ksym_find_text(text, KSYM_EXCERPT_RULE).data;
 
 	/* With no mark, only powerpc's fixed width shows where instructions start. */
 	if (!prefix.data ||
@@ -216,6 +210,7 @@ static bool find_code(struct ksym_log *log, struct ksym_log_line *line,
 static void release_line(const struct ksym_log_line *line)
 {
 	free((void *)line->bytes.data);
+	free((void *)line->unwrapped.data);
 	free(line->frames);
 	free(line->words);
 	free(line->code);
@@ -239,7 +234,8 @@ static bool read_text(struct ksym_log *log, struct ksym_log_line *line)
 		previous = NULL;
 	}
 	if ((line->text.size && !find_code(log, line, previous)) ||
-	    !find_frames(log, line, previous) || (log->finds_words && !find_words(log, line)))
+	    !find_frames(log, line, previous) || (log->finds_words && !find_words(log, line)) ||
+	    !ksym_log_join_wrapped(log, line))
 		return false;
 	log->task->latest = line->place;
 	return true;

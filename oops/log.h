@@ -36,6 +36,7 @@ struct ksym_log_frame {
 	} cut;
 	enum ksym_log_printer printer;
 	bool is_bare; /* "0x...", which is how %pS prints an address that has no name */
+	bool is_32_bits; /* a word of eight digits, with no "0x" */
 	bool is_decoded; /* a source position follows already */
 	bool is_past; /* a PC that is just past the instruction that trapped */
 	bool starts_stack; /* for a PC: it may instead be the first frame of another task */
@@ -60,8 +61,7 @@ static inline bool ksym_is_not_blank(uint8_t c)
 /* `text` is trimmed at its end, and has no colour codes. Returns how many it found. */
 size_t ksym_log_frames_find(struct ksym_bytes text, struct ksym_log_frame *frames, size_t limit);
 
-/* context.c: reads backwards for the address and the role, as far as the end of the frame before.
- */
+/* context.c: reads backwards for the address and the role, as far as the frame before. */
 void ksym_log_frame_read_context(struct ksym_bytes text, size_t floor,
 				 struct ksym_log_frame *frame);
 
@@ -90,12 +90,31 @@ struct ksym_log_prefix {
 	struct ksym_bytes message;
 	uint64_t caller; /* differs for each task and each CPU; 0 if the line shows none */
 	uint64_t time; /* of a record of /dev/kmsg, in microseconds; else 0 */
+	bool is_from_dmesg; /* and no mere quotation mark or time of day, as any program may print
+			     */
 };
 
 struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text);
 
+/* Of any kind, but for the ">" of mail. */
+bool ksym_log_has_prefix(struct ksym_bytes text);
+
+/* The microseconds since boot in a line's "[  148.591464]". False if it has no such time. */
+bool ksym_log_read_time(struct ksym_bytes text, uint64_t *time);
+
 /* Just the caller, and much faster for a line that shows none. */
 uint64_t ksym_log_caller(struct ksym_bytes text);
+
+/* ---- modules.c: the list that follows "Modules linked in:" ---- */
+
+/* "name(OE)" or "[last unloaded: name(OE)]" */
+struct ksym_log_module {
+	struct ksym_bytes name, flags;
+	bool is_unloaded;
+};
+
+/* Takes the entry that starts `text`, and the space after it. */
+bool ksym_log_take_module(struct ksym_bytes *text, struct ksym_log_module *module);
 
 /* ---- excerpt.c: the "Code:" line of an oops, with the instructions around the fault ---- */
 
@@ -113,6 +132,7 @@ struct ksym_code_line {
 
 	struct ksym_arch arch; /* as far as the log had shown it by then */
 	size_t prefix_size; /* of the line, before the label */
+	bool is_listed; /* the log has its disassembly already */
 	bool is_user; /* it is the code of the program that entered the kernel */
 	size_t pc_line; /* the one whose frame is the marked word, by its place in the log; or 0 */
 };
@@ -142,6 +162,7 @@ struct ksym_log_boot {
 	struct ksym_arch arch; /* by the release or the registers: too weak to rule out a file */
 	bool says_kaslr_disabled; /* which some kernels say wrongly */
 	bool is_kernel_log; /* a line has the prefix of one; only set if words are looked for */
+	bool has_long_lines; /* so no mail has wrapped them */
 	bool is_inherited; /* the release is only that of the boot before */
 };
 
@@ -153,9 +174,12 @@ struct ksym_log_line {
 	uint64_t time; /* in microseconds since boot; 0 if it shows none */
 	struct ksym_bytes bytes; /* with the line's ending; the frames' positions are in these */
 	struct ksym_bytes text; /* what a reader sees of them, trimmed at its end */
+	struct ksym_bytes
+		unwrapped; /* the text with all that mail moved to the next lines; or empty */
+	size_t wrapped_from; /* the place of the line that has this one in its `unwrapped`; or 0 */
 	struct ksym_log_frame *frames, *words;
 	size_t frame_count, word_count;
-	struct ksym_code_line *code; /* NULL unless it has some that is still to be disassembled */
+	struct ksym_code_line *code; /* or NULL */
 	struct ksym_bytes record; /* the journal's JSON, on the last line of its message */
 	size_t memory; /* that all these take */
 	bool is_in_record, is_one_line, repeats_first_oops; /* as in struct ksym_decoded_line */
@@ -222,13 +246,23 @@ static inline struct ksym_log_line *ksym_log_held_line(const struct ksym_log *lo
 void ksym_log_drop(struct ksym_log *log, size_t count);
 void ksym_log_release(struct ksym_log *log);
 
+/* ---- wrap.c: lines that mail has wrapped at a space ---- */
+
+#define KSYM_WRAPPED_LIMIT 512
+
+/* The line that would have been wrapped into these two; just `rest` if that is too long. */
+struct ksym_bytes ksym_log_unwrap(struct ksym_bytes start, struct ksym_bytes rest,
+				  uint8_t buffer[static KSYM_WRAPPED_LIMIT]);
+
+/* Adds the next line to the `unwrapped` of the one that it continues. False if memory ran out. */
+bool ksym_log_join_wrapped(struct ksym_log *log, struct ksym_log_line *line);
+
 /* ---- task.c: keeping the lines of each task apart ---- */
 
 /* Makes it the log's current one. */
 struct ksym_log_task *ksym_log_find_task(struct ksym_log *log, uint64_t caller);
 
-/* Settles the roles of the next line's frames. Returns their count, or 0 if they are none after
- * all. */
+/* Settles the roles of the next line's frames. Returns their count, or 0 to reject them. */
 size_t ksym_log_task_add(struct ksym_log *log, struct ksym_log_line *line,
 			 struct ksym_log_frame *frames, size_t count);
 

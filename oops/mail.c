@@ -3,11 +3,15 @@
 
 #include "oops/input.h"
 
+#define TYPE_HEADER "Content-Type:"
 #define ENCODING_HEADER "Content-Transfer-Encoding:"
 
 /* Encoders break a line at 76 characters, or just before so as not to split an escape. */
 #define LONGEST_ENCODED 76
 #define ESCAPE_SIZE 3
+
+/* In the line that starts a mail of an mbox: the sender, the weekday, the month and the day. */
+#define WORDS_BEFORE_TIME 4
 
 static const char base64_digits[] =
 	"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -18,12 +22,27 @@ static bool starts_like(struct ksym_bytes text, const char *words)
 	       strncasecmp((const char *)text.data, words, strlen(words)) == 0;
 }
 
-static bool has_like(struct ksym_bytes text, const char *words)
+/* As ksym_find_text(), in any letter case. */
+static struct ksym_bytes find_like(struct ksym_bytes text, const char *words)
 {
 	for (; text.size; text = ksym_bytes_from(text, 1))
 		if (starts_like(text, words))
-			return true;
-	return false;
+			return ksym_bytes_from(text, strlen(words));
+	return (struct ksym_bytes){ 0 };
+}
+
+static bool is_value_char(uint8_t c)
+{
+	return c != '"' && c != ';' && c != '\r' && c != '\n';
+}
+
+/* What follows `name`, such as "format=", without its quotes. */
+static struct ksym_bytes parameter(struct ksym_bytes header, const char *name)
+{
+	struct ksym_bytes rest = find_like(header, name);
+
+	ksym_skip(&rest, "\"");
+	return ksym_text_trim(ksym_take_run(&rest, is_value_char));
 }
 
 static bool is_line_end(uint8_t c)
@@ -53,23 +72,43 @@ static void end_line(struct ksym_mail *mail)
 	mail->in_mid_line = mail->flows_on = false;
 }
 
-/* The header is rewritten, so that the output is not decoded again. */
+/* Text gets another header than it had, so that the output is not decoded again. */
+static void put_encoding(struct ksym_mail *mail)
+{
+	put(mail, KSYM_LITERAL(ENCODING_HEADER));
+	put(mail, ksym_bytes_of(!mail->part.is_binary		   ? " 8bit\n" :
+				mail->part.encoding == KSYM_BASE64 ? " base64\n" :
+								     " quoted-printable\n"));
+	mail->part.owes_encoding = false;
+}
+
 static void add_header(struct ksym_mail *mail, struct ksym_bytes line)
 {
 	struct ksym_mail_part *part = &mail->part;
+	const struct ksym_bytes boundary = parameter(line, "boundary=");
 
-	if (starts_like(line, "Content-Type:"))
-		part->is_binary = !has_like(line, "text/");
-	part->is_flowed |= has_like(line, "format=flowed") || has_like(line, "format=\"flowed");
-	part->deletes_space |= has_like(line, "delsp=yes") || has_like(line, "delsp=\"yes");
+	if (starts_like(line, TYPE_HEADER)) {
+		part->has_type = true;
+		part->is_binary = !find_like(line, "text/").data;
+		part->is_copy = mail->has_alternatives && find_like(line, "text/html").data;
+		mail->has_alternatives |= find_like(line, "multipart/alternative").data != NULL;
+	}
+	if (boundary.size)
+		mail->boundaries[mail->boundary_count++ % KSYM_MAIL_DEPTH_LIMIT] =
+			ksym_hash_bytes(boundary);
+	part->is_flowed |= starts_like(parameter(line, "format="), "flowed");
+	part->deletes_space |= starts_like(parameter(line, "delsp="), "yes");
 	part->in_header = ksym_text_trim(line).size;
 	if (starts_like(line, ENCODING_HEADER)) {
-		part->encoding = has_like(line, "quoted-printable") ? KSYM_QUOTED_PRINTABLE :
-				 has_like(line, "base64")	    ? KSYM_BASE64 :
-								      KSYM_AS_IT_IS;
-		if (part->encoding && !part->is_binary)
-			line = KSYM_LITERAL(ENCODING_HEADER " 8bit\n");
+		part->encoding = find_like(line, "quoted-printable").data ? KSYM_QUOTED_PRINTABLE :
+				 find_like(line, "base64").data		  ? KSYM_BASE64 :
+									    KSYM_AS_IT_IS;
+		part->owes_encoding = part->encoding;
+		if (part->encoding)
+			line.size = 0;
 	}
+	if (part->owes_encoding && (part->has_type || !part->in_header))
+		put_encoding(mail);
 	put(mail, line);
 	if (!part->in_header && part->is_binary) {
 		mail->has_binary |= part->encoding == KSYM_BASE64;
@@ -123,8 +162,7 @@ static void start_flowed_line(struct ksym_mail *mail, struct ksym_bytes *text)
 	ksym_skip(&rest, " ");
 
 	/* Not every sender drops the space that ends some of the kernel's lines. */
-	if (depth != mail->quote_depth ||
-	    ksym_log_prefix_read(rest).message.size != ksym_text_trim(rest).size)
+	if (depth != mail->quote_depth || ksym_log_has_prefix(rest))
 		end_line(mail);
 	if (mail->flows_on || !depth)
 		*text = rest;
@@ -132,12 +170,25 @@ static void start_flowed_line(struct ksym_mail *mail, struct ksym_bytes *text)
 	mail->quote_depth = depth;
 }
 
+/* A mail server may have added blanks after it. */
+static bool cut_soft_break(struct ksym_bytes *text)
+{
+	struct ksym_bytes before = *text;
+
+	ksym_cut_run(&before, ksym_is_blank);
+	if (!ksym_cut(&before, "="))
+		return false;
+	*text = before;
+	return true;
+}
+
 static void add_text(struct ksym_mail *mail, struct ksym_bytes text, struct ksym_bytes ending)
 {
 	const struct ksym_mail_part *part = &mail->part;
 	const bool is_quoted = part->encoding == KSYM_QUOTED_PRINTABLE;
-	const bool is_broken = is_quoted && ksym_cut(&text, "=");
-	const bool is_signature = ksym_bytes_equal(text, KSYM_LITERAL("-- "));
+	const bool is_signature = ksym_bytes_equal(text, KSYM_LITERAL("-- ")) ||
+				  ksym_bytes_equal(text, KSYM_LITERAL("--=20"));
+	const bool is_broken = is_quoted && cut_soft_break(&text);
 
 	if (part->is_flowed && (mail->flows_on || !mail->in_mid_line))
 		start_flowed_line(mail, &text);
@@ -152,18 +203,41 @@ static void add_text(struct ksym_mail *mail, struct ksym_bytes text, struct ksym
 		mail->undone.size--;
 }
 
+static bool is_declared(const struct ksym_mail *mail, struct ksym_bytes boundary)
+{
+	for (size_t i = 0; i < ksym_min(mail->boundary_count, KSYM_MAIL_DEPTH_LIMIT); i++)
+		if (mail->boundaries[i] == ksym_hash_bytes(boundary))
+			return true;
+	return false;
+}
+
+/* A boundary, or an mbox's "From sender Sat Jan  2 08:26:36 2027". */
+static bool ends_part(const struct ksym_mail *mail, struct ksym_bytes line)
+{
+	ksym_cut_run(&line, ksym_is_blank);
+	if (ksym_skip(&line, "--"))
+		return is_declared(mail, line) ||
+		       (ksym_cut(&line, "--") && is_declared(mail, line));
+	if (!ksym_skip(&line, "From "))
+		return false;
+	for (int i = 0; i < WORDS_BEFORE_TIME; i++)
+		ksym_text_word(&line);
+
+	struct ksym_bytes time = ksym_text_word(&line);
+
+	return ksym_take_run(&time, ksym_is_digit).size == 2 && ksym_skip(&time, ":");
+}
+
 static void add_body(struct ksym_mail *mail, struct ksym_bytes line)
 {
 	struct ksym_bytes text = line;
 	const struct ksym_bytes ending = ksym_cut_run(&text, is_line_end);
-	const bool is_boundary = starts_like(text, "--") && !ksym_find_text(text, " ").data;
 	const bool is_base64 = mail->part.encoding == KSYM_BASE64;
 
 	if (is_base64 && undo_base64(mail, ksym_text_trim(text)))
 		return;
-	if (is_base64 || ksym_bytes_start_with(text, KSYM_LITERAL("From ")))
+	if (is_base64 || ends_part(mail, line)) {
 		mail->part = (struct ksym_mail_part){ 0 };
-	if (is_boundary || !(mail->part.encoding || mail->part.is_flowed)) {
 		end_line(mail);
 		put(mail, line);
 	} else {
@@ -174,11 +248,11 @@ static void add_body(struct ksym_mail *mail, struct ksym_bytes line)
 bool ksym_mail_add(struct ksym_mail *mail, struct ksym_bytes line)
 {
 	struct ksym_mail_part *part = &mail->part;
-	const bool is_header =
-		(line.data[0] | 0x20) == 'c' &&
-		(starts_like(line, "Content-Type:") || starts_like(line, ENCODING_HEADER));
+	const bool is_header = (line.data[0] | 0x20) == 'c' && (starts_like(line, TYPE_HEADER) ||
+								starts_like(line, ENCODING_HEADER));
 
-	if (!is_header && !part->in_header && !part->encoding && !part->is_flowed)
+	mail->gives_copy = part->is_copy;
+	if (!is_header && !part->in_header && !part->encoding && !part->is_flowed && !part->is_copy)
 		return false;
 	mail->undone = (struct ksym_bytes){ mail->buffer, 0 };
 	if (line.size > KSYM_MAIL_LINE_LIMIT) {

@@ -4,12 +4,23 @@
 /* A prefix is not looked for any further into a line. */
 #define PREFIX_REACH 128
 
+#define MICROSECOND_DIGITS 6
+
 /* As the kernel itself tells a CPU from a task. */
 #define CALLER_IS_CPU 0x80000000U
+
+/* How commit messages and comments quote a log. */
+static const char *const quotes[] = { "|", "#", "*", "//" };
 
 static bool is_date_char(uint8_t c)
 {
 	return ksym_is_digit(c) || (c && strchr("-:.,+TZ", c));
+}
+
+/* dmesg follows the user's locale. */
+static bool is_decimal_mark(uint8_t c)
+{
+	return c == '.' || c == ',';
 }
 
 /* "T123" or "C1" */
@@ -38,7 +49,7 @@ static bool take_bracket(struct ksym_bytes *text, struct ksym_log_prefix *prefix
 	bool is_time = false;
 
 	for (size_t i = 1; i + 1 < inside.size; i++)
-		is_time |= (inside.data[i] == '.' || inside.data[i] == ':') &&
+		is_time |= (is_decimal_mark(inside.data[i]) || inside.data[i] == ':') &&
 			   ksym_is_digit(inside.data[i - 1]) && ksym_is_digit(inside.data[i + 1]);
 	if (!is_time && !read_caller(inside, prefix))
 		return false;
@@ -46,18 +57,33 @@ static bool take_bracket(struct ksym_bytes *text, struct ksym_log_prefix *prefix
 	return true;
 }
 
-/* "<4>", or "2027-01-02T08:26:36,123456+00:00" */
-static bool take_level_or_date(struct ksym_bytes *text)
+/* "<4>" */
+static bool take_level(struct ksym_bytes *text)
 {
 	struct ksym_bytes rest = *text;
 
-	if (ksym_skip(&rest, "<") ?
-		    !ksym_take_run(&rest, ksym_is_digit).size || !ksym_skip(&rest, ">") :
-		    ksym_take_run(&rest, is_date_char).size < strlen("2027-01-02T08:26:36") ||
-			    text->data[4] != '-')
+	if (!ksym_skip(&rest, "<") || !ksym_take_run(&rest, ksym_is_digit).size ||
+	    !ksym_skip(&rest, ">"))
 		return false;
 	*text = rest;
 	return true;
+}
+
+/* A 0 in `shape` stands for any digit. */
+static bool has_shape(struct ksym_bytes text, const char *shape)
+{
+	for (size_t i = 0; shape[i]; i++)
+		if (i == text.size || (shape[i] == '0' ? !ksym_is_digit(text.data[i]) :
+							 text.data[i] != (uint8_t)shape[i]))
+			return false;
+	return true;
+}
+
+/* "2027-01-02T08:26:36,123456+00:00", or either half of "2027-01-02 08:26:36.123" */
+static bool take_date(struct ksym_bytes *text)
+{
+	return (has_shape(*text, "0000-00-00") || has_shape(*text, "00:00:00")) &&
+	       ksym_take_run(text, is_date_char).size;
 }
 
 /* /dev/kmsg's and netconsole's "4,1207,148591464,-,caller=T123;" */
@@ -88,7 +114,8 @@ static struct ksym_bytes skip_foreign(struct ksym_bytes text)
 		struct ksym_bytes time = rest;
 
 		ksym_take_run(&time, ksym_is_blank);
-		if (ksym_take_run(&time, ksym_is_digit).size && ksym_skip(&time, ".") &&
+		if (ksym_take_run(&time, ksym_is_digit).size &&
+		    ksym_take_run(&time, is_decimal_mark).size == 1 &&
 		    ksym_take_run(&time, ksym_is_digit).size >= 3 && ksym_skip(&time, "]"))
 			return ksym_bytes_from(text, head.size - rest.size - 1);
 	}
@@ -103,13 +130,25 @@ static struct ksym_bytes skip_foreign(struct ksym_bytes text)
 							    text;
 }
 
+static struct ksym_bytes skip_quote(struct ksym_bytes text)
+{
+	for (size_t i = 0; i < KSYM_COUNT(quotes); i++) {
+		struct ksym_bytes rest = text;
+
+		if (ksym_skip(&rest, quotes[i]) && (!rest.size || ksym_skip(&rest, " ")))
+			return rest;
+	}
+	return text;
+}
+
 struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text)
 {
 	struct ksym_log_prefix prefix = { 0 };
 
 	text = ksym_text_unquote(text);
-	ksym_skip(&text, "| "); /* as commit messages quote a log */
-	if (!take_record(&text, &prefix))
+	text = skip_quote(text);
+	prefix.is_from_dmesg = take_record(&text, &prefix);
+	if (!prefix.is_from_dmesg)
 		text = skip_foreign(text);
 
 	/* dmesg -x starts with "kern  :warn  : ". */
@@ -117,11 +156,39 @@ struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text)
 
 	if (ksym_skip(&rest, "kern ") && (rest = ksym_find_text(rest, ": ")).data)
 		text = rest;
-	do
+	for (;;) {
 		ksym_take_run(&text, ksym_is_blank);
-	while (text.size && (take_bracket(&text, &prefix) || take_level_or_date(&text)));
+		prefix.is_from_dmesg |= has_shape(text, "0000-00-00T00:00:00,");
+		if (take_bracket(&text, &prefix) || take_level(&text))
+			prefix.is_from_dmesg = true;
+		else if (!take_date(&text))
+			break;
+	}
 	prefix.message = text;
 	return prefix;
+}
+
+bool ksym_log_has_prefix(struct ksym_bytes text)
+{
+	return ksym_log_prefix_read(text).message.size != ksym_text_unquote(text).size;
+}
+
+bool ksym_log_read_time(struct ksym_bytes text, uint64_t *time)
+{
+	struct ksym_bytes rest = ksym_find_text(text, "[");
+
+	ksym_take_run(&rest, ksym_is_blank);
+
+	const struct ksym_bytes seconds = ksym_take_run(&rest, ksym_is_digit);
+
+	if (ksym_take_run(&rest, is_decimal_mark).size != 1 || !ksym_parse_number(seconds, time))
+		return false;
+
+	const struct ksym_bytes fraction = ksym_take_run(&rest, ksym_is_digit);
+
+	for (size_t i = 0; i < MICROSECOND_DIGITS; i++)
+		*time = *time * 10 + (i < fraction.size ? fraction.data[i] - (unsigned int)'0' : 0);
+	return ksym_skip(&rest, "]");
 }
 
 uint64_t ksym_log_caller(struct ksym_bytes text)

@@ -35,7 +35,8 @@ struct pstore {
 	struct ksym_names paths;
 	KSYM_VECTOR(struct record) records;
 	size_t size;
-	struct ksym_index seen; /* hashes of the lines of earlier dumps */
+	struct ksym_index seen; /* hashes of the lines of this boot's earlier dumps */
+	uint64_t last_line; /* the hash of the one that ends the dump before */
 };
 
 static void release_pstore(struct pstore *pstore)
@@ -118,8 +119,7 @@ static int list_records(struct ksym_names *paths, const char *path, struct ksym_
 /* The kernel leaves a record packed if it cannot unpack it. Its deflate stream has no header. */
 static int unpack(struct ksym_blob *blob, struct ksym_error *err)
 {
-	/* The kernel packs at most a few times what fits a record. Pages that are not used are
-	 * free. */
+	/* The kernel packs at most a few times what fits a record. */
 	const size_t room =
 		ksym_min(64 * KSYM_KIB + 64 * (uint64_t)blob->bytes.size, TOTAL_SIZE_LIMIT);
 	KSYM_FREED uint8_t *text = malloc(room);
@@ -204,16 +204,14 @@ static void order_records(struct pstore *pstore)
 	ksym_sort(&pstore->records, compare_places);
 }
 
-/* The same for a line of a dump, which starts with its level, as of the console. 0 if it has no
- * time. */
+/* Without its level, which a dump shows and a console does not. 0 if the line has no time. */
 static uint64_t hash_line(struct ksym_bytes line)
 {
-	struct ksym_bytes rest = ksym_find_text(ksym_text_trim(line), "[");
-	const uint64_t hash = ksym_hash_bytes(rest);
+	uint64_t time;
 
-	ksym_take_run(&rest, ksym_is_blank);
-	return rest.size && ksym_is_digit(rest.data[0]) && !ksym_skip(&rest, "0.000000]") ? hash :
-											    0;
+	return ksym_log_read_time(line, &time) ?
+		       ksym_hash_bytes(ksym_find_text(ksym_text_trim(line), "[")) :
+		       0;
 }
 
 /* The index keeps 32 bits of a hash, so its position has more of them. */
@@ -222,9 +220,8 @@ static size_t check_of(uint64_t hash)
 	return hash >> 33;
 }
 
-static bool was_seen(const struct pstore *pstore, struct ksym_bytes line)
+static bool was_seen(const struct pstore *pstore, uint64_t hash)
 {
-	const uint64_t hash = hash_line(line);
 	struct ksym_probe probe = ksym_index_probe(&pstore->seen, hash);
 
 	for (size_t check; hash && ksym_probe_next(&probe, &check);)
@@ -233,15 +230,23 @@ static bool was_seen(const struct pstore *pstore, struct ksym_bytes line)
 	return false;
 }
 
-static bool overlaps(const struct pstore *pstore, const struct record *parts, size_t count)
+/*
+ * Two dumps of one boot overlap so that one holds the last line of the other. Any other line proves
+ * nothing, since boots share many of their early ones to the microsecond.
+ */
+static bool is_same_boot(const struct pstore *pstore, const struct record *parts, size_t count)
 {
 	struct ksym_bytes line;
+	uint64_t last = 0;
 
-	for (size_t i = 0; i < count; i++)
-		for (struct ksym_bytes rest = parts[i].blob.bytes; ksym_text_line(&rest, &line);)
-			if (was_seen(pstore, line))
+	for (size_t i = 0; i < count; i++) {
+		for (struct ksym_bytes rest = parts[i].blob.bytes; ksym_text_line(&rest, &line);) {
+			last = hash_line(line) ?: last;
+			if (last && last == pstore->last_line)
 				return true;
-	return false;
+		}
+	}
+	return was_seen(pstore, last);
 }
 
 static bool remember(struct pstore *pstore, struct ksym_bytes text)
@@ -249,7 +254,8 @@ static bool remember(struct pstore *pstore, struct ksym_bytes text)
 	for (struct ksym_bytes line; ksym_text_line(&text, &line);) {
 		const uint64_t hash = hash_line(line);
 
-		if (hash && !was_seen(pstore, line) &&
+		pstore->last_line = hash ?: pstore->last_line;
+		if (hash && !was_seen(pstore, hash) &&
 		    !ksym_index_add(&pstore->seen, hash, check_of(hash)))
 			return false;
 	}
@@ -262,7 +268,7 @@ static bool feed_part(const struct pstore *pstore, struct ksym_decoder *decoder,
 	struct ksym_bytes rest = part->blob.bytes, line;
 
 	for (struct ksym_bytes from = rest; ksym_text_line(&rest, &line); from = rest) {
-		if (skips_title || was_seen(pstore, line))
+		if (skips_title || was_seen(pstore, hash_line(line)))
 			ksym_decoder_skip_line(decoder);
 		else if (!ksym_decoder_feed(decoder, (const char *)from.data,
 					    from.size - rest.size))
@@ -272,11 +278,17 @@ static bool feed_part(const struct pstore *pstore, struct ksym_decoder *decoder,
 	return true;
 }
 
-/* The dump of a panic repeats that of the oops before it. That shows that they are of one boot. */
+/* The dump of a panic repeats that of the oops before it. */
 static bool feed_dump(struct pstore *pstore, struct ksym_decoder *decoder,
 		      const struct record *parts, size_t count)
 {
-	const bool goes_on = overlaps(pstore, parts, count);
+	const bool goes_on = is_same_boot(pstore, parts, count);
+
+	if (!goes_on) {
+		free(pstore->seen.slots);
+		pstore->seen = (struct ksym_index){ 0 };
+		pstore->last_line = 0;
+	}
 
 	/* A title would come between two lines of a report. */
 	for (size_t i = 0; i < count; i++)

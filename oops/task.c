@@ -54,13 +54,16 @@ static void read_oops_header(struct ksym_log_report *report, struct ksym_bytes t
 static void read_last_unloaded(struct ksym_log *log, struct ksym_bytes text)
 {
 	struct ksym_log_report *report = &log->task->report;
-	struct ksym_bytes rest = ksym_find_text(text, "[last unloaded: ");
-	const struct ksym_bytes name = ksym_take_run(&rest, ksym_is_module_char);
 	struct ksym_log_frame *pc = held_pc(log);
+	struct ksym_bytes before = text;
+	struct ksym_log_module module;
 
-	if (!name.size)
+	ksym_cut_at_last(&before, '[');
+	text = ksym_bytes_from(text, before.size);
+	if (!ksym_log_take_module(&text, &module) || !module.is_unloaded)
 		return;
-	snprintf(report->unloaded, sizeof(report->unloaded), "%.*s", (int)name.size, name.data);
+	snprintf(report->unloaded, sizeof(report->unloaded), "%.*s", (int)module.name.size,
+		 module.name.data);
 	if (pc && report->oops_number)
 		memcpy(pc->unloaded, report->unloaded, sizeof(pc->unloaded));
 }
@@ -141,8 +144,7 @@ static bool repeats_pc(struct ksym_log *log, struct ksym_log_frame *frame)
 		return ksym_hash_bytes(frame->function) == task->pc_function;
 	}
 
-	/* s390 steps back from a protection fault. Recent kernels print the PSW as it was before.
-	 */
+	/* s390 steps back from a protection fault. Recent kernels print the earlier PSW. */
 	if (!task->report.trap_size || hash_place(frame, task->report.trap_size) != task->pc)
 		return false;
 

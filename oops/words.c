@@ -51,11 +51,15 @@ size_t ksym_log_words_find(struct ksym_bytes text, struct ksym_log_frame *words,
 		}
 		if (!ksym_skip(&rest, ">]"))
 			ksym_skip(&rest, ">");
+
+		const bool is_32_bits = word.size == 8 && word.data[1] != 'x';
+
 		if (!has_name(rest))
 			words[count++] = (struct ksym_log_frame){ .start = before.size,
 								  .end = text.size - rest.size,
 								  .address = address,
-								  .role = KSYM_PC };
+								  .role = KSYM_PC,
+								  .is_32_bits = is_32_bits };
 	}
 	return count;
 }

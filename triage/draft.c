@@ -48,6 +48,11 @@ static void learn_site(struct draft *draft, const struct message *message,
 		draft->site = ksym_report_decode(draft->report, message, printed);
 }
 
+void ksym_draft_add_site(struct draft *draft, const struct message *message)
+{
+	learn_site(draft, message, message->frames);
+}
+
 void ksym_draft_add_header(struct draft *draft, const struct message *message)
 {
 	struct ksym_report *report = draft->report;
@@ -60,11 +65,13 @@ void ksym_draft_add_header(struct draft *draft, const struct message *message)
 	if (wording->is_quoted)
 		learn_text(report, &report->message, message->text);
 	learn_fields(report, message);
+	draft->address_has_32_bits |= message->address_has_32_bits;
 	learn_site(draft, message, message->frames);
 	if (!report->taints)
 		ksym_taints_read(report, message->text);
 	report->is_oops |= wording->type == LINE_OOPS || wording->type == LINE_BUG;
 	draft->header = wording->type;
+	draft->header_place = message->line->place;
 	draft->is_foreign = report->kind == KSYM_RCU_STALL;
 	draft->takes_state = true;
 	draft->stack = wording->has_stack_next ? &report->frames : NULL;

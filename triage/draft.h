@@ -21,6 +21,7 @@ struct draft {
 
 	/* What the report has had so far. */
 	enum line_type header; /* the last */
+	size_t header_place;
 	struct ksym_report_frame site; /* the frame in a header */
 	bool has_task, has_trace, is_over;
 	bool is_foreign; /* the lines are now those of another task */
@@ -30,6 +31,15 @@ struct draft {
 	struct ksym_stated allocation_age;
 	const char *headline; /* the first header, for a report that shows no frames */
 	struct ksym_stack *stack; /* where frames now go, or NULL */
+	bool address_has_32_bits;
+
+	/* The one in the middle of which this report's header came. */
+	enum {
+		NO_OTHER_OOPS,
+		OTHER_OOPS_INTERRUPTED,
+		OTHER_OOPS_GOES_ON,
+		OTHER_OOPS_ENDED,
+	} other_oops;
 };
 
 /* These name a CPU, and the stacks of other CPUs and tasks may come before its own. */
@@ -69,6 +79,9 @@ bool ksym_is_other_task(const struct ksym_report *report, const struct message *
 
 /* `draft` has a report, and the message is one of its headers, or any other line. */
 void ksym_draft_add_header(struct draft *draft, const struct message *message);
+
+/* For the frame that mail has wrapped off a header. */
+void ksym_draft_add_site(struct draft *draft, const struct message *message);
 
 /* False if the line is no part of a report. */
 bool ksym_draft_add_line(struct draft *draft, const struct message *message);

@@ -69,6 +69,8 @@ struct ksym_report *ksym_draft_finish(struct draft *draft)
 {
 	struct ksym_report *report = draft->report;
 
+	if (draft->address_has_32_bits && report->arch.word_size == 8)
+		report->fault.address = (struct ksym_stated){ 0 };
 	complete_fault(report);
 	add_caller_of_bad_pc(report);
 	report->site = place_site(draft);

@@ -1,8 +1,6 @@
 /* A report's taints, and the modules that it involves. */
 #include "triage/private.h"
 
-#define LAST_UNLOADED "[last unloaded: "
-
 static const struct taint {
 	char letter;
 	const char *of_kernel, *of_module;
@@ -78,29 +76,17 @@ void ksym_taints_read(struct ksym_report *report, struct ksym_bytes text)
 		ksym_report_keep(report, (struct ksym_bytes){ (uint8_t *)letters, count }) ?: "";
 }
 
-static bool is_flag(uint8_t c)
-{
-	return is_capital(c) || c == '+' || c == '-';
-}
-
 static bool take_module(struct ksym_bytes *text, struct ksym_report_module *module)
 {
-	*module = (struct ksym_report_module){ .is_unloaded = ksym_skip(text, LAST_UNLOADED) };
+	struct ksym_log_module listed;
 
-	struct ksym_bytes name = ksym_take_run(text, ksym_is_word_char), flags = { 0 };
-
-	if (ksym_skip(text, "(")) {
-		flags = ksym_take_run(text, is_flag);
-		if (!ksym_skip(text, ")"))
-			return false;
-	}
-	if (!name.size || name.size >= sizeof(module->name) ||
-	    flags.size >= sizeof(module->flags) || (module->is_unloaded && !ksym_skip(text, "]")))
+	if (!ksym_log_take_module(text, &listed) || listed.flags.size >= sizeof(module->flags))
 		return false;
-	ksym_bytes_move(&name, module->name, name.size);
-	if (flags.size)
-		ksym_bytes_move(&flags, module->flags, flags.size);
-	return !text->size || ksym_skip(text, " ");
+	*module = (struct ksym_report_module){ .is_unloaded = listed.is_unloaded };
+	ksym_bytes_move(&listed.name, module->name, listed.name.size);
+	if (listed.flags.size)
+		ksym_bytes_move(&listed.flags, module->flags, listed.flags.size);
+	return true;
 }
 
 static struct ksym_report_module *find_module(const struct ksym_report_modules *modules,

@@ -66,6 +66,7 @@ struct message {
 	struct ksym_bytes what, source, comm;
 	struct ksym_stated address, error_code, size, pid, cpu, age;
 	enum ksym_access access;
+	bool address_has_32_bits; /* as printed, so on a 64-bit machine it was cut */
 };
 
 /* Sets `wording` and the fields from `text`. */
@@ -152,6 +153,8 @@ struct ksym_report_reader {
 	bool in_panic; /* whose last line comes after the one that ends a boot */
 	bool awaits_stack; /* a task has been named, and none of its frames has come yet */
 	struct ksym_report_modules modules; /* all that this boot's log has flagged */
+
+	struct ksym_seen_stacks stacks;
 
 	/* The latest RCU stall, and its CPUs after the first whose stacks are still to come. */
 	struct {

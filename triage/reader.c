@@ -147,6 +147,29 @@ static bool is_second_fault_at_once(const struct draft *draft, const struct mess
 	       differ(draft->report->fault.address, message->address);
 }
 
+/* Oopses take turns, but most architectures print a fault's address before they wait for theirs. */
+static bool interrupts_oops(const struct draft *draft, const struct message *message,
+			    struct ksym_occurrence now)
+{
+	return !draft->caller && draft->report && draft->report->is_oops && !draft->is_over &&
+	       is_recent(draft, now) && message->wording->type == LINE_FAULT &&
+	       message->wording->kind <= KSYM_PAGE_FAULT;
+}
+
+/* Until the fault has its own oops, any task, PC or stack is that of the one it interrupted. */
+static bool is_of_other_oops(struct draft *draft, const struct message *message)
+{
+	const enum line_type type = message->wording ? message->wording->type : LINE_FACT;
+
+	if (!draft->other_oops || (message->wording && type == LINE_FACT))
+		return false;
+	if (type == LINE_END)
+		draft->other_oops = OTHER_OOPS_ENDED;
+	else if (draft->other_oops != OTHER_OOPS_ENDED && (message->wording || message->frames))
+		draft->other_oops = OTHER_OOPS_GOES_ON;
+	return true;
+}
+
 /* True if the panic only ends a report. A lockup's may be that of another CPU. */
 static bool add_panic(struct ksym_report_reader *reader, struct draft *own,
 		      const struct message *message, struct ksym_occurrence now)
@@ -189,9 +212,12 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 	if (message->wording->kind == KSYM_PANIC && add_panic(reader, draft, message, now))
 		return;
 
-	const bool is_mixed = is_second_fault_at_once(draft, message, now);
+	const bool is_new = !goes_on(draft, message, now);
+	const bool is_mixed = is_new ? is_second_fault_at_once(draft, message, now) :
+				       draft->other_oops == OTHER_OOPS_GOES_ON;
+	const bool interrupts = is_new && interrupts_oops(draft, message, now);
 
-	if (!goes_on(draft, message, now)) {
+	if (is_new) {
 		hand_out(reader, draft);
 		draft->report = malloc(sizeof(*draft->report));
 		if (!draft->report) {
@@ -213,6 +239,7 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 		report->message = ksym_report_take(report, KSYM_TAKE(draft->message));
 	free(KSYM_TAKE(draft->message));
 	draft->is_over = is_mixed;
+	draft->other_oops = interrupts ? OTHER_OOPS_INTERRUPTED : NO_OTHER_OOPS;
 	draft->next_line = has_message_next(report) ? MESSAGE_OF_THIS_WARNING : ANY_LINE;
 	draft->latest = now;
 	draft->lines_since = 0;
@@ -340,7 +367,7 @@ static void add_other_line(struct ksym_report_reader *reader, struct draft *draf
 		draft->is_over |= draft->has_task || draft->has_trace;
 		draft->latest.place = now.place;
 	}
-	if (!draft->report)
+	if (!draft->report || is_of_other_oops(draft, message))
 		return;
 	draft->is_over |= !is_recent(draft, now) || draft->line_count == MOST_OWN_LINES;
 	draft->lines_since++;
@@ -351,9 +378,26 @@ static void add_other_line(struct ksym_report_reader *reader, struct draft *draf
 	}
 }
 
+static void note_unread_stack(struct ksym_report_reader *reader, const struct message *message,
+			      struct ksym_occurrence now)
+{
+	struct ksym_bytes before = message->text;
+
+	if (message->frames ||
+	    !(ksym_cut(&before, "Call Trace:") || ksym_cut(&before, "Call trace:")))
+		return;
+
+	struct ksym_occurrence *first =
+		before.size ? &reader->stacks.after_unknown_prefix : &reader->stacks.first;
+
+	if (!first->place)
+		*first = now;
+}
+
 void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym_log_line *line)
 {
-	const struct ksym_log_prefix prefix = ksym_log_prefix_read(line->text);
+	const struct ksym_log_prefix prefix =
+		ksym_log_prefix_read(line->unwrapped.size ? line->unwrapped : line->text);
 	const struct ksym_occurrence now = { line->file, line->number, line->place,
 					     line->boot->number, line->time ?: prefix.time };
 	uint8_t buffer[MESSAGE_SIZE];
@@ -366,13 +410,19 @@ void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym
 	reader->boot = now.boot;
 	if (!message.text.size || ksym_is_inlined_copy(message.text) || reader->out_of_memory)
 		return;
-	ksym_message_parse(&message);
+
+	/* The line before has had these words, but none of these frames. */
+	if (line->wrapped_from && !line->frames)
+		return;
+	if (!line->wrapped_from)
+		ksym_message_parse(&message);
 	ksym_message_find_frames(&message, &frame);
 
 	const enum line_type type = message.wording ? message.wording->type : LINE_FACT;
 	const bool is_header = type <= LINE_PANIC_END;
 	const bool may_resume = type == LINE_TASK && !prefix.caller;
 
+	note_unread_stack(reader, &message, now);
 	if (type == LINE_OUT_OF_TREE)
 		note_out_of_tree(reader, message.what);
 	if (message.frames && message.frames->role == KSYM_IN_TRACE)
@@ -386,6 +436,10 @@ void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym
 		draft = add_draft(reader, prefix.caller);
 	if (!draft)
 		return;
+	if (line->wrapped_from && line->wrapped_from == draft->header_place) {
+		ksym_draft_add_site(draft, &message);
+		return;
+	}
 	if (type == LINE_CPU)
 		claim_stall(reader, draft, &message, now);
 	if (may_resume)

@@ -160,6 +160,11 @@ struct ksym_decoder *ksym_triage_decoder(const struct ksym_triage *triage)
 	return triage->reader.decoder;
 }
 
+struct ksym_seen_stacks ksym_triage_seen_stacks(const struct ksym_triage *triage)
+{
+	return triage->reader.stacks;
+}
+
 /* Whatever began it, what killed a task or the machine comes first. */
 static enum ksym_report_kind rank(const struct ksym_report *report)
 {

@@ -24,5 +24,14 @@ KSYM_DEFINE_FREEP(ksym_triage);
 /* Feed the log to this decoder, and finish it. */
 struct ksym_decoder *ksym_triage_decoder(const struct ksym_triage *triage);
 
-/* Then this gives the entries, the most serious first; NULL if memory ran out. */
+/* Where the log first heads a stack, which may explain a lack of entries. A `place` of 0 is none.
+ */
+struct ksym_seen_stacks {
+	struct ksym_occurrence first, after_unknown_prefix;
+};
+
+struct ksym_seen_stacks ksym_triage_seen_stacks(const struct ksym_triage *triage);
+
+/* Once the decoder has finished, this gives the entries, the most serious first; NULL if memory ran
+ * out. */
 const struct ksym_reports *ksym_triage_finish(struct ksym_triage *triage);

@@ -283,6 +283,29 @@ static bool take_number(struct ksym_bytes *text, bool is_hex, struct ksym_stated
 		       (is_hex ? ksym_parse_hex : ksym_parse_number)(digits, &number->value);
 }
 
+/*
+ * A pager or a terminal may have cut off its last digits, unless punctuation follows. The kernel
+ * pads most addresses to a pointer's width, and powerpc to eight digits or more after a "0x".
+ */
+static bool take_address(struct ksym_bytes *text, struct message *message)
+{
+	const struct wording *wording = message->wording;
+	struct ksym_bytes start = ksym_text_trim(*text);
+	const bool has_0x = ksym_skip(&start, "0x");
+	const size_t digits = ksym_take_run(&start, ksym_is_hex).size;
+
+	if (!take_number(text, true, &message->address))
+		return false;
+	if (wording->type == LINE_RAW_PC || digits == 16 ||
+	    (text->size && text->data[0] != ' ' && text->data[0] != '>'))
+		return true;
+	message->address_has_32_bits = !has_0x && digits == 8;
+	if (!message->address_has_32_bits &&
+	    !(has_0x && digits >= 8 && !text->size && wording->kind != KSYM_GENERAL_PROTECTION))
+		message->address = (struct ksym_stated){ 0 };
+	return true;
+}
+
 static bool take_access(struct ksym_bytes *text, enum ksym_access *access)
 {
 	if (ksym_skip(text, "read") || ksym_skip(text, "Read"))
@@ -317,7 +340,7 @@ static bool take_field(struct ksym_bytes *text, char field, struct message *mess
 {
 	switch (field) {
 	case 'a':
-		return take_number(text, true, &message->address);
+		return take_address(text, message);
 	case 'h':
 		/* A hash has 32 bits. */
 		take_number(text, true, &message->address);

@@ -2,6 +2,7 @@
 import email.message
 import json
 import re
+import tarfile
 import zlib
 
 import decoding
@@ -100,6 +101,24 @@ class Addresses(harness.TestCase):
         for given in text, wanted:
             self.assertEqual(self.ksym("decode", "--addresses", "--root", self.lab.root, stdin=given).stdout, wanted)
 
+    def test_a_log_is_not_taken_for_this_boot(self):
+        word = f"RAX: {spin_address(self.lab):x}"
+        for log in (f"[Sat Jan  2 08:26:36 2027] {word}\n", f"4,1207,148591464,-;{word}\n", f"<4>{word}\n",
+                    json.dumps({"MESSAGE": word}) + "\n"):
+            done = self.ksym("decode", "--addresses", "--root", self.lab.root, stdin=log)
+            self.assertIn("the addresses may be another boot's", done.stderr)
+
+    def test_a_time_of_day_makes_no_kernel_log(self):
+        line = f"08:26:36 {spin_address(self.lab):x}"
+        done = self.ksym("decode", "--addresses", "--root", self.lab.root, stdin=line)
+        self.assertEqual((done.stdout, done.stderr), (line + " <lab_spin+0x0>", ""))
+
+    def test_a_low_address_is_no_half_of_a_pointer(self):
+        lab = harness.capture("s390x-6.1")
+        address = lab.address("vfs_write")
+        done = self.ksym("decode", "--addresses", "--root", lab.root, stdin=f"{address:#x} {address:08x}")
+        self.assertEqual(done.stdout, f"{address:#x} <vfs_write+0x0> {address:08x}")
+
     def test_another_boot_is_not_named(self):
         log = f"{spin_address(self.lab):x}\nKernel Offset: 0x200000 from 0xffffffff81000000\n"
         self.assertEqual(self.ksym("decode", "--addresses", "--root", self.lab.root, stdin=log).stdout, log)
@@ -177,6 +196,11 @@ class Wrappings(Text):
             self.assertIn("kernel/main.c:8", json.loads(done.stdout.lstrip("\x1e"))["MESSAGE"])
             self.assertIn("use journalctl -o json", done.stderr)
 
+    def test_any_json_stays_json(self):
+        for log in json.dumps({"log": f" {self.frame}"}), json.dumps({"MESSAGE": f" {self.frame}"}, indent=2):
+            self.assertEqual(list(json.loads(self.decode(log).stdout).values()),
+                             [f" {self.frame} kernel/main.c:8 (inlined: outer_helper include/linux/toy.h:15)"])
+
     def test_a_damaged_record_is_named(self):
         log = f'{{"MESSAGE":" {self.frame}\n'
         done = self.decode(log)
@@ -193,6 +217,25 @@ class Wrappings(Text):
             self.assertIn("\n\n" + self.decoded, done.stdout)
             self.assertIn("an attachment that is no text", done.stderr)
             self.assertEqual(self.decode(done.stdout).stdout, done.stdout)
+
+    def test_where_quoted_printable_ends(self):
+        start = 'Content-Type: multipart/mixed; boundary="b=3D"\n\n--b=3D\nContent-Transfer-Encoding: {}\n\n'
+        body, plain = "From what I see =3D\n]=\n---\na= \nb\n--=20\n", "From what I see =\n]---\nab\n-- \n"
+        for end in "--b=3D\n\nx=41\n", "--b=3D--\nx=41\n", "From a@b Sat Jan  2 08:26:36 2027\nx=41\n":
+            self.assertEqual(self.decode(start.format("quoted-printable") + body + end).stdout,
+                             start.format("8bit") + plain + end)
+
+    def test_an_attachment_keeps_its_encoding(self):
+        encoding, kind = "Content-Transfer-Encoding: base64\n", "Content-Type: image/png\n"
+        self.assertEqual(self.decode(f"{encoding}{kind}\nAAAA\n").stdout, f"{encoding}{kind}\nAAAA\n")
+
+    def test_html_does_not_repeat_a_report(self):
+        for encoding in "8bit", "base64":
+            mail = email.message.EmailMessage()
+            mail.set_content(self.log, cte=encoding)
+            mail.add_alternative(f"<pre>\n{self.log}</pre>", subtype="html", cte=encoding)
+            (entry,) = self.json_lines("triage", "--root", self.build.root, stdin=mail.as_string(), status=1)
+            self.assertEqual(entry["count"], 1)
 
     def test_flowed_mail(self):
         for option, body in ("", self.log.replace(" at ", " at \n")), (";\n DelSp=yes", self.log.replace("+", "+ \n")):
@@ -228,3 +271,27 @@ class Wrappings(Text):
         done = self.decode("", folder, status=2)
         self.assertIn(self.decoded, done.stdout)
         self.assertIn("dmesg-erst-7.enc.z: is damaged", done.stderr)
+
+    def test_pstore_tells_boots_apart(self):
+        early, frame = "<6>[    0.000000] e820\n<6>[    0.010000] pid_max\n", f"<4> {self.frame} [8021q]\n"
+        oops, panic = "<4>[    1.500000] CR2: 0\n", "<0>[    1.600000] Kernel panic\n"
+        dumps = [f"Oops#1 Part1\n{early}{frame}{oops}", f"Panic#2 Part1\n{early}{oops}{frame}{panic}",
+                 f"Panic#1 Part1\n{early}<0>[    1.700000] Kernel panic\n"]
+        for number, dump in enumerate(dumps):
+            self.file(f"pstore/dmesg-erst-{number}", dump)
+        self.assertEqual(self.decode("", self.tmp / "pstore").stdout, dumps[0] + frame + panic + dumps[2])
+
+
+class RealPstore(harness.TestCase):
+    def test_ramoops(self):
+        with tarfile.open(harness.LAB / "ramoops.tar.xz") as archive:
+            for member in archive:
+                self.file(member.name, archive.extractfile(member).read())
+        oops, panic = (path.read_text() for path in sorted(self.tmp.glob("plain/*")))
+        whole = oops + panic.partition(oops.splitlines(keepends=True)[-1])[2]
+        for folder in "plain", "packed":
+            self.assertEqual(self.ksym("decode", "--addresses", "--root", self.root(), self.tmp / folder).stdout, whole)
+            entries = self.json_lines("triage", "--root", self.root(), self.tmp / folder, status=1)
+            self.assertEqual([(entry["signature"], entry["count"]) for entry in entries],
+                             [("null-dereference:lab_oops:set_action", 1), ("panic:sysrq-triggered-crash", 1),
+                              ("warning:lab_warn", 1)])

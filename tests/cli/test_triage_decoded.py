@@ -35,6 +35,13 @@ class Decoded(TestCase):
                 with self.subTest(name=name, decode=decode.__name__):
                     self.assertEqual(self.essence(decode(lab_log(name))), expected)
 
+    def test_a_listing_does_not_hide_the_code(self):
+        log = ("BUG: kernel NULL pointer dereference, address: 0000000000000018\nOops: 0002 [#1] SMP\n"
+               "RIP: 0010:f+0x1/0x20\nCode: 90 <89> 48 18\nRAX: 0000000000000000\n")
+        decoded = self.ksym("decode", "--root", self.root(), stdin=log).stdout
+        for text in log.replace("RAX", LISTING + "RAX"), decoded:
+            self.assertIn("It wrote 4 bytes at 0x18", self.text(text))
+
     def test_the_script(self):
         (frame,) = self.entry(reporting.PUBLIC["robot"])["frames"]
         self.assertEqual((frame["symbol"], frame["offset"], frame["return_address"], frame["log_position"]),
