@@ -365,9 +365,13 @@ bool ksym_kernel_doubts_release(const struct ksym_kernel *kernel)
 {
 	const struct ksym_object *core = kernel->core;
 
-	return !*kernel->boot->identity.release && ksym_object_symbols(core)->table &&
-	       (has_refused_root(kernel, &core->needs[KSYM_NEED_SYMBOLS].attempts) ||
-		(core->has_btf && has_refused_root(kernel, &core->btf.attempts)));
+	if (*kernel->boot->identity.release || !ksym_object_symbols(core)->table)
+		return false;
+	KSYM_LOCK(kernel->store);
+	for (enum ksym_need need = 0; need < KSYM_NEEDS; need++)
+		if (has_refused_root(kernel, &core->needs[need].attempts))
+			return true;
+	return has_refused_root(kernel, &core->btf.attempts);
 }
 
 bool ksym_kernel_offset(struct ksym_kernel *kernel, uint64_t *kaslr_offset)

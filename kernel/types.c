@@ -131,7 +131,7 @@ static int read_btf(struct ksym_file *file, const struct ksym_identity *want,
 	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *table = NULL;
 	uint64_t start, size;
 
-	if (recall_btf(file, &key, storage, sections))
+	if ((!file->elf || file->was_packed) && recall_btf(file, &key, storage, sections))
 		return 0;
 
 	int rc = ksym_file_read(file, why);

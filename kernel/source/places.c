@@ -317,8 +317,11 @@ static void search_release(struct line_search *search)
 void ksym_answer_line(struct ksym_kernel *kernel, const struct ksym_query *query,
 		      ksym_line_match_fn *each, void *context)
 {
-	const char *file =
-		ksym_sprintf("%.*s", (int)query->file.size, (const char *)query->file.data);
+	char *file = ksym_sprintf("%.*s", (int)query->file.size, (const char *)query->file.data);
+
+	for (char *slash; (slash = strstr(file, "//"));)
+		memmove(slash, slash + 1, strlen(slash));
+
 	KSYM_CLEANUP(search_release)
 	struct line_search search = { kernel, file, basename(file), .line = query->line };
 	struct ksym_line_match match = { 0 };

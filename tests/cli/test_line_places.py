@@ -45,10 +45,14 @@ class Places(harness.TestCase):
         line = toy.frames_of(7)[0][2]
         for form in ("main.c:{}", "./kernel/main.c:{}", "kernel/main.c:{}:12: error", "kernel/main.c:{}:\tMARK(7);",
                      "(kernel/main.c:{})", "main.c:{} (discriminator 1)", "/usr/src/linux-6.12/kernel/main.c:{}",
-                     "b/kernel/main.c:{}"):
+                     "b/kernel/main.c:{}", "kernel/main.c#L{}", "kernel//main.c:{}"):
             self.assertEqual(self.places(form.format(line)), [self.marked(7)])
         for file in "ain.c", "arch/other/kernel/main.c", "/linux/arch/other/kernel/main.c":
             self.assertEqual(self.find(f"{file}:{line}", status=1)[0]["reason_code"], "no-such-file")
+
+    def test_what_is_no_line_is_no_address_or_module_either(self):
+        for query in "main.c:4294968036", "main.c:7-9":
+            self.assertEqual(self.find(query, status=1)[0]["reason_code"], "bad-query")
 
     def test_a_line_with_no_code(self):
         query = f"kernel/main.c:{toy.line_of('kernel/main.c', '#endif')}"

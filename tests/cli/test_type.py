@@ -219,6 +219,12 @@ class Sources(TestCase):
         self.load_demo(btf.module(btf.kernel(extra=True)))
         self.assertIn("another build of the kernel", self.miss(*self.with_btf(), "demo:demo_item"))
 
+    def test_no_package_is_advised_for_a_module_of_another_kernel(self):
+        elf = self.m.new_module("other")
+        elf.section(".BTF", btf.module(btf.kernel(extra=True)), flags="")
+        source = self.source(files={SYS_BTF: btf.kernel(), self.m.module_path("other"): elf})
+        self.assertIn("kernel that it was built for", self.ksym("type", *source, "other:demo_item", status=1).stderr)
+
     def test_a_distilled_base_fits_any_kernel_whose_struct_has_that_size(self):
         for size, member in (16, "born.when"), (12, "born"):
             base = btf.Btf()
