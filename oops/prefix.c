@@ -86,6 +86,34 @@ static bool take_date(struct ksym_bytes *text)
 	       ksym_take_run(text, is_date_char).size;
 }
 
+/* Android's "01-02 08:26:36.123     0     0 W tag     :" */
+static bool take_logcat(struct ksym_bytes *text)
+{
+	static const char shape[] = "00-00 00:00:00.000 ";
+
+	if (!has_shape(*text, shape))
+		return false;
+
+	const struct ksym_bytes rest = ksym_find_text(ksym_bytes_from(*text, strlen(shape)), ":");
+
+	if (rest.data)
+		*text = rest;
+	return rest.data;
+}
+
+/* "Jan  2 08:26:36 host", with no tag: that is how syslog keeps netconsole's lines. */
+static bool take_syslog(struct ksym_bytes *text)
+{
+	struct ksym_bytes rest = *text;
+
+	if (text->size < 4 || text->data[3] != ' ' || ksym_text_word(&rest).size != 3 ||
+	    !has_shape(ksym_text_word(&rest), "0") || !has_shape(ksym_text_word(&rest), "00:00:00"))
+		return false;
+	ksym_text_word(&rest);
+	*text = rest;
+	return true;
+}
+
 /* /dev/kmsg's and netconsole's "4,1207,148591464,-,caller=T123;" */
 static bool take_record(struct ksym_bytes *text, struct ksym_log_prefix *prefix)
 {
@@ -161,7 +189,7 @@ struct ksym_log_prefix ksym_log_prefix_read(struct ksym_bytes text)
 		prefix.is_from_dmesg |= has_shape(text, "0000-00-00T00:00:00,");
 		if (take_bracket(&text, &prefix) || take_level(&text))
 			prefix.is_from_dmesg = true;
-		else if (!take_date(&text))
+		else if (!take_date(&text) && !take_logcat(&text) && !take_syslog(&text))
 			break;
 	}
 	prefix.message = text;

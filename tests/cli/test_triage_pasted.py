@@ -18,7 +18,8 @@ class Pasted(TestCase):
     def test_prefixes(self):
         log = lab_log("arm64")
         wanted = self.essence(log)
-        for prefix in "[  +0,000012] ", "[    5,966391] ", "10:00:00.123 ", "2027-01-02 10:00:00 ", "# ", " * ", "// ":
+        for prefix in ("[  +0,000012] ", "[    5,966391] ", "10:00:00.123 ", "2027-01-02 10:00:00 ", "# ", " * ",
+                       "// ", "01-02 10:00:00.123     0     0 W         : ", "Jan  2 10:00:00 10.0.0.5 "):
             self.assertEqual(self.essence(re.sub(TIME, prefix, log)), wanted, prefix)
 
     def test_what_hides_a_report_is_named(self):
