@@ -199,8 +199,8 @@ static int take_btf(struct ksym_object *object, const char *path, struct ksym_bt
 			return rc;
 		ksym_types_free(btf->types);
 		btf->types = types;
-		btf->path = path;
 	}
+	btf->path = path;
 	btf->doubt = doubt;
 	return 0;
 }
