@@ -39,6 +39,8 @@ static int triage_log(const struct cli *cli, struct ksym_triage *triage,
 		return cli_fail("%s: out of memory", log.name);
 	if (!reports->count && log.is_utf16)
 		return cli_fail("%s is UTF-16 data; convert it to plain text first", log.name);
+	if (ksym_triage_is_reversed(triage))
+		return cli_fail("%s has its newest line first; reverse it with tac", log.name);
 
 	const struct ksym_seen_stacks stacks = ksym_triage_seen_stacks(triage);
 	const struct ksym_occurrence unread = stacks.after_unknown_prefix;
@@ -58,7 +60,7 @@ static int triage_log(const struct cli *cli, struct ksym_triage *triage,
 			json_report(*report, view);
 	else if (reports->count)
 		print_reports(reports, view);
-	else if (log.is_whole)
+	else if (log.is_whole && !stacks.first.place)
 		puts("No oops, warning or other report.");
 	fflush(stdout);
 	if (log.note)

@@ -23,6 +23,11 @@ def messages(log):
     return [re.sub(r"^\[[ \d.]+\] ", "", line) for line in log.splitlines()]
 
 
+def timed(log):
+    """Each line a microsecond after the last."""
+    return "".join(f"[   12.{i:06}] {line}\n" for i, line in enumerate(log.splitlines()))
+
+
 def task(pid=7, comm="sh", cpu=0, taints="Not tainted"):
     return f"CPU: {cpu} UID: 0 PID: {pid} Comm: {comm} {taints} 6.12.0-test #1\n"
 

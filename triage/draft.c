@@ -104,6 +104,7 @@ static void change_task(struct draft *draft, const struct message *message)
 				     !agree(report->pid, message->pid));
 	} else if (is_other || (draft->has_task && draft->has_trace)) {
 		/* Without caller ids, nothing tells whose the next lines are. */
+		report->is_mixed |= !draft->caller && draft->has_task && !draft->has_trace;
 		draft->is_over = true;
 	}
 	if (!draft->is_over && !draft->is_foreign) {
@@ -177,6 +178,7 @@ static void add_pc(struct draft *draft, const struct message *message,
 		/* Two warnings at once mix their lines. */
 		draft->is_over = report->kind == KSYM_WARN && has_site(draft) && pc.function &&
 				 !is_in_site(draft, &pc);
+		report->is_mixed |= draft->is_over;
 		if (draft->is_over)
 			ksym_close(pc.kernel);
 		else
@@ -230,7 +232,7 @@ static void add_frame(struct draft *draft, const struct message *message,
 	case KSYM_IN_TRACE:
 		/* Older kernels for arm print no heading, and people drop it when they quote. */
 		if (!draft->stack && !draft->has_trace && draft->was_set_aside)
-			draft->is_over = true;
+			draft->is_over = report->is_mixed = true;
 		else if (!draft->stack && may_start_trace)
 			draft->stack = &report->frames;
 		if (draft->stack)
@@ -298,6 +300,7 @@ static bool add_heading(struct draft *draft, const struct message *message)
 		}
 		return true;
 	case LINE_END:
+	case LINE_END_TRACE:
 		draft->is_over = true;
 		return true;
 	default:
@@ -321,7 +324,7 @@ static void add_part(struct draft *draft, const struct message *message)
 		learn_text(report, &report->message, message->text);
 		/* fall through */
 	case LINE_FACT:
-		if (!draft->has_trace)
+		if (!draft->has_trace && !draft->mix.has_rival)
 			learn_fields(report, message);
 		break;
 	case LINE_REMARK_END:
@@ -332,6 +335,10 @@ static void add_part(struct draft *draft, const struct message *message)
 		break;
 	case LINE_SHADOW:
 		add_shadow(report, message);
+		break;
+	case LINE_CLOSING_ADDRESS:
+		if (report->lists_modules)
+			learn(&draft->closing_address, message->address);
 		break;
 	case LINE_RAW_PC:
 		if (!message->frames && !draft->has_trace)

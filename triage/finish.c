@@ -5,6 +5,19 @@
 #define X86_WRITE 0x2
 #define X86_FETCH 0x10
 
+/* For a log that starts at "Oops:". CR2 among the registers will not do: it may be a later one. */
+static void recover_page_fault(const struct draft *draft)
+{
+	struct ksym_report *report = draft->report;
+
+	if (!draft->closing_address.is_known || draft->mix.has_foreign_lines ||
+	    strcmp(report->subject, "Oops") != 0)
+		return;
+	report->kind = KSYM_PAGE_FAULT;
+	report->subject = KSYM_PAGE_FAULT_SUBJECT;
+	report->fault.address = draft->closing_address;
+}
+
 /* Not every kernel says in words what its numbers show. */
 static void complete_fault(struct ksym_report *report)
 {
@@ -69,6 +82,8 @@ struct ksym_report *ksym_draft_finish(struct draft *draft)
 {
 	struct ksym_report *report = draft->report;
 
+	ksym_mix_keep_what_is_sure(draft);
+	recover_page_fault(draft);
 	if (draft->address_has_32_bits && report->arch.word_size == 8)
 		report->fault.address = (struct ksym_stated){ 0 };
 	complete_fault(report);

@@ -7,6 +7,7 @@
 /* ---- wording.c: the messages that reports are made of ---- */
 
 #define KSYM_NULL_SUBJECT "NULL pointer dereference"
+#define KSYM_PAGE_FAULT_SUBJECT "Page fault"
 
 enum line_type {
 	/* Headers. An event may print several: see may_follow(). */
@@ -29,6 +30,7 @@ enum line_type {
 	LINE_CPU, /* likewise */
 	LINE_STALLED, /* a CPU or a task that holds RCU up */
 	LINE_BYSTANDER, /* the next stack is not the culprit's */
+	LINE_CLOSING_ADDRESS,
 	LINE_RAW_PC,
 	LINE_USER_STATE,
 	LINE_TRACE,
@@ -38,6 +40,7 @@ enum line_type {
 	LINE_MODULES,
 	LINE_OUT_OF_TREE,
 	LINE_END,
+	LINE_END_TRACE, /* of an oops or a warning */
 };
 
 struct wording {
@@ -130,6 +133,25 @@ void ksym_report_name(struct ksym_report *report);
 /* Sets the cause, if it can be established. False if memory ran out. */
 bool ksym_report_explain_fault(struct ksym_report *report);
 
+/* ---- order.c ---- */
+
+/* Starts zeroed. */
+struct ksym_line_order {
+	uint64_t last_hash; /* of the latest line */
+	size_t copies, doubled_lines; /* of that line, and in a row before it */
+
+	size_t stacks_after_heading, stacks_before_heading;
+	unsigned int heading_reach; /* so many more lines are just after a frame */
+	bool awaits_frames, had_frames_before; /* of the latest heading */
+};
+
+/* Whether the line only repeats the last, as when two consoles share a port. */
+bool ksym_order_is_echo(struct ksym_line_order *order, const struct message *message,
+			uint64_t time);
+
+/* Takes each other line. */
+void ksym_order_add(struct ksym_line_order *order, const struct message *message);
+
 /* ---- reader.c: which lines belong to which report ---- */
 
 /* Of so many CPUs and tasks, the reports can be under way at once. */
@@ -148,6 +170,7 @@ struct ksym_report_reader {
 	void *context;
 
 	KSYM_VECTOR(struct draft) drafts; /* one for each caller, and those that are set aside */
+	struct ksym_line_order order;
 	size_t boot;
 	bool boot_has_report, out_of_memory;
 	bool in_panic; /* whose last line comes after the one that ends a boot */

@@ -27,17 +27,39 @@ static struct ksym_bytes squeeze_blanks(struct ksym_bytes text, uint8_t buffer[s
 	return (struct ksym_bytes){ buffer, size };
 }
 
-static void hand_out(struct ksym_report_reader *reader, struct draft *draft)
+static void deliver(struct ksym_report_reader *reader, struct ksym_report *report)
 {
-	if (!draft->report)
-		return;
-
-	struct ksym_report *report = ksym_draft_finish(draft);
-
 	ksym_modules_judge(report, &reader->modules);
 	ksym_report_name(report);
 	reader->out_of_memory |= report->out_of_memory;
 	reader->out_of_memory |= !reader->each(reader->context, report);
+}
+
+/* Empties the draft. NULL if it has no report, or just the bare oops of an earlier one. */
+static struct ksym_report *take_report(struct ksym_report_reader *reader, struct draft *draft)
+{
+	if (!draft->report)
+		return NULL;
+	if (draft->overlapped) {
+		draft->overlapped->is_mixed |= draft->report->is_mixed;
+		deliver(reader, draft->overlapped);
+	}
+
+	const bool is_due_oops = draft->mix.is_due_oops;
+	struct ksym_report *report = ksym_draft_finish(draft);
+
+	if (!is_due_oops || report->frames.count || report->panic || report->out_of_memory)
+		return report;
+	ksym_report_free(report);
+	return NULL;
+}
+
+static void hand_out(struct ksym_report_reader *reader, struct draft *draft)
+{
+	struct ksym_report *report = take_report(reader, draft);
+
+	if (report)
+		deliver(reader, report);
 }
 
 void ksym_report_reader_end(struct ksym_report_reader *reader)
@@ -132,41 +154,43 @@ static bool goes_on(const struct draft *draft, const struct message *message,
 	if (report && report->kind == KSYM_BUG && draft->header == LINE_CAUSE &&
 	    (draft->lines_since || now.time > report->first.time + AT_ONCE))
 		return false;
+	if (report && report->kind <= KSYM_PAGE_FAULT &&
+	    message->wording->kind == KSYM_GENERAL_PROTECTION)
+		return false;
 	return is_only_header(draft) && is_recent(draft, now) && !report->lists_modules &&
 	       (may_follow(draft->header, message->wording->type) ||
 		is_header_again(draft, message));
 }
 
-/* Two CPUs print their addresses before either's oops, so without caller ids it fits neither. */
-static bool is_second_fault_at_once(const struct draft *draft, const struct message *message,
-				    struct ksym_occurrence now)
+static bool may_be_mixed(const struct draft *draft, struct ksym_occurrence now)
 {
-	return !draft->caller && draft->report && draft->header == LINE_FAULT &&
-	       message->wording->type == LINE_FAULT && !draft->has_task && now.time &&
-	       now.time <= draft->latest.time + AT_ONCE &&
-	       differ(draft->report->fault.address, message->address);
+	return !draft->caller && draft->report && is_recent(draft, now);
 }
 
-/* Oopses take turns, but most architectures print a fault's address before they wait for theirs. */
-static bool interrupts_oops(const struct draft *draft, const struct message *message,
-			    struct ksym_occurrence now)
+/* Ends the draft's report, and gives it a new one. False if memory ran out. */
+static bool start_report(struct ksym_report_reader *reader, struct draft *draft,
+			 const struct message *message, struct ksym_occurrence now)
 {
-	return !draft->caller && draft->report && draft->report->is_oops && !draft->is_over &&
-	       is_recent(draft, now) && message->wording->type == LINE_FAULT &&
-	       message->wording->kind <= KSYM_PAGE_FAULT;
-}
+	struct ksym_report *report = malloc(sizeof(*report));
+	struct mix mix = { 0 };
 
-/* Until the fault has its own oops, any task, PC or stack is that of the one it interrupted. */
-static bool is_of_other_oops(struct draft *draft, const struct message *message)
-{
-	const enum line_type type = message->wording ? message->wording->type : LINE_FACT;
-
-	if (!draft->other_oops || (message->wording && type == LINE_FACT))
+	if (!report)
 		return false;
-	if (type == LINE_END)
-		draft->other_oops = OTHER_OOPS_ENDED;
-	else if (draft->other_oops != OTHER_OOPS_ENDED && (message->wording || message->frames))
-		draft->other_oops = OTHER_OOPS_GOES_ON;
+	if (may_be_mixed(draft, now))
+		mix = ksym_mix_at_header(draft, message, now.time <= draft->latest.time + AT_ONCE);
+	if (mix.overlaps)
+		draft->overlapped = take_report(reader, draft);
+	else
+		hand_out(reader, draft);
+	*report = (struct ksym_report){ .first = now,
+					.last = now,
+					.count = 1,
+					.is_mixed = mix.has_rival || mix.is_due_oops,
+					.is_first_of_boot = !reader->boot_has_report,
+					.arch = message->line->boot->arch };
+	draft->report = report;
+	draft->mix = mix;
+	reader->boot_has_report = true;
 	return true;
 }
 
@@ -213,33 +237,23 @@ static void add_header(struct ksym_report_reader *reader, struct draft *draft,
 		return;
 
 	const bool is_new = !goes_on(draft, message, now);
-	const bool is_mixed = is_new ? is_second_fault_at_once(draft, message, now) :
-				       draft->other_oops == OTHER_OOPS_GOES_ON;
-	const bool interrupts = is_new && interrupts_oops(draft, message, now);
 
-	if (is_new) {
-		hand_out(reader, draft);
-		draft->report = malloc(sizeof(*draft->report));
-		if (!draft->report) {
-			reader->out_of_memory = true;
-			return;
-		}
-		*draft->report = (struct ksym_report){ .first = now,
-						       .last = now,
-						       .count = 1,
-						       .is_first_of_boot = !reader->boot_has_report,
-						       .arch = message->line->boot->arch };
-		reader->boot_has_report = true;
+	if (is_new && !start_report(reader, draft, message, now)) {
+		reader->out_of_memory = true;
+		return;
 	}
 	ksym_draft_add_header(draft, message);
+	if (is_new || message->wording->type != LINE_OOPS)
+		ksym_mix_note_header(draft);
 
 	struct ksym_report *report = draft->report;
 
 	if (report->kind == KSYM_WARN && draft->message)
 		report->message = ksym_report_take(report, KSYM_TAKE(draft->message));
 	free(KSYM_TAKE(draft->message));
-	draft->is_over = is_mixed;
-	draft->other_oops = interrupts ? OTHER_OOPS_INTERRUPTED : NO_OTHER_OOPS;
+	draft->is_over = draft->mix.fits_no_oops || draft->mix.other_oops == OTHER_OOPS_GOES_ON;
+	if (!is_new)
+		draft->mix.other_oops = NO_OTHER_OOPS;
 	draft->next_line = has_message_next(report) ? MESSAGE_OF_THIS_WARNING : ANY_LINE;
 	draft->latest = now;
 	draft->lines_since = 0;
@@ -329,8 +343,12 @@ static void resume(struct ksym_report_reader *reader, struct draft *own,
 			   draft->caller == SET_ASIDE && draft->report && is_recent(draft, now) &&
 				   !ksym_is_other_task(draft->report, message));
 
-	if (waiting && !reader->awaits_stack && !is_only_header(own))
+	if (waiting && !reader->awaits_stack && !is_only_header(own)) {
+		waiting->mix.overlaps |= may_be_mixed(own, now) && ksym_mix_after(own).overlaps;
 		take_over(reader, own, waiting);
+	} else if (waiting && reader->awaits_stack && !is_only_header(own)) {
+		waiting->report->is_mixed = true;
+	}
 	reader->awaits_stack = true;
 }
 
@@ -367,8 +385,10 @@ static void add_other_line(struct ksym_report_reader *reader, struct draft *draf
 		draft->is_over |= draft->has_task || draft->has_trace;
 		draft->latest.place = now.place;
 	}
-	if (!draft->report || is_of_other_oops(draft, message))
+	if (!draft->report || ksym_mix_is_of_other_oops(draft, message))
 		return;
+	if (may_be_mixed(draft, now))
+		ksym_mix_add_line(draft, message);
 	draft->is_over |= !is_recent(draft, now) || draft->line_count == MOST_OWN_LINES;
 	draft->lines_since++;
 	if (!draft->is_over && ksym_draft_add_line(draft, message)) {
@@ -383,8 +403,10 @@ static void note_unread_stack(struct ksym_report_reader *reader, const struct me
 {
 	struct ksym_bytes before = message->text;
 
-	if (message->frames ||
-	    !(ksym_cut(&before, "Call Trace:") || ksym_cut(&before, "Call trace:")))
+	if (message->frames && message->frames->role == KSYM_PC)
+		before.size = 0;
+	else if (message->frames ||
+		 !(ksym_cut(&before, "Call Trace:") || ksym_cut(&before, "Call trace:")))
 		return;
 
 	struct ksym_occurrence *first =
@@ -405,6 +427,10 @@ void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym
 	struct message message = { line, reader->decoder,
 				   .text = squeeze_blanks(prefix.message, buffer) };
 
+	if (!line->wrapped_from)
+		ksym_message_parse(&message);
+	if (message.text.size && ksym_order_is_echo(&reader->order, &message, now.time))
+		return;
 	if (now.boot != reader->boot)
 		ksym_report_reader_end(reader);
 	reader->boot = now.boot;
@@ -414,9 +440,8 @@ void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym
 	/* The line before has had these words, but none of these frames. */
 	if (line->wrapped_from && !line->frames)
 		return;
-	if (!line->wrapped_from)
-		ksym_message_parse(&message);
 	ksym_message_find_frames(&message, &frame);
+	ksym_order_add(&reader->order, &message);
 
 	const enum line_type type = message.wording ? message.wording->type : LINE_FACT;
 	const bool is_header = type <= LINE_PANIC_END;

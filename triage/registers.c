@@ -27,8 +27,10 @@ static bool is_register(const char *name)
 
 static void add(struct ksym_report *report, struct ksym_decoder *decoder, struct ksym_register new)
 {
-	if (report->registers.count == KSYM_REPORT_REGISTER_LIMIT ||
-	    ksym_report_register(report, new.name))
+	const struct ksym_register *known = ksym_report_register(report, new.name);
+
+	report->has_register_twice |= known && known->value != new.value;
+	if (known || report->registers.count == KSYM_REPORT_REGISTER_LIMIT)
 		return;
 
 	const struct ksym_answer *answer = ksym_decoder_name_value(decoder, new.value);

@@ -129,6 +129,7 @@ struct ksym_report {
 	const char *source; /* the "file.c:12" that the kernel named */
 	const char *panic; /* the reason of the panic that it led to */
 	bool is_oops; /* the kernel gave up on the task */
+	bool is_mixed; /* with another's lines, so that parts of it are left out */
 
 	/* The rest describes the first of all that are the same. */
 	struct ksym_occurrence first, last;
@@ -146,6 +147,7 @@ struct ksym_report {
 	struct ksym_report_frame link; /* the link register; zeros if there is none */
 	struct ksym_report_frame pushed; /* x86's first unreliable frame, after a jump to nowhere */
 	KSYM_VECTOR(struct ksym_register) registers;
+	bool has_register_twice; /* with different values */
 	struct ksym_code_line code; /* around the PC; no words if there is none */
 	struct ksym_reported_access fault; /* completed from the instruction, if that fits */
 	struct ksym_fault *cause; /* of that; NULL if it is not known */

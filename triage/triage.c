@@ -121,7 +121,9 @@ static bool add_report(void *context, struct ksym_report *report)
 		ksym_report_free(report);
 		return false;
 	}
-	return triage->options.keeps_repeats ||
+
+	/* Nothing shows that a report which lost its stack is like another. */
+	return triage->options.keeps_repeats || (report->is_mixed && !report->frames.count) ||
 	       (ksym_index_add(&triage->index, hash, position) &&
 		(!is_lockup_of_task(report) ||
 		 ksym_index_add(&triage->index, hash_task(report), position)));
@@ -194,6 +196,13 @@ const struct ksym_reports *ksym_triage_finish(struct ksym_triage *triage)
 		triage->reader.out_of_memory |= !ksym_report_explain_fault(*entry);
 	ksym_sort(&triage->entries, triage->options.keeps_repeats ? by_line : by_rank);
 	return triage->reader.out_of_memory ? NULL : &triage->entries;
+}
+
+bool ksym_triage_is_reversed(const struct ksym_triage *triage)
+{
+	const struct ksym_line_order *order = &triage->reader.order;
+
+	return order->stacks_before_heading > order->stacks_after_heading;
 }
 
 void ksym_triage_free(struct ksym_triage *triage)

@@ -35,3 +35,6 @@ struct ksym_seen_stacks ksym_triage_seen_stacks(const struct ksym_triage *triage
 /* Once the decoder has finished, this gives the entries, the most serious first; NULL if memory ran
  * out. */
 const struct ksym_reports *ksym_triage_finish(struct ksym_triage *triage);
+
+/* Whether the log has its newest line first. The entries then mean nothing. */
+bool ksym_triage_is_reversed(const struct ksym_triage *triage);

@@ -13,7 +13,7 @@
 #define STACK_NEXT .has_stack_next = true
 
 #define NULL_DEREFERENCE LINE_FAULT, KSYM_NULL_DEREFERENCE, .subject = KSYM_NULL_SUBJECT
-#define PAGE_FAULT LINE_FAULT, KSYM_PAGE_FAULT, .subject = "Page fault"
+#define PAGE_FAULT LINE_FAULT, KSYM_PAGE_FAULT, .subject = KSYM_PAGE_FAULT_SUBJECT
 #define PROTECTION_FAULT(type) type, KSYM_GENERAL_PROTECTION, .subject = "General protection fault"
 #define STACK_OVERFLOW LINE_FAULT, KSYM_STACK_OVERFLOW, .subject = "Stack overflow"
 #define OOPS LINE_OOPS, KSYM_OOPS, .subject = "Oops"
@@ -250,6 +250,7 @@ static const struct wording wordings[] = {
 	{ "ERA: %a 0x", IS(LINE_RAW_PC) },
 	{ "Krnl PSW : %* %a (0x", IS(LINE_RAW_PC) },
 
+	{ "CR2: %a$", IS(LINE_CLOSING_ADDRESS) },
 	{ "RIP: 0033:", IS(LINE_USER_STATE) },
 	{ "RIP: 0023:", IS(LINE_USER_STATE) },
 	{ "RIP: e033:0x", IS(LINE_USER_STATE) },
@@ -261,7 +262,7 @@ static const struct wording wordings[] = {
 	{ "Sending NMI from CPU", IS(LINE_TRACE_END) },
 	{ "Modules linked in:", IS(LINE_MODULES) },
 	{ "%w: loading out-of-tree module taints", IS(LINE_OUT_OF_TREE) },
-	{ "---[ end trace", IS(LINE_END) },
+	{ "---[ end trace", IS(LINE_END_TRACE) },
 	{ "===========================================$", IS(LINE_FACT) }, /* decodecode's */
 	{ "==========", IS(LINE_END) },
 	{ "sysrq: ", IS(LINE_END) },

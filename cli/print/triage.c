@@ -80,6 +80,8 @@ static void print_sentences(const struct ksym_report *report)
 			     module->name);
 		putchar('\n');
 	}
+	if (report->is_mixed)
+		puts(INDENT "Reports were mixed here. What may belong to another is left out.");
 	if (report->panic) {
 		print_format(stdout, INDENT "%s: %s",
 			     report->count == 1 ? "The kernel then panicked" :

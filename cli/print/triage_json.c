@@ -128,6 +128,7 @@ void json_report(const struct ksym_report *report, const struct triage_view *vie
 	json_string("message", report->message);
 	json_string("source", report->source);
 	json_bool("oops", report->is_oops);
+	json_bool("mixed", report->is_mixed);
 	json_string("panic", report->panic);
 	if (report->taints)
 		json_letters("taints", report->taints, ksym_taint_text);

@@ -1,10 +1,8 @@
 """Which lines `ksym triage` takes for one event, on logs that follow the kernel's format strings."""
-import re
-
 import decoding
 import toy
 from cli.test_triage import TestCase, symbols
-from reporting import task, trace
+from reporting import task, timed, trace
 
 WARNING = "WARNING: CPU: 0 PID: 7 at drivers/x.c:12 culprit+0x10/0x80\n"
 END = "---[ end trace 0000000000000000 ]---\n"
@@ -59,7 +57,8 @@ class Headers(TestCase):
                "Jan  2 08:26:36 host app[3]: BUG: lost my socket\nsh[7]: segfault at 0 ip 1 sp 2 error 4\n"
                "BUG: Bad page state: 12 messages suppressed\nNMI backtrace for cpu 0\n" + task() + trace("f", "g"))
         self.assertEqual(self.ksym("triage", "--json", stdin=log).stdout, "")
-        self.assertIn("No oops", self.ksym("triage", stdin=log).stdout)
+        self.assertIn("has no header", self.ksym("triage", stdin=log).stderr)
+        self.assertIn("No oops", self.ksym("triage", stdin=log.partition("Call Trace")[0]).stdout)
         self.ksym("triage", stdin="")
 
     def test_unusable_input(self):
@@ -219,7 +218,7 @@ class Tasks(TestCase):
             log = "".join(f"Unable to handle kernel paging request at virtual address {a}\n" for a in addresses)
             log += "Internal error: Oops: 96000004 [#1] SMP\n" + task() + "pc : f+0x10/0x80\n"
             return [(entry["fault"]["address"], symbols(entry))
-                    for entry in self.entries(re.sub("(?m)^(?=.)", "[   12.000000] ", log), "--all")]
+                    for entry in self.entries(timed(log), "--all")]
 
         self.assertEqual(entries("dead0000", "beef0000"), [("0xdead0000", []), ("0xbeef0000", []), (None, ["f"])])
         self.assertEqual(entries("dead0000", "dead0000")[1], ("0xdead0000", ["f"]))
