@@ -117,6 +117,9 @@ struct ksym_arch_info {
 	bool denies_kaslr; /* a panic says "Kernel Offset: disabled" even if the kernel has moved */
 	/* The size of a patch that may start at these bytes of a file and of memory, or 0. */
 	size_t (*patch_size)(const uint8_t *file, const uint8_t *live, bool is_module);
+	/* Of an entry of .altinstructions, if all releases agree: its size, and where its length
+	 * is. */
+	uint8_t alternative_size, alternative_length_at;
 
 	const struct ksym_arch_probes *probes;
 	const struct ksym_arch_registers *registers; /* if ksym can follow values through them */

@@ -72,6 +72,30 @@ static struct ksym_first_instruction first_instruction(struct ksym_bytes code)
 	};
 }
 
+/* The instructions that the kernel rewrites, apart from its alternatives and relocations. */
+static const struct {
+	uint32_t mask, value;
+} patch_sites[] = {
+	{ 0xfffff01f, 0xd503201f }, /* nop: ftrace and static keys; paciasp: shadow call stacks */
+	{ 0x7c000000, 0x14000000 }, /* b and bl: ftrace and static keys */
+	{ 0x1f800000, 0x12800000 }, /* movz and movk, and then lsr: runtime constants */
+	{ 0x7f800000, 0x53000000 },
+	{ 0xffffffff, 0 }, /* an address among the code, which KASLR fills in */
+};
+
+static size_t patch_size(const uint8_t *file, const uint8_t *live, bool is_module)
+{
+	const uint32_t word = ksym_u32_at((struct ksym_bytes){ file, 4 }, 0, false);
+
+	(void)is_module;
+	for (size_t i = 0; i < KSYM_COUNT(patch_sites); i++)
+		if ((word & patch_sites[i].mask) == patch_sites[i].value)
+			return 4;
+
+	/* A kprobe or a debugger's breakpoint is a brk. */
+	return ksym_u32_at((struct ksym_bytes){ live, 4 }, 0, false) >> 21 == 0x6a1 ? 4 : 0;
+}
+
 static const struct ksym_arch_probes probes = {
 	.site_lead = 8, /* with CONFIG_DYNAMIC_FTRACE_WITH_CALL_OPS, two NOPs precede a function */
 	.site_reach = 12,
@@ -114,6 +138,9 @@ const struct ksym_arch_info ksym_arm64 = {
 	.oops_labels = { "pstate: " },
 	.oops_registers = "x0 x1 x2 x3 x4 x5 x6 x7 x8 x9 x10 x11 x12 x13 x14 x15 x16 x17 x18 "
 			  "x19 x20 x21 x22 x23 x24 x25 x26 x27 x28 x29 sp pstate",
+	.patch_size = patch_size,
+	.alternative_size = 12,
+	.alternative_length_at = 10,
 	.registers = &registers,
 	.module_layout = KSYM_LAYOUT_TEXT,
 	.reloc_types = { { R_AARCH64_ABS32, KSYM_RELOC_SET, 32 },

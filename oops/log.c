@@ -176,6 +176,10 @@ static struct ksym_bytes read_code(struct ksym_log *log, struct ksym_bytes text)
 	};
 	task->in_user_mode = task->in_32_bit_mode = false;
 	task->code.is_cut = !ksym_code_line_add(&task->code, code);
+
+	/* arm64 prints its code at the end of the oops. */
+	if (task->code.word_size == 4 && task->report.oops_number && task->report.pc_count == 1)
+		task->code.pc_line = task->report.pc_line;
 	return prefix;
 }
 

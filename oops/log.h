@@ -191,7 +191,7 @@ struct ksym_log_task {
 	size_t latest;
 
 	struct ksym_log_report {
-		size_t pc_line;
+		size_t pc_line, pc_count;
 		uint64_t oops_number; /* from 1; 0 if it is no oops */
 		uint64_t trap_size; /* of the instruction, if the header tells */
 		bool trap_is_past, has_warned;

@@ -119,6 +119,7 @@ static void add_pc(struct ksym_log *log, struct ksym_bytes text, struct ksym_log
 			 (report->has_warned && ksym_find_text(text, "Krnl PSW").data);
 	memcpy(frame->unloaded, report->unloaded, sizeof(frame->unloaded));
 	report->pc_line = report->pc_line ?: log->added + 1;
+	report->pc_count++;
 	report->trap_is_past = report->has_warned = false;
 	task->pc = hash_place(frame, 0);
 	task->pc_function = ksym_hash_bytes(frame->name);
