@@ -95,6 +95,13 @@ static bool relocate(struct flow *flow, const struct step *step, const struct ks
 	return true;
 }
 
+/* From an address in the stack upwards, words may now change in ways that are not followed. */
+static void share_stack(struct flow *flow, struct value address)
+{
+	if (is_on_stack(flow, address) && (int64_t)address.offset < flow->lowest_shared)
+		flow->lowest_shared = (int64_t)address.offset;
+}
+
 struct value ksym_flow_sum(struct flow *flow, uint32_t at, const struct ksym_sum *sum)
 {
 	const struct value *holders = flow->before[at].holders;
@@ -108,6 +115,7 @@ struct value ksym_flow_sum(struct flow *flow, uint32_t at, const struct ksym_sum
 		value = add(flow, value, holders[sum->base], 1);
 	if (sum->index == KSYM_NO_REGISTER)
 		return value;
+	share_stack(flow, value);
 
 	const struct value index = holders[sum->index];
 	int64_t scale = sum->scale;
@@ -167,11 +175,10 @@ static void set(struct flow *flow, uint32_t at, struct state *state, uint32_t re
 {
 	const struct ksym_arch_registers *registers = flow->graph->registers;
 
-	if (is_on_stack(flow, value) && reg != registers->stack &&
+	if (reg != registers->stack &&
 	    (reg != registers->frame ||
-	     flow->graph->steps.items[at].effect.moves->sum.displacement) &&
-	    (int64_t)value.offset < flow->lowest_shared)
-		flow->lowest_shared = (int64_t)value.offset;
+	     flow->graph->steps.items[at].effect.moves->sum.displacement))
+		share_stack(flow, value);
 	if (!value.node && (reg != registers->stack || flow->before[at].holders[reg].node))
 		value = computed(flow, (struct node){ NODE_UNKNOWN, at, .holder = reg });
 	state->holders[reg] = value;
@@ -186,6 +193,8 @@ static void apply_move(struct flow *flow, uint32_t at, const struct ksym_move *m
 
 	switch (move->kind) {
 	case KSYM_MOVE_STORE:
+		if (move->reg == flow->graph->registers->stack)
+			share_stack(flow, before[move->reg]);
 		if (move->size == 8)
 			store(flow, state, value,
 			      move->reg == KSYM_NO_REGISTER ? nothing : before[move->reg]);

@@ -231,6 +231,9 @@ static void decode_arithmetic(uint32_t word, uint64_t address, struct ksym_effec
 		/* madd, smaddl and umaddl */
 		set_sum(effect, word, to,
 			(struct ksym_sum){ register_or_zero(word, 10), register_or_zero(word, 5),
+					   !bits(word, 21, 1) ? KSYM_WHOLE_INDEX :
+					   bits(word, 23, 1)  ? KSYM_UNSIGNED_INDEX :
+								KSYM_SIGNED_INDEX,
 					   .factor = register_or_zero(word, 16) });
 	} else if ((word & 0x1f800000) == 0x12000000 && bits(word, 29, 2) != 3) {
 		/* and, orr and eor with a constant, which may set sp */

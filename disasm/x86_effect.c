@@ -50,6 +50,14 @@ static uint8_t register_in(const cs_x86_op *operand)
 	return operand->type == X86_OP_REG ? number_of(operand->reg) : KSYM_NO_REGISTER;
 }
 
+/* ah and its kin are the second byte. */
+static bool is_high_byte(const cs_x86_op *operand)
+{
+	return operand->type == X86_OP_REG &&
+	       (operand->reg == X86_REG_AH || operand->reg == X86_REG_BH ||
+		operand->reg == X86_REG_CH || operand->reg == X86_REG_DH);
+}
+
 static uint32_t bit_of(uint8_t reg)
 {
 	return reg == KSYM_NO_REGISTER ? 0 : 1U << reg;
@@ -151,7 +159,7 @@ static bool add_assignment(const cs_insn *insn, struct ksym_effect *effect)
 	struct ksym_move move = { KSYM_MOVE_LOAD, reg, from->size, effect->operands[0].address };
 
 	sum.field = x86->encoding.imm_offset;
-	if (from->type == X86_OP_REG && source == KSYM_NO_REGISTER)
+	if ((from->type == X86_OP_REG && source == KSYM_NO_REGISTER) || is_high_byte(from))
 		return false;
 	switch (insn->id) {
 	case X86_INS_LEA:
@@ -296,13 +304,8 @@ void ksym_x86_effect(const struct cs_insn *insn, struct ksym_effect *effect)
 		effect->changed = find_changed(insn);
 		effect->masked = register_in(first);
 		effect->keeps_bits = insn->id == X86_INS_AND && !(first[1].imm >> 31 & 1);
-
-		/* ah and its kin are the second byte. */
-		const bool is_high = first->reg == X86_REG_AH || first->reg == X86_REG_BH ||
-				     first->reg == X86_REG_CH || first->reg == X86_REG_DH;
-
 		if (effect->masked != KSYM_NO_REGISTER)
-			effect->bits = bits_touched(insn) << (is_high ? 8 : 0);
+			effect->bits = bits_touched(insn) << (is_high_byte(first) ? 8 : 0);
 	}
 }
 

@@ -50,10 +50,15 @@ static bool read_base(const struct reader *reader, Dwarf_Attribute *attribute, c
 	}
 	if (op->atom != DW_OP_entry_value && op->atom != DW_OP_GNU_entry_value)
 		return read_register(op, location);
+	if (dw.dwarf_getlocation_attr(attribute, op, &inner) ||
+	    dw.dwarf_getlocation(&inner, &ops, &count) || count != 1 ||
+	    !read_register(ops, location))
+		return false;
+
+	/* Like any number that an expression leaves, it is an address unless it says otherwise. */
 	location->base = KSYM_AT_ENTRY;
-	return !dw.dwarf_getlocation_attr(attribute, op, &inner) &&
-	       !dw.dwarf_getlocation(&inner, &ops, &count) && count == 1 &&
-	       read_register(ops, location);
+	location->is_in_memory = true;
+	return true;
 }
 
 static bool read_constant(const Dwarf_Op *op, uint64_t *number)

@@ -90,6 +90,28 @@ static void test_x86(void **state)
 	}
 }
 
+static void test_parts_of_registers(void **state)
+{
+	KSYM_CLEANUP(ksym_disasm_freep) struct ksym_disasm *x86 = open_for("x86_64");
+	KSYM_CLEANUP(ksym_disasm_freep) struct ksym_disasm *arm64 = open_for("arm64");
+	struct ksym_effect effect;
+
+	(void)state;
+
+	/* movzbl %ah,%edx copies no low bits. */
+	ksym_disasm_effect(x86, KSYM_LITERAL("\x0f\xb6\xd4"), 0, &effect);
+	assert_int_equal(effect.move_count, 0);
+	assert_int_equal(effect.changed, 1 << RDX);
+
+	/* smaddl x0, w1, w2, x3; umaddl; madd x0, x1, x2, x3 */
+	ksym_disasm_effect(arm64, KSYM_LITERAL("\x20\x0c\x22\x9b"), 0, &effect);
+	assert_int_equal(effect.moves->sum.extension, KSYM_SIGNED_INDEX);
+	ksym_disasm_effect(arm64, KSYM_LITERAL("\x20\x0c\xa2\x9b"), 0, &effect);
+	assert_int_equal(effect.moves->sum.extension, KSYM_UNSIGNED_INDEX);
+	ksym_disasm_effect(arm64, KSYM_LITERAL("\x20\x0c\x02\x9b"), 0, &effect);
+	assert_int_equal(effect.moves->sum.extension, KSYM_WHOLE_INDEX);
+}
+
 /* Of "x3", "w3" or "sp" at the start of the text; NONE for anything else. */
 static unsigned int register_at(const char *text)
 {
@@ -159,6 +181,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_x86),
+		cmocka_unit_test(test_parts_of_registers),
 		cmocka_unit_test(test_arm64),
 	};
 
