@@ -8,6 +8,9 @@
 /* How many instructions after a load may pick its bits out. */
 #define MASK_DISTANCE 8
 
+/* How many instructions after the end of a variable's location may load it. */
+#define LOAD_DISTANCE 8
+
 /* How often a variable is looked at before an instruction, in one function. */
 #define BINDING_WORK_LIMIT (1 << 24)
 
@@ -93,7 +96,7 @@ static bool bind(struct ksym_analysis *analysis, struct binding new)
 
 		if (old->local == new.local && old->piece == new.piece &&
 		    old->is_address == new.is_address &&same_value(old->value, new.value) &&
-		    old->last + 1 == new.first &&
+		    old->last + 1 == new.first &&new.last == new.first &&
 		    analysis->graph.steps.items[new.first].dominator == old->last) {
 			old->last++;
 			return true;
@@ -104,22 +107,58 @@ static bool bind(struct ksym_analysis *analysis, struct binding new)
 	return ksym_push(&analysis->bindings, new);
 }
 
-/* A variable may be left in the member that it was copied from. What is loaded from there is it. */
-static bool bind_load(struct ksym_analysis *analysis, struct binding binding, uint64_t addend)
+/* The value that a step loads from an address; NO_NODE if it does not. */
+static struct value loaded_from(struct flow *flow, uint32_t at, struct value address)
 {
+	const struct ksym_effect *effect = &flow->graph->steps.items[at].effect;
+
+	for (const struct ksym_move *move = effect->moves;
+	     move < effect->moves + effect->move_count; move++)
+		if (move->kind == KSYM_MOVE_LOAD &&
+		    same_value(ksym_flow_sum(flow, at, &move->sum), address))
+			return ksym_flow_after(flow, at, move->reg);
+	return (struct value){ NO_NODE, 0 };
+}
+
+/* Whether a step only goes on to the next, and stores nothing but in the function's own stack. */
+static bool leaves_memory_alone(struct flow *flow, uint32_t at)
+{
+	const struct step *step = &flow->graph->steps.items[at];
+
+	for (size_t i = 0; i < step->effect.operand_count; i++)
+		if (step->effect.operands[i].writes &&
+		    !is_on_stack(flow, ksym_flow_sum(flow, at, &step->effect.operands[i].address)))
+			return false;
+	return step->effect.control <= KSYM_IS_PADDING &&
+	       !flow->graph->edges.items[step[1].first_in].next_in;
+}
+
+/*
+ * A variable may be left in the member that it was copied from. What is loaded from there is it.
+ * gcc ends such a location at any store, even a push, so the load may come after its last step.
+ */
+static bool bind_load(struct ksym_analysis *analysis, struct binding binding,
+		      const struct ksym_local_place *location)
+{
+	const struct graph *graph = &analysis->graph;
 	const uint32_t at = binding.first;
-	const struct step *step = &analysis->graph.steps.items[at];
 
-	for (size_t i = 0; i < step->effect.move_count; i++) {
-		const struct ksym_move *move = &step->effect.moves[i];
+	for (uint32_t i = at; i < at + LOAD_DISTANCE && i + 1 < graph->steps.count &&
+			      graph->steps.items[i + 1].dominator == i;
+	     i++) {
+		const struct value loaded = loaded_from(&analysis->flow, i, binding.value);
 
-		if (move->kind != KSYM_MOVE_LOAD || at + 1 == analysis->graph.steps.count ||
-		    step[1].dominator != at ||
-		    !same_value(ksym_flow_sum(&analysis->flow, at, &move->sum), binding.value))
-			continue;
-		binding.value = value_plus(ksym_flow_after(&analysis->flow, at, move->reg), addend);
-		binding.first = binding.last = at + 1;
-		return bind(analysis, binding);
+		if (loaded.node) {
+			binding.value = value_plus(loaded, (uint64_t)location->addend);
+			binding.first = at + 1;
+
+			/* Past its location the variable may have changed, so no step is sure. */
+			binding.last = i == at ? at + 1 : at;
+			return bind(analysis, binding);
+		}
+		if (dwarf_address(graph, at + 1) < location->range.end ||
+		    !leaves_memory_alone(&analysis->flow, i))
+			break;
 	}
 	return true;
 }
@@ -139,7 +178,7 @@ static bool bind_at(struct ksym_analysis *analysis, const struct ksym_local_plac
 	    !bind(analysis, (struct binding){ sum, location->local, at, at, .is_address = true }))
 		return false;
 	if ((location->is_in_memory || location->is_loaded) && !is_on_stack(flow, sum))
-		return bind_load(analysis, binding, (uint64_t)location->addend);
+		return bind_load(analysis, binding, location);
 	if (location->is_in_memory || location->is_loaded)
 		binding.value =
 			value_plus(ksym_flow_slot(flow, at, sum), (uint64_t)location->addend);

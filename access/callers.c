@@ -131,7 +131,7 @@ static struct stop *route(struct stop *from, const struct ksym_answer *goal, siz
 		if (!jump || (goal && step_of(jump)->effect.is_indirect))
 			return NULL;
 		jump->caller = from;
-		jump->has_sought_caller = true;
+		jump->has_sought_caller = jump->is_off_stack = true;
 		jump->next = from->next;
 		jump = route(jump, goal, depth + 1);
 		if (jump && found)
@@ -147,11 +147,13 @@ static struct stop *stop_at_link(struct callers *callers)
 	const struct ksym_scene *scene = callers->scene;
 	const struct ksym_answer *link = scene->link.answer;
 	const struct ksym_answer *second = scene->frame_count > 1 ? scene->frames[1].answer : NULL;
+	const bool is_second =
+		second && second->object == link->object && second->address == link->address;
+	struct stop *stop = stop_at_call(callers, &scene->link, 1 + is_second);
 
-	return stop_at_call(
-		callers, &scene->link,
-		second && second->object == link->object && second->address == link->address ? 2 :
-											       1);
+	if (stop)
+		stop->is_off_stack = !is_second;
+	return stop;
 }
 
 static struct stop *stop_at_next(const struct stop *stop)

@@ -12,6 +12,7 @@ struct stop {
 	struct callers *callers;
 	struct stop *caller;
 	bool has_sought_caller, has_numbers, is_helper;
+	bool is_off_stack; /* no frame of the scene stands for it */
 	size_t next; /* the scene's first frame that may be its caller's */
 };
 

@@ -110,6 +110,10 @@ static void find_meaning(const struct ksym_scene *scene, const struct term *term
 	fault->meaning = ksym_non_pointer(scene->arch, fault->value);
 	if (fault->meaning.kind == KSYM_IS_ERROR && fault->value <= UINT32_MAX)
 		fault->meaning.kind = KSYM_MAY_POINT;
+
+	/* A small number may as well be the address of a member of an ERR_PTR(). */
+	if (fault->meaning.kind == KSYM_IS_NULL && fault->value)
+		fault->meaning.kind = KSYM_MAY_POINT;
 	if (target.kind != KSYM_TYPE_STRUCT || (fault->meaning.kind && !fault->meaning.offset))
 		return;
 	ksym_each_member(member, target) {
@@ -135,7 +139,8 @@ static void find_origin(const struct term *term, struct ksym_fault *fault)
 {
 	struct term origin;
 
-	if (!term->frame || !ksym_name_origin(term->frame, term->step, term->value, &origin) ||
+	if (!term->frame ||
+	    !ksym_name_origin(term->frame, term->step, term->value, false, &origin) ||
 	    origin.offset || origin.stride || origin.is_object ||
 	    strcmp(origin.text, term->text) == 0)
 		return;
@@ -146,8 +151,9 @@ static void find_origin(const struct term *term, struct ksym_fault *fault)
 
 /* ---- Variables ---- */
 
-static void add_variables(const struct frame *frame, struct ksym_fault *fault)
+static void add_variables(const struct stop *stop, struct ksym_fault *fault)
 {
+	const struct frame *frame = &stop->frame;
 	const struct ksym_analysis *analysis = frame->analysis;
 	const struct ksym_locals *locals = &analysis->locals;
 	uint32_t last = UINT32_MAX;
@@ -174,11 +180,14 @@ static void add_variables(const struct frame *frame, struct ksym_fault *fault)
 		const uint64_t sign = 1ULL << (8 * type.size - 1);
 
 		number &= 2 * sign - 1;
-		fault->variables[fault->variable_count++] = (struct ksym_fault_variable){
-			local->name, locals->scopes.items[local->scope].function,
-			type.is_signed ? (number ^ sign) - sign : number,
-			type.kind == KSYM_TYPE_POINTER, type.is_signed
-		};
+		fault->variables[fault->variable_count++] =
+			(struct ksym_fault_variable){ local->name,
+						      locals->scopes.items[local->scope].function,
+						      type.is_signed ? (number ^ sign) - sign :
+								       number,
+						      type.kind == KSYM_TYPE_POINTER,
+						      type.is_signed,
+						      stop->is_off_stack };
 		last = binding->local;
 	}
 }
@@ -317,11 +326,11 @@ static bool name_called(struct frame *frame, const struct ksym_effect *effect, s
 		return ksym_name_value(frame, frame->step,
 				       ksym_flow_sum(flow, frame->step, &effect->operands->address),
 				       term) &&
-		       ksym_term_load(term, 0);
+		       ksym_term_load(term, (struct use){ .is_called = true });
 
 	const struct value value = flow->before[frame->step].holders[effect->through];
 
-	return ((ksym_name_origin(frame, frame->step, value, term) && term->member_start) ||
+	return ((ksym_name_origin(frame, frame->step, value, true, term) && term->member_start) ||
 		ksym_name_value(frame, frame->step, value, term)) &&
 	       !term->offset && !term->stride && !term->is_object;
 }
@@ -371,7 +380,7 @@ int ksym_fault_explain(const struct ksym_scene *scene, struct ksym_fault *fault)
 	    stop->frame.analysis->graph.steps.items[stop->frame.step].effect.is_indirect)
 		rc = explain_call(scene, &stop->frame, fault);
 	for (; !rc && stop && !stop->frame.is_contradicted; stop = stop->caller)
-		add_variables(&stop->frame, fault);
+		add_variables(stop, fault);
 	if (!ksym_callers_release(&callers) || rc == KSYM_ENOMEM)
 		return KSYM_ENOMEM;
 	return rc ? KSYM_ENOENT : 0;

@@ -32,6 +32,7 @@ struct ksym_fault_variable {
 	const char *name, *function; /* the second may be NULL */
 	uint64_t value; /* with its sign extended, if it has one */
 	bool is_pointer, is_signed;
+	bool is_off_stack; /* its function made a tail call, or only the link register shows it */
 };
 
 /* Strings that it points to last as long as the frames' kernels. */

@@ -50,15 +50,16 @@ static bool name_load(struct query query, const struct node *node, uint64_t reac
 		return name_current(&query, node->step, term);
 
 	const bool is_outermost = query.is_outermost;
+	const struct use use = { .is_called = query.is_called, reach };
 
 	query.step = node->step;
-	query.is_outermost = query.is_per_cpu = false;
+	query.is_outermost = query.is_per_cpu = query.is_called = false;
 	if (!name_value(query, node->base, term))
 		return false;
 
 	const bool is_global = term->is_object && !term->frame;
 
-	if (!ksym_term_load(term, reach))
+	if (!ksym_term_load(term, use))
 		return false;
 
 	/* A global belongs to no function, so any variable in scope is the closer name for it. */
@@ -94,6 +95,7 @@ static bool name_result(const struct query *query, const struct node *node, stru
 /* Of two strides, their common divisor remains. */
 static void add_stride(struct term *term, uint64_t stride)
 {
+	term->has_several_indexes |= stride && term->stride;
 	stride = (int64_t)stride < 0 ? -stride : stride;
 	while (term->stride) {
 		const uint64_t rest = stride % term->stride;
@@ -135,6 +137,7 @@ static bool name_indexed(struct query query, struct value base, struct value ind
 	const bool is_first = !term->stride;
 
 	add_stride(term, stride);
+	term->has_several_indexes |= flow->nodes.items[multiple.leaf].kind == NODE_SUM;
 	if (is_first && term->stride == stride)
 		ksym_name_index(&query, multiple.leaf, term);
 	term->detours++;
@@ -355,9 +358,11 @@ bool ksym_name_value(struct frame *frame, uint32_t step, struct value value, str
 	       !frame->analysis->flow.out_of_memory;
 }
 
-bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, struct term *term)
+bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, bool is_called,
+		      struct term *term)
 {
 	size_t work = 0;
 
-	return name_by_origin((struct query){ frame, step, .work = &work }, value, term);
+	return name_by_origin((struct query){ frame, step, .work = &work, .is_called = is_called },
+			      value, term);
 }

@@ -275,6 +275,7 @@ struct term {
 	uint64_t stride;
 	const char *index; /* the variable that has that multiple plus `index_bias`, or NULL */
 	int64_t index_bias;
+	bool has_several_indexes; /* `stride` is only what their strides have in common */
 
 	bool has_number, has_distance;
 	uint64_t number; /* the pointer's value */
@@ -298,7 +299,7 @@ struct term {
 /* What is known of an access, to tell the members of a union or a word apart. */
 struct use {
 	uint64_t size, bits;
-	bool is_pointer;
+	bool is_pointer, is_called;
 	uint64_t reach; /* how far past that pointer the code then goes */
 };
 
@@ -314,7 +315,8 @@ enum fit {
 enum fit ksym_term_fit(const struct term *term);
 
 /* Makes it the pointer that is stored at its address. False if no one pointer is. */
-bool ksym_term_load(struct term *term, uint64_t reach);
+bool ksym_term_load(struct term *term, struct use use);
+
 /* The pointer itself, and the struct and member that it is kept in. */
 void ksym_term_describe_pointer(const struct term *term, struct ksym_access_name *name);
 bool ksym_term_describe(const struct term *term, struct use use, struct ksym_access_name *name);
@@ -345,4 +347,5 @@ enum cpu_offset ksym_cpu_offset(const struct ksym_analysis *analysis, uint32_t n
 bool ksym_name_value(struct frame *frame, uint32_t step, struct value value, struct term *term);
 
 /* The same, but not by a variable that holds it: by where it came from. */
-bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, struct term *term);
+bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, bool is_called,
+		      struct term *term);

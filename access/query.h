@@ -15,6 +15,7 @@ struct query {
 	const struct node *join; /* if it is about a path into one, and so an earlier moment */
 	bool is_per_cpu; /* a CPU's offset is added to the value */
 	bool has_variable; /* one is known to hold the value */
+	bool is_called; /* the code calls the value, or jumps to it */
 	bool is_outermost; /* the value is the address in question, and not one on the way to it */
 };
 

@@ -76,6 +76,18 @@ static void offer(struct search *search, const struct path *path, struct ksym_ty
 	search->is_ambiguous = true;
 }
 
+/*
+ * Whether an index past the end of its array can only be the source's own. It could also be two
+ * indexes that the compiler has added up, or that of a neighbour, less a constant.
+ */
+static bool is_overrun(const struct term *term, const struct path *outer)
+{
+	uint64_t size;
+
+	return !term->has_several_indexes && !strchr(outer->text, '[') &&
+	       ksym_type_size(term->target, &size) && (uint64_t)term->distance >= size;
+}
+
 /* Spells the element that is `first` plus the term's index. */
 static bool add_subscript(const struct term *term, struct path *path, int64_t first,
 			  uint64_t length)
@@ -91,8 +103,7 @@ static bool add_subscript(const struct term *term, struct path *path, int64_t fi
 	const int64_t index = first + (int64_t)((uint64_t)term->distance - (uint64_t)term->offset) /
 					      (int64_t)term->stride;
 
-	/* One index may run through all the rows of an array of arrays. */
-	if (length && (uint64_t)index >= length && ksym_ends_with(outer.text, "]"))
+	if (length && (uint64_t)index >= length && !is_overrun(term, &outer))
 		return false;
 	return SPELL(path->text, "%s[%" PRId64 "]", outer.text, index);
 }
@@ -104,15 +115,24 @@ static void descend_array(struct search *search, struct ksym_type array, uint64_
 			  const struct path *path)
 {
 	const struct ksym_type element = ksym_type_target(array);
+	const struct term *term = search->term;
+	const bool seeks_index = term->stride && !search->is_exact && !path->has_index;
 	struct path inner = *path;
 	uint64_t size;
+	bool is_spelt;
 
 	if (!ksym_type_size(element, &size) || !size ||
 	    (array.length && offset / size >= array.length))
 		return;
-	if (!search->is_exact && !path->has_index && size == search->term->stride ?
-		    add_subscript(search->term, &inner, (int64_t)(offset / size), array.length) :
-		    SPELL(inner.text, "%s[%" PRIu64 "]", path->text, offset / size))
+
+	/* An index that no variable holds may step over the elements of an outer array too. */
+	if (seeks_index && size == term->stride)
+		is_spelt = add_subscript(term, &inner, (int64_t)(offset / size), array.length);
+	else if (seeks_index && size % term->stride == 0 && !term->index && !term->has_distance)
+		is_spelt = SPELL(inner.text, "%s[]", path->text);
+	else
+		is_spelt = SPELL(inner.text, "%s[%" PRIu64 "]", path->text, offset / size);
+	if (is_spelt)
 		descend(search, element, offset % size, &inner);
 }
 
@@ -159,10 +179,13 @@ static void descend_members(struct search *search, struct ksym_type type, uint64
 
 static bool suits_use(struct ksym_type type, struct use use)
 {
+	const struct ksym_type target = ksym_type_resolve(ksym_type_target(type));
 	uint64_t size;
 
-	if (use.reach && ksym_type_size(ksym_type_target(type), &size) && size <= use.reach)
-		return !ksym_type_is_composite(ksym_type_resolve(ksym_type_target(type)));
+	if (use.is_called)
+		return target.kind == KSYM_TYPE_FUNCTION;
+	if (use.reach && ksym_type_size(target, &size) && size <= use.reach)
+		return !ksym_type_is_composite(target);
 	return type.size == use.size;
 }
 
@@ -270,9 +293,9 @@ static bool spell(const struct term *term, const char *element, const char *path
 				path + has_arrow) < KSYM_EXPRESSION_SIZE;
 }
 
-bool ksym_term_load(struct term *term, uint64_t reach)
+bool ksym_term_load(struct term *term, struct use use)
 {
-	struct search search = { term, .use = { 8, .is_pointer = true, reach } };
+	struct search search = { term, .use = { 8, .is_pointer = true, use.is_called, use.reach } };
 	struct path element = { 0 };
 	struct term loaded = { .function = term->function,
 			       term->precedence,
@@ -284,9 +307,16 @@ bool ksym_term_load(struct term *term, uint64_t reach)
 	    !spell(term, element.text, search.found.text, loaded.text))
 		return false;
 	loaded.target = ksym_type_target(search.type);
-	if (*search.found.text == '.') {
+
+	const char *member = strchr(search.found.text, '.');
+
+	if (member) {
 		loaded.container = term->target;
-		loaded.member_start = strlen(loaded.text) - strlen(search.found.text + 1);
+		for (const char *c = search.found.text; c < member; c++)
+			if (*c == '[')
+				loaded.container =
+					ksym_type_target(ksym_type_resolve(loaded.container));
+		loaded.member_start = strlen(loaded.text) - strlen(member + 1);
 	}
 	*term = loaded;
 	return true;

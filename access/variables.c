@@ -104,7 +104,7 @@ void ksym_name_by_variables(const struct query *query, struct value value, struc
 								    3 };
 
 		if (!set_text(&term, local->name, "") ||
-		    (!binding->is_address && !ksym_term_load(&term, 0)))
+		    (!binding->is_address && !ksym_term_load(&term, (struct use){ 0 })))
 			continue;
 		term.offset = (int64_t)(value.offset - binding->value.offset);
 		term.level = query->frame->level;

@@ -84,6 +84,10 @@ bool ksym_report_explain_fault(struct ksym_report *report)
 		return rc != KSYM_ENOMEM;
 	if (report->kind == KSYM_GENERAL_PROTECTION || !said->address.is_known)
 		said->address = (struct ksym_stated){ true, fault->address };
+
+	/* arm64 may print an address without its top byte. */
+	said->address.value &= ~registers->tag_bits;
+	said->address.value |= fault->address & registers->tag_bits;
 	if (fault->executes)
 		said->access = KSYM_ACCESS_EXECUTE;
 	else if (!said->access)

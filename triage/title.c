@@ -188,6 +188,10 @@ static void set_signature(struct ksym_report *report, bool names_place)
 	if (names_place && !report->source)
 		append_function(signature, stack,
 				ksym_stack_skip_helpers(stack, report->culprit + 1));
+
+	/* Without a caller, all jumps to a bad address would be taken for one bug. */
+	if (stack->count == 1 && !stack->items->function)
+		append_function(signature, &(struct ksym_stack){ &report->pushed, 1, 1 }, 0);
 	report->signature = ksym_report_keep(report, ksym_bytes_of(signature));
 }
 

@@ -65,6 +65,8 @@ void print_fault_cause(const struct ksym_fault *fault, struct ksym_arch arch, bo
 			print_format(stdout, ", and %s from %s",
 				     fault->is_loaded ? "was loaded" : "came", fault->origin);
 		putchar('.');
+	} else if (*name->pointer != '&') {
+		print_format(stdout, " The registers do not show the value of %s.", name->pointer);
 	}
 	putchar('\n');
 }
@@ -86,22 +88,22 @@ void print_fault_variables(const struct ksym_fault *fault, void (*start)(const c
 				       fault->function ?: fault->variables->function :
 				       NULL;
 	char text[VALUE_SIZE];
-	bool is_first = true;
+	const struct ksym_fault_variable *last = NULL;
 
 	for (size_t i = 0; function && i < fault->variable_count; i++) {
 		const struct ksym_fault_variable *variable = &fault->variables[i];
 
 		if (strcmp(variable->function ?: "", function) != 0)
 			continue;
-		if (is_first)
+		if (!last)
 			start("Variables");
-		print_format(stdout, "%s%s = %s", is_first ? "" : ", ", variable->name,
+		print_format(stdout, "%s%s = %s", last ? ", " : "", variable->name,
 			     spell_variable(variable, text));
-		is_first = false;
+		last = variable;
 	}
-	if (!is_first) {
+	if (last) {
 		print_format(stdout, " in %s", function);
-		putchar('\n');
+		puts(last->is_off_stack ? ", a caller that the stack leaves out" : "");
 	}
 }
 

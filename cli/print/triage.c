@@ -18,7 +18,8 @@ static void print_moment(const struct ksym_occurrence *moment, bool by_time)
 		printf("%" PRIu64 ".%02u s", moment->time / 1000000,
 		       (unsigned int)(moment->time / 10000 % 100));
 	else
-		printf("line %zu", moment->line);
+		print_format(stdout, "line %zu%s%s", moment->line, moment->file ? " of " : "",
+			     moment->file ?: "");
 }
 
 static void print_headline(const struct ksym_report *report, size_t number)
@@ -244,9 +245,8 @@ static void print_report(const struct ksym_report *report, size_t number,
 		putchar('\n');
 	}
 	print_label("Signature");
-	print_format(stdout, "%s, at line %zu", report->signature, report->first.line);
-	if (report->first.file)
-		print_format(stdout, " of %s", report->first.file);
+	print_format(stdout, "%s, at ", report->signature);
+	print_moment(&report->first, false);
 	putchar('\n');
 }
 
