@@ -15,7 +15,8 @@ from collections import namedtuple
 NULL = 0
 LIST_POISON1 = 0xdead000000000100
 POISON_FREE = 0x6b6b6b6b6b6b6b6b
-ENOENT, EINTR, ENODEV, EINVAL = 2, 4, 19, 22
+POISON_INUSE = 0x5a5a5a5a5a5a5a5a
+ENOENT, EINTR, ENOMEM, EBUSY, ENODEV, EINVAL = 2, 4, 12, 16, 19, 22
 # An addition in memory or an atomic operation is a read, a write or both, as the processor has it.
 READ, WRITE, UPDATE, EXECUTE = {"read"}, {"write"}, {"read", "write"}, {"execute"}
 
@@ -52,6 +53,20 @@ IN_DRIVER = {
     "no_ops": Fault(READ, NULL, "dev->ops", "lab_ops", "reset"),
     "call_null": Fault(EXECUTE, NULL, "dev->ops->reset", "lab_ops", "reset"),
     "call_wild": Fault(EXECUTE, 0x12345678, "req->callback", "lab_request", "callback"),
+
+    "no_drvdata": Fault(READ, NULL, "line dev->driver_data", "uart_line", "baud"),  # variable
+    "two_indexes": Fault(WRITE, NULL, "line", "uart_line",
+                         "channels[2].gain[1] channels[channel].gain[band]"),  # index
+    "either_pointer": Fault(READ, NULL, "fifo line->tx_fifo", "uart_fifo", "level"),  # variable
+    "hash_chain": Fault(READ, POISON_INUSE, "session", "uart_session", "key", within="link"),
+    "struct_copy": Fault(READ, NULL, "line->config", "uart_config",
+                         "limits limits.slowest limits.fastest"),  # path, order
+    "unmapped_regs": Fault(WRITE, -EBUSY, "line->regs", "uart_regs", "control", inner="addr ptr"),
+    "out_parameter": Fault(READ, NULL, "table", "uart_rates", "rates[6] rates[choice]"),  # index
+    "global_table": Fault(UPDATE, NULL, "lines[minor] lines[3]", "uart_line", "open_count"),  # index
+    "handler_table": Fault(EXECUTE, NULL, "command->handler commands[number].handler commands[1].handler",
+                           "uart_command", "handler"),  # variable, index
+    "error_message": Fault(READ, NULL, "peer line->peer", "uart_peer", "id"),  # variable
 }
 
 IN_CORE = {
@@ -97,6 +112,20 @@ IN_CORE = {
                            inner="work addr p v"),  # path
     "mod_timer": Fault(READ, NULL, "dev", "lab_dev", "watchdog watchdog.entry watchdog.entry.pprev watchdog.function",
                        inner="timer h"),  # path, order
+
+    "mmput": Fault(UPDATE, NULL, "mm", "mm_struct", "mm_users mm_users.counter", inner="v"),  # path
+    "sg_nents": Fault(READ, 0x7f000000, "sg", "scatterlist", "page_link"),
+    "hrtimer_cancel": Fault(READ, NULL, "base timer->base line->idle_timer.base", "hrtimer_clock_base",
+                            "seq seq.seqcount seq.seqcount.sequence", inner="s"),  # variable, argument, path
+    "seq_putc": Fault(READ, NULL, "m out", "seq_file", "count size"),  # argument, order
+    "destructor": Fault(EXECUTE, 0x40, "skb->destructor", "sk_buff", "destructor"),
+    "devm_kzalloc": Fault(READ, NULL, "dev line->dev", "device", "numa_node"),  # argument
+    "xa_erase": Fault(UPDATE, NULL, "line", "uart_line", "transfers transfers.xa_lock", inner="xa lock v"),  # path
+    "dget": Fault(READ, -ENODEV, "line->debug_dir dentry", "dentry", "d_lockref d_lockref.lock_count",
+                  inner="lockref"),  # variable, path
+    "find_bit": Fault(READ, -ENOMEM, "line", "uart_line", "used_tags used_tags[0]", inner="addr"),  # path
+    "remove_waiter": Fault(READ, NULL, "wq_entry line->waiter", "wait_queue_entry", "entry entry.next entry.prev",
+                           inner="entry"),  # argument, path, order
 }
 
 FAULTS = IN_DRIVER | IN_CORE

@@ -81,6 +81,36 @@ class Boot:
         pointers = {entry["comm"]: entry["fault"]["pointer"] for entry in entries}
         self.assertEqual({pointers[name] for name in FAULTS if name not in IN_CORE}, {None})
 
+    def test_a_file_with_other_instructions_names_nothing(self):
+        """As after a rebuild in which `chain` loads the member next to q->tx."""
+        log = (self.folder / "faults.log").read_text()
+        load = re.compile(r"Code: .* ([0-9a-f]+) [<(]").search(log, log.index("Comm: chain "))
+        other = f"{int(load[1], 16) ^ (0x8 if len(load[1]) == 2 else 0x400):0{len(load[1])}x}"
+        (self.folder / "edited.log").write_text(log[:load.start(1)] + other + log[load.end(1):])
+        done = self.ksym("triage", *self.debug_files, self.folder / "edited.log", status=1, timeout=600)
+        self.assertIn("the code of lab_tx_tail is not that of the 'Code:' line", done.stderr)
+        self.assertNotIn("q->tx", done.stdout)
+
+    def test_the_kernels_patches_refute_no_file(self):
+        done = self.ksym("triage", *self.debug_files, self.folder / "console.log", status=1, timeout=600)
+        self.assertNotIn("another build", done.stderr)
+
+    def test_two_indexes_are_not_taken_for_one(self):
+        (function,) = self.json_lines("annotate", "--data-type", *self.debug_files, "uart_set_gain")
+        self.assertEqual([item["memory"][0]["member"] for item in function["instructions"]
+                          if item.get("memory") and item["memory"][0]["type"] == "struct uart_line"],
+                         ["channels[].gain[]"])
+
+    def test_a_member_of_an_error_is_not_called_null(self):
+        """Without the module, only down_read()'s own pointer is known, which is ERR_PTR(-ENODEV) + 0xc0."""
+        entries = self.triage("faults.log", "--all", "--root", self.capture.debug_root)
+        (fault,) = (entry["fault"] for entry in entries if entry["comm"] == "down_read")
+        self.assertEqual((fault["pointer"], fault["meaning"]), ("sem", None))
+
+    def test_a_wild_jump_has_its_caller_in_its_signature(self):
+        (entry,) = (entry for entry in self.triage("faults.log", "--root", self.root()) if entry["comm"] == "call_wild")
+        self.assertRegex(entry["signature"], "^page-fault:(lab_finish|run_call_wild)")
+
     def test_btf_names_what_the_arguments_lead_to(self):
         stripped = self.root()
         harness.shell("objcopy", "--strip-debug", self.folder / "lab-faults.ko", stripped / "lab-faults.ko")
@@ -100,6 +130,7 @@ class Boot:
             "overwritten": (None, None, None),
         }.items():
             self.assertEqual(tuple(map(faults[name].get, ("meaning", "container_of", "origin"))), expected, name)
+        self.assertRegex(faults["freed"]["address"], "^0x(6b){7}[0-9a-f]{2}$")
         self.assertIn({"name": "position", "function": "lab_admin_rewind", "value": "0x1"},
                       faults["chain_end"]["variables"])
 
