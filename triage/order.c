@@ -7,6 +7,9 @@
 /* "<TASK>" or the PC may stand between a heading and its other frames. */
 #define HEADING_REACH 3
 
+/* Fewer may be the clocks of two CPUs, or excerpts. */
+#define FEWEST_STEPS_BACK 10
+
 static bool has_role(const struct ksym_log_frame *frame, enum ksym_frame_role role)
 {
 	return frame && frame->role == role;
@@ -28,7 +31,7 @@ bool ksym_order_is_echo(struct ksym_line_order *order, const struct message *mes
 	       (order->doubled_lines >= DOUBLED_LINES || (time && message->wording));
 }
 
-void ksym_order_add(struct ksym_line_order *order, const struct message *message)
+static void note_stack(struct ksym_line_order *order, const struct message *message)
 {
 	const enum line_type type = message->wording ? message->wording->type : LINE_FACT;
 	const bool is_frame = has_role(message->frames, KSYM_IN_TRACE) ||
@@ -46,4 +49,22 @@ void ksym_order_add(struct ksym_line_order *order, const struct message *message
 		order->heading_reach = HEADING_REACH;
 	else if (order->heading_reach)
 		order->heading_reach--;
+}
+
+void ksym_order_add(struct ksym_line_order *order, const struct message *message, uint64_t time)
+{
+	note_stack(order, message);
+	if (!time)
+		return;
+	order->steps_forward += order->time && time > order->time;
+	order->steps_back += time < order->time;
+	order->time = time;
+}
+
+bool ksym_order_is_reversed(const struct ksym_line_order *order)
+{
+	if (order->steps_back >= FEWEST_STEPS_BACK && order->steps_back > 2 * order->steps_forward)
+		return true;
+	return order->steps_back >= order->steps_forward &&
+	       order->stacks_before_heading > order->stacks_after_heading;
 }

@@ -140,6 +140,8 @@ struct ksym_line_order {
 	uint64_t last_hash; /* of the latest line */
 	size_t copies, doubled_lines; /* of that line, and in a row before it */
 
+	uint64_t time; /* the latest */
+	size_t steps_forward, steps_back; /* in time */
 	size_t stacks_after_heading, stacks_before_heading;
 	unsigned int heading_reach; /* so many more lines are just after a frame */
 	bool awaits_frames, had_frames_before; /* of the latest heading */
@@ -150,7 +152,10 @@ bool ksym_order_is_echo(struct ksym_line_order *order, const struct message *mes
 			uint64_t time);
 
 /* Takes each other line. */
-void ksym_order_add(struct ksym_line_order *order, const struct message *message);
+void ksym_order_add(struct ksym_line_order *order, const struct message *message, uint64_t time);
+
+/* By its times, or where it has none by its stacks. */
+bool ksym_order_is_reversed(const struct ksym_line_order *order);
 
 /* ---- reader.c: which lines belong to which report ---- */
 

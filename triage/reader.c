@@ -441,7 +441,7 @@ void ksym_report_reader_add(struct ksym_report_reader *reader, const struct ksym
 	if (line->wrapped_from && !line->frames)
 		return;
 	ksym_message_find_frames(&message, &frame);
-	ksym_order_add(&reader->order, &message);
+	ksym_order_add(&reader->order, &message, now.time);
 
 	const enum line_type type = message.wording ? message.wording->type : LINE_FACT;
 	const bool is_header = type <= LINE_PANIC_END;

@@ -200,9 +200,7 @@ const struct ksym_reports *ksym_triage_finish(struct ksym_triage *triage)
 
 bool ksym_triage_is_reversed(const struct ksym_triage *triage)
 {
-	const struct ksym_line_order *order = &triage->reader.order;
-
-	return order->stacks_before_heading > order->stacks_after_heading;
+	return ksym_order_is_reversed(&triage->reader.order);
 }
 
 void ksym_triage_free(struct ksym_triage *triage)

@@ -87,8 +87,8 @@ class Damaged(TestCase):
             self.assertEqual(essence(line for line in lines for _ in range(2)), essence(lines))
 
     def test_newest_first(self):
-        for name in "x86_64-5.10", "x86_64-7.3", "arm64":
-            (self.tmp / "log").write_text("\n".join(reversed(messages(lab_log(name)))))
+        for lines in messages(lab_log("x86_64-5.10")), messages(lab_log("arm64")), lab_log("riscv64").splitlines():
+            (self.tmp / "log").write_text("\n".join(reversed(lines)))
             self.refuses("triage", self.tmp / "log", saying="newest line first")
 
     def test_from_the_oops_line_on(self):
