@@ -78,9 +78,15 @@ static const struct {
 } patch_sites[] = {
 	{ 0xfffff01f, 0xd503201f }, /* nop: ftrace and static keys; paciasp: shadow call stacks */
 	{ 0x7c000000, 0x14000000 }, /* b and bl: ftrace and static keys */
-	{ 0x1f800000, 0x12800000 }, /* movz and movk, and then lsr: runtime constants */
-	{ 0x7f800000, 0x53000000 },
 	{ 0xffffffff, 0 }, /* an address among the code, which KASLR fills in */
+
+	/* The placeholders of runtime constants. */
+	{ 0xffffffe0, 0xd299bde0 }, /* movz #0xcdef */
+	{ 0xffffffe0, 0xf2b13560 }, /* movk #0x89ab, lsl #16 */
+	{ 0xffffffe0, 0xf2c8ace0 }, /* movk #0x4567, lsl #32 */
+	{ 0xffffffe0, 0xf2e02460 }, /* movk #0x0123, lsl #48 */
+	{ 0xfffffc00, 0x530c7c00 }, /* lsr #12 */
+	{ 0xfffffc00, 0x53007c00 }, /* ubfx #0, #32 */
 };
 
 static size_t patch_size(const uint8_t *file, const uint8_t *live, bool is_module)
