@@ -235,8 +235,9 @@ static void decode_arithmetic(uint32_t word, uint64_t address, struct ksym_effec
 					   bits(word, 23, 1)  ? KSYM_UNSIGNED_INDEX :
 								KSYM_SIGNED_INDEX,
 					   .factor = register_or_zero(word, 16) });
-	} else if ((word & 0x1f800000) == 0x12000000 && bits(word, 29, 2) != 3) {
-		/* and, orr and eor with a constant, which may set sp */
+	} else if (((word & 0x1f800000) == 0x12000000 && bits(word, 29, 2) != 3) ||
+		   (word & 0x1fc00000) == 0x11800000) {
+		/* and, orr and eor with a constant, and addg and subg, which may set sp */
 		change(effect, (uint8_t)bits(word, 0, 5));
 	} else if ((word & 0x1fe00000) == 0x1a400000) {
 		/* ccmp, whose last field is no register */
