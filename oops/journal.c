@@ -15,10 +15,15 @@
 /* clang-format on */
 KSYM_LIBRARY(jansson, "libjansson.so.4", "journal", LIBJANSSON);
 
+/* The header's inline json_decref() calls this, and jansson is not linked. */
+void json_delete(json_t *json)
+{
+	jansson.json_delete(json);
+}
+
 static void delete_json(json_t **value)
 {
-	if (*value)
-		jansson.json_delete(*value);
+	json_decref(*value);
 }
 
 static int parse(struct ksym_bytes line, json_t **object, struct ksym_error *err)
