@@ -217,7 +217,7 @@ static uint64_t hash_line(struct ksym_bytes line)
 /* The index keeps 32 bits of a hash, so its position has more of them. */
 static size_t check_of(uint64_t hash)
 {
-	return hash >> 33;
+	return (size_t)(hash >> 33);
 }
 
 static bool was_seen(const struct pstore *pstore, uint64_t hash)

@@ -65,7 +65,7 @@ static bool read_constant(const Dwarf_Op *op, uint64_t *number)
 {
 	const bool is_literal = op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31;
 
-	*number = is_literal ? (uint64_t)(op->atom - DW_OP_lit0) : op->number;
+	*number = is_literal ? (uint64_t)op->atom - DW_OP_lit0 : op->number;
 	return is_literal || (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts);
 }
 
