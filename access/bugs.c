@@ -9,12 +9,34 @@
 #define SHORTEST_ENTRY 8
 #define LONGEST_ENTRY 16
 
-static void read_entry(struct graph *graph, uint32_t site, struct ksym_bytes table, uint64_t end)
+static uint16_t halfword_before(const struct graph *graph, struct ksym_bytes table, uint64_t end)
 {
 	struct ksym_cursor cursor =
 		ksym_cursor_at(table, end - 2, graph->parts->code.arch.big_endian);
 
-	if (site != NO_STEP && end <= table.size && !(ksym_cursor_u16(&cursor) & BUGFLAG_WARNING) &&
+	return ksym_cursor_u16(&cursor);
+}
+
+/* Without CONFIG_DEBUG_BUGVERBOSE an entry has no line, and two zero bytes follow its flags. */
+static bool may_be_padded(const struct graph *graph, struct ksym_bytes table, uint64_t size)
+{
+	for (uint64_t end = size; end <= table.size; end += size)
+		if (halfword_before(graph, table, end))
+			return false;
+	return true;
+}
+
+static void read_entry(struct graph *graph, uint32_t site, struct ksym_bytes table, uint64_t start,
+		       uint64_t end)
+{
+	const uint64_t size = end - start;
+
+	if (site == NO_STEP || size < SHORTEST_ENTRY || size > LONGEST_ENTRY || end > table.size)
+		return;
+
+	const uint64_t padding = may_be_padded(graph, table, size) ? 2 : 0;
+
+	if (!(halfword_before(graph, table, end - padding) & BUGFLAG_WARNING) &&
 	    graph->steps.items[site].effect.control == KSYM_GOES_ON)
 		graph->steps.items[site].effect.control = KSYM_ENDS_PATH;
 }
@@ -49,7 +71,7 @@ static void read_core_bugs(struct graph *graph)
 	for (size_t at = 0; size <= LONGEST_ENTRY && at < table.size; at += size)
 		read_entry(graph,
 			   ksym_graph_step_at(graph, NULL, site_of(code, table, address, at)),
-			   table, at + size);
+			   table, at, at + size);
 }
 
 /* An entry ends where the next relocation that leads into code is. */
@@ -72,14 +94,12 @@ static void read_module_bugs(struct graph *graph)
 		    !ksym_elf_section_at(code->file->elf, symbol.section, &section) ||
 		    !(section.header.sh_flags & SHF_EXECINSTR))
 			continue;
-		if (reloc.offset - start <= LONGEST_ENTRY)
-			read_entry(graph, site, table, reloc.offset);
+		read_entry(graph, site, table, start, reloc.offset);
 		site = ksym_graph_step_at(graph, section.name,
 					  symbol.value + (uint64_t)reloc.addend);
 		start = reloc.offset;
 	}
-	if (table.size - start <= LONGEST_ENTRY)
-		read_entry(graph, site, table, table.size);
+	read_entry(graph, site, table, start, table.size);
 }
 
 void ksym_graph_end_at_bugs(struct graph *graph)

@@ -8,12 +8,16 @@
 
 #define VISIT_LIMIT 20000
 
+/* How many elements past an array's end another array is looked for. */
+#define NEIGHBOUR_LIMIT 4
+
 /* False if it does not fit. */
 #define SPELL(array, ...) ((size_t)snprintf(array, sizeof(array), __VA_ARGS__) < sizeof(array))
 
 struct path {
 	char text[KSYM_EXPRESSION_SIZE]; /* ".stats.errors" or "[5].next" */
 	bool has_index; /* the term's stride has found its array */
+	uint64_t to_end; /* of that array, in bytes, if the index may be a later array's; else 0 */
 };
 
 struct search {
@@ -93,9 +97,12 @@ static bool add_subscript(const struct term *term, struct path *path, int64_t fi
 			  uint64_t length)
 {
 	const struct path outer = *path;
+	const bool is_named = term->index && first == term->index_bias;
 
 	path->has_index = true;
-	if (term->index && first == term->index_bias)
+	if (length && !term->has_distance && (length == 1 || (first && !is_named)))
+		path->to_end = (length - (uint64_t)first) * term->stride;
+	if (is_named)
 		return SPELL(path->text, "%s[%s]", outer.text, term->index);
 	if (!term->has_distance)
 		return SPELL(path->text, "%s[]", outer.text);
@@ -242,6 +249,29 @@ enum fit ksym_term_fit(const struct term *term)
 	return search.score ? FITS_PAST_STRUCT : FITS_NOT;
 }
 
+/* The compiler folds the constant of b[i - 1] into the offset, which then lies before b. */
+static bool may_be_later_array(const struct search *search, uint64_t offset, uint64_t size)
+{
+	const struct term *term = search->term;
+	const uint64_t to_end = search->found.to_end;
+
+	if (!to_end)
+		return false;
+
+	/* What follows a variable is not known, so only its first half is taken for its own. */
+	if (term->is_object && offset + to_end >= size && to_end <= offset)
+		return true;
+	for (uint64_t i = 0; i < NEIGHBOUR_LIMIT; i++) {
+		struct search later = { term, .use = search->use };
+
+		descend(&later, term->target, offset + to_end + i * term->stride,
+			&(struct path){ 0 });
+		if (later.score && strcmp(later.found.text, search->found.text) != 0)
+			return true;
+	}
+	return false;
+}
+
 /* `element` gets the subscript, if the pointer is used as an array. */
 static bool find_member(struct search *search, struct path *element)
 {
@@ -272,7 +302,8 @@ static bool find_member(struct search *search, struct path *element)
 	}
 	if (!search->score && offset >= 0)
 		descend(search, term->target, (uint64_t)offset, &(struct path){ 0 });
-	return search->score && search->visited <= VISIT_LIMIT;
+	return search->score && search->visited <= VISIT_LIMIT &&
+	       !may_be_later_array(search, (uint64_t)offset, size);
 }
 
 static bool spell(const struct term *term, const char *element, const char *path,

@@ -11,12 +11,15 @@ SOURCE = """
 struct ring { int head, tail; };
 struct queue { long id; struct ring *tx; long slots[8]; unsigned busy:1, dead:1; };
 struct marked { int first; long start[0], last; };
+struct pair { long before[8], after[8]; };
 struct queue spare = { 1 }, queues[4] = { { 1 } };
 int ticks = 1;
 void fill(struct ring *ring) { asm volatile("" : : "r"(ring) : "memory"); }
 
 int chain(struct queue *q) { return q->tx->tail; }
 long element(struct queue *q, long i) { return q->slots[i]; }
+long previous(struct pair *pair, long i) { return pair->after[i - 1]; }
+long current(struct pair *pair, long i) { return pair->before[i]; }
 void flag(struct queue *q) { q->dead = 1; }
 void scalar(void) { ticks = 5; }
 long global(void) { return spare.slots[2]; }
@@ -25,6 +28,19 @@ int local(void) { struct ring ring; fill(&ring); return ring.tail; }
 int untyped(void *p) { return *(int *)(p + 4); }
 long past_marker(struct marked *marked) { return *(long *)(marked + 1); }
 long outside(struct ring *ring) { return *(long *)(ring + 1); }
+
+long rows[2][8] = { { 1 } };
+long previous_row(long i) { return rows[1][i - 1]; }
+
+/* Two entries of a WARN(), as they are without CONFIG_DEBUG_BUGVERBOSE. */
+int warned(struct queue *q)
+{
+    void *p = q->tx;
+
+    asm volatile("1: ud2; .pushsection .rodata; .balign 4; __start___bug_table:;"
+                 ".rept 2; .long 1b - .; .short 1, 0; .endr; __stop___bug_table:; .popsection" : : "r"(p) : "memory");
+    return *(int *)(p + 4);
+}
 """
 
 
@@ -47,6 +63,11 @@ class DataTypes(harness.TestCase):
                 "chain": [("read", "struct queue", 8, "tx", "q->tx"),
                           ("read", "struct ring", 4, "tail", "q->tx->tail")],
                 "element": [("read", "struct queue", 16, "slots[i]", "q->slots[i]")],
+                "previous": [("read", None, None, None, None)],
+                "current": [("read", "struct pair", 0, "before[i]", "pair->before[i]")],
+                "previous_row": [("read", None, None, None, None)],
+                "warned": [("read", "struct queue", 8, "tx", "q->tx"),
+                           ("read", "struct ring", 4, "tail", "q->tx->tail")],
                 "flag": [("write", "struct queue", 80, "dead", "q->dead")],
                 "scalar": [("write", "int", 0, None, "ticks")],
                 "global": [("read", "struct queue", 32, "slots[2]", "spare.slots[2]")],
