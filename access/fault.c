@@ -320,15 +320,8 @@ static int explain_access(const struct ksym_scene *scene, struct stop *stop,
 /* Where a variable holds it, the member that it came from says more. */
 static bool name_called(struct frame *frame, const struct ksym_effect *effect, struct term *term)
 {
-	struct flow *flow = &frame->analysis->flow;
-
-	if (effect->through == KSYM_NO_REGISTER)
-		return ksym_name_value(frame, frame->step,
-				       ksym_flow_sum(flow, frame->step, &effect->operands->address),
-				       term) &&
-		       ksym_term_load(term, (struct use){ .is_called = true });
-
-	const struct value value = flow->before[frame->step].holders[effect->through];
+	const struct value value =
+		frame->analysis->flow.before[frame->step].holders[effect->through];
 
 	return ((ksym_name_origin(frame, frame->step, value, true, term) && term->member_start) ||
 		ksym_name_value(frame, frame->step, value, term)) &&
@@ -343,13 +336,12 @@ static int explain_call(const struct ksym_scene *scene, struct frame *frame,
 	struct term term;
 	uint64_t number;
 
-	/* Had the callee run, and jumped on to the bad address, the registers would not fit. */
-	if (effect->through != KSYM_NO_REGISTER ?
-		    !read_register(scene, effect->through, &number) ||
-			    !is_reported(scene, number, 1) :
-		    !scene->is_execute || !scene->has_address || !effect->operand_count ||
-			    !compute_address(scene, &effect->operands->address, &number) ||
-			    (int64_t)number >= 0)
+	/*
+	 * The callee may have run, and jumped on to the bad address. A log shows no memory, so
+	 * only a register can show where the call itself went.
+	 */
+	if (effect->through == KSYM_NO_REGISTER ||
+	    !read_register(scene, effect->through, &number) || !is_reported(scene, number, 1))
 		return KSYM_ENOENT;
 	ksym_frame_learn_registers(frame, scene->registers,
 				   scene->known & ~(1U << graph->registers->stack));
@@ -359,10 +351,22 @@ static int explain_call(const struct ksym_scene *scene, struct frame *frame,
 	fault->function = term.function;
 	fault->has_value = true;
 	fault->executes = true;
-	fault->address = fault->value =
-		effect->through == KSYM_NO_REGISTER ? scene->address : number;
+	fault->address = fault->value = number;
 	find_meaning(scene, &(struct term){ 0 }, fault);
 	return 0;
+}
+
+/* A rebuild may keep every function's size, and then only the log's code can show it. */
+static bool is_verified(const struct ksym_scene *scene, const struct stop *stop)
+{
+	const struct ksym_object *object = stop->frame.analysis->graph.parts->code.function.object;
+
+	if (scene->code.size && !scene->is_execute && scene->frames->answer->object == object)
+		return true;
+	for (size_t i = 0; i < scene->frame_count; i++)
+		if (scene->frames[i].is_identified && scene->frames[i].answer->object == object)
+			return true;
+	return scene->link.is_identified && scene->link.answer->object == object;
 }
 
 int ksym_fault_explain(const struct ksym_scene *scene, struct ksym_fault *fault)
@@ -379,8 +383,11 @@ int ksym_fault_explain(const struct ksym_scene *scene, struct ksym_fault *fault)
 	if (rc == KSYM_ENOENT && stop &&
 	    stop->frame.analysis->graph.steps.items[stop->frame.step].effect.is_indirect)
 		rc = explain_call(scene, &stop->frame, fault);
-	for (; !rc && stop && !stop->frame.is_contradicted; stop = stop->caller)
+	for (; !rc && stop && !stop->frame.is_contradicted; stop = stop->caller) {
 		add_variables(stop, fault);
+		if ((*fault->name.pointer || fault->variable_count) && !is_verified(scene, stop))
+			fault->doubt = "only sizes confirm the file, not its code";
+	}
 	if (!ksym_callers_release(&callers) || rc == KSYM_ENOMEM)
 		return KSYM_ENOMEM;
 	return rc ? KSYM_ENOENT : 0;

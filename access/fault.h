@@ -10,6 +10,7 @@ struct ksym_scene_frame {
 	struct ksym_kernel *kernel; /* NULL unless its files are known to be the right ones */
 	const struct ksym_answer *answer;
 	bool is_helper; /* such as a lock, whose caller's names are better */
+	bool is_identified; /* a build-id or the banner confirms its file, and not only sizes */
 };
 
 /* What the kernel said. */
@@ -57,6 +58,8 @@ struct ksym_fault {
 
 	struct ksym_fault_variable variables[KSYM_FAULT_VARIABLE_LIMIT];
 	size_t variable_count;
+
+	const char *doubt; /* why the names are unverified, as a phrase; or NULL */
 };
 
 /* KSYM_ENOENT unless an instruction is found that accounts for the address. Or KSYM_ENOMEM. */

@@ -199,6 +199,7 @@ static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_fra
 		ksym_resolution_fail(resolution, build ? KSYM_MISMATCH : KSYM_NO_FILE);
 	ksym_resolution_finish(resolution);
 	resolution->frame.has_address = resolution->query.address;
+	resolution->is_identified = build && build->match > KSYM_SAME_CONTENTS;
 	if (may_be_unloaded(decoder, printed))
 		resolution->frame.unloaded = printed->unloaded;
 	if (!build)

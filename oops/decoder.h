@@ -19,6 +19,7 @@ struct ksym_resolution {
 	size_t namesakes; /* functions of that name, whether they fit or not */
 	uint64_t other_size; /* that of one which did not fit */
 	bool is_elsewhere; /* one is at another place in its page than the frame's address */
+	bool is_identified; /* a build-id or the banner confirms the file */
 
 	struct ksym_decoded_frame frame; /* which points to the two below */
 	struct ksym_answer answers[KSYM_CANDIDATE_LIMIT];

@@ -12,7 +12,8 @@ static struct ksym_scene_frame scene_frame(const struct ksym_report_frame *frame
 			     !(frame->answer.flags & (KSYM_UNVERIFIED | KSYM_CONTRADICTED));
 
 	return (struct ksym_scene_frame){ is_sure ? frame->kernel : NULL, &frame->answer,
-					  ksym_stack_skip_helpers(&alone, 0) > 0 };
+					  ksym_stack_skip_helpers(&alone, 0) > 0,
+					  frame->is_identified };
 }
 
 /* Both architectures' instructions are little-endian. */

@@ -74,6 +74,7 @@ struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
 		.is_after_last_call = printed->name.size && !printed->offset &&
 				      !message->lacks_offset && printed->role != KSYM_PC,
 		.answer.reason = KSYM_NO_FILE,
+		.is_identified = resolution && resolution->is_identified,
 	};
 
 	if (!resolution)

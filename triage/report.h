@@ -89,6 +89,7 @@ struct ksym_report_frame {
 	struct ksym_answer answer;
 	struct ksym_kernel *kernel; /* of the answer; it stays open. NULL if there is none */
 	bool is_ambiguous; /* the answer is only the first of those */
+	bool is_identified; /* a build-id or the banner confirms its file */
 };
 
 /* Reliable frames, the innermost first. */

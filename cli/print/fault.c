@@ -68,6 +68,8 @@ void print_fault_cause(const struct ksym_fault *fault, struct ksym_arch arch, bo
 	} else if (*name->pointer != '&') {
 		print_format(stdout, " The registers do not show the value of %s.", name->pointer);
 	}
+	if (fault->doubt)
+		printf(" (unverified: %s)", fault->doubt);
 	putchar('\n');
 }
 
@@ -129,6 +131,10 @@ void json_fault_cause(const struct ksym_fault *fault, struct ksym_arch arch)
 	json_string("meaning",
 		    fault->may_be_error ? NULL : spell_meaning(fault->meaning, arch, text));
 	json_string("container_of", fault->may_be_error ? NULL : fault->container_member);
+	if (fault->doubt) {
+		json_bool("unverified", true);
+		json_string("doubt", fault->doubt);
+	}
 	json_begin_array("variables");
 	for (size_t i = 0; i < fault->variable_count; i++) {
 		json_begin_object(NULL);
