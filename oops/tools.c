@@ -167,7 +167,7 @@ static const uint8_t *read_sampled_frame(struct ksym_bytes rest, struct ksym_log
 		return NULL;
 
 	/* Less than that could be any two words. */
-	const bool is_kernel = has_address && frame->address >> 63;
+	const bool is_kernel = has_address && (frame->address >> 63 || frame->address >> 31 == 1);
 
 	return is_kernel || (frame->name.size &&
 			     (address.size ? has_address && address.size == 8 : is_quoted)) ?
