@@ -281,10 +281,10 @@ const struct cli_command lookup_command = {
 	.operands = "[QUERY]...",
 	.description =
 		"Answers each query as the kernel's %pS would. A query is an address, NAME,\n"
-		"NAME+OFFSET[/SIZE], or a name with its module: xfs:NAME or 'NAME [xfs]'.\n"
-		"FILE:LINE gives each place where that line's code starts, for a kprobe. With\n"
-		"no query, they are read from standard input, one a line, and answered as they\n"
-		"arrive. Exits with 1 if any is unresolved.\n",
+		"NAME+OFFSET[/SIZE], or a name with its module: xfs:NAME, 'NAME [xfs]' or\n"
+		"FILE.ko:NAME. FILE:LINE gives each place where that line's code starts, for a\n"
+		"kprobe. With no query, they are read from standard input, one a line, and\n"
+		"answered as they arrive. Exits with 1 if any is unresolved.\n",
 	.examples = "  sudo ksym lookup 0xffffffff8ec49bae\n"
 		    "  ksym lookup -l vfs_write+0x28e/0x450\n"
 		    "  ksym lookup -k vmlinux --kaslr-offset 0x2ee00000 ffffffffb0249bae\n"
