@@ -287,8 +287,9 @@ KSYM_PUBLIC char *ksym_advise(struct ksym_kernel *kernel, struct ksym_object *ob
 			      enum ksym_reason reason);
 
 /*
- * Why an address or a name is found or not, or whether a module or a .ko file will load. The caller
- * frees the result, which outlives the kernel. On failure returns NULL, and the cause in `message`.
+ * Why an address or a name is found or not, whether a module or a .ko file will load, or what a
+ * message of the module loader means. The caller frees the result, which outlives the kernel. On
+ * failure returns NULL, and the cause in `message`.
  */
 KSYM_PUBLIC struct ksym_explanation *ksym_explain(struct ksym_kernel *kernel, const char *query,
 						  char *message, size_t message_size);
@@ -421,6 +422,13 @@ KSYM_PUBLIC void ksym_decoder_close(struct ksym_decoder *decoder);
 
 /* Takes the next piece of the log, cut anywhere. False if memory ran out. */
 KSYM_PUBLIC bool ksym_decoder_feed(struct ksym_decoder *decoder, const char *text, size_t size);
+
+/*
+ * For a log in several files: ends any file before, and counts lines from 1 again. Unless
+ * `is_same_boot`, a new boot begins. False if memory ran out.
+ */
+KSYM_PUBLIC bool ksym_decoder_start_file(struct ksym_decoder *decoder, const char *name,
+					 bool is_same_boot);
 
 /* Lines are held back, since later ones may explain them. This hands out all that are whole. */
 KSYM_PUBLIC void ksym_decoder_flush(struct ksym_decoder *decoder);

@@ -131,11 +131,6 @@ void ksym_notes_refusal(struct ksym_notes *notes, const struct ksym_evidence *ev
 			const struct ksym_build *build, bool is_forced, char *note);
 void ksym_notes_summary(const struct ksym_notes *notes, const char *of_input, char *note);
 
-/* ---- decoder.c: for a log that is made of several files ---- */
-
-/* Ends any file before. Lines count from 1 again. False if memory ran out. */
-bool ksym_decoder_start_file(struct ksym_decoder *decoder, const char *name, bool is_same_boot);
-
 /* Counts a line of the file that is not fed. */
 void ksym_decoder_skip_line(struct ksym_decoder *decoder);
 
