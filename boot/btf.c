@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "boot/private.h"
 
-/* Since Linux 6.16 the core's can be mapped, though not for writing. Reading it takes 4 ms. */
-static bool map_running(const char *path, struct ksym_blob *blob)
+/* libbpf makes its own copy. The core's file in /sys can be mapped from 6.16 on, only to read. */
+static bool map_to_read(const char *path, struct ksym_blob *blob)
 {
 	KSYM_CLOSED int fd = -1;
 	struct stat status;
@@ -57,7 +57,7 @@ int ksym_procfs_btf(struct ksym_boot *boot, const char *module, struct ksym_boot
 	if (!path || !(btf->path = strdup(path->shown)))
 		return ksym_fail_memory(err);
 	btf->identity = module ? ksym_boot_identify(boot, module) : boot->identity;
-	if (!module && is_running && map_running(path->shown, &btf->content))
+	if (!module && !path->member && map_to_read(path->shown, &btf->content))
 		return 0;
 	if (module && !is_running && read_distilled(boot, folder, module, &btf->distilled, err))
 		return (int)err->status;
