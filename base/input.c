@@ -6,12 +6,16 @@
 
 struct ksym_input *ksym_input_new(int fd)
 {
-	struct ksym_input *input = calloc(1, sizeof(*input));
+	struct ksym_input *input = malloc(sizeof(*input));
 
-	if (input)
-		input->fd = fd;
-	else
+	if (!input) {
 		ksym_closep(&fd);
+		return NULL;
+	}
+
+	/* Zeroing the buffers would touch pages that a short read never needs. */
+	memset(input, 0, offsetof(struct ksym_input, peek_buffer));
+	input->fd = fd;
 	return input;
 }
 

@@ -2,6 +2,18 @@
 
 #include "base/text.h"
 
+struct ksym_reader *ksym_reader_new(struct ksym_input *input)
+{
+	struct ksym_reader *reader = malloc(sizeof(*reader));
+
+	/* As for an input, the buffer's pages stay untouched until they are needed. */
+	if (reader) {
+		memset(reader, 0, offsetof(struct ksym_reader, buffer));
+		reader->input = input;
+	}
+	return reader;
+}
+
 /* Returns the room after the bytes that it still holds. */
 static size_t make_room(struct ksym_reader *reader)
 {

@@ -18,6 +18,9 @@ struct ksym_reader {
 	uint8_t buffer[KSYM_LINE_LIMIT];
 };
 
+/* One to free(), which borrows `input`. NULL if memory ran out. */
+struct ksym_reader *ksym_reader_new(struct ksym_input *input);
+
 /*
  * For a reader without an input: this moves in as much of `rest` as fits, and take() returns
  * the lines that are whole, or with `at_end` set the last one too.

@@ -215,12 +215,11 @@ static void announce_next(struct ksym_kernel *kernel, const struct ksym_reader *
 static int answer_stdin(struct lookup *lookup)
 {
 	KSYM_CLEANUP(ksym_input_freep) struct ksym_input *input = ksym_input_new(dup(STDIN_FILENO));
-	KSYM_FREED struct ksym_reader *reader = calloc(1, sizeof(*reader));
+	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(input);
 	KSYM_FREED char *query = malloc(KSYM_LINE_LIMIT + 1);
 
 	if (!input || !reader || !query)
 		return cli_fail("out of memory");
-	reader->input = input;
 	input->before_read = flush_answers;
 	for (struct ksym_bytes line; !ferror_unlocked(stdout) && ksym_reader_next(reader, &line);) {
 		if (memchr(line.data, '\0', line.size))

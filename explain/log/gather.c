@@ -257,13 +257,12 @@ static int find_subjects(struct ksym_complaints *log, struct ksym_error *err)
 int ksym_complaints_read(struct ksym_complaints *log, struct ksym_input *input,
 			 struct ksym_error *err)
 {
-	KSYM_FREED struct ksym_reader *reader = calloc(1, sizeof(*reader));
+	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(input);
 	struct previous previous = { 0 };
 	int rc = 0;
 
 	if (!reader)
 		return ksym_fail_memory(err);
-	reader->input = input;
 	for (struct ksym_bytes line; !rc && ksym_reader_next(reader, &line);)
 		rc = add_line(log, &previous, line, reader->number, err);
 	return rc ?: ksym_fail_as(err, &reader->failure) ?: find_subjects(log, err);
