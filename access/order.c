@@ -32,16 +32,23 @@ static bool walk_from(struct graph *graph, uint32_t root)
 	return ok;
 }
 
-/* Code that nothing else leads to is taken for the cases of a switch, if there is one. */
+/*
+ * Code that nothing else leads to is taken for the cases of a switch, if there is one. With too
+ * many switches to connect them all, it stays code that is reached in an unknown way.
+ */
 static bool connect_cases(struct graph *graph)
 {
 	uint32_t jumps[SWITCH_LIMIT];
 	size_t count = 0;
 	bool ok = true;
 
-	for (uint32_t i = 0; i < graph->steps.count && count < SWITCH_LIMIT; i++)
-		if (graph->steps.items[i].effect.is_indirect && graph->steps.items[i].leaves)
-			jumps[count++] = i;
+	for (uint32_t i = 0; i < graph->steps.count; i++) {
+		if (!graph->steps.items[i].effect.is_indirect || !graph->steps.items[i].leaves)
+			continue;
+		if (count == SWITCH_LIMIT)
+			return true;
+		jumps[count++] = i;
+	}
 	for (uint32_t i = 1; i < graph->steps.count; i++)
 		if (!graph->steps.items[i].first_in &&
 		    graph->steps.items[i].effect.control != KSYM_ENDS_PATH &&

@@ -6,10 +6,16 @@ import unittest
 import harness
 import toy
 
-SOURCE = """
+SOURCE = r"""
 struct ring { int head, tail; void (*reset)(struct ring *); };
 int read_tail(struct ring *ring) { return ring->tail; }
 int call_reset(struct ring *ring) { ring->reset(ring); return 1; }
+#define SWITCHES(name, count, last) void name(struct ring *first, struct ring *second) { \
+    asm volatile("mov %0, %%rcx\n .rept " #count "\n jz 1f\n jmp *%%rdx\n 1:\n .endr\n" \
+                 "mov %1, %%rcx\n jmp *%%rdx\n mov 4(%%rcx), %%eax" :: "r"(first), "r"(last) : "rax", "rcx"); }
+SWITCHES(agreeing_switches, 3, first)
+SWITCHES(few_switches, 3, second)
+SWITCHES(many_switches, 40, second)
 void after_them(void) {}
 """
 
@@ -53,3 +59,12 @@ class Pointers(harness.TestCase):
                                f"RDX: {0:016x} RSI: {0:016x} RDI: ffff888000001000", "Call Trace:",
                                " " + self.frame("call_reset", call["offset"] + 3))
         self.assertEqual((fault["access"], fault["pointer"]), ("execute", None))
+
+    def test_every_switch_may_lead_to_a_case(self):
+        """Only the last switch comes with `second`, however many there are."""
+        for function, pointer in ("agreeing_switches", "first"), ("few_switches", None), ("many_switches", None):
+            with self.subTest(function):
+                (load,) = (item for item in self.instructions(function) if item["bytes"] == "8b4104")
+                _, fault = self.triage(4, "read access", 0, f"RIP: 0010:{self.frame(function, load['offset'])}",
+                                       f"RAX: {0:016x} RBX: {0:016x} RCX: {0:016x}")
+                self.assertEqual(fault["pointer"], pointer)
