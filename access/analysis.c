@@ -85,26 +85,26 @@ static bool read_locals(struct ksym_analysis *analysis, struct ksym_object *obje
 }
 
 /* Lengthens one of the last two bindings if it goes on, else adds this one. */
-static bool bind(struct ksym_analysis *analysis, struct binding new)
+static bool bind(struct ksym_analysis *analysis, struct binding added)
 {
-	struct node *node = &analysis->flow.nodes.items[new.value.node];
+	struct node *node = &analysis->flow.nodes.items[added.value.node];
 
-	if (!new.value.node)
+	if (!added.value.node)
 		return true;
 	for (size_t i = analysis->bindings.count; --i && i + 3 > analysis->bindings.count;) {
 		struct binding *old = &analysis->bindings.items[i];
 
-		if (old->local == new.local && old->piece == new.piece &&
-		    old->is_address == new.is_address &&same_value(old->value, new.value) &&
-		    old->last + 1 == new.first &&new.last == new.first &&
-		    analysis->graph.steps.items[new.first].dominator == old->last) {
+		if (old->local == added.local && old->piece == added.piece &&
+		    old->is_address == added.is_address && same_value(old->value, added.value) &&
+		    old->last + 1 == added.first && added.last == added.first &&
+		    analysis->graph.steps.items[added.first].dominator == old->last) {
 			old->last++;
 			return true;
 		}
 	}
-	new.next = node->first_binding;
+	added.next = node->first_binding;
 	node->first_binding = (uint32_t)analysis->bindings.count;
-	return ksym_push(&analysis->bindings, new);
+	return ksym_push(&analysis->bindings, added);
 }
 
 /* The value that a step loads from an address; NO_NODE if it does not. */

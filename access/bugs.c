@@ -77,27 +77,18 @@ static void read_core_bugs(struct graph *graph)
 /* An entry ends where the next relocation that leads into code is. */
 static void read_module_bugs(struct graph *graph)
 {
-	const struct ksym_code *code = &graph->parts->code;
-	const struct ksym_bytes table = ksym_elf_bytes_named(code->file->elf, "__bug_table");
-	struct ksym_elf_section section;
-	struct ksym_elf_relocs relocs;
-	struct ksym_elf_reloc reloc;
-	struct ksym_elf_symbol symbol;
+	const struct ksym_bytes table =
+		ksym_elf_bytes_named(graph->parts->code.file->elf, "__bug_table");
+	struct code_field field;
 	uint32_t site = NO_STEP;
 	uint64_t start = 0;
 
-	if (!ksym_elf_section_named(code->file->elf, "__bug_table", &section) ||
-	    !ksym_elf_relocs_open(code->file->elf, section.number, &relocs))
+	if (!ksym_code_field_start(&field, graph, "__bug_table"))
 		return;
-	for (size_t i = 0; ksym_elf_reloc_at(&relocs, i, &reloc); i++) {
-		if (!ksym_elf_symbol_at(&code->symtab, reloc.symbol, &symbol) ||
-		    !ksym_elf_section_at(code->file->elf, symbol.section, &section) ||
-		    !(section.header.sh_flags & SHF_EXECINSTR))
-			continue;
-		read_entry(graph, site, table, start, reloc.offset);
-		site = ksym_graph_step_at(graph, section.name,
-					  symbol.value + (uint64_t)reloc.addend);
-		start = reloc.offset;
+	while (ksym_code_field_next(&field, graph)) {
+		read_entry(graph, site, table, start, field.offset);
+		site = field.step;
+		start = field.offset;
 	}
 	read_entry(graph, site, table, start, table.size);
 }

@@ -116,34 +116,52 @@ static bool read_core_table(struct graph *graph, const struct table *table)
 	return ok;
 }
 
-static bool read_module_table(struct graph *graph, const struct table *table)
+bool ksym_code_field_start(struct code_field *field, const struct graph *graph, const char *table)
+{
+	const struct ksym_elf *elf = graph->parts->code.file->elf;
+	struct ksym_elf_section section;
+
+	field->next = 0;
+	return ksym_elf_section_named(elf, table, &section) &&
+	       ksym_elf_relocs_open(elf, section.number, &field->relocs);
+}
+
+bool ksym_code_field_next(struct code_field *field, const struct graph *graph)
 {
 	const struct ksym_code *code = &graph->parts->code;
 	struct ksym_elf_section section;
-	struct ksym_elf_relocs relocs;
 	struct ksym_elf_reloc reloc;
 	struct ksym_elf_symbol symbol;
+
+	while (ksym_elf_reloc_at(&field->relocs, field->next++, &reloc)) {
+		if (!ksym_elf_symbol_at(&code->symtab, reloc.symbol, &symbol) ||
+		    !ksym_elf_section_at(code->file->elf, symbol.section, &section) ||
+		    !(section.header.sh_flags & SHF_EXECINSTR))
+			continue;
+		field->offset = reloc.offset;
+		field->step = ksym_graph_step_at(graph, section.name,
+						 symbol.value + (uint64_t)reloc.addend);
+		return true;
+	}
+	return false;
+}
+
+static bool read_module_table(struct graph *graph, const struct table *table)
+{
+	struct code_field field;
 	uint32_t site = NO_STEP;
-	uint64_t site_field = 0;
+	uint64_t site_offset = 0;
 	bool ok = true;
 
-	if (!ksym_elf_section_named(code->file->elf, table->section, &section) ||
-	    !ksym_elf_relocs_open(code->file->elf, section.number, &relocs))
+	if (!ksym_code_field_start(&field, graph, table->section))
 		return true;
-	for (size_t i = 0; ok && ksym_elf_reloc_at(&relocs, i, &reloc); i++) {
-		if (!ksym_elf_symbol_at(&code->symtab, reloc.symbol, &symbol) ||
-		    !ksym_elf_section_at(code->file->elf, symbol.section, &section))
-			continue;
-
-		const uint32_t step = ksym_graph_step_at(graph, section.name,
-							 symbol.value + (uint64_t)reloc.addend);
-
-		if (!table->has_targets && step != NO_STEP)
-			ok = add_entry(graph, table, step, NO_STEP);
-		else if (table->has_targets && site != NO_STEP && reloc.offset == site_field + 4)
-			ok = add_entry(graph, table, site, step);
-		site = step;
-		site_field = reloc.offset;
+	while (ok && ksym_code_field_next(&field, graph)) {
+		if (!table->has_targets && field.step != NO_STEP)
+			ok = add_entry(graph, table, field.step, NO_STEP);
+		else if (table->has_targets && site != NO_STEP && field.offset == site_offset + 4)
+			ok = add_entry(graph, table, site, field.step);
+		site = field.step;
+		site_offset = field.offset;
 	}
 	return ok;
 }

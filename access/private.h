@@ -73,6 +73,17 @@ bool ksym_graph_add_patches(struct graph *graph);
 /* The step at a link address, or in a module at an offset into `section`; or NO_STEP. */
 uint32_t ksym_graph_step_at(const struct graph *graph, const char *section, uint64_t address);
 
+/* Steps through the fields of one of a module's tables that lead into code. */
+struct code_field {
+	uint64_t offset; /* in the table */
+	uint32_t step; /* NO_STEP if it leads to another function */
+	struct ksym_elf_relocs relocs;
+	size_t next;
+};
+
+bool ksym_code_field_start(struct code_field *field, const struct graph *graph, const char *table);
+bool ksym_code_field_next(struct code_field *field, const struct graph *graph);
+
 /* What the core kernel has between two symbols, and its link address. Hold the store's lock. */
 struct ksym_bytes ksym_graph_core_table(const struct graph *graph, const char *start_name,
 					const char *end_name, uint64_t *address);
