@@ -46,7 +46,7 @@ KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
 	qemu-system-x86 time tmux
 SYSTEM_PACKAGES := binutils debootstrap e2fsprogs elfutils kmod python3 qemu-system-x86 xz-utils
 DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
-RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian mandoc pkgconf python3 xz-utils
+RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian man-db mandoc pkgconf python3 xz-utils
 FUZZ_PACKAGES := $(TEST_PACKAGES) clang libclang-rt-dev
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang clang-format clang-tidy flake8 shellcheck
 BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils gdb hyperfine linux-perf llvm-22 pahole time
@@ -106,8 +106,8 @@ $(BUILD)/libksym.a: $(LIBRARY_OBJECTS) packaging/libksym.map
 	@$(OBJCOPY) $$(sed -n 's/^\t*\(ksym_.*\);/-G \1/p' $(filter %.map,$^)) $(@:.a=.o)
 	@$(AR) rcs $@ $(@:.a=.o)
 
-# With a page for each command beside it.
-$(BUILD)/man/ksym.1: $(BUILD)/ksym packaging/make-manual packaging/manual-end.1
+# With the other pages beside it.
+$(BUILD)/man/ksym.1: $(BUILD)/ksym packaging/make-manual $(wildcard packaging/manual/* docs/*.md)
 	@echo MAN $@
 	@packaging/make-manual $< $(@D)
 
@@ -135,14 +135,14 @@ demo: packages
 
 INSTALLED := $(BINDIR)/ksym $(INCLUDEDIR)/ksym.h $(DATADIR)/bash-completion/completions/ksym \
 	$(addprefix $(LIBDIR)/,libksym.so.$(VERSION) $(SONAME) libksym.so libksym.a pkgconfig/libksym.pc)
-MANDIR := $(DATADIR)/man/man1
+MANDIR := $(DATADIR)/man
 
 # Without it, programs do not find a library that is new in /usr/local/lib.
 LDCONFIG = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig)
 
 install: all
 	install -D $(BUILD)/ksym '$(DESTDIR)$(BINDIR)/ksym'
-	install -Dm644 -t '$(DESTDIR)$(MANDIR)' $(BUILD)/man/*.1
+	for page in $(BUILD)/man/*; do install -Dm644 -t '$(DESTDIR)$(MANDIR)'/man$${page##*.} $$page || exit; done
 	install -Dm644 packaging/completion.bash '$(DESTDIR)$(DATADIR)/bash-completion/completions/ksym'
 	install -Dm644 include/ksym.h '$(DESTDIR)$(INCLUDEDIR)/ksym.h'
 	install -Dm644 $(BUILD)/libksym.a '$(DESTDIR)$(LIBDIR)/libksym.a'
@@ -154,7 +154,7 @@ install: all
 	$(LDCONFIG)
 
 uninstall:
-	$(RM) $(INSTALLED:%='$(DESTDIR)%') '$(DESTDIR)$(MANDIR)'/ksym.1 '$(DESTDIR)$(MANDIR)'/ksym-*.1
+	$(RM) $(INSTALLED:%='$(DESTDIR)%') $(addprefix '$(DESTDIR)$(MANDIR)'/man?/,ksym.1 ksym-*.? libksym.3)
 	$(LDCONFIG)
 
 # Both hold the last commit, not the working tree.

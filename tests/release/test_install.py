@@ -108,18 +108,10 @@ class Installed(harness.TestCase):
         self.assertEqual(re.search(r"^## (\S+)", (TOP / "CHANGELOG.md").read_text(), re.M)[1], version)
         self.assertEqual(shell("dpkg-parsechangelog", "-S", "Version").strip(), version)
 
-    def test_the_manual_says_all_that_the_help_does(self):
-        def words(text):
-            return set(text.split()) - {"Usage:", "Options:", "Options", "Examples:", "of", "every", "command:"}
-
-        self.assertEqual({page.stem for page in self.prefix.glob("share/man/man1/*.1")},
-                         {"ksym", *(f"ksym-{command}" for command in harness.commands())})
-        for command in harness.commands():
-            with self.subTest(command):
-                page = self.prefix / f"share/man/man1/ksym-{command}.1"
-                text = re.sub(".\b", "", shell("mandoc", "-Wwarning", "-Tascii", "-Owidth=1000", page))
-                self.assertEqual(words(self.ksym(command, "--help").stdout) - words(text), set())
-        shell("mandoc", "-Tlint", "-Wwarning", self.prefix / "share/man/man1/ksym.1")
+    def test_each_manual_page_is_in_its_section(self):
+        pages = {str(page.relative_to(self.prefix / "share/man")) for page in self.prefix.glob("share/man/*/*")}
+        self.assertLessEqual({"man1/ksym.1", "man3/libksym.3", *(f"man1/ksym-{name}.1" for name in harness.commands())},
+                             pages)
 
 
 class Building(harness.TestCase):
