@@ -38,7 +38,7 @@ HEADERS := libelf.h:libelf-dev elfutils/libdw.h:libdw-dev zlib.h:zlib1g-dev lzma
 	zstd.h:libzstd-dev lz4.h:liblz4-dev archive.h:libarchive-dev libkmod.h:libkmod-dev \
 	curses.h:libncurses-dev jansson.h:libjansson-dev
 BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, ,$(pair)))) \
-	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev libssl-dev
+	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev libkdumpfile-dev libssl-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	device-tree-compiler mkbootimg openssl python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
@@ -66,6 +66,7 @@ LOSS_debuginfod := cannot download debug files (libdebuginfod-dev)
 LOSS_libbpf := cannot read BTF, so types need debug files (libbpf-dev 1.0)
 LOSS_libcrypto := cannot verify the signatures of modules (libssl-dev 3)
 LOSS_libiberty := leaves Rust names mangled (libiberty-dev)
+LOSS_libkdumpfile := cannot read crash dumps (libkdumpfile-dev 0.5.1)
 LIBERTY := $(if $(filter libiberty,$(WITHOUT)),,-liberty)
 CONFIGURED := $(BUILD)/configured$(subst $() ,,$(WITHOUT:%=-without-%))
 
@@ -77,11 +78,15 @@ LANGUAGE := -std=gnu11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DKSYM_VERSION='
 	$(WITHOUT:%=-DKSYM_WITHOUT_%) $(WARNINGS)
 ALL_CFLAGS = $(LANGUAGE) -fPIC -fvisibility=hidden -pthread $(CPPFLAGS) $(CFLAGS) $(FLAGS_$(VARIANT))
 LINK = @echo LINK $@; $(CC) -pthread $(CFLAGS) $(FLAGS_$(VARIANT)) $(LDFLAGS) -o $@
+# libkdumpfile's headers do not tell which sonames they go with.
+soname = -DKSYM_SONAME_$1='"$(shell readelf -d "$$($(CC) $(LDFLAGS) -print-file-name=lib$1.so)" \
+	2>/dev/null | sed -n 's/.*(SONAME).*\[\(.*\)\]/\1/p')"'
+$(BUILD)/dump/%.o build/lint/dump/%.ok: LANGUAGE += $(call soname,kdumpfile) $(call soname,addrxlat)
 # Every other library is loaded on first use: see base/library.h.
 LIBS := -lelf -lz -ldl $(LIBERTY)
 
-LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm types files boot \
-	kernel kernel/source probe explain explain/loader explain/log oops
+LIBRARY_FOLDERS := base arch root symtab elf kallsyms vmlinux modules dwarf disasm types dump files \
+	boot kernel kernel/source probe explain explain/loader explain/log oops
 FOLDERS := $(LIBRARY_FOLDERS) access triage inspect perf profile diff cli $(patsubst %/,%,$(wildcard cli/*/))
 objects_of = $(patsubst %.c,$(BUILD)/%.o,$(wildcard $(1:=/*.c)))
 LIBRARY_OBJECTS := $(call objects_of,$(LIBRARY_FOLDERS))

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/note.h"
 #include "base/text.h"
 
 struct ksym_build_id ksym_build_id_from_bytes(struct ksym_bytes bytes)
@@ -36,15 +37,10 @@ struct ksym_build_id ksym_build_id_from_notes(struct ksym_bytes notes)
 	struct ksym_cursor cursor = ksym_cursor_at(notes, 0, notes.size >= 4 && notes.data[3]);
 
 	while (!cursor.overrun) {
-		uint32_t owner_size = ksym_cursor_u32(&cursor);
-		uint32_t size = ksym_cursor_u32(&cursor);
-		uint32_t type = ksym_cursor_u32(&cursor);
-		struct ksym_bytes owner = ksym_cursor_take(&cursor, ksym_round_up(owner_size, 4));
-		struct ksym_bytes value = ksym_cursor_take(&cursor, size);
+		const struct ksym_note note = ksym_cursor_note(&cursor);
 
-		if (type == NT_GNU_BUILD_ID && ksym_bytes_equal(owner, KSYM_LITERAL("GNU\0")))
-			return ksym_build_id_from_bytes(value);
-		ksym_cursor_take(&cursor, ksym_round_up(size, 4) - size);
+		if (note.type == NT_GNU_BUILD_ID && ksym_bytes_equal(note.owner, KSYM_LITERAL("GNU\0")))
+			return ksym_build_id_from_bytes(note.value);
 	}
 	return (struct ksym_build_id){ 0 };
 }
