@@ -45,8 +45,8 @@ static struct ksym_view view_of(const struct top *top)
 
 static bool add_line(struct top *top, uint32_t function, uint32_t depth, double percent)
 {
-	return ksym_push(&top->lines,
-			 (struct top_line){ function, depth, percent, style_of_share(percent) });
+	return ksym_push(&top->lines, (struct top_line){ function, depth, percent,
+							 .style = style_of_share(percent) });
 }
 
 /* Those that pass the filter, up to the limit. */
@@ -77,9 +77,15 @@ static bool build_callers(struct top *top)
 	const uint32_t root = 1;
 	bool ok = ksym_view_callers(&view, &(struct ksym_rows){ &row, .count = 1 }, 0, &tree);
 
-	for (uint32_t at = root; ok && at; at = ksym_call_tree_next(&tree, root, at))
-		ok = add_line(top, tree.items[at].function, tree.items[at].depth,
-			      ksym_percent(tree.items[at].total, tree.items[root].total));
+	for (uint32_t at = root; ok && at; at = ksym_call_tree_next(&tree, root, at)) {
+		const struct ksym_node *node = &tree.items[at];
+
+		if (node->depth == top->profile->options.depth)
+			top->lines.items[top->lines.count - 1].is_cut = true;
+		else
+			ok = add_line(top, node->function, node->depth,
+				      ksym_percent(node->total, tree.items[root].total));
+	}
 	return ok;
 }
 
@@ -99,8 +105,8 @@ static bool build_annotation(struct top *top)
 	ksym_each(line, &annotation->lines) {
 		const double heat = line->kind == KSYM_LISTING_INSTRUCTION ? line->item->heat : 0;
 
-		if (!ksym_push(&top->lines,
-			       (struct top_line){ top->function, 0, heat, listing_style(line) }))
+		if (!ksym_push(&top->lines, (struct top_line){ top->function, 0, heat,
+							       .style = listing_style(line) }))
 			return false;
 	}
 	return true;
@@ -153,6 +159,9 @@ static void write_heading(const struct top *top, FILE *out)
 	} else if (top->page == TOP_CALLERS) {
 		fputs("Callers of ", out);
 		write_function(top, top->function, true);
+		if (ksym_first(line, &top->lines, line->is_cut))
+			fprintf(out, ", cut short (...) by --max-stack %" PRIu32,
+				top->profile->options.depth);
 		end_subject(top);
 		fputs("   Share  Symbol", out);
 	} else {
@@ -177,6 +186,7 @@ static void write_line(const struct top *top, size_t number, FILE *out)
 	} else if (top->page == TOP_CALLERS) {
 		fprintf(out, "%7.2f%%  %*s", line->percent, 2 * (int)line->depth, "");
 		write_function(top, line->function, true);
+		fputs(line->is_cut ? " ..." : "", out);
 	} else {
 		fprintf(out, ALIGN_RIGHT "%.2f%%" ALIGN_RIGHT "%.0f" ALIGN_LEFT, line->percent,
 			top->rows.items[number].self.samples);

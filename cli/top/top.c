@@ -190,7 +190,8 @@ static int run_top(const struct cli *cli)
 	    !cli_numbers(cli, OPT_ATTACH, &recording.live.pids))
 		return EXIT_UNUSABLE;
 	if (top.on_screen) {
-		recording.options.depth = (uint32_t)frames - 1;
+		/* One frame more than is shown tells which stacks go on. */
+		recording.options.depth = (uint32_t)frames;
 		top.row_limit = 0;
 	}
 	if (!recording_open_live(&recording, cli))

@@ -30,6 +30,7 @@ struct top_line {
 	uint32_t depth; /* of a caller */
 	double percent;
 	enum style style;
+	bool is_cut; /* it has callers beyond --max-stack */
 };
 
 /* Between the last two refreshes. */

@@ -178,6 +178,7 @@ class OnScreen(Sampling):
 
         screen.press("c")
         screen.shows(r"^Callers of \w*chacha.*\n.*\n 100.00%  \w*chacha.*\n *[\d.]+%    \w+")
+        screen.shows(r"^Callers of .*, cut short \(...\) by --max-stack 4\n(.*\n)+ *[\d.]+% {8}\w+ \.\.\.$")
         screen.press("Enter")
         screen.shows(r"chacha.*\. (Code from|No code)(.*\n)+ +cpu-clock .*Offset")
         hottest = screen.until(lambda: re.search(r"% +(\+0x\w+)", screen.selected()))[1]
