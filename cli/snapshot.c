@@ -1,15 +1,10 @@
 /* ksym snapshot: saves a boot, so that its addresses can be resolved elsewhere. */
-#include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
-
+#include "kernel/snapshot.h"
+#include "cli/draft.h"
 #include "cli/open.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
-#include "kernel/snapshot.h"
 #include "root/archive.h"
-
-#define OWN_FILES "/proc/self/fd"
 
 enum {
 	OPT_OUTPUT,
@@ -33,70 +28,20 @@ static void show_progress(const struct ksym_snapshot *snapshot)
 		     (double)snapshot->bytes / KSYM_MIB);
 }
 
-static int fail_exists(const char *path)
+static bool write_archive(struct ksym_kernel *kernel, const char *path, bool force,
+			  struct ksym_snapshot *snapshot)
 {
-	return cli_fail("%s: exists already; --force replaces it", path);
-}
-
-/* NFS cannot rename without replacing, and FAT cannot link. */
-static bool publish(const char *draft, const char *path, bool force)
-{
-	return renameat2(AT_FDCWD, draft, AT_FDCWD, path, force ? 0 : RENAME_NOREPLACE) == 0 ||
-	       (errno == EINVAL && link(draft, path) == 0);
-}
-
-static bool give_name(int fd, const char *name)
-{
-	return !linkat(AT_FDCWD, ksym_sprintf(OWN_FILES "/%d", fd), AT_FDCWD, name,
-		       AT_SYMLINK_FOLLOW);
-}
-
-/* Some file systems, such as FAT, accept a mode and ignore it. */
-static int write_privately(struct ksym_kernel *kernel, int fd, const char *name,
-			   struct ksym_snapshot *snapshot)
-{
+	KSYM_CLEANUP(draft_release)
+	struct draft file = { path, force, .is_private = true, .takes_dash = true };
+	const bool to_stdout = strcmp(path, "-") == 0;
+	const char *name = to_stdout ? "standard output" : path;
 	struct ksym_error err;
-	struct stat status;
 
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	    (fchmod(fd, 0600) || fstat(fd, &status) || status.st_mode & (S_IRWXG | S_IRWXO)))
-		return cli_fail("%s: cannot be given mode 0600, so others could read it", name);
-	if (ksym_snapshot_write(kernel, fd, name, snapshot, &err))
-		return cli_fail("%s", err.message);
-	return EXIT_DONE;
-}
-
-/* If the file system allows, the file has no name until it is whole, so a kill leaves none. */
-static int write_file(struct ksym_kernel *kernel, const char *path, bool force,
-		      struct ksym_snapshot *snapshot)
-{
-	const char *folder = dirname(ksym_sprintf("%s", path));
-	const char *draft =
-		ksym_sprintf("%s/.ksym-%d-%lld", folder, getpid(), (long long)time(NULL));
-	struct stat status;
-	const bool exists = lstat(path, &status) == 0;
-
-	/* Not even a link is replaced: it may be /dev/stdout. */
-	if (exists && !S_ISREG(status.st_mode))
-		return cli_fail("%s: is not a regular file; '-o -' writes to standard output",
-				path);
-	if (exists && !force)
-		return fail_exists(path);
-
-	KSYM_CLOSED int fd =
-		access(OWN_FILES, F_OK) ? -1 : open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-	const bool has_name = fd < 0;
-
-	if (has_name && (fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) < 0)
-		return cli_fail("%s: %m", path);
-
-	int rc = write_privately(kernel, fd, path, snapshot);
-
-	if (!rc &&
-	    (fsync(fd) || (!has_name && !give_name(fd, draft)) || !publish(draft, path, force)))
-		rc = errno == EEXIST ? fail_exists(path) : cli_fail("%s: %m", path);
-	unlink(draft);
-	return rc;
+	if (!(to_stdout ? make_private(STDOUT_FILENO, name) : draft_open(&file)))
+		return false;
+	if (ksym_snapshot_write(kernel, to_stdout ? STDOUT_FILENO : file.fd, name, snapshot, &err))
+		return !cli_fail("%s", err.message);
+	return to_stdout || draft_publish(&file);
 }
 
 static void print_summary(const struct ksym_kernel *kernel, const char *path,
@@ -152,8 +97,7 @@ static int run(const struct cli *cli)
 		return EXIT_UNUSABLE;
 	if (ksym_snapshot_possible(kernel, &err))
 		return cli_fail("%s", err.message);
-	if (to_stdout ? write_privately(kernel, STDOUT_FILENO, "standard output", &snapshot) :
-			write_file(kernel, path, cli_flag(cli, OPT_FORCE), &snapshot))
+	if (!write_archive(kernel, path, cli_flag(cli, OPT_FORCE), &snapshot))
 		return EXIT_UNUSABLE;
 	cli_progress_end();
 	if (!to_stdout)
