@@ -45,9 +45,25 @@ _ksym_symbols() {
 	fi
 }
 
+# The words that an option's help lists after a colon.
+_ksym_choices() {
+	sed -n "/ $1 [A-Z]* /{s/.*: //;s/, /\n/gp}" <<<"$help"
+}
+
+# Offers the lines of standard input for the last item of a comma-separated list.
+_ksym_offer_item() {
+	local earlier=${cur%"${cur##*,}"} whole=$cur i
+	cur=${cur##*,} _ksym_offer
+	for i in "${!COMPREPLY[@]}"; do
+		COMPREPLY[i]=$earlier${COMPREPLY[i]}
+	done
+	__ltrim_colon_completions "$whole"
+}
+
 # Completes what a placeholder, or a whole usage line, stands for.
 _ksym_value() {
 	[[ $1 =~ FILE|PATH|LOG ]] && _filedir
+	[[ $1 =~ EVENT ]] && _ksym_offer_item < <("$ksym" report --list-events 2>/dev/null)
 	[[ $1 =~ DIR ]] && _filedir -d
 	[[ $1 =~ MODULE ]] && _ksym_modules
 	[[ $1 =~ SYMBOL|QUERY|GLOB|ADDRESS ]] && _ksym_symbols
@@ -66,14 +82,16 @@ _ksym() {
 	help=$("$ksym" "${words[1]}" --help 2>/dev/null) || return
 
 	# Each line: the long option, its letter, and the placeholder of its value.
-	local options
+	local options option
 	options=$(sed -En '/^Options/,/^$/s/^ +((-.), )?(--[^ ]+)( ([^ a-z]+) )?.*/\3\t\2\t\5/p' <<<"$help")
-	placeholder=$(awk -F'\t' -v word="$prev" '$1 == word || $2 == word { print $3 }' <<<"$options")
+	read -r option placeholder < <(awk -F'\t' -v word="$prev" '$1 == word || $2 == word { print $1, $3 }' <<<"$options")
 
 	if [[ $prev == --release ]]; then
 		_ksym_offer < <(command ls /lib/modules 2>/dev/null)
 	elif [[ $placeholder == WHICH ]]; then
-		_ksym_offer < <(sed -n "/ $prev WHICH /{s/.*: //;s/, /\n/gp}" <<<"$help")
+		_ksym_offer < <(_ksym_choices "$option")
+	elif [[ $placeholder == KEYS ]]; then
+		_ksym_offer_item < <(_ksym_choices "$option")
 	elif [[ $placeholder ]] || [[ $split == true ]]; then
 		_ksym_value "$placeholder"
 	elif [[ $cur == -* ]]; then

@@ -1,5 +1,8 @@
 /* The names of events: what they mean, and which of them are one event. */
+#include <fnmatch.h>
+
 #include "perf/private.h"
+#include "perf/tracefs.h"
 
 #define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
 #define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
@@ -106,11 +109,30 @@ uint32_t ksym_event_like(const struct ksym_feed *feed, const char *name)
 	return found;
 }
 
+struct ksym_bytes ksym_event_plain_name(const char *name)
+{
+	return split_name(name).event;
+}
+
+static bool is_glob(const char *text)
+{
+	return strpbrk(text, "*?[");
+}
+
+static const char *as_string(struct ksym_bytes text, char room[static PATH_MAX])
+{
+	return ksym_format_into(room, "%.*s", (int)ksym_min(text.size, PATH_MAX), text.data);
+}
+
 bool ksym_event_is_chosen(const char *name, const char *wanted)
 {
 	const struct name_parts has = split_name(name), wants = split_name(wanted);
+	char pattern[PATH_MAX], event[PATH_MAX];
 
-	return ksym_bytes_equal(wants.event, has.event) && is_empty_or_equal(wants.pmu, has.pmu) &&
+	return (ksym_bytes_equal(wants.event, has.event) ||
+		(is_glob(wanted) &&
+		 !fnmatch(as_string(wants.event, pattern), as_string(has.event, event), 0))) &&
+	       is_empty_or_equal(wants.pmu, has.pmu) &&
 	       is_empty_or_equal(wants.modifiers, has.modifiers);
 }
 
@@ -132,29 +154,26 @@ char *ksym_event_name(uint32_t type, uint64_t config)
 	return ksym_format("type-%" PRIu32 "-config-0x%" PRIx64, type, config);
 }
 
+static int fail_tracepoint(const char *system, const char *name, struct ksym_error *err)
+{
+	return ksym_tracefs_check(err) ?:
+					 ksym_fail(err, KSYM_ENOENT,
+						   "no tracepoint %s:%s; 'ksym report --list-events' shows them all",
+						   system, name);
+}
+
 static int parse_tracepoint(const char *system, const char *name, struct perf_event_attr *attr,
 			    struct ksym_error *err)
 {
-	static const char *const mounts[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
+	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob text = { 0 };
+	const int rc = ksym_tracefs_read(ksym_sprintf("%s/%s/id", system, name), &text, err);
+	uint64_t id;
 
-	for (size_t i = 0; i < KSYM_COUNT(mounts); i++) {
-		const char *path = ksym_sprintf("%s/events/%s/%s/id", mounts[i], system, name);
-		KSYM_CLEANUP(ksym_blob_release) struct ksym_blob text = { 0 };
-		uint64_t id;
-		const int rc = ksym_blob_read(path, &text, err);
-
-		if (rc == KSYM_EACCES)
-			return ksym_fail(err, KSYM_EACCES,
-					 "tracepoints need read access to %s: run as root",
-					 mounts[i]);
-		if (!rc && ksym_parse_number(ksym_text_trim(text.bytes), &id)) {
-			attr->type = PERF_TYPE_TRACEPOINT;
-			attr->config = id;
-			return 0;
-		}
-	}
-	return ksym_fail(err, KSYM_ENOENT, "no tracepoint %s:%s; is tracefs mounted on %s?", system,
-			 name, mounts[0]);
+	if (rc || !ksym_parse_number(ksym_text_trim(text.bytes), &id))
+		return rc && rc != KSYM_ENOENT ? rc : fail_tracepoint(system, name, err);
+	attr->type = PERF_TYPE_TRACEPOINT;
+	attr->config = id;
+	return 0;
 }
 
 /* Cuts off ":k" and ":ppp". */
@@ -204,6 +223,46 @@ int ksym_event_parse(const char *name, struct perf_event_attr *attr, struct ksym
 	attr->type = PERF_TYPE_RAW;
 	attr->config = config;
 	return 0;
+}
+
+static int add_matches(const char *pattern, struct ksym_names *names, struct ksym_error *err)
+{
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names found = { 0 };
+	char *rest = ksym_sprintf("%s", pattern);
+	const char *system = strsep(&rest, ":"), *name = strsep(&rest, ":");
+
+	if (ksym_tracefs_find(system, name, &found, err))
+		return (int)err->status;
+	ksym_each(match, &found)
+		if (!ksym_names_add(names,
+				    ksym_format("%s%s%s", *match, rest ? ":" : "", rest ?: "")))
+			return ksym_fail_memory(err);
+	return found.count ? 0 : fail_tracepoint(system, name, err);
+}
+
+int ksym_event_expand(const char *list, struct ksym_names *names, struct ksym_error *err)
+{
+	KSYM_FREED char *copy = strdup(list);
+	int rc = copy ? 0 : ksym_fail_memory(err);
+
+	for (char *rest = copy; rest && !rc;) {
+		const char *name = strsep(&rest, ",");
+
+		if (is_glob(name) && strchr(name, ':') && !strchr(name, '/'))
+			rc = add_matches(name, names, err);
+		else if (!ksym_names_add(names, strdup(name)))
+			rc = ksym_fail_memory(err);
+	}
+	return rc;
+}
+
+int ksym_event_list(struct ksym_names *names, struct ksym_error *err)
+{
+	for (size_t i = 0; i < KSYM_COUNT(generic_events); i++)
+		if (!ksym_event_is_dummy(generic_events[i].name) &&
+		    !ksym_names_add(names, strdup(generic_events[i].name)))
+			return ksym_fail_memory(err);
+	return ksym_tracefs_find("*", "*", names, err);
 }
 
 /* Other PMUs, such as ibs_op and ibs_fetch, may give one name to different things. */

@@ -6,7 +6,10 @@
 /* The event of this name, else one that differs in modifiers or lacks its PMU; or KSYM_UNKNOWN. */
 uint32_t ksym_event_like(const struct ksym_feed *feed, const char *name);
 
-/* Whether `wanted` chooses this event: it need not give the PMU or the modifiers. */
+/* The part of a name that is neither a PMU nor modifiers. */
+struct ksym_bytes ksym_event_plain_name(const char *name);
+
+/* Whether `wanted` chooses this event. It may be a glob, and need not give PMU or modifiers. */
 bool ksym_event_is_chosen(const char *name, const char *wanted);
 
 /* perf adds such an event only to hear of new processes. */
@@ -20,6 +23,12 @@ char *ksym_event_name(uint32_t type, uint64_t config);
 
 /* Sets the type, the config and the modifiers of an event of this machine. */
 int ksym_event_parse(const char *name, struct perf_event_attr *attr, struct ksym_error *err);
+
+/* Adds each name of a comma-separated list, and for a glob such as "sched:*" its tracepoints. */
+int ksym_event_expand(const char *list, struct ksym_names *names, struct ksym_error *err);
+
+/* Adds the generic events, and then this machine's tracepoints, which may fail. */
+int ksym_event_list(struct ksym_names *names, struct ksym_error *err);
 
 /*
  * Where cores differ, perf records an event once for each kind. This makes one event,

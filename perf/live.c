@@ -233,15 +233,13 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 
 static int open_events(struct live *live, struct ksym_error *err)
 {
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names names = { 0 };
 	int rc = 0;
 
-	for (const char *const *list = live->options->events; list && *list && !rc; list++) {
-		KSYM_FREED char *names = strdup(*list);
-
-		rc = names ? 0 : ksym_fail_memory(err);
-		for (char *rest = names; rest && !rc;)
-			rc = open_event(live, strsep(&rest, ","), err);
-	}
+	for (const char *const *list = live->options->events; list && *list; list++)
+		rc = rc ?: ksym_event_expand(*list, &names, err);
+	ksym_each(name, &names)
+		rc = rc ?: open_event(live, *name, err);
 	if (rc || live->feed.events.count)
 		return rc;
 	rc = open_event(live, "cycles", err);

@@ -27,7 +27,8 @@ static void __attribute__((noreturn)) become_command(const struct session *sessi
 
 	sigprocmask(SIG_SETMASK, &session->mask_before, NULL);
 	/* What it prints must not end up in the input of another program. */
-	if (cli_flag(cli, OPT_JSON) || cli_flag(cli, OPT_FOLDED) || cli_flag(cli, OPT_FLAMEGRAPH))
+	if (cli_flag(cli, OPT_JSON) || cli_flag(cli, OPT_FOLDED) || cli_flag(cli, OPT_FLAMEGRAPH) ||
+	    cli_flag(cli, OPT_PPROF))
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
 		execvp(session->report->command[0], session->report->command);

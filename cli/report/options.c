@@ -133,6 +133,25 @@ static bool choose_input(struct report *report)
 	return excludes(cli, OPT_INPUT, live);
 }
 
+/* Whether the option was given, with this value. */
+static bool has_value(const struct cli *cli, int option, const char *path)
+{
+	return path && cli_flag(cli, option) && strcmp(cli_value(cli, option), path) == 0;
+}
+
+static bool check_files(const struct cli *cli)
+{
+	const char *pprof = cli_value(cli, OPT_PPROF);
+
+	if (has_value(cli, OPT_FLAMEGRAPH, pprof))
+		return refuse(cli, "two outputs cannot both go to '%s'", pprof);
+	if (has_value(cli, OPT_PPROF, "-") &&
+	    (isatty(STDOUT_FILENO) ||
+	     first_given(cli, OPT_JSON, OPT_FOLDED, OPT_CALLERS, OPT_SUMMARY)))
+		return refuse(cli, "'--pprof -' needs a file or a pipe to itself");
+	return excludes(cli, OPT_PPROF, first_given(cli, OPT_DIFF));
+}
+
 bool report_parse(const struct cli *cli, struct report *report)
 {
 	struct ksym_profile_options *options = &report->recording.options;
@@ -140,6 +159,7 @@ bool report_parse(const struct cli *cli, struct report *report)
 
 	*report = (struct report){ .cli = cli, .view.children = cli_flag(cli, OPT_CHILDREN) };
 	if (!choose_input(report) || !parse_keys(report) || !parse_filter(report) ||
+	    !check_files(cli) ||
 	    !cli_real(cli, OPT_PERCENT_LIMIT, 0, 100, &report->view.percent_limit) ||
 	    !cli_integer(cli, OPT_MAX_STACK, 1, KSYM_DEPTH_LIMIT, &depth) ||
 	    !excludes(cli, OPT_FOLDED,
@@ -153,7 +173,7 @@ bool report_parse(const struct cli *cli, struct report *report)
 		return false;
 	report->caller_limit = cli_flag(cli, OPT_PERCENT_LIMIT) ? report->view.percent_limit :
 								  DEFAULT_CALLER_LIMIT;
-	if (first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH))
+	if (first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH, OPT_PPROF))
 		options->depth = (uint32_t)depth - 1;
 	options->keys = report->view.keys | (report->filter.comms.count ? KSYM_KEY_COMM : 0) |
 			(report->filter.pids.count ? KSYM_KEY_PID : 0) |
@@ -195,6 +215,7 @@ void report_release(struct report *report)
 	free(report->filter.pids.items);
 	free(report->filter.tids.items);
 	free(report->views.items);
+	draft_release(&report->pprof);
 	recording_release(&report->base);
 	recording_release(&report->recording);
 }

@@ -13,9 +13,10 @@ static const struct cli_option options[] = {
 	[OPT_ATTACH] = { "attach", 'p', "LIST", "sample these running processes" },
 	[OPT_DURATION] = { "duration", 0, "SECONDS", "sample for this long, not until Ctrl-C" },
 	[OPT_EVENT] = { "event", 'e', "EVENT", "what to sample, or to show; repeatable" },
+	[OPT_LIST_EVENTS] = { "list-events", 0, NULL, "list the names that --event takes, live" },
 	[OPT_FREQUENCY] = { CLI_FREQUENCY_OPTION },
 	[OPT_PERIOD] = { "count", 0, "N", "sample every N events, not at a rate" },
-	[OPT_SORT] = { "sort", 's', "KEYS", "by comm, pid, tid, cpu, module, symbol, srcline" },
+	[OPT_SORT] = { "sort", 's', "KEYS", "by: comm, pid, tid, cpu, module, symbol, srcline" },
 	[OPT_DSOS] = { "dsos", 'd', "MODULE", "only these modules; vmlinux is the core kernel" },
 	[OPT_SYMBOLS] = { "symbols", 'S', "SYMBOL", "only these functions" },
 	[OPT_COMMS] = { "comms", 'c', "NAME", "only these commands" },
@@ -34,6 +35,8 @@ static const struct cli_option options[] = {
 	[OPT_INLINE] = { "inline", 0, NULL, "show inlined functions; needs debug information" },
 	[OPT_FOLDED] = { "folded", 0, NULL, "print each stack as 'outer;inner COUNT'" },
 	[OPT_FLAMEGRAPH] = { "flamegraph", 0, "FILE", "draw an interactive SVG flame graph" },
+	[OPT_PPROF] = { "pprof", 0, "FILE", "write a profile for pprof, without addresses" },
+	[OPT_FORCE] = { "force", 'f', NULL, "replace the file of --pprof" },
 	[OPT_DIFF] = { "diff", 0, "FILE", "compare with an earlier recording" },
 	[OPT_SHOW_SAMPLES] = { "show-nr-samples", 'n', NULL, "the default, as perf spells it" },
 	[OPT_NO_CHILDREN] = { "no-children", 0, NULL, "the default, as perf spells it" },
@@ -249,11 +252,13 @@ static int print_views(struct report *report)
 			return cli_fail("out of memory");
 	if (!report->views.count)
 		return fail_events(recording, "has no such event");
-	if (!graph && !cli_flag(cli, OPT_FOLDED))
+	if (!graph && !cli_flag(cli, OPT_FOLDED) && !cli_flag(cli, OPT_PPROF))
 		return print_events(report);
 
 	const struct ksym_view *view = view_of_stacks(report);
 
+	if (cli_flag(cli, OPT_PPROF) && !report_write_pprof(report, view))
+		return EXIT_UNUSABLE;
 	if (graph && draw(view, graph))
 		return EXIT_UNUSABLE;
 	if (cli_flag(cli, OPT_FOLDED) &&
@@ -276,12 +281,35 @@ static void advise_on_lines(const struct recording *recording)
 	}
 }
 
+static int list_events(const struct cli *cli)
+{
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names names = { 0 };
+	struct ksym_error err;
+	const int rc = ksym_event_list(&names, &err);
+
+	ksym_each(name, &names) {
+		if (cli_flag(cli, OPT_JSON)) {
+			json_begin_object(NULL);
+			json_string("name", *name);
+			json_end_object();
+		} else {
+			puts(*name);
+		}
+	}
+	if (rc)
+		cli_warn("%s", err.message);
+	return rc == KSYM_ENOMEM ? EXIT_UNUSABLE : EXIT_DONE;
+}
+
 static int run(const struct cli *cli)
 {
 	KSYM_CLEANUP(report_release) struct report report = { 0 };
 	const char *graph = cli_value(cli, OPT_FLAMEGRAPH), *base_path = cli_value(cli, OPT_DIFF);
 
-	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)))
+	if (cli_flag(cli, OPT_LIST_EVENTS))
+		return list_events(cli);
+	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)) ||
+	    !report_open_files(&report))
 		return EXIT_UNUSABLE;
 	if (report.input && !cli_flag(cli, OPT_INPUT) && !cli->operand_count &&
 	    access(report.input, F_OK))

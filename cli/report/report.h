@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "cli/draft.h"
 #include "cli/print/output.h"
 #include "cli/print/rows.h"
 #include "cli/recording.h"
@@ -13,6 +14,7 @@ enum report_option {
 	OPT_ATTACH,
 	OPT_DURATION,
 	OPT_EVENT,
+	OPT_LIST_EVENTS,
 	OPT_FREQUENCY,
 	OPT_PERIOD,
 	OPT_SORT,
@@ -33,6 +35,8 @@ enum report_option {
 	OPT_INLINE,
 	OPT_FOLDED,
 	OPT_FLAMEGRAPH,
+	OPT_PPROF,
+	OPT_FORCE,
 	OPT_DIFF,
 	OPT_SHOW_SAMPLES,
 	OPT_NO_CHILDREN,
@@ -59,6 +63,7 @@ struct report {
 
 	struct recording recording, base;
 	KSYM_VECTOR(struct ksym_view) views; /* of each event that it shows */
+	struct draft pprof;
 };
 
 /* options.c. These complain if they return false. */
@@ -68,6 +73,10 @@ void report_release(struct report *report);
 
 /* live.c. Complains if it returns false. */
 bool report_record(struct report *report);
+
+/* export.c. These complain if they return false. */
+bool report_open_files(struct report *report);
+bool report_write_pprof(struct report *report, const struct ksym_view *view);
 
 /* text.c and json.c: the rows of one event. False if memory ran out. */
 bool report_print_text(const struct report *report, const struct ksym_view *view,

@@ -38,6 +38,12 @@ class Completion(machine.TestCase):
         self.assertEqual(self.complete("symbols", "--kind", ""), ["functions", "variables"])
         self.assertEqual(self.complete("snapshot", "--files=l"), ["loaded"])
 
+    def test_lists_of_keys_and_events(self):
+        self.assertEqual(self.complete("report", "--sort", "s"), ["srcline", "symbol"])
+        self.assertEqual(self.complete("report", "-s", "comm,m"), ["comm,module"])
+        self.assertEqual(self.complete("top", "-e", "cpu-c"), ["cpu-clock", "cpu-cycles"])
+        self.assertEqual(self.complete("report", "--event=cycles,LLC-load-"), ["cycles,LLC-load-misses"])
+
     def test_files_and_folders(self):
         file, folder = self.file("a/file", ""), self.file("a/folder/file", "").parent
         self.assertEqual(self.complete("lookup", "-k", self.tmp / "a/f"), [str(file), str(folder)])

@@ -1,0 +1,12 @@
+/* A view in pprof's format: profile.proto, packed with gzip. */
+#pragma once
+
+#include "profile/view.h"
+
+/*
+ * Writes the view's stacks with their lines and inlined functions, whatever the profile kept of
+ * those, and without addresses. Its task keys become labels. `*without_lines` becomes the first
+ * object that lacked debug information, or NULL. Errors do not name the file.
+ */
+int ksym_write_pprof(int fd, const struct ksym_view *view, struct ksym_object **without_lines,
+		     struct ksym_error *err);
