@@ -8,7 +8,9 @@
 #define MISC_MMAP_HAS_BUILD_ID (1U << 14)
 #define MISC_BUILD_ID_HAS_SIZE (1U << 15)
 #define ATTR_INHERIT 1
+#define ATTR_FREQ 10
 #define ATTR_SAMPLE_ID_ALL 18
+#define ATTR_CONTEXT_SWITCH 26
 #define ATTR_WRITE_BACKWARD 27
 #define UPDATE_NAME 2
 
@@ -40,10 +42,25 @@ int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, stru
 		return ksym_fail(
 			err, KSYM_EUNSUPPORTED,
 			"has counts that run backward; record ':S' events without --overwrite");
+
+	const size_t id_count = ksym_cursor_left(&ids) / sizeof(uint64_t);
+
 	while (ksym_cursor_left(&ids) >= sizeof(uint64_t))
 		if (!ksym_parser_add_id(&facts->parser, ksym_cursor_u64(&ids)))
 			return ksym_fail_memory(err);
-	return ksym_parser_add_event(&facts->parser, layout, ksym_event_name(type, config), err);
+	if (ksym_parser_add_event(&facts->parser, layout, ksym_event_name(type, config), err))
+		return (int)err->status;
+
+	struct ksym_feed *feed = facts->parser.feed;
+	struct ksym_event *event = &feed->events.items[feed->events.count - 1];
+
+	event->type = type;
+	event->config = config;
+	event->id_count = id_count;
+	event->takes_every_hit = layout.period == 1 && !has_flag(flags, ATTR_FREQ, attr.big_endian);
+	event->records_switches = has_flag(flags, ATTR_CONTEXT_SWITCH, attr.big_endian);
+	event->runs_backward = has_flag(flags, ATTR_WRITE_BACKWARD, attr.big_endian);
+	return 0;
 }
 
 static struct ksym_bytes take_padded_string(struct ksym_cursor *body)
@@ -244,6 +261,23 @@ static int add_map(struct ksym_facts *facts, struct ksym_perf_record *raw, struc
 	return 0;
 }
 
+/* Tracing data holds a copy of each recorded tracepoint's file "format", after its size. */
+static int add_tracing_data(struct ksym_feed *feed, struct ksym_bytes data, struct ksym_error *err)
+{
+	static const char first_line[] = "name: sched_switch\n";
+	const struct ksym_bytes rest = ksym_find_text(data, first_line);
+
+	if (!rest.data || feed->switch_format)
+		return 0;
+
+	const size_t start = data.size - rest.size - strlen(first_line);
+	const uint64_t size =
+		ksym_word_at(data, start - sizeof(size), sizeof(size), feed->is_big_endian);
+
+	feed->switch_format = ksym_text_copy(ksym_bytes_slice(data, start, size));
+	return feed->switch_format ? 0 : ksym_fail_memory(err);
+}
+
 int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ksym_cursor body,
 			   struct ksym_error *err)
 {
@@ -253,6 +287,11 @@ int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ks
 		rc = add_build_ids(facts, &body, err);
 	} else if (feature == KSYM_FEATURE_EVENT_NAMES) {
 		rc = add_event_names(facts, &body, err);
+	} else if (feature == KSYM_FEATURE_TRACING_DATA) {
+		rc = add_tracing_data(facts->parser.feed, body.bytes, err);
+	} else if (feature == KSYM_FEATURE_CPU_COUNTS) {
+		ksym_cursor_u32(&body);
+		facts->parser.feed->online_cpus = ksym_cursor_u32(&body);
 	} else if (feature == KSYM_FEATURE_SAMPLE_TIMES) {
 		facts->parser.feed->first_time = ksym_cursor_u64(&body);
 		facts->parser.feed->last_time = ksym_cursor_u64(&body);
@@ -299,6 +338,13 @@ int ksym_facts_add_record(struct ksym_facts *facts, struct ksym_perf_record raw,
 		if (kind == UPDATE_NAME)
 			rc = name_event(facts, ksym_parser_event(&facts->parser, id),
 					ksym_bytes_of(ksym_cursor_string(&raw.body)), err);
+	} else if (raw.type == KSYM_PERF_TRACING_DATA) {
+		rc = add_tracing_data(facts->parser.feed, raw.body.bytes, err);
+	} else if (raw.type == KSYM_PERF_THREAD_MAP) {
+		/* A count, and then each thread's number; -1 stands for all. */
+		facts->parser.feed->is_per_task =
+			ksym_cursor_u64(&raw.body) &&
+			(uint32_t)ksym_cursor_u64(&raw.body) != KSYM_UNKNOWN;
 	} else if (raw.type == KSYM_PERF_BUILD_ID) {
 		rc = add_build_id(facts, &raw, err);
 	} else if (raw.type == PERF_RECORD_MMAP || raw.type == PERF_RECORD_MMAP2) {

@@ -72,6 +72,7 @@ void ksym_feed_free(struct ksym_feed *feed)
 	if (feed->release)
 		feed->release(feed);
 	ksym_input_free(feed->input);
+	ksym_feed_free(feed->source);
 	ksym_each(event, &feed->events)
 		free(event->name);
 	free(feed->events.items);
@@ -79,5 +80,6 @@ void ksym_feed_free(struct ksym_feed *feed)
 	ksym_names_release(&feed->early.names);
 	free(feed->joined_events);
 	free(feed->kallsyms);
+	free(feed->switch_format);
 	free(feed);
 }

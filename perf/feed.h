@@ -17,6 +17,12 @@ enum ksym_record_kind {
 	KSYM_RECORD_JIT_LOAD, /* `name` comes to be at `address` */
 	KSYM_RECORD_JIT_UNLOAD,
 	KSYM_RECORD_SETTLED, /* nothing that follows is older than `time` */
+
+	/* The rest come only to a reader that sets `wants_switches`. */
+	KSYM_RECORD_SWITCH_IN, /* `tid` gets a CPU */
+	KSYM_RECORD_PREEMPTED, /* `tid` leaves its CPU, though it could still run */
+	KSYM_RECORD_EXIT,
+	KSYM_RECORD_LOST, /* records of `cpu` are missing before this one */
 };
 
 /* What the processor was running. */
@@ -31,16 +37,18 @@ enum ksym_mode {
 /* Its pointers last until the next record. */
 struct ksym_record {
 	enum ksym_record_kind kind;
-	uint32_t pid, tid;
+	uint32_t pid, tid, cpu;
 	uint64_t time; /* in nanoseconds; 0 if it was not recorded */
 	uint64_t address;
 	union {
 		struct {
-			uint32_t event, cpu;
+			uint32_t event;
 			enum ksym_mode mode;
 			uint32_t caller_count;
 			const uint64_t *callers; /* in the kernel, innermost first */
 			uint64_t period;
+			struct ksym_bytes
+				raw; /* what follows the callers, from PERF_SAMPLE_RAW on */
 		};
 		struct {
 			const char *name;
@@ -62,18 +70,26 @@ struct ksym_records {
 struct ksym_event {
 	char *name;
 	uint64_t fields; /* the PERF_SAMPLE_ bits of what its samples hold */
+
+	/* How it was opened. */
+	uint32_t type;
+	uint64_t config;
+	size_t id_count; /* one for each CPU and thread; 0 if it is not known */
+	bool takes_every_hit, records_switches, runs_backward;
 };
 
 struct ksym_feed {
 	int (*next)(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err);
 	void (*release)(struct ksym_feed *feed); /* may be NULL */
 	struct ksym_input *input; /* owned; NULL for a live feed */
+	struct ksym_feed *source; /* owned: the feed that this one is made from, or NULL */
 	struct ksym_records early; /* to give before those of next() */
 	size_t early_given;
 
 	/* What the reader wants: a feed may skip the rest. */
 	uint32_t depth; /* callers for each sample */
 	bool wants_tasks; /* COMM and FORK records */
+	bool wants_switches;
 
 	/* Known once the feed is open. */
 	KSYM_VECTOR(struct ksym_event) events;
@@ -82,6 +98,10 @@ struct ksym_feed {
 	struct ksym_boot_record *boot; /* for ksym_setup; NULL unless it is a perf.data recording */
 	uint64_t first_time, last_time; /* of its samples; 0 if it does not say */
 	uint64_t size; /* in bytes; 0 if it is not known */
+	char *switch_format; /* tracefs's description of sched:sched_switch, or NULL */
+	bool is_big_endian;
+	uint32_t online_cpus; /* of the machine; 0 if it does not say */
+	bool is_per_task; /* it says that it follows some tasks, and not whole CPUs */
 	bool is_live;
 	bool has_counts; /* each record stands for `period` samples */
 	bool misses_generated; /* it does not hear of all generated code that comes and goes */
@@ -89,6 +109,7 @@ struct ksym_feed {
 	/* So far. On a pipe, `boot` may gain build-ids too. */
 	uint64_t position;
 	uint64_t lost; /* records that the kernel dropped */
+	const struct ksym_sleeps *sleeps; /* if set, each sample is a sleep: see blocked.h */
 	bool interrupted; /* the recorder was killed before it finished the file */
 	bool ended;
 };
@@ -103,6 +124,9 @@ int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *
 static inline int ksym_feed_next(struct ksym_feed *feed, struct ksym_record *record,
 				 struct ksym_error *err)
 {
+	while (feed->early_given < feed->early.count && !feed->wants_switches &&
+	       feed->early.items[feed->early_given].kind >= KSYM_RECORD_SWITCH_IN)
+		feed->early_given++;
 	if (feed->early_given < feed->early.count)
 		*record = feed->early.items[feed->early_given++];
 	else if (feed->next(feed, record, err))

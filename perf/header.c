@@ -4,10 +4,10 @@
 #define HEADER_SIZE 104
 #define ATTR_SIZE_AT 16
 #define FEATURES_AT 72
-#define SECTION_LIMIT (64 * KSYM_MIB)
 #define WANTED_FEATURES                                                                        \
 	(1U << KSYM_FEATURE_BUILD_IDS | 1U << KSYM_FEATURE_RELEASE | 1U << KSYM_FEATURE_ARCH | \
-	 1U << KSYM_FEATURE_EVENT_NAMES | 1U << KSYM_FEATURE_SAMPLE_TIMES)
+	 1U << KSYM_FEATURE_EVENT_NAMES | 1U << KSYM_FEATURE_SAMPLE_TIMES |                    \
+	 1U << KSYM_FEATURE_TRACING_DATA | 1U << KSYM_FEATURE_CPU_COUNTS)
 
 /* As the file spells one: an offset and a size. */
 #define SECTION_SIZE 16
@@ -53,10 +53,10 @@ static int load(const struct file *file, struct section *section)
 {
 	if (check(file, section))
 		return KSYM_EDAMAGED;
-	if (section->size > SECTION_LIMIT)
+	if (section->size > KSYM_SECTION_LIMIT)
 		return ksym_fail_damaged(file->err, section->given_at,
 					 "%s cannot take over %zu MiB", section->name,
-					 SECTION_LIMIT / KSYM_MIB);
+					 KSYM_SECTION_LIMIT / KSYM_MIB);
 	section->storage = malloc((size_t)section->size + 1);
 	if (!section->storage)
 		return ksym_fail_memory(file->err);

@@ -10,7 +10,9 @@
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 #define FIELDS_BEFORE_ID (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR)
 #define TRAILER_AFTER_ID (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
-#define TRAILER_AFTER_TIME (PERF_SAMPLE_ID | TRAILER_AFTER_ID | PERF_SAMPLE_IDENTIFIER)
+#define TRAILER                                                                   \
+	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | TRAILER_AFTER_ID | \
+	 PERF_SAMPLE_IDENTIFIER)
 
 /* The bytes that these fields take, where each is one word. */
 static size_t size_of(uint64_t fields)
@@ -21,7 +23,7 @@ static size_t size_of(uint64_t fields)
 int ksym_parser_add_event(struct ksym_parser *parser, struct ksym_layout layout, char *name,
 			  struct ksym_error *err)
 {
-	const struct ksym_event event = { name, layout.sample_type };
+	const struct ksym_event event = { name, .fields = layout.sample_type };
 
 	if (!name || !ksym_push(&parser->layouts, layout) ||
 	    !ksym_push(&parser->feed->events, event)) {
@@ -191,7 +193,7 @@ static inline uint32_t take_half(struct ksym_cursor *body, bool is_present)
 	return is_present ? ksym_cursor_u32(body) : KSYM_UNKNOWN;
 }
 
-/* Nothing after the call chain is needed, and the record's size skips it. */
+/* What follows the call chain is left as it is. */
 static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record *raw,
 		       struct ksym_record *record, struct ksym_error *err)
 {
@@ -230,6 +232,7 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 
 	if (body.overrun)
 		return ksym_fail(err, KSYM_EDAMAGED, "a sample is shorter than its fields");
+	record->raw = ksym_bytes_from(body.bytes, body.position);
 	record->caller_count = 0;
 	if (parser->feed->depth && record->mode == KSYM_IN_KERNEL)
 		take_callers(parser, chain, record);
@@ -240,16 +243,38 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 	return ksym_parser_read_counter(parser, record, err);
 }
 
-static uint64_t trailer_time(const struct ksym_parser *parser, const struct ksym_perf_record *raw)
+/* Gives the time and the CPU; and the task, where the record's body does not. */
+static void read_trailer(const struct ksym_parser *parser, const struct ksym_perf_record *raw,
+			 struct ksym_record *record)
 {
 	const uint32_t event = ksym_parser_event(parser, id_of(parser, raw));
 	const struct ksym_layout *layout =
 		&parser->layouts.items[event == KSYM_UNKNOWN ? 0 : event];
+	const uint64_t fields = layout->has_trailer ? layout->sample_type & TRAILER : 0;
+	struct ksym_cursor trailer = ksym_cursor_at(
+		raw->body.bytes, raw->body.bytes.size - size_of(fields), raw->body.big_endian);
+	const uint32_t pid = take_half(&trailer, fields & PERF_SAMPLE_TID);
+	const uint32_t tid = take_half(&trailer, fields & PERF_SAMPLE_TID);
 
-	if (!layout->has_trailer || !(layout->sample_type & PERF_SAMPLE_TIME))
-		return parser->latest;
-	return word_at(&raw->body, raw->body.bytes.size - WORD -
-					   size_of(layout->sample_type & TRAILER_AFTER_TIME));
+	record->time = take_word(&trailer, fields & PERF_SAMPLE_TIME, parser->latest);
+	ksym_cursor_take(&trailer, size_of(fields & (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
+	record->cpu = take_half(&trailer, fields & PERF_SAMPLE_CPU);
+	if (record->kind >= KSYM_RECORD_SWITCH_IN) {
+		record->pid = pid;
+		record->tid = tid;
+	}
+}
+
+static enum ksym_record_kind kind_of_switch(const struct ksym_perf_record *raw)
+{
+	if (raw->type == PERF_RECORD_EXIT || raw->type == PERF_RECORD_LOST)
+		return raw->type == PERF_RECORD_EXIT ? KSYM_RECORD_EXIT : KSYM_RECORD_LOST;
+	if (raw->type != PERF_RECORD_SWITCH && raw->type != PERF_RECORD_SWITCH_CPU_WIDE)
+		return KSYM_RECORD_NONE;
+	if (!(raw->misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return KSYM_RECORD_SWITCH_IN;
+	return raw->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? KSYM_RECORD_PREEMPTED :
+								 KSYM_RECORD_NONE;
 }
 
 static void read_task(struct ksym_perf_record *raw, struct ksym_record *record)
@@ -299,7 +324,8 @@ int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 	if (raw->type == PERF_RECORD_SAMPLE)
 		return read_sample(parser, raw, record, err);
 
-	*record = (struct ksym_record){ .kind = KSYM_RECORD_NONE };
+	*record = (struct ksym_record){ .kind = parser->feed->wants_switches ? kind_of_switch(raw) :
+									       KSYM_RECORD_NONE };
 	if (raw->type == PERF_RECORD_KSYMBOL)
 		read_ksymbol(&raw->body, record);
 	else if (raw->type == PERF_RECORD_LOST || raw->type == PERF_RECORD_LOST_SAMPLES)
@@ -311,7 +337,7 @@ int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 		return ksym_fail(err, KSYM_EDAMAGED, "a record of type %" PRIu32 " is too short",
 				 raw->type);
 	if (record->kind)
-		record->time = trailer_time(parser, raw);
+		read_trailer(parser, raw, record);
 	return 0;
 }
 

@@ -132,14 +132,14 @@ static int read_head(struct perf_data *data, struct ksym_error *err)
 	int rc = 0;
 
 	data->feed.depth = KSYM_DEPTH_LIMIT;
-	data->feed.wants_tasks = true;
+	data->feed.wants_tasks = data->feed.wants_switches = true;
 	while (!rc && !data->feed.ended && data->feed.early.count < EARLY_LIMIT &&
 	       record.kind != KSYM_RECORD_SAMPLE && record.kind != KSYM_RECORD_SETTLED) {
 		rc = read_one(data, &record, err);
 		if (!rc && record.kind && !ksym_records_add(&data->feed.early, record))
 			return ksym_fail_memory(err);
 	}
-	data->feed.ended = false;
+	data->feed.ended = data->feed.wants_switches = false;
 	return rc;
 }
 
@@ -297,6 +297,7 @@ int ksym_perf_data_open(struct ksym_input *input, struct ksym_bytes start, int d
 		return ksym_fail_damaged(err, start.size, "the file ends within its header");
 	if (add_part(data, cursor.big_endian, err))
 		return KSYM_ENOMEM;
+	data->feed.is_big_endian = cursor.big_endian;
 	data->part->stream.is_pipe_form = is_pipe_form;
 	data->part->stream.next = KSYM_PIPE_HEADER_SIZE;
 	if (open_main_part(data, input, err) ||

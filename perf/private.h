@@ -25,6 +25,7 @@ enum {
 	KSYM_PERF_BUILD_ID = 67,
 	KSYM_PERF_FINISHED_ROUND = 68,
 	KSYM_PERF_AUXTRACE = 71,
+	KSYM_PERF_THREAD_MAP = 73,
 	KSYM_PERF_EVENT_UPDATE = 78,
 	KSYM_PERF_FEATURE = 80,
 	KSYM_PERF_COMPRESSED = 81,
@@ -34,6 +35,7 @@ enum {
 #define KSYM_PIPE_HEADER_SIZE 16
 #define KSYM_PERF_HEADER_SIZE 8
 #define KSYM_UNTIL_EOF UINT64_MAX
+#define KSYM_SECTION_LIMIT (64 * KSYM_MIB)
 
 struct ksym_perf_record {
 	uint32_t type; /* 0: there are no more */
@@ -61,6 +63,7 @@ struct ksym_stream {
 	struct ksym_bytes packed;
 	bool has_more_unpacked;
 	struct ksym_unpacker *zstd;
+	KSYM_VECTOR(uint8_t) tracing_data;
 };
 
 /* Splits off the record that starts `bytes`. Returns its size, which may be more than there is. */
@@ -142,10 +145,12 @@ int ksym_parser_read_counter(struct ksym_parser *parser, struct ksym_record *rec
 void ksym_parser_release(struct ksym_parser *parser);
 
 enum ksym_feature {
+	KSYM_FEATURE_TRACING_DATA = 1,
 	KSYM_FEATURE_BUILD_IDS = 2,
 	KSYM_FEATURE_HOSTNAME = 3,
 	KSYM_FEATURE_RELEASE = 4,
 	KSYM_FEATURE_ARCH = 6,
+	KSYM_FEATURE_CPU_COUNTS = 7,
 	KSYM_FEATURE_EVENT_NAMES = 12,
 	KSYM_FEATURE_SAMPLE_TIMES = 21,
 	KSYM_FEATURE_DIRECTORY = 24,

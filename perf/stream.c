@@ -101,20 +101,33 @@ static int end_early(struct ksym_stream *stream, struct ksym_perf_record *record
 	return ksym_fail_damaged(err, stream->at, "a record runs past the end of the data");
 }
 
-/* Some records are followed by a payload that their own size leaves out. */
-static int skip_payload(struct ksym_stream *stream, struct ksym_perf_record *record,
+/*
+ * Some records are followed by a payload that their own size leaves out. Tracing data becomes the
+ * record's body, and the rest is skipped.
+ */
+static int take_payload(struct ksym_stream *stream, struct ksym_perf_record *record,
 			struct ksym_error *err)
 {
 	uint64_t size = record->type == KSYM_PERF_AUXTRACE ? ksym_cursor_u64(&record->body) :
 							     ksym_cursor_u32(&record->body);
+	const bool is_kept = record->type == KSYM_PERF_TRACING_DATA && size <= KSYM_SECTION_LIMIT;
+	__typeof__(stream->tracing_data) *kept = &stream->tracing_data;
 
+	kept->count = 0;
 	for (bool added = true; added;) {
 		const size_t part = ksym_min(size, unread(&stream->plain).size);
 
+		if (is_kept && part) {
+			if (!ksym_reserve(kept, part))
+				return ksym_fail_memory(err);
+			memcpy(kept->items + kept->count, unread(&stream->plain).data, part);
+			kept->count += part;
+		}
 		consume(stream, part);
 		size -= part;
 		if (!size) {
-			record->body = (struct ksym_cursor){ 0 };
+			record->body =
+				(struct ksym_cursor){ .bytes = { kept->items, kept->count } };
 			return 0;
 		}
 		if (read_more(stream, &added, err))
@@ -212,7 +225,7 @@ int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record
 		if (rc || record->type < KSYM_PERF_ATTR)
 			return rc;
 		if (record->type == KSYM_PERF_TRACING_DATA || record->type == KSYM_PERF_AUXTRACE)
-			return skip_payload(stream, record, err);
+			return take_payload(stream, record, err);
 		if (record->type != KSYM_PERF_COMPRESSED && record->type != KSYM_PERF_COMPRESSED2)
 			return 0;
 
@@ -231,6 +244,7 @@ int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record
 void ksym_stream_release(struct ksym_stream *stream)
 {
 	ksym_unpacker_free(stream->zstd);
+	free(stream->tracing_data.items);
 	free(stream->plain.data);
 	free(stream->unpacked.data);
 }
