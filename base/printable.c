@@ -1,5 +1,7 @@
 #include "base/printable.h"
 
+#include "base/digits.h"
+
 size_t ksym_utf8_decode(struct ksym_bytes text, uint32_t *code)
 {
 	static const uint32_t lowest[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
@@ -34,15 +36,34 @@ size_t ksym_printable_length(struct ksym_bytes text)
 	return is_control || reorders_text ? 0 : length;
 }
 
+/* Whether eight bytes are all from a space to a tilde. */
+static bool is_plain_word(const uint8_t *text)
+{
+	uint64_t bytes;
+
+	memcpy(&bytes, text, sizeof(bytes));
+	return !((bytes | (bytes - KSYM_EACH_BYTE(' ')) | (bytes + KSYM_EACH_BYTE(0x7f - '~'))) &
+		 KSYM_EACH_BYTE(0x80));
+}
+
+static size_t plain_length(struct ksym_bytes text)
+{
+	size_t plain = 0;
+
+	while (plain + 8 < text.size && is_plain_word(text.data + plain))
+		plain += 8;
+	if (text.size >= 8 && plain + 8 >= text.size && is_plain_word(text.data + text.size - 8))
+		return text.size;
+	while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] <= '~')
+		plain++;
+	return plain;
+}
+
 void ksym_write_printable(FILE *out, struct ksym_bytes text)
 {
 	while (text.size) {
-		size_t plain = 0;
+		const size_t plain = plain_length(text) ?: ksym_printable_length(text);
 
-		while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] < 0x7f)
-			plain++;
-		if (!plain)
-			plain = ksym_printable_length(text);
 		if (plain)
 			fwrite_unlocked(text.data, 1, plain, out);
 		else

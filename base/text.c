@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/digits.h"
+
 #define SEARCH_BLOCK 256
 
 const uint8_t ksym_hex_digits_plus_one[256] = {
@@ -54,15 +56,13 @@ bool ksym_text_line(struct ksym_bytes *rest, struct ksym_bytes *line)
 	return true;
 }
 
-#define EACH_BYTE(value) (0x0101010101010101U * (value))
-
 /* Whether any of eight bytes is a space or below. */
 static bool may_hold_blank(const uint8_t *text)
 {
 	uint64_t bytes;
 
 	memcpy(&bytes, text, sizeof(bytes));
-	return (bytes - EACH_BYTE(' ' + 1)) & ~bytes & EACH_BYTE(0x80);
+	return (bytes - KSYM_EACH_BYTE(' ' + 1)) & ~bytes & KSYM_EACH_BYTE(0x80);
 }
 
 struct ksym_bytes ksym_text_word(struct ksym_bytes *rest)
@@ -86,14 +86,36 @@ static bool has_hex_prefix(struct ksym_bytes text)
 	return text.size > 2 && text.data[0] == '0' && (text.data[1] | 0x20) == 'x';
 }
 
+/* The top bit of each byte that is in the range, if all are ASCII. */
+static uint64_t bytes_between(uint64_t bytes, uint8_t low, uint8_t high)
+{
+	return (bytes + KSYM_EACH_BYTE(0x80U - low)) & ~(bytes + KSYM_EACH_BYTE(0x7fU - high)) &
+	       KSYM_EACH_BYTE(0x80);
+}
+
+static inline uint32_t parse_eight_digits(const uint8_t *text, bool *valid)
+{
+	const uint64_t bytes = ksym_word_at((struct ksym_bytes){ text, 8 }, 0, 8, true);
+	const uint64_t letters = bytes_between(bytes | KSYM_EACH_BYTE(0x20), 'a', 'f');
+	uint64_t sum = (bytes & KSYM_EACH_BYTE(0xf)) + (letters >> 7) * 9;
+
+	*valid &= ((letters | bytes_between(bytes, '0', '9')) & ~bytes) == KSYM_EACH_BYTE(0x80);
+	sum = (sum | sum >> 4) & 0x00ff00ff00ff00ff;
+	sum = (sum | sum >> 8) & 0x0000ffff0000ffff;
+	return (uint32_t)(sum | sum >> 16);
+}
+
 /* No branch depends on a digit: digits and letters come in an order that none can predict. */
 bool ksym_parse_hex(struct ksym_bytes text, uint64_t *value)
 {
 	uint64_t sum = 0, overflow = 0;
 	bool valid = true;
+	size_t i = 0;
 
 	text = ksym_bytes_from(text, has_hex_prefix(text) ? 2 : 0);
-	for (size_t i = 0; i < text.size; i++) {
+	for (; i < 16 && i + 8 <= text.size; i += 8)
+		sum = sum << 32 | parse_eight_digits(text.data + i, &valid);
+	for (; i < text.size; i++) {
 		const uint8_t digit = ksym_hex_digits_plus_one[text.data[i]];
 
 		valid &= digit != 0;

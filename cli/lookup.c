@@ -29,6 +29,7 @@ struct lookup {
 	bool json, lines;
 	struct ksym_kernel *sources;
 	const char *query;
+	char *line; /* room for a query from standard input */
 	bool members, out_of_memory;
 
 	/* Of the answer that is being shown. */
@@ -199,43 +200,87 @@ static void flush_answers(void)
 	fflush(stdout);
 }
 
-/* Tells the library of the addresses that have arrived and wait their turn. */
-static void announce_next(struct ksym_kernel *kernel, const struct ksym_reader *reader)
+static const char *keep_line(struct lookup *lookup, struct ksym_bytes line)
 {
-	struct ksym_bytes rest = { reader->buffer + reader->start, reader->end - reader->start },
-			  line;
-	uint64_t addresses[KSYM_PREFETCH_LIMIT];
-	size_t count = 0;
+	*(char *)mempcpy(lookup->line, line.data, line.size) = '\0';
+	return lookup->line;
+}
 
-	for (size_t i = 0; i < KSYM_PREFETCH_LIMIT && ksym_text_line(&rest, &line); i++)
-		count += ksym_parse_hex(ksym_text_trim(line), &addresses[count]);
-	ksym_prefetch(kernel, addresses, count);
+/* Addresses that have arrived and wait their turn. Their text is in the reader's buffer. */
+struct batch {
+	struct ksym_bytes queries[KSYM_PREFETCH_LIMIT];
+	uint64_t addresses[KSYM_PREFETCH_LIMIT];
+	size_t count;
+};
+
+static void answer_batch(struct lookup *lookup, struct batch *batch)
+{
+	struct ksym_answer answers[KSYM_PREFETCH_LIMIT];
+
+	if (!batch->count)
+		return;
+	ksym_lookup_many(lookup->kernel, batch->addresses, batch->count, lookup->flags, answers);
+	if (lookup->lines)
+		ksym_prefetch(lookup->kernel, batch->addresses, batch->count);
+	lookup->match = NULL;
+	for (size_t i = 0; i < batch->count; i++) {
+		lookup->query = keep_line(lookup, batch->queries[i]);
+		show(lookup, &answers[i]);
+	}
+	batch->count = 0;
+}
+
+/* Takes a line with its ending, unless it is more than an address. */
+static bool add_to_batch(struct lookup *lookup, struct batch *batch, struct ksym_bytes line)
+{
+	ksym_cut_run(&line, ksym_is_blank);
+	if (!ksym_parse_address(lookup->kernel, (const char *)line.data, line.size,
+				&batch->addresses[batch->count]))
+		return false;
+	batch->queries[batch->count++] = line;
+	if (batch->count == KSYM_PREFETCH_LIMIT)
+		answer_batch(lookup, batch);
+	return true;
+}
+
+static int answer_line(struct lookup *lookup, const struct ksym_reader *reader,
+		       struct ksym_bytes line)
+{
+	if (memchr(line.data, '\0', line.size))
+		return cli_fail("standard input: line %zu is binary, or UTF-16 text",
+				reader->number);
+	if (reader->cut)
+		return cli_fail("standard input: line %zu is longer than the limit of %zu bytes",
+				reader->number, KSYM_LINE_LIMIT);
+	line = ksym_text_trim(line);
+	if (line.size && line.data[0] != '#')
+		answer_query(lookup, keep_line(lookup, line));
+	return EXIT_DONE;
 }
 
 static int answer_stdin(struct lookup *lookup)
 {
 	KSYM_CLEANUP(ksym_input_freep) struct ksym_input *input = ksym_input_new(dup(STDIN_FILENO));
 	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(input);
-	KSYM_FREED char *query = malloc(KSYM_LINE_LIMIT + 1);
+	KSYM_FREED char *text = lookup->line = malloc(KSYM_LINE_LIMIT + 1);
+	struct batch batch = { 0 };
+	struct ksym_bytes line;
 
-	if (!input || !reader || !query)
+	if (!input || !reader || !text)
 		return cli_fail("out of memory");
 	input->before_read = flush_answers;
-	for (struct ksym_bytes line; !ferror_unlocked(stdout) && ksym_reader_next(reader, &line);) {
-		if (memchr(line.data, '\0', line.size))
-			return cli_fail("standard input: line %zu is binary, or UTF-16 text",
-					reader->number);
-		if (reader->cut)
-			return cli_fail(
-				"standard input: line %zu is longer than the limit of %zu bytes",
-				reader->number, KSYM_LINE_LIMIT);
-		if (lookup->lines && reader->number % KSYM_PREFETCH_LIMIT == 0)
-			announce_next(lookup->kernel, reader);
-		line = ksym_text_trim(line);
-		if (!line.size || line.data[0] == '#')
+	while (!ferror_unlocked(stdout)) {
+		/* Whoever writes the next line may be waiting for these answers. */
+		if (!ksym_reader_take(reader, &line)) {
+			answer_batch(lookup, &batch);
+			if (!ksym_reader_next(reader, &line))
+				break;
+		}
+		if (!reader->cut && add_to_batch(lookup, &batch, line))
 			continue;
-		*(char *)mempcpy(query, line.data, line.size) = '\0';
-		answer_query(lookup, query);
+		answer_batch(lookup, &batch);
+		if (answer_line(lookup, reader, line))
+			return EXIT_UNUSABLE;
 	}
 	return reader->failure.status ? cli_fail("standard input: %s", reader->failure.message) :
 					EXIT_DONE;

@@ -216,6 +216,13 @@ KSYM_PUBLIC size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *
 				    size_t count, unsigned int flags, struct ksym_answer *answers);
 
 /*
+ * True if the `size` bytes of a query are just an address, which ksym_find() would answer as
+ * ksym_lookup() does. Many of those are answered sooner by ksym_lookup_many().
+ */
+KSYM_PUBLIC bool ksym_parse_address(struct ksym_kernel *kernel, const char *query, size_t size,
+				    uint64_t *address);
+
+/*
  * Answers an address or "[MODULE:]NAME[+OFFSET[/SIZE]] [[MODULE]]", as people paste them. Calls
  * `each` for every match, or once with a miss. Returns the number of matches. MODULE may be the
  * path of a .ko file.

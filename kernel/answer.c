@@ -1,5 +1,6 @@
 /* Answers and reasons in words. */
 #include "base/demangle.h"
+#include "base/digits.h"
 #include "kernel/private.h"
 
 static const struct {
@@ -52,15 +53,6 @@ const char *ksym_answer_doubt(const struct ksym_answer *answer)
 	return ksym_object_symbols(answer->object)->doubt ?: KSYM_DOUBT_SIZE;
 }
 
-/* Several times faster than sprintf(). */
-static char *append_hex(char *end, const char *prefix, uint64_t value)
-{
-	end = stpcpy(end, prefix);
-	for (int shift = (63 - __builtin_clzll(value | 1)) / 4 * 4; shift >= 0; shift -= 4)
-		*end++ = "0123456789abcdef"[value >> shift & 0xf];
-	return end;
-}
-
 char *ksym_format_answer(const struct ksym_answer *answer)
 {
 	/* %pS gives BPF code no tag. */
@@ -72,17 +64,17 @@ char *ksym_format_answer(const struct ksym_answer *answer)
 	const char *miss =
 		is_listed ? "exists, but its address is hidden" : ksym_reason_text(answer->reason);
 	const char *words = demangled ?: answer->symbol ?: miss;
-	const size_t size = strlen(words) + (has_tag ? strlen(answer->module) : 0);
+	const size_t length = strlen(words), size = length + (has_tag ? strlen(answer->module) : 0);
 	char *text = malloc(size + sizeof("+0x0123456789abcdef/0x0123456789abcdef []")), *end;
 
 	if (!text)
 		return NULL;
 	if (answer->symbol)
-		end = append_hex(stpcpy(text, words), "+0x", answer->offset);
+		end = ksym_put_hex(stpcpy(mempcpy(text, words, length), "+0x"), answer->offset, 1);
 	else
 		end = stpcpy(stpcpy(stpcpy(text, "?? ("), words), ")");
 	if (answer->symbol && answer->size)
-		end = append_hex(end, "/0x", answer->size);
+		end = ksym_put_hex(stpcpy(end, "/0x"), answer->size, 1);
 	if (has_tag)
 		end = stpcpy(stpcpy(stpcpy(end, " ["), answer->module), "]");
 	*end = '\0';

@@ -34,7 +34,9 @@ static void fill_answer(struct ksym_object *object, const struct ksym_map *map,
 	const struct ksym_object_symbols *symbols = &object->symbols;
 	const bool is_named = location->symbol || location->names_section;
 
-	*answer = ksym_blank_answer(object, address, is_named ? KSYM_RESOLVED : KSYM_GAP);
+	*answer = (struct ksym_answer){ address, .object = object,
+					.reason = is_named ? KSYM_RESOLVED : KSYM_GAP };
+	answer->module = ksym_module_of(object);
 	if (location->section) {
 		answer->section = location->section->name;
 		answer->section_offset = address - location->section->start;
@@ -342,9 +344,20 @@ size_t ksym_lookup_many(struct ksym_kernel *kernel, const uint64_t *addresses, s
 {
 	size_t named = 0;
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		if (i % KSYM_MAP_BATCH == 0 && kernel->core->has_symbols)
+			ksym_map_prefetch(&kernel->core->symbols.map, addresses + i,
+					  ksym_min(count - i, KSYM_MAP_BATCH));
 		named += ksym_lookup(kernel, addresses[i], flags, &answers[i]);
+	}
 	return named;
+}
+
+bool ksym_parse_address(struct ksym_kernel *kernel, const char *query, size_t size,
+			uint64_t *address)
+{
+	return !kernel->named_module && !kernel->only_queries.count &&
+	       ksym_query_is_address((struct ksym_bytes){ (const uint8_t *)query, size }, address);
 }
 
 bool ksym_answer_is_function(const struct ksym_answer *answer)

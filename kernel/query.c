@@ -196,6 +196,11 @@ static void take_module_path(struct ksym_bytes *text, struct ksym_query *query)
 	}
 }
 
+bool ksym_query_is_address(struct ksym_bytes text, uint64_t *address)
+{
+	return ksym_parse_hex(text, address) && !could_be_name(text);
+}
+
 void ksym_query_parse(const char *text, struct ksym_query *query)
 {
 	struct ksym_bytes rest = ksym_bytes_slice(ksym_text_unquote(ksym_bytes_of(text)), 0,
@@ -204,9 +209,7 @@ void ksym_query_parse(const char *text, struct ksym_query *query)
 	query->name[0] = query->module[0] = '\0';
 	query->module_path.size = query->file.size = 0;
 	query->address = query->offset = query->size = 0;
-
-	/* Nearly every query of a large batch is just an address. */
-	query->has_address = ksym_parse_hex(rest, &query->address) && !could_be_name(rest);
+	query->has_address = ksym_query_is_address(rest, &query->address);
 	if (query->has_address)
 		return;
 

@@ -34,3 +34,6 @@ static inline bool ksym_keep_first(void *first, const struct ksym_answer *answer
 	*(struct ksym_answer *)first = *answer;
 	return false;
 }
+
+/* Whether the text is an address and can be nothing else. */
+bool ksym_query_is_address(struct ksym_bytes text, uint64_t *address);

@@ -1,6 +1,12 @@
 #include "symtab/map.h"
 
-#define BUCKETS 65536U
+/* A run with fewer symbols stays in the processor's cache. */
+#define LARGE_RUN 16384
+
+/* Few buckets hold more symbols. Searching this many always takes the same steps. */
+#define WINDOW 8
+
+#define CACHE_LINE 64
 
 bool ksym_map_place(struct ksym_map *map, uint32_t section, uint64_t bias)
 {
@@ -52,18 +58,23 @@ const struct ksym_region *ksym_regions_find(const struct ksym_regions *regions, 
 const struct ksym_placed *ksym_placements_below(const struct ksym_placements *sections,
 						uint64_t address)
 {
-	return ksym_last_up_to(sections->items, sections->count, start, address);
+	const size_t count = ksym_bisect(at, sections->count, sections->items[at].start <= address);
+
+	return count ? &sections->items[count - 1] : NULL;
 }
 
+/* Between one and two buckets for each symbol. */
 static void fill_buckets(struct ksym_run *run, const struct ksym_symbol *symbols, uint32_t count)
 {
-	uint32_t *buckets = malloc((BUCKETS + 1) * sizeof(*buckets));
+	const uint64_t span = symbols[count - 1].value - symbols->value;
 
-	if (!buckets)
-		return;
-	while ((symbols[count - 1].value - symbols->value) >> run->shift >= BUCKETS)
+	while (span >> run->shift >= 2 * count)
 		run->shift++;
-	for (uint32_t bucket = 0, at = 0; bucket <= BUCKETS; bucket++) {
+	run->bucket_count = (uint32_t)(span >> run->shift) + 1;
+
+	uint32_t *buckets = malloc((run->bucket_count + 1) * sizeof(*buckets));
+
+	for (uint32_t bucket = 0, at = 0; buckets && bucket <= run->bucket_count; bucket++) {
 		while (at < count && (symbols[at].value - symbols->value) >> run->shift < bucket)
 			at++;
 		buckets[bucket] = at;
@@ -76,19 +87,41 @@ static size_t count_up_to(struct ksym_run *run, const struct ksym_symbol *symbol
 {
 	const uint32_t count = run->end - run->first;
 	const uint32_t *buckets = run->buckets;
-	uint32_t low = 0, high = count;
 
-	if (!buckets && count >= BUCKETS / 4 && ++run->searches == count / 32)
+	if (!buckets && count >= LARGE_RUN && ++run->searches == count / 16)
 		fill_buckets(run, symbols, count);
-	if (buckets && value >= symbols->value) {
-		const uint64_t bucket = (value - symbols->value) >> run->shift;
+	if (!buckets || value < symbols->value)
+		return ksym_count_up_to(symbols, count, value, value);
 
-		if (bucket >= BUCKETS)
-			return count;
-		low = buckets[bucket];
-		high = buckets[bucket + 1];
+	const uint64_t bucket = (value - symbols->value) >> run->shift;
+
+	if (bucket >= run->bucket_count)
+		return count;
+
+	const uint32_t low = buckets[bucket];
+	const size_t width = ksym_min(ksym_max(buckets[bucket + 1] - low, WINDOW), count - low);
+
+	return low + ksym_bisect(at, width, symbols[low + at].value <= value);
+}
+
+void ksym_map_prefetch(const struct ksym_map *map, const uint64_t *addresses, size_t count)
+{
+	const struct ksym_run *run = map->runs.items;
+	const uint32_t *buckets = map->runs.count ? run->buckets : NULL;
+
+	for (size_t i = 0; buckets && i < count; i++) {
+		const uint64_t bucket = (addresses[i] - run->start) >> run->shift;
+		const struct ksym_symbol *symbols = map->table->symbols + run->first;
+
+		if (bucket >= run->bucket_count)
+			continue;
+
+		const uintptr_t before = (uintptr_t)&symbols[buckets[bucket]] - sizeof(*symbols);
+
+#pragma GCC unroll 4
+		for (size_t at = 0; at <= WINDOW * sizeof(*symbols); at += CACHE_LINE)
+			__builtin_prefetch((const void *)(before + at));
 	}
-	return low + ksym_count_up_to(symbols + low, high - low, value, value);
 }
 
 /* The first alias at or below an address in a run that starts no later, and what follows it. */
@@ -108,10 +141,13 @@ static void search_run(const struct ksym_map *map, struct ksym_run *run, uint64_
 	const uint64_t start = best->value + run->bias;
 	uint32_t size = best->size;
 
-	__builtin_prefetch(ksym_table_string(map->table, best->name));
-
 	for (; best > symbols && best[-1].value == best->value; best--)
 		size = (uint32_t)ksym_max(size, best[-1].size);
+
+	const char *name = ksym_table_string(map->table, best->name);
+
+	__builtin_prefetch(name);
+	__builtin_prefetch(name + CACHE_LINE / 2);
 	if (found->symbol && start == found->start)
 		size = found->size = (uint32_t)ksym_max(size, found->size);
 	if (!found->symbol || start > found->start ||

@@ -28,7 +28,7 @@ struct ksym_run {
 
 	/* Built once it has been searched often: where each bucket of 2^shift bytes starts. */
 	uint32_t *_Atomic buckets;
-	uint32_t shift;
+	uint32_t shift, bucket_count;
 	atomic_uint searches;
 };
 
@@ -79,6 +79,11 @@ const struct ksym_placed *ksym_placements_below(const struct ksym_placements *se
 						uint64_t address);
 
 struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t address);
+
+#define KSYM_MAP_BATCH 32
+
+/* Starts to read the symbols at up to a batch of addresses, so that their searches wait once. */
+void ksym_map_prefetch(const struct ksym_map *map, const uint64_t *addresses, size_t count);
 
 /* Where a section ends if its size is known, and else the latest that it can. */
 uint64_t ksym_map_section_end(const struct ksym_map *map, const struct ksym_placed *section);

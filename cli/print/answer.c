@@ -13,7 +13,8 @@ unsigned int address_digits(struct ksym_kernel *kernel, const struct ksym_object
 
 void print_address(FILE *out, struct ksym_kernel *kernel, uint64_t address)
 {
-	fputs_unlocked("0x", out);
+	putc_unlocked('0', out);
+	putc_unlocked('x', out);
 	print_hex(out, address, address_digits(kernel, NULL));
 }
 

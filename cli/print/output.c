@@ -1,6 +1,7 @@
 #include "cli/print/output.h"
 
 #include "base/demangle.h"
+#include "base/digits.h"
 
 static bool progress_shown;
 
@@ -26,26 +27,22 @@ size_t wrapped_length(struct ksym_bytes text, size_t width)
 	return space ? (size_t)(space - text.data) : text.size;
 }
 
-static inline void print_number(FILE *out, uint64_t value, unsigned int base, unsigned int digits)
-{
-	char text[20], *start = text + sizeof(text);
-
-	do {
-		*--start = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (start > text && (value || start + digits > text + sizeof(text)));
-	while (start < text + sizeof(text))
-		putc_unlocked(*start++, out);
-}
-
 void print_hex(FILE *out, uint64_t value, unsigned int digits)
 {
-	print_number(out, value, 16, digits);
+	char text[KSYM_HEX_ROOM];
+
+	fwrite_unlocked(text, 1, (size_t)(ksym_put_hex(text, value, digits) - text), out);
 }
 
 void print_decimal(FILE *out, uint64_t value)
 {
-	print_number(out, value, 10, 1);
+	char text[20], *start = text + sizeof(text);
+
+	do
+		*--start = (char)('0' + value % 10);
+	while (value /= 10);
+	while (start < text + sizeof(text))
+		putc_unlocked(*start++, out);
 }
 
 void print_warning(char *text)

@@ -41,7 +41,7 @@ def vmlinux():
         yield compare(f"{count:,} {'address' if count == 1 else 'addresses'} through stdin, vmlinux",
                       ["lookup", "-k", stripped, "--kaslr-offset", "0"],
                       ["llvm-symbolizer-22", "--no-demangle", "-e", stripped], peer_name="`llvm-symbolizer-22`",
-                      stdin=addresses, peer_stdin=addresses, first=2, again=2)
+                      stdin=addresses, peer_stdin=addresses, first=2, again=8 if count == 1_000_000 else 2)
     yield compare("All symbols in order, vmlinux", ["symbols", "-k", stripped], ["nm", "-n", stripped],
                   peer_name="`nm -n`", first=2, again=2)
 
