@@ -43,13 +43,14 @@ TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multia
 	device-tree-compiler mkbootimg openssl python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
 	debuginfod elfutils gdb-multiarch iproute2 linux-perf lld llvm-22 pahole qemu-system-arm qemu-system-misc \
-	qemu-system-x86 time tmux
+	libsnappy1v5 qemu-system-x86 time tmux
 SYSTEM_PACKAGES := binutils debootstrap e2fsprogs elfutils kmod python3 qemu-system-x86 xz-utils
 DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
 RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian man-db mandoc pkgconf python3 xz-utils
 FUZZ_PACKAGES := $(TEST_PACKAGES) clang libclang-rt-dev
 LINT_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev clang clang-format clang-tidy flake8 shellcheck
-BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils gdb hyperfine linux-perf llvm-22 pahole time
+BENCH_PACKAGES := $(TEST_PACKAGES) binutils elfutils gdb hyperfine linux-perf llvm-22 pahole time \
+	cpio python3-drgn qemu-system-x86
 
 # ---- Building ----
 
