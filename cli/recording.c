@@ -7,6 +7,7 @@
 #include "cli/open.h"
 #include "cli/print/answer.h"
 #include "cli/print/output.h"
+#include "perf/blocked.h"
 #include "perf/events.h"
 
 #define QUIET_SECONDS 0.5
@@ -48,6 +49,32 @@ bool recording_open(struct recording *recording, const struct cli *cli, const ch
 		!cli_fail("%s", err.message));
 }
 
+/* The options, with what the recording needs besides. */
+static struct ksym_profile_options full_options(const struct recording *recording)
+{
+	struct ksym_profile_options options = recording->options;
+
+	if (!options.depth && (recording->off_cpu || recording->no_idle))
+		options.depth = KSYM_DEPTH_LIMIT;
+	if (recording->no_idle)
+		options.keys |= KSYM_KEY_PID;
+	return options;
+}
+
+static bool start_profile(struct recording *recording)
+{
+	struct ksym_profile_options options = full_options(recording);
+	struct ksym_error err;
+
+	if (recording->off_cpu) {
+		if (ksym_blocked_open(&recording->feed, &options.times, &err))
+			return !cli_fail("%s: %s", recording->name, err.message);
+		options.times = (struct ksym_numbers){ 0 };
+	}
+	recording->profile = ksym_profile_new(recording->feed, recording->kernel, &options);
+	return recording->profile || !cli_fail("out of memory");
+}
+
 bool recording_open_live(struct recording *recording, const struct cli *cli)
 {
 	struct ksym_error err;
@@ -55,8 +82,11 @@ bool recording_open_live(struct recording *recording, const struct cli *cli)
 
 	recording->name = "live samples";
 	recording->live.events = cli_values_named(cli, "event");
-	recording->live.cpus = recording->options.cpus;
-	recording->live.depth = recording->options.depth;
+	recording->live.switches = recording->off_cpu;
+	/* A task that blocks on one of these CPUs may wake up on any. */
+	if (!recording->off_cpu)
+		recording->live.cpus = recording->options.cpus;
+	recording->live.depth = full_options(recording).depth;
 	allow_many_files();
 	if (ksym_live_open(&recording->live, &recording->feed, &err))
 		return !cli_fail("%s", err.message);
@@ -73,8 +103,7 @@ bool recording_open_live(struct recording *recording, const struct cli *cli)
 	if (!ksym_kernel_offset(kernel, &offset) && ksym_kernel_hides_addresses(kernel))
 		return !cli_fail("no sample would get a name: %s",
 				 ksym_boot_hiding(ksym_kernel_boot(kernel))->summary);
-	recording->profile = ksym_profile_new(recording->feed, kernel, &recording->options);
-	return recording->profile || !cli_fail("out of memory");
+	return start_profile(recording);
 }
 
 static void show_progress(const struct recording *recording)
@@ -93,12 +122,10 @@ bool recording_count(struct recording *recording)
 {
 	const double start = ksym_seconds_now();
 	struct ksym_error err;
+	int rc = 0;
 
-	recording->profile =
-		ksym_profile_new(recording->feed, recording->kernel, &recording->options);
-
-	int rc = recording->profile ? 0 : ksym_fail_memory(&err);
-
+	if (!start_profile(recording))
+		return false;
 	while (!rc && !recording->feed->ended) {
 		if (ksym_seconds_now() - start > QUIET_SECONDS)
 			show_progress(recording);

@@ -31,6 +31,11 @@ struct live {
 	uint8_t spare[UINT16_MAX];
 };
 
+static struct live *live_of(const struct ksym_feed *feed)
+{
+	return (struct live *)(feed->source ?: feed);
+}
+
 /* The event of a thread hangs up when the thread and its children are gone. */
 static void notice_exits(struct live *live)
 {
@@ -89,7 +94,7 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 
 void ksym_live_enable(struct ksym_feed *feed, bool enabled)
 {
-	struct live *live = (struct live *)feed;
+	struct live *live = live_of(feed);
 
 	/* No record will name the threads that are there already. */
 	if (enabled && feed->wants_tasks && !live->has_started)
@@ -102,8 +107,13 @@ void ksym_live_enable(struct ksym_feed *feed, bool enabled)
 
 void ksym_live_stop(struct ksym_feed *feed)
 {
+	struct live *live = live_of(feed);
+
+	/* Tasks that are asleep leave no record of how long the feed went on. */
+	if (!live->stopped && live->options->switches)
+		live->feed.last_time = (uint64_t)(ksym_seconds_now() * 1e9);
 	ksym_live_enable(feed, false);
-	((struct live *)feed)->stopped = true;
+	live->stopped = true;
 }
 
 int ksym_live_wait(const struct ksym_feed *feed, int fd, double deadline)
@@ -112,7 +122,7 @@ int ksym_live_wait(const struct ksym_feed *feed, int fd, double deadline)
 	const double sleep = left < LONGEST_SLEEP ? left : LONGEST_SLEEP;
 	const int milliseconds = sleep > 0 ? (int)(sleep * 1000) + 1 : 0;
 	struct pollfd waits[] = { { fd, POLLIN, 0 },
-				  { feed ? ((const struct live *)feed)->epoll : -1, POLLIN, 0 } };
+				  { feed ? live_of(feed)->epoll : -1, POLLIN, 0 } };
 
 	poll(waits, KSYM_COUNT(waits), feed ? milliseconds : -1);
 	return waits[0].revents;
@@ -147,7 +157,8 @@ static int choose_rate(const struct ksym_live_options *options, struct perf_even
 {
 	const uint64_t limit = (uint64_t)ksym_host_setting("perf_event_max_sample_rate", INT32_MAX);
 
-	if (options->period || (!options->frequency && attr->type == PERF_TYPE_TRACEPOINT)) {
+	if (options->switches || options->period ||
+	    (!options->frequency && attr->type == PERF_TYPE_TRACEPOINT)) {
 		attr->sample_period = options->period ?: 1;
 		return 0;
 	}
@@ -167,13 +178,15 @@ static int choose_rate(const struct ksym_live_options *options, struct perf_even
  * and of none during a pause. A new program would then get the name of the last one at its address.
  * This event hears of all, provided that the user may watch the whole system; false if not.
  */
-static bool watch_generated_code(struct cpu *cpu, uint64_t sample_type)
+static bool watch_generated_code(struct cpu *cpu, const struct perf_event_attr *like)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attr),
 		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = sample_type,
+		.sample_type = like->sample_type,
+		.use_clockid = like->use_clockid,
+		.clockid = like->clockid,
 		.sample_id_all = true,
 		.ksymbol = true,
 	};
@@ -200,6 +213,9 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 		.comm = tracks,
 		.task = tracks,
 		.ksymbol = tracks,
+		.context_switch = options->switches,
+		.use_clockid = options->switches,
+		.clockid = options->switches ? CLOCK_MONOTONIC : 0,
 	};
 	int rc = ksym_event_parse(name, &attr, err) ?: choose_rate(options, &attr, err);
 
@@ -221,14 +237,22 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 	if (rc)
 		return rc;
 	for (size_t i = 0; tracks && i < live->cpus.count; i++)
-		live->feed.misses_generated |=
-			!watch_generated_code(&live->cpus.items[i], attr.sample_type);
+		live->feed.misses_generated |= !watch_generated_code(&live->cpus.items[i], &attr);
 
 	const struct ksym_layout layout = { .sample_type = attr.sample_type,
 					    .period = attr.sample_period,
 					    .has_trailer = true };
 
-	return ksym_parser_add_event(&live->parser, layout, strdup(name), err);
+	if (ksym_parser_add_event(&live->parser, layout, strdup(name), err))
+		return (int)err->status;
+
+	struct ksym_event *event = &live->feed.events.items[live->feed.events.count - 1];
+
+	event->type = attr.type;
+	event->config = attr.config;
+	event->takes_every_hit = !attr.freq && attr.sample_period == 1;
+	event->records_switches = attr.context_switch;
+	return 0;
 }
 
 static int open_events(struct live *live, struct ksym_error *err)
@@ -236,6 +260,10 @@ static int open_events(struct live *live, struct ksym_error *err)
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names names = { 0 };
 	int rc = 0;
 
+	/* Unlike sched:sched_switch, this needs no tracefs, and no more permission than sampling.
+	 */
+	if (live->options->switches)
+		return open_event(live, "context-switches", err);
 	for (const char *const *list = live->options->events; list && *list; list++)
 		rc = rc ?: ksym_event_expand(*list, &names, err);
 	ksym_each(name, &names)

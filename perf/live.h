@@ -14,6 +14,7 @@ struct ksym_live_options {
 	struct ksym_numbers cpus; /* none: all */
 	struct ksym_numbers pids; /* with their threads and later children; none: every process */
 	bool from_exec; /* the process has yet to call exec(), and sampling starts there */
+	bool switches; /* in place of `events`: every context switch, for ksym_blocked_open() */
 	uint32_t depth; /* how many callers to record */
 };
 
@@ -23,6 +24,8 @@ bool ksym_host_may_sample(void);
 /* As ksym_feed_open(), but not sampling yet. Borrows `options`. A refusal says what is needed. */
 int ksym_live_open(const struct ksym_live_options *options, struct ksym_feed **out,
 		   struct ksym_error *err);
+
+/* The rest also take a feed that is made from a live one. */
 
 /* Starts sampling, or pauses it. */
 void ksym_live_enable(struct ksym_feed *feed, bool enabled);

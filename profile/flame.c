@@ -3,6 +3,8 @@
  * fills any window, both without the script. Names reach the script only as text nodes.
  */
 
+#include <math.h>
+
 #include "base/printable.h"
 #include "profile/private.h"
 
@@ -88,6 +90,7 @@ struct flame {
 	const struct ksym_view *view;
 	struct ksym_stacks stacks;
 	struct ksym_rows modules; /* heaviest first */
+	double largest_change; /* of any frame, in percentage points */
 	size_t height; /* in frames, without the root */
 };
 
@@ -140,6 +143,69 @@ static void write_fill(const struct flame *flame, uint32_t function, unsigned in
 		66 + shade);
 }
 
+static double percent_on(const struct flame *flame, uint32_t at, enum ksym_side side)
+{
+	return ksym_percent(flame->stacks.sides[at].total[side],
+			    flame->stacks.sides[0].total[side]);
+}
+
+static double change_of(const struct flame *flame, uint32_t at)
+{
+	return percent_on(flame, at, KSYM_AFTER) - percent_on(flame, at, KSYM_BEFORE);
+}
+
+/* `strength` runs from -1, the deepest blue, through grey to 1, the deepest red. */
+static void write_change_fill(FILE *out, double strength)
+{
+	fprintf(out, " fill=\"hsl(%d,%d%%,%.0f%%)\"", strength < 0 ? 215 : 0,
+		fabs(strength) < 0.01 ? 0 : 90, 92 - 28 * fabs(strength));
+}
+
+static void write_change_legend(const struct flame *flame)
+{
+	fputs("<text id=\"legend\" x=\"1%\" y=\"56\"><tspan", flame->out);
+	write_change_fill(flame->out, 1);
+	fputs(">&#9608;&#9608;</tspan> a larger share than before <tspan dx=\"16\"", flame->out);
+	write_change_fill(flame->out, -1);
+	fputs(">&#9608;&#9608;</tspan> a smaller share"
+	      "<tspan dx=\"16\">A frame's width is the mean of its two shares.</tspan></text>\n",
+	      flame->out);
+}
+
+static void write_amount(const struct flame *flame, struct ksym_weight weight)
+{
+	if (flame->view->profile->feed->sleeps)
+		fprintf(flame->out, "%.3f ms", ksym_milliseconds(weight));
+	else
+		fprintf(flame->out, "%.0f samples", weight.samples);
+}
+
+/* A frame's weight, or its two weights. */
+static void write_numbers(const struct flame *flame, uint32_t at)
+{
+	const struct ksym_node *nodes = flame->stacks.tree.items;
+	const struct ksym_sides *sides = flame->stacks.sides;
+
+	if (!sides) {
+		write_amount(flame, nodes[at].total);
+		return;
+	}
+	for (enum ksym_side side = KSYM_BEFORE; side <= KSYM_AFTER; side++) {
+		write_amount(flame, sides[at].total[side]);
+		if (at)
+			fprintf(flame->out, " (%.2f%%)", percent_on(flame, at, side));
+		fputs(side == KSYM_BEFORE ? " before, " : " after", flame->out);
+	}
+}
+
+static void write_doubts(FILE *out, const char *label, const struct ksym_profile *profile)
+{
+	if (!profile || !profile->doubts.count)
+		return;
+	fputs(label, out);
+	write_xml(out, ksym_bytes_of(ksym_describe_doubts(profile).text));
+}
+
 static void write_legend(const struct flame *flame)
 {
 	fputs("<text id=\"legend\" x=\"1%\" y=\"56\">", flame->out);
@@ -167,20 +233,26 @@ static void write_page_top(const struct flame *flame)
 		"<text id=\"heading\" x=\"1%%\" y=\"28\">Kernel stacks: ",
 		height, style_sheet);
 	write_xml(flame->out, ksym_bytes_of(view->profile->feed->events.items[view->event].name));
+	fputs(view->no_idle ? " without idle, " : ", ", flame->out);
+	write_numbers(flame, 0);
 	fprintf(flame->out,
-		", %.0f samples</text>\n"
+		"</text>\n"
 		"<text id=\"reset\" x=\"77%%\" y=\"27\" text-anchor=\"end\" style=\"display:none\">Reset zoom</text>\n"
 		"<foreignObject x=\"79%%\" y=\"10\" width=\"20%%\" height=\"28\">"
 		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" placeholder=\"Search functions and modules\"/>"
 		"</foreignObject>\n"
 		"<text id=\"details\" x=\"1%%\" y=\"%zu\"/>\n"
 		"<text id=\"matched\" x=\"99%%\" y=\"56\" text-anchor=\"end\"/>\n",
-		flame->stacks.tree.items[0].total.samples, height - 12);
-	write_legend(flame);
-	if (!view->profile->doubts.count)
+		height - 12);
+	if (view->base)
+		write_change_legend(flame);
+	else
+		write_legend(flame);
+	if (!view->profile->doubts.count && !(view->base && view->base->doubts.count))
 		return;
-	fputs("<text id=\"doubts\" x=\"1%\" y=\"72\">Unverified: ", flame->out);
-	write_xml(flame->out, ksym_bytes_of(ksym_describe_doubts(view->profile).text));
+	fputs("<text id=\"doubts\" x=\"1%\" y=\"72\">", flame->out);
+	write_doubts(flame->out, "Unverified: ", view->profile);
+	write_doubts(flame->out, " Unverified before: ", view->base);
 	fputs("</text>\n", flame->out);
 }
 
@@ -197,7 +269,7 @@ static void write_frame(const struct flame *flame, uint32_t at, double start)
 	const bool is_code = at && !node->is_comm;
 	const struct ksym_bytes label =
 		at ? ksym_stacks_label(&flame->stacks, node) : KSYM_LITERAL("all");
-	const char *module = is_code ? module_of(flame, node->function) : NULL;
+	const char *module = at ? ksym_stacks_module(&flame->stacks, node) : NULL;
 	FILE *out = flame->out;
 
 	fprintf(out, "<svg x=\"%.5f%%\" y=\"%zu\" width=\"%.5f%%\" height=\"%d\"><title>", start,
@@ -209,10 +281,23 @@ static void write_frame(const struct flame *flame, uint32_t at, double start)
 		write_xml(out, ksym_bytes_of(module));
 		fputc(']', out);
 	}
-	fprintf(out,
-		"\n%.2f%%, %.0f samples, %.0f of its own</title><rect width=\"100%%\" height=\"100%%\"",
-		percent_of(flame, at), node->total.samples, node->self.samples);
-	if (is_code)
+	if (flame->view->base)
+		fprintf(out, "\n%+.2f%%: ", change_of(flame, at));
+	else
+		fprintf(out, "\n%.2f%%, ", percent_of(flame, at));
+	write_numbers(flame, at);
+	if (!flame->view->base)
+		fprintf(out,
+			flame->view->profile->feed->sleeps ? " in %.0f sleeps" :
+							     ", %.0f of its own",
+			flame->view->profile->feed->sleeps ? node->total.samples :
+							     node->self.samples);
+	fputs("</title><rect width=\"100%\" height=\"100%\"", out);
+	if (at && flame->view->base)
+		write_change_fill(out, flame->largest_change > 0 ?
+					       change_of(flame, at) / flame->largest_change :
+					       0);
+	else if (is_code)
 		write_fill(flame, node->function, (unsigned int)(ksym_hash_bytes(label) % 12));
 	else
 		fputs(" fill=\"#d5d9e0\"", out);
@@ -221,7 +306,7 @@ static void write_frame(const struct flame *flame, uint32_t at, double start)
 	fputs("</text></svg>\n", out);
 }
 
-/* Finds the height, and keeps only the modules that have a frame. */
+/* Finds the height and the largest change, and keeps only the modules that have a frame. */
 static bool measure(struct flame *flame)
 {
 	KSYM_CLEANUP(ksym_memo_release) struct ksym_memo drawn = { 0 };
@@ -230,8 +315,10 @@ static bool measure(struct flame *flame)
 		const struct ksym_node *node = &flame->stacks.tree.items[at];
 
 		flame->height = ksym_max(flame->height, node->depth);
+		if (flame->view->base && fabs(change_of(flame, at)) > flame->largest_change)
+			flame->largest_change = fabs(change_of(flame, at));
 		if (!node->is_comm &&
-		    !ksym_memo_of(&drawn, (uintptr_t)module_of(flame, node->function)))
+		    !ksym_memo_of(&drawn, (uintptr_t)ksym_stacks_module(&flame->stacks, node)))
 			return false;
 	}
 	ksym_keep_if(row, &flame->modules,

@@ -113,6 +113,22 @@ void ksym_namer_release(struct ksym_namer *namer);
  */
 int ksym_check_late_build_ids(struct ksym_profile *profile, struct ksym_error *err);
 
+/* sched.c. Start it zeroed; free(sched.idle_signs) releases it. */
+struct ksym_sched {
+	const struct ksym_profile *profile;
+	uint64_t start, end; /* of the kernel's .sched.text; 0 unless the samples are sleeps */
+	uint8_t *idle_signs; /* for each function, if the view leaves out the idle loop */
+};
+
+/* False if memory ran out. */
+bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view);
+
+/* Whether the tally is of the idle loop itself, and not of an interrupt that came on top of it. */
+bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally *tally);
+
+/* How many frames of a sleep come before the one that asked for it; 0 if it cannot be told. */
+size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally);
+
 /* walk.c: visits the tallies that a view admits. */
 struct ksym_walk {
 	const struct ksym_view *view;
@@ -123,7 +139,10 @@ struct ksym_walk {
 	/* The current tally, and the positions of its frames from the innermost out. */
 	const struct ksym_tally *tally;
 	KSYM_VECTOR(uint32_t) frames;
+	bool has_callers;
+	size_t own; /* the depth of the frame that it counts for: 0, or a sleep's wait channel */
 
+	struct ksym_sched sched;
 	struct ksym_memo row_numbers, names;
 	KSYM_VECTOR(const struct ksym_tally *) last_visitors; /* for each row */
 	struct ksym_recent_row {
@@ -148,7 +167,7 @@ void ksym_walk_release(struct ksym_walk *walk);
 /* Moves to the next tally. False at the end. */
 bool ksym_walk_next(struct ksym_walk *walk, bool with_callers);
 
-/* For a tally that came without its callers. */
+/* For a tally that may have come without its callers. */
 void ksym_walk_add_callers(struct ksym_walk *walk);
 
 /* Adds a row like this one, without weights. Its position, or KSYM_UNKNOWN on failure. */
@@ -166,14 +185,44 @@ static inline size_t ksym_walk_depth(const struct ksym_walk *walk)
 	return walk->view->children ? walk->frames.count : 1;
 }
 
+/* The depth of each of those in turn, starting with its own. */
+static inline size_t ksym_walk_at(const struct ksym_walk *walk, size_t turn)
+{
+	return turn + walk->own < walk->frames.count ? turn + walk->own :
+						       turn + walk->own - walk->frames.count;
+}
+
+/* view.c: sums and links a tree whose nodes have only their parents and their own weights. */
+bool ksym_call_tree_finish(struct ksym_call_tree *tree);
+
+enum ksym_side {
+	KSYM_BEFORE,
+	KSYM_AFTER,
+};
+
+struct ksym_sides {
+	struct ksym_weight self[2], total[2];
+};
+
 /* stacks.c: the tree of calls, with printable labels. Start it zeroed. */
 struct ksym_stacks {
 	const struct ksym_profile *profile;
 	struct ksym_call_tree tree;
 	char *text;
 	size_t *starts; /* in `text`, of each function's label and then each comm's */
+
+	/*
+	 * If the view has a base, the tree has the stacks of both. A node's period is then the sum
+	 * of its two percentages, and `sides` has its true weights.
+	 */
+	struct ksym_stacks *base;
+	struct ksym_sides *sides;
 };
 
 bool ksym_stacks_make(struct ksym_stacks *stacks, const struct ksym_view *view);
 struct ksym_bytes ksym_stacks_label(const struct ksym_stacks *stacks, const struct ksym_node *node);
+const char *ksym_stacks_module(const struct ksym_stacks *stacks, const struct ksym_node *node);
 void ksym_stacks_release(struct ksym_stacks *stacks);
+
+/* comparison.c: adds the view's base to its stacks. False if memory ran out. */
+bool ksym_stacks_compare(struct ksym_stacks *stacks, const struct ksym_view *view);

@@ -37,11 +37,16 @@ bool ksym_stacks_make(struct ksym_stacks *stacks, const struct ksym_view *view)
 					     ksym_bytes_of(profile->comms.items[i - functions]));
 		stacks->starts[i + 1] = (size_t)ftell(out);
 	}
-	return !(ferror(out) | fclose(out)) && ksym_view_calls(view, &stacks->tree);
+	return !(ferror(out) | fclose(out)) && ksym_view_calls(view, &stacks->tree) &&
+	       (!view->base || ksym_stacks_compare(stacks, view));
 }
 
 void ksym_stacks_release(struct ksym_stacks *stacks)
 {
+	if (stacks->base)
+		ksym_stacks_release(stacks->base);
+	free(stacks->base);
+	free(stacks->sides);
 	free(stacks->tree.items);
 	free(stacks->text);
 	free(stacks->starts);
@@ -49,11 +54,24 @@ void ksym_stacks_release(struct ksym_stacks *stacks)
 
 struct ksym_bytes ksym_stacks_label(const struct ksym_stacks *stacks, const struct ksym_node *node)
 {
+	stacks = node->is_base ? stacks->base : stacks;
+
 	const size_t *start =
 		&stacks->starts[node->function +
 				(node->is_comm ? stacks->profile->functions.count : 0)];
 
 	return (struct ksym_bytes){ (const uint8_t *)stacks->text + start[0], start[1] - start[0] };
+}
+
+const char *ksym_stacks_module(const struct ksym_stacks *stacks, const struct ksym_node *node)
+{
+	stacks = node->is_base ? stacks->base : stacks;
+	return node->is_comm ? NULL : ksym_function_module(stacks->profile, node->function);
+}
+
+static void write_count(FILE *out, struct ksym_weight weight, bool by_period)
+{
+	fprintf(out, " %" PRIu64, ksym_whole_number(by_period ? weight.period : weight.samples));
 }
 
 bool ksym_write_folded(FILE *out, const struct ksym_view *view, bool by_period)
@@ -65,8 +83,10 @@ bool ksym_write_folded(FILE *out, const struct ksym_view *view, bool by_period)
 	if (!ksym_stacks_make(&stacks, view) || !ksym_push(&ends, 0) ||
 	    !ksym_reserve(&line, KSYM_KIB))
 		return false;
-	for (char *at = stacks.text; (at = strchr(at, ';'));)
-		*at = ':';
+	for (const struct ksym_stacks *side = &stacks; side; side = side->base)
+		for (char *at = side->text; (at = strchr(at, ';'));)
+			*at = ':';
+	by_period |= view->profile->feed->sleeps != NULL;
 	for (uint32_t at = 0; (at = ksym_call_tree_next(&stacks.tree, 0, at));) {
 		const struct ksym_node *node = &stacks.tree.items[at];
 		const struct ksym_bytes label = ksym_stacks_label(&stacks, node);
@@ -81,8 +101,11 @@ bool ksym_write_folded(FILE *out, const struct ksym_view *view, bool by_period)
 		if (node->self.samples <= 0)
 			continue;
 		fwrite_unlocked(line.items, 1, line.count + label.size, out);
-		fprintf(out, " %" PRIu64 "\n",
-			ksym_whole_number(by_period ? node->self.period : node->self.samples));
+		if (stacks.sides)
+			write_count(out, stacks.sides[at].self[KSYM_BEFORE], by_period);
+		write_count(out, stacks.sides ? stacks.sides[at].self[KSYM_AFTER] : node->self,
+			    by_period);
+		fputc_unlocked('\n', out);
 	}
 	return true;
 }

@@ -45,8 +45,8 @@ static struct ksym_sums weigh_rows(struct ksym_walk *walk, const struct ksym_vie
 
 	ksym_walk_start(walk, view);
 	while (ksym_walk_next(walk, view->children)) {
-		for (size_t depth = 0; depth < ksym_walk_depth(walk); depth++) {
-			const uint32_t position = ksym_walk_visit(walk, depth);
+		for (size_t turn = 0; turn < ksym_walk_depth(walk); turn++) {
+			const uint32_t position = ksym_walk_visit(walk, ksym_walk_at(walk, turn));
 
 			if (position == KSYM_UNKNOWN)
 				continue;
@@ -54,7 +54,7 @@ static struct ksym_sums weigh_rows(struct ksym_walk *walk, const struct ksym_vie
 			struct ksym_row *row = &walk->rows.items[position];
 
 			ksym_weight_add(is_base ? &row->base : &row->total, walk->tally->weight);
-			if (!depth && !is_base)
+			if (!turn && !is_base)
 				ksym_weight_add(&row->self, walk->tally->weight);
 		}
 	}
@@ -136,7 +136,7 @@ static bool sort_children(struct ksym_node *nodes, struct ksym_node *parent)
 	return true;
 }
 
-static bool finish_tree(struct ksym_call_tree *tree)
+bool ksym_call_tree_finish(struct ksym_call_tree *tree)
 {
 	struct ksym_node *nodes = tree->items;
 
@@ -176,7 +176,7 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 
 		if (!end)
 			return false;
-		if (!end->value && !view->children)
+		if (!end->value)
 			ksym_walk_add_callers(&walk);
 		for (size_t depth = walk.frames.count; !end->value && depth-- > own_frames;)
 			node = descend_to_frame(&walk, node, depth);
@@ -185,7 +185,7 @@ bool ksym_view_calls(const struct ksym_view *view, struct ksym_call_tree *tree)
 			node = descend_to_frame(&walk, node, depth);
 		ksym_weight_add(&tree->items[node].self, tally->weight);
 	}
-	return !walk.failed && finish_tree(tree);
+	return !walk.failed && ksym_call_tree_finish(tree);
 }
 
 bool ksym_view_callers(const struct ksym_view *view, const struct ksym_rows *rows,
@@ -204,7 +204,8 @@ bool ksym_view_callers(const struct ksym_view *view, const struct ksym_rows *row
 			!ksym_push(tree, (struct ksym_node){ .function = row->frame.function });
 	}
 	while (ksym_walk_next(&walk, true)) {
-		for (size_t depth = 0; depth < ksym_walk_depth(&walk); depth++) {
+		for (size_t turn = 0; turn < ksym_walk_depth(&walk); turn++) {
+			const size_t depth = ksym_walk_at(&walk, turn);
 			uint32_t node = ksym_walk_visit(&walk, depth);
 
 			if (node++ >= tree->row_count)
@@ -214,7 +215,7 @@ bool ksym_view_callers(const struct ksym_view *view, const struct ksym_rows *row
 			ksym_weight_add(&tree->items[node].self, walk.tally->weight);
 		}
 	}
-	if (walk.failed || !finish_tree(tree))
+	if (walk.failed || !ksym_call_tree_finish(tree))
 		return false;
 	ksym_call_tree_prune(tree, rows->sums.whole, percent_limit);
 	return true;

@@ -21,6 +21,7 @@ struct ksym_view {
 	bool children; /* callers get rows too, and rows are ranked by `total` */
 	const struct ksym_filter *filter; /* may be NULL */
 	bool is_relative; /* percentages are of the samples that pass the filter, not of all */
+	bool no_idle; /* the idle loop counts nowhere; the profile needs KSYM_KEY_PID and callers */
 	double percent_limit; /* rows under it are left out */
 
 	/*
@@ -44,7 +45,8 @@ struct ksym_row {
 };
 
 struct ksym_sums {
-	struct ksym_weight all; /* the event's kernel samples */
+	struct ksym_weight all; /* the event's kernel samples, less `idle` */
+	struct ksym_weight idle; /* those that `no_idle` left out */
 	struct ksym_weight shown; /* those that passed the filter */
 	struct ksym_weight whole; /* whichever of the two counts as 100% */
 };
@@ -56,6 +58,12 @@ struct ksym_rows {
 	struct ksym_sums sums, base_sums;
 };
 
+/* For the weight of sleeps. */
+static inline double ksym_milliseconds(struct ksym_weight weight)
+{
+	return weight.period / 1e6;
+}
+
 /* False if memory ran out. */
 bool ksym_view_rows(const struct ksym_view *view, struct ksym_rows *rows);
 
@@ -65,6 +73,7 @@ struct ksym_node {
 	struct ksym_weight self; /* the samples whose path ends here */
 	uint32_t function; /* or the comm */
 	bool is_comm;
+	bool is_base; /* `function` is of the view's base */
 	uint32_t parent, child, sibling;
 	uint32_t depth; /* 0 for the root, and for the node of a row */
 };
@@ -105,8 +114,11 @@ static inline uint32_t ksym_call_tree_next(const struct ksym_call_tree *tree, ui
 
 /* These return false if memory ran out. They write no addresses, since people share the result. */
 
-/* A line "outer;inner COUNT" for each stack. It counts samples, unless `by_period`. */
+/*
+ * A line "outer;inner COUNT" for each stack, or with a base "outer;inner BEFORE AFTER". It counts
+ * samples, unless `by_period` or they are sleeps.
+ */
 bool ksym_write_folded(FILE *out, const struct ksym_view *view, bool by_period);
 
-/* An interactive SVG file. */
+/* An interactive SVG file. With a base, its colours show what changed. */
 bool ksym_write_flame_graph(FILE *out, const struct ksym_view *view);

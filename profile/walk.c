@@ -43,7 +43,8 @@ void ksym_walk_start(struct ksym_walk *walk, const struct ksym_view *view)
 	walk->task_changes = 1;
 	walk->recent_rows = calloc(profile->frames.count + 1, sizeof(*walk->recent_rows));
 	walk->admitted = calloc(functions + profile->comms.count + 1, sizeof(*walk->admitted));
-	walk->failed |= !walk->recent_rows || !walk->admitted;
+	walk->failed |=
+		!walk->recent_rows || !walk->admitted || !ksym_sched_open(&walk->sched, view);
 	if (walk->failed || !filter)
 		return;
 	for (uint32_t i = 0; i < functions; i++)
@@ -63,6 +64,7 @@ void ksym_walk_release(struct ksym_walk *walk)
 	free(walk->last_visitors.items);
 	free(walk->recent_rows);
 	free(walk->admitted);
+	free(walk->sched.idle_signs);
 }
 
 static bool admits_frame(const struct ksym_walk *walk, uint32_t frame)
@@ -84,7 +86,7 @@ static bool admits_task(const struct ksym_walk *walk, const struct ksym_tally *t
 static bool admits_stack(const struct ksym_walk *walk)
 {
 	for (size_t i = 0; i < ksym_walk_depth(walk); i++)
-		if (admits_frame(walk, walk->frames.items[i]))
+		if (admits_frame(walk, walk->frames.items[ksym_walk_at(walk, i)]))
 			return true;
 	return false;
 }
@@ -111,6 +113,9 @@ void ksym_walk_add_callers(struct ksym_walk *walk)
 	const struct ksym_profile *profile = walk->view->profile;
 	const struct ksym_stack stack = profile->stacks.items[walk->tally->stack];
 
+	if (walk->has_callers)
+		return;
+	walk->has_callers = true;
 	for (uint32_t i = 0; i < stack.count; i++)
 		add_site(walk, profile->stack_sites.items[stack.first + i]);
 }
@@ -140,13 +145,19 @@ bool ksym_walk_next(struct ksym_walk *walk, bool with_callers)
 
 		if (tally->event != walk->view->event || tally->weight.samples <= 0)
 			continue;
+		if (walk->view->no_idle && ksym_sched_is_idle(&walk->sched, tally)) {
+			ksym_weight_add(&walk->sums.idle, tally->weight);
+			continue;
+		}
 		ksym_weight_add(&walk->sums.all, tally->weight);
 		if (!admits_task(walk, tally))
 			continue;
 		walk->tally = tally;
 		walk->frames.count = 0;
+		walk->has_callers = false;
+		walk->own = walk->sched.end ? ksym_sched_wait_channel(&walk->sched, tally) : 0;
 		add_site(walk, tally->site);
-		if (with_callers)
+		if (with_callers || walk->own)
 			ksym_walk_add_callers(walk);
 		if (walk->failed || !admits_stack(walk))
 			continue;

@@ -1,5 +1,6 @@
 #include "cli/print/json.h"
 #include "cli/report/report.h"
+#include "perf/blocked.h"
 
 static void end_callers(size_t *open, size_t depth)
 {
@@ -80,12 +81,26 @@ static bool json_totals(const struct ksym_view *view, const struct ksym_sums *su
 	return true;
 }
 
+static void json_sleeps(const struct ksym_sleeps *sleeps)
+{
+	json_string("unit", "nanoseconds");
+	json_number("unfinished_sleeps", sleeps->unfinished);
+	json_number("cut_sleeps", sleeps->cut);
+	json_number("unpaired_sleeps", sleeps->unpaired);
+}
+
 bool report_print_json(const struct ksym_view *view, const struct ksym_rows *rows,
 		       const struct ksym_call_tree *callers)
 {
+	const uint64_t idle = ksym_whole_number(rows->sums.idle.samples);
+
 	json_begin_object(NULL);
 	json_string("name", view->profile->feed->events.items[view->event].name);
-	json_number("samples", view->profile->totals[view->event].samples[KSYM_IN_KERNEL]);
+	json_number("samples", view->profile->totals[view->event].samples[KSYM_IN_KERNEL] - idle);
+	if (view->no_idle)
+		json_number("idle_samples", idle);
+	if (view->profile->feed->sleeps)
+		json_sleeps(view->profile->feed->sleeps);
 	if (view->base) {
 		json_string("base_name", view->base->feed->events.items[view->base_event].name);
 		json_number("base_samples", ksym_whole_number(rows->base_sums.all.samples));

@@ -163,9 +163,9 @@ bool report_parse(const struct cli *cli, struct report *report)
 	    !cli_real(cli, OPT_PERCENT_LIMIT, 0, 100, &report->view.percent_limit) ||
 	    !cli_integer(cli, OPT_MAX_STACK, 1, KSYM_DEPTH_LIMIT, &depth) ||
 	    !excludes(cli, OPT_FOLDED,
-		      first_given(cli, OPT_JSON, OPT_CALLERS, OPT_SUMMARY, OPT_DIFF,
-				  OPT_PERCENT_LIMIT)) ||
-	    !excludes(cli, OPT_DIFF, first_given(cli, OPT_CALLERS, OPT_FLAMEGRAPH)) ||
+		      first_given(cli, OPT_JSON, OPT_CALLERS, OPT_SUMMARY, OPT_PERCENT_LIMIT)) ||
+	    !excludes(cli, OPT_DIFF, first_given(cli, OPT_CALLERS)) ||
+	    !excludes(cli, OPT_OFF_CPU, first_given(cli, OPT_EVENT, OPT_FREQUENCY, OPT_PERIOD)) ||
 	    !excludes(cli, OPT_SUMMARY, first_given(cli, OPT_SORT)) ||
 	    !excludes(cli, OPT_CHILDREN, first_given(cli, OPT_NO_CHILDREN)) ||
 	    !excludes(cli, OPT_ATTACH, first_given(cli, OPT_ALL_CPUS)) ||
@@ -179,8 +179,11 @@ bool report_parse(const struct cli *cli, struct report *report)
 			(report->filter.pids.count ? KSYM_KEY_PID : 0) |
 			(report->filter.tids.count ? KSYM_KEY_TID : 0);
 	options->inlines = cli_flag(cli, OPT_INLINE);
+	report->recording.off_cpu = cli_flag(cli, OPT_OFF_CPU);
+	report->recording.no_idle = report->view.no_idle = cli_flag(cli, OPT_NO_IDLE);
+	report->base = report->recording;
 	/* The base may be from another build than the one that --vmlinux gives. */
-	report->base = (struct recording){ *options, .tolerant = true };
+	report->base.tolerant = true;
 	report->base.options.cpus = (struct ksym_numbers){ 0 };
 	return cli_numbers(cli, OPT_CPU, &report->base.options.cpus);
 }

@@ -16,6 +16,7 @@ static const struct cli_option options[] = {
 	[OPT_LIST_EVENTS] = { "list-events", 0, NULL, "list the names that --event takes, live" },
 	[OPT_FREQUENCY] = { CLI_FREQUENCY_OPTION },
 	[OPT_PERIOD] = { "count", 0, "N", "sample every N events, not at a rate" },
+	[OPT_OFF_CPU] = { "off-cpu", 0, NULL, "rank by the time that tasks spent blocked" },
 	[OPT_SORT] = { "sort", 's', "KEYS", "by: comm, pid, tid, cpu, module, symbol, srcline" },
 	[OPT_DSOS] = { "dsos", 'd', "MODULE", "only these modules; vmlinux is the core kernel" },
 	[OPT_SYMBOLS] = { "symbols", 'S', "SYMBOL", "only these functions" },
@@ -24,6 +25,7 @@ static const struct cli_option options[] = {
 	[OPT_TID] = { "tid", 0, "LIST", "only these threads" },
 	[OPT_CPU] = { CLI_CPU_OPTION },
 	[OPT_TIME] = { "time", 0, "RANGE", "only START,END in seconds, or 10%-30%; repeatable" },
+	[OPT_NO_IDLE] = { "no-idle", 0, NULL, "leave out the idle loop, but not its interrupts" },
 	[OPT_PERCENT_LIMIT] = { "percent-limit", 0, "N", "hide rows and callers under N%" },
 	[OPT_PERCENTAGE] = { "percentage", 0, "WHICH",
 			     "of all samples or those kept: absolute, relative" },
@@ -61,7 +63,8 @@ static bool check_fields(const struct recording *recording)
 		missing = "when samples were taken; 'perf record --timestamp' adds that";
 	if (missing)
 		cli_warn("%s: does not say %s", recording->name, missing);
-	else if (!(fields & PERF_SAMPLE_CALLCHAIN) && wanted->depth && !wanted->inlines)
+	else if (!(fields & PERF_SAMPLE_CALLCHAIN) &&
+		 (recording->off_cpu || (wanted->depth && !wanted->inlines)))
 		cli_warn("%s: has no call stacks; 'perf record -g' adds them", recording->name);
 	return !missing;
 }
@@ -206,14 +209,6 @@ static int print_events(const struct report *report)
 	size_t printed = 0;
 
 	ksym_each(view, &report->views) {
-		const char *name = recording->feed->events.items[view->event].name;
-
-		view->base = base->profile;
-		view->base_event = base->feed ? ksym_event_like(base->feed, name) : 0;
-		if (view->base_event == KSYM_UNKNOWN) {
-			cli_warn("%s: has no event %s to compare with", base->name, name);
-			continue;
-		}
 		if (json && !printed) {
 			json_begin_object(NULL);
 			json_begin_array("events");
@@ -223,8 +218,6 @@ static int print_events(const struct report *report)
 		if (!print_event(report, view))
 			return cli_fail("out of memory");
 	}
-	if (!printed)
-		return fail_events(recording, "nothing to compare");
 	if (!json)
 		return EXIT_DONE;
 	json_end_array();
@@ -236,6 +229,18 @@ static int print_events(const struct report *report)
 	}
 	json_end_object();
 	return EXIT_DONE;
+}
+
+/* False, with a warning, if the base lacks the view's event. */
+static bool add_base(const struct recording *base, struct ksym_view *view)
+{
+	const char *name = view->profile->feed->events.items[view->event].name;
+
+	view->base = base->profile;
+	view->base_event = ksym_event_like(base->feed, name);
+	if (view->base_event == KSYM_UNKNOWN)
+		cli_warn("%s: has no event %s to compare with", base->name, name);
+	return view->base_event != KSYM_UNKNOWN;
 }
 
 static int print_views(struct report *report)
@@ -252,6 +257,10 @@ static int print_views(struct report *report)
 			return cli_fail("out of memory");
 	if (!report->views.count)
 		return fail_events(recording, "has no such event");
+	if (report->base.feed)
+		ksym_keep_if(view, &report->views, add_base(&report->base, view));
+	if (!report->views.count)
+		return fail_events(recording, "nothing to compare");
 	if (!graph && !cli_flag(cli, OPT_FOLDED) && !cli_flag(cli, OPT_PPROF))
 		return print_events(report);
 
@@ -339,6 +348,7 @@ const struct cli_command report_command = {
 		"names may be globs.\n",
 	.examples = "  sudo ksym report -a --duration 5\n"
 		    "  sudo ksym report --flamegraph make.svg -- make -j8\n"
+		    "  sudo ksym report --off-cpu --callers -p 1234\n"
 		    "  ksym report -i perf.data --children -d xfs --percent-limit 1\n"
 		    "  ksym report -i after.data --diff before.data\n"
 		    "  perf record -g -o - -- sync | ksym report -i - --folded\n",

@@ -1,26 +1,54 @@
-
+#include "base/text.h"
 #include "cli/print/table.h"
 #include "cli/report/report.h"
+#include "perf/blocked.h"
 
 #define HOTTEST_SHOWN 3
 #define NUMERIC_KEYS (KSYM_KEY_PID | KSYM_KEY_TID | KSYM_KEY_CPU)
 
-static void print_heading(const char *side, const struct ksym_profile *profile, uint32_t event,
-			  const struct ksym_sums *filtered)
+static void print_samples(const uint64_t *samples, const struct ksym_sums *sums, double unresolved)
 {
-	const uint64_t *samples = profile->totals[event].samples;
-	const struct ksym_unresolved unresolved = ksym_profile_unresolved(profile, event);
-	const char *before = "\nUnresolved: ";
-
-	printf("%s%s", side, style(STYLE_BOLD));
-	print_text(stdout, profile->feed->events.items[event].name);
-	printf("%s: %" PRIu64 " kernel samples, %.0f of them unresolved; %" PRIu64
+	printf("%" PRIu64 " kernel samples, %.0f of them unresolved; %" PRIu64
 	       " user-space, %" PRIu64 " guest",
-	       style(STYLE_PLAIN), samples[KSYM_IN_KERNEL], unresolved.samples,
+	       samples[KSYM_IN_KERNEL] - ksym_whole_number(sums->idle.samples), unresolved,
 	       samples[KSYM_IN_USER], samples[KSYM_IN_GUEST]);
 	if (samples[KSYM_IN_OTHER])
 		printf(", %" PRIu64 " hypervisor or unknown", samples[KSYM_IN_OTHER]);
-	printf(", %" PRIu64 " lost%s", profile->feed->lost,
+}
+
+static void print_open_sleeps(const struct ksym_sleeps *sleeps)
+{
+	if (sleeps->unfinished)
+		printf("\nStill blocked at the end: %" PRIu64 ", counted up to then",
+		       sleeps->unfinished);
+	if (sleeps->cut)
+		printf("\nBlocked while records were lost: %" PRIu64
+		       ", counted only up to the loss",
+		       sleeps->cut);
+	if (sleeps->unpaired)
+		printf("\nWoken without a record: %" PRIu64 ", not counted", sleeps->unpaired);
+}
+
+static void print_heading(const struct ksym_view *view, const struct ksym_rows *rows, bool of_base)
+{
+	const struct ksym_profile *profile = of_base ? view->base : view->profile;
+	const uint32_t event = of_base ? view->base_event : view->event;
+	const struct ksym_sums *sums = of_base ? &rows->base_sums : &rows->sums;
+	const struct ksym_sleeps *sleeps = profile->feed->sleeps;
+	const struct ksym_unresolved unresolved = ksym_profile_unresolved(profile, event);
+	const char *before = "\nUnresolved: ";
+
+	printf("%s%s", of_base ? "Before, " : view->base ? "After, " : "", style(STYLE_BOLD));
+	print_text(stdout, profile->feed->events.items[event].name);
+	printf("%s: ", style(STYLE_PLAIN));
+	if (sleeps)
+		printf("%.3f ms blocked in %.0f sleep%s, %.0f of them unresolved",
+		       ksym_milliseconds(sums->all), sums->all.samples,
+		       plural(ksym_whole_number(sums->all.samples)), unresolved.samples);
+	else
+		print_samples(profile->totals[event].samples, sums, unresolved.samples);
+	printf(sleeps ? "; %" PRIu64 " records lost%s" : ", %" PRIu64 " lost%s",
+	       profile->feed->lost,
 	       profile->feed->lost && profile->feed->events.count > 1 ? " of all events" : "");
 	for (enum ksym_reason reason = 0; reason < KSYM_REASON_COUNT; reason++) {
 		if (unresolved.by_reason[reason] <= 0)
@@ -33,21 +61,32 @@ static void print_heading(const char *side, const struct ksym_profile *profile, 
 		fputs("\nUnverified: ", stdout);
 		print_text(stdout, ksym_describe_doubts(profile).text);
 	}
-	if (filtered)
-		printf("\nFilter: %.0f samples match", filtered->shown.samples);
+	if (sleeps)
+		print_open_sleeps(sleeps);
+	else if (view->no_idle)
+		printf("\nIdle: %.0f more samples are left out, and count in no percentage",
+		       sums->idle.samples);
+	if (view->filter)
+		printf("\nFilter: %.0f %s match", sums->shown.samples,
+		       sleeps ? "sleeps" : "samples");
 	putchar('\n');
 }
 
 static void add_titles(FILE *out, const struct report *report)
 {
+	const bool is_time = report->recording.off_cpu;
+
 	if (cli_flag(report->cli, OPT_DIFF)) {
 		fputs(ALIGN_RIGHT "Change" ALIGN_RIGHT "Before" ALIGN_RIGHT "After", out);
-		fputs(ALIGN_RIGHT "Samples before" ALIGN_RIGHT "after", out);
+		fputs(is_time ? ALIGN_RIGHT "Time before" : ALIGN_RIGHT "Samples before", out);
+		fputs(ALIGN_RIGHT "after", out);
 	} else {
 		fputs(report->view.children ? ALIGN_RIGHT "Children" ALIGN_RIGHT "Self" :
+		      is_time		    ? ALIGN_RIGHT "Blocked" :
 					      ALIGN_RIGHT "Overhead",
 		      out);
-		fputs(ALIGN_RIGHT "Samples", out);
+		fputs(is_time ? ALIGN_RIGHT "Time" ALIGN_RIGHT "Sleeps" : ALIGN_RIGHT "Samples",
+		      out);
 		fputs(cli_flag(report->cli, OPT_SHOW_PERIOD) ? ALIGN_RIGHT "Period" : "", out);
 	}
 	for (const struct sort_key *const *key = report->order; *key; key++)
@@ -68,6 +107,15 @@ static void add_count(FILE *out, double count)
 {
 	fputs(ALIGN_RIGHT, out);
 	print_decimal(out, ksym_whole_number(count));
+}
+
+/* Its time if the samples are sleeps, else their number. */
+static void add_amount(FILE *out, const struct ksym_view *view, struct ksym_weight weight)
+{
+	if (view->profile->feed->sleeps)
+		fprintf(out, ALIGN_RIGHT "%.3f ms", ksym_milliseconds(weight));
+	else
+		add_count(out, weight.samples);
 }
 
 static void add_key(FILE *out, const struct ksym_view *view, const struct ksym_row *row,
@@ -154,15 +202,22 @@ static void add_row(FILE *out, const struct report *report, const struct ksym_vi
 		fprintf(out, ALIGN_RIGHT "%+.2f%%", row->change);
 		add_share(out, row->base, row->base.samples > 0 ? &rows->base_sums : NULL);
 		add_share(out, row->total, row->total.samples > 0 ? &rows->sums : NULL);
-		add_count(out, row->base.samples);
-		add_count(out, row->total.samples);
+		add_amount(out, view, row->base);
+		add_amount(out, view, row->total);
 	} else {
+		/* No sleep is a mutex_lock()'s own, yet the time spent in it is what people look
+		 * for. */
+		const struct ksym_weight shown =
+			view->profile->feed->sleeps ? row->total : row->self;
+
 		if (view->children)
 			add_share(out, row->total, &rows->sums);
 		add_share(out, row->self, &rows->sums);
-		add_count(out, row->self.samples);
+		add_amount(out, view, shown);
+		if (view->profile->feed->sleeps)
+			add_count(out, shown.samples);
 		if (cli_flag(report->cli, OPT_SHOW_PERIOD))
-			add_count(out, row->self.period);
+			add_count(out, shown.period);
 	}
 	for (const struct sort_key *const *key = report->order; *key; key++)
 		add_key(out, view, row, (*key)->key);
@@ -173,7 +228,7 @@ bool report_print_text(const struct report *report, const struct ksym_view *view
 {
 	const bool is_summary = cli_flag(report->cli, OPT_SUMMARY) && !view->base;
 	const struct ksym_view by_symbol = { view->profile, view->event, KSYM_KEY_SYMBOL,
-					     .filter = view->filter };
+					     .filter = view->filter, .no_idle = view->no_idle };
 	KSYM_FREED struct ksym_rows functions = { 0 };
 	KSYM_CLEANUP(table_release) struct table table = { 0 };
 
@@ -189,10 +244,8 @@ bool report_print_text(const struct report *report, const struct ksym_view *view
 			add_callers(table.out, view->profile, callers, i + 1, rows->sums.whole);
 	}
 	if (view->base)
-		print_heading("Before, ", view->base, view->base_event,
-			      view->filter ? &rows->base_sums : NULL);
-	print_heading(view->base ? "After, " : "", view->profile, view->event,
-		      view->filter ? &rows->sums : NULL);
+		print_heading(view, rows, true);
+	print_heading(view, rows, false);
 	if (rows->count)
 		putchar('\n');
 	return table_print(&table);

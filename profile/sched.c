@@ -1,0 +1,127 @@
+/* What the scheduler's frames say of a stack: where its task waits, or that its CPU is idle. */
+#include <fnmatch.h>
+
+#include "profile/private.h"
+
+/* Between __schedule() and the sample there are no more frames of the tracing code than this. */
+#define TRACING_FRAMES 4
+
+enum idle_sign {
+	NO_SIGN,
+	IDLE_LOOP,
+	INTERRUPT,
+};
+
+/* The loop, and for a sample without callers also the functions in which a CPU halts. */
+static const char *const idle_functions[] = {
+	"do_idle",	  "cpu_startup_entry",	"cpu_idle_*", "cpuidle_*",	 "default_idle*",
+	"arch_cpu_idle*", "poll_idle",		"*safe_halt", "mwait_idle*",	 "intel_idle*",
+	"acpi_idle_*",	  "*_ffh_cstate_enter", "io_idle",    "cpu_do_idle",	 "psw_idle*",
+	"enabled_wait",	  "snooze_loop",	"*cede_loop", "pseries_*_idle*", "tick_nohz_idle_*",
+	"menu_select",	  "schedule_idle",
+};
+
+/* These tell where the architecture's entry points do not. The idle loop runs softirqs too. */
+static const char *const interrupt_functions[] = {
+	"__do_softirq",	      "handle_softirqs",   "handle_irq_event*",
+	"handle_percpu_*irq", "hrtimer_interrupt", "timer_interrupt",
+	"irq_enter*",	      "irq_exit*",	   "*flush_smp_call_function_queue",
+};
+
+static bool is_among(const char *name, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+static enum idle_sign sign_of(struct ksym_arch arch, const char *name)
+{
+	if (!name)
+		return NO_SIGN;
+	if (ksym_arch_is_interrupt_entry(arch, ksym_bytes_of(name)) ||
+	    is_among(name, interrupt_functions, KSYM_COUNT(interrupt_functions)))
+		return INTERRUPT;
+	return is_among(name, idle_functions, KSYM_COUNT(idle_functions)) ? IDLE_LOOP : NO_SIGN;
+}
+
+static bool keep_address(void *address, const struct ksym_answer *answer)
+{
+	*(uint64_t *)address = answer->symbol ? answer->address : 0;
+	return false;
+}
+
+bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view)
+{
+	const struct ksym_profile *profile = view->profile;
+
+	free(sched->idle_signs);
+	*sched = (struct ksym_sched){ .profile = profile };
+	if (profile->feed->sleeps) {
+		ksym_find(profile->kernel, "vmlinux:__sched_text_start", 0, keep_address,
+			  &sched->start);
+		if (sched->start)
+			ksym_find(profile->kernel, "vmlinux:__sched_text_end", 0, keep_address,
+				  &sched->end);
+	}
+	if (!view->no_idle)
+		return true;
+
+	const struct ksym_arch arch = ksym_kernel_arch(profile->kernel);
+
+	sched->idle_signs = malloc(profile->functions.count + 1);
+	for (size_t i = 0; sched->idle_signs && i < profile->functions.count; i++)
+		sched->idle_signs[i] = (uint8_t)sign_of(arch, profile->functions.items[i].name);
+	return sched->idle_signs;
+}
+
+/* Depth 0 is the sample's own. */
+static uint32_t site_at(const struct ksym_profile *profile, const struct ksym_tally *tally,
+			size_t depth)
+{
+	const size_t first = profile->stacks.items[tally->stack].first;
+
+	return depth ? profile->stack_sites.items[first + depth - 1] : tally->site;
+}
+
+/* Process 0 is not proof enough: so are all tasks outside the recorder's pid namespace. */
+bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally *tally)
+{
+	const struct ksym_profile *profile = sched->profile;
+	uint8_t strongest = NO_SIGN;
+
+	if (tally->pid && tally->pid != KSYM_UNKNOWN)
+		return false;
+	for (size_t depth = 0; depth <= profile->stacks.items[tally->stack].count; depth++) {
+		const uint8_t sign = sched->idle_signs[ksym_site_function(
+			profile, site_at(profile, tally, depth))];
+
+		strongest = sign > strongest ? sign : strongest;
+	}
+	return strongest == IDLE_LOOP;
+}
+
+/* The kernel marks the functions that only serve to sleep, and skips them for /proc/PID/wchan. */
+size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally)
+{
+	const struct ksym_profile *profile = sched->profile;
+	const size_t callers = profile->stacks.items[tally->stack].count;
+	bool has_entered = false;
+	size_t frames = 0;
+
+	for (size_t depth = 0; has_entered || depth <= TRACING_FRAMES; depth++) {
+		const struct ksym_site *site =
+			&profile->sites.items[site_at(profile, tally, depth)];
+		const bool is_inside =
+			site->answer.address >= sched->start && site->answer.address < sched->end;
+
+		if (has_entered && !is_inside)
+			return frames;
+		has_entered |= is_inside;
+		if (depth == callers)
+			return has_entered ? frames : 0;
+		frames += site->frame_count;
+	}
+	return 0;
+}
