@@ -115,6 +115,10 @@ struct ksym_boot_ops {
 	/* Forgets its symbols, because the modules have changed. Only a running boot has this. */
 	void (*refresh)(struct ksym_boot *boot);
 	void (*free)(struct ksym_boot *boot); /* NULL if free() will do */
+
+	/* A recording tells of a load, or with a base of 0 of an unload. False if that is no news.
+	 */
+	bool (*set_module)(struct ksym_boot *boot, const struct ksym_module_entry *module);
 };
 
 struct ksym_boot {

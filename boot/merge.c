@@ -136,6 +136,17 @@ static int read_btf(struct ksym_boot *boot, const char *module, struct ksym_boot
 	return rc;
 }
 
+static bool set_module(struct ksym_boot *boot, const struct ksym_module_entry *module)
+{
+	struct ksym_boot *first = pair_of(boot)->first;
+	const bool has_changed = first->ops->set_module && first->ops->set_module(first, module);
+
+	if (has_changed)
+		ksym_boot_forget_modules(first);
+	boot->out_of_memory |= first->out_of_memory;
+	return has_changed;
+}
+
 static void free_boot(struct ksym_boot *boot)
 {
 	ksym_boot_free(pair_of(boot)->first);
@@ -143,9 +154,11 @@ static void free_boot(struct ksym_boot *boot)
 	free(boot);
 }
 
-static const struct ksym_boot_ops ops = { list_modules, identify,	  read_sections,
-					  read_symbols, list_generated,	  read_memory,
-					  read_btf,	.free = free_boot };
+static const struct ksym_boot_ops ops = {
+	list_modules, identify,		 read_sections,
+	read_symbols, list_generated,	 read_memory,
+	read_btf,     .free = free_boot, .set_module = set_module
+};
 
 static void share_facts(struct ksym_boot *boot, const struct ksym_boot_pair *pair)
 {

@@ -3,8 +3,7 @@
 
 struct recorded_boot {
 	struct ksym_boot boot;
-	size_t count;
-	struct ksym_module_entry modules[]; /* sorted by name; those with no base too */
+	KSYM_VECTOR(struct ksym_module_entry) modules; /* sorted by name; those with no base too */
 };
 
 static int compare_names(const void *left, const void *right)
@@ -25,21 +24,52 @@ static void list_modules(struct ksym_boot *boot, struct ksym_module_list *list)
 {
 	const struct recorded_boot *recorded = (struct recorded_boot *)boot;
 
-	for (size_t i = 0; i < recorded->count; i++)
-		if (recorded->modules[i].base && !ksym_push(list, recorded->modules[i]))
+	ksym_each(module, &recorded->modules)
+		if (module->base && !ksym_push(list, *module))
 			ksym_fail_memory(&list->failure);
+}
+
+static struct ksym_module_entry *find_module(struct ksym_boot *boot, const char *name)
+{
+	const struct recorded_boot *recorded = (struct recorded_boot *)boot;
+	struct ksym_module_entry key;
+
+	ksym_module_name(ksym_bytes_of(name), key.name);
+	return recorded->modules.count ?
+		       bsearch(&key, recorded->modules.items, recorded->modules.count, sizeof(key),
+			       compare_names) :
+		       NULL;
 }
 
 static void identify(struct ksym_boot *boot, const char *name, struct ksym_identity *identity)
 {
-	const struct recorded_boot *recorded = (struct recorded_boot *)boot;
-	const struct ksym_module_entry *module;
-	struct ksym_module_entry key;
+	const struct ksym_module_entry *module = find_module(boot, name);
 
-	ksym_module_name(ksym_bytes_of(name), key.name);
-	module = bsearch(&key, recorded->modules, recorded->count, sizeof(key), compare_names);
 	if (module)
 		identity->build_id = module->build_id;
+}
+
+/* `perf inject` repeats a map at its first sample, which is no new load. */
+static bool set_module(struct ksym_boot *boot, const struct ksym_module_entry *module)
+{
+	struct recorded_boot *recorded = (struct recorded_boot *)boot;
+	struct ksym_module_entry *known = find_module(boot, module->name);
+
+	if (module->base == (known ? known->base : 0))
+		return false;
+	if (known) {
+		*known = *module;
+	} else {
+		boot->out_of_memory |= !ksym_push(&recorded->modules, *module);
+		ksym_sort(&recorded->modules, compare_names);
+	}
+	return true;
+}
+
+static void free_boot(struct ksym_boot *boot)
+{
+	free(((struct recorded_boot *)boot)->modules.items);
+	free(boot);
 }
 
 /* perf 7 ends each map where the next starts, and may repeat one module's build-id for the next. */
@@ -62,19 +92,20 @@ static void allow_for_perf(struct ksym_module_entry *modules, size_t count)
 
 struct ksym_boot *ksym_boot_from_record(const struct ksym_boot_record *record)
 {
-	static const struct ksym_boot_ops ops = { list_modules, .identify = identify };
-	const size_t count = record->module_count, size = sizeof(struct ksym_module_entry);
-	struct recorded_boot *recorded = calloc(1, sizeof(*recorded) + count * size);
+	static const struct ksym_boot_ops ops = { list_modules, identify, .free = free_boot,
+						  .set_module = set_module };
+	const size_t count = record->module_count;
+	KSYM_FREED struct recorded_boot *recorded = calloc(1, sizeof(*recorded));
 
-	if (!recorded)
+	if (!recorded || !ksym_reserve(&recorded->modules, count + 1))
 		return NULL;
 	recorded->boot = (struct ksym_boot){ &ops, record->source, record->identity, record->kaslr,
 					     .is_in_log_buffer = record->is_in_log_buffer };
 	recorded->boot.kaslr.source = record->source;
-	recorded->count = count;
+	recorded->modules.count = count;
 	if (count)
-		memcpy(recorded->modules, record->modules, count * size);
-	allow_for_perf(recorded->modules, count);
-	qsort(recorded->modules, count, size, compare_names);
-	return &recorded->boot;
+		memcpy(recorded->modules.items, record->modules, count * sizeof(*record->modules));
+	allow_for_perf(recorded->modules.items, count);
+	ksym_sort(&recorded->modules, compare_names);
+	return &KSYM_TAKE(recorded)->boot;
 }

@@ -86,7 +86,7 @@ bool recording_open_live(struct recording *recording, const struct cli *cli)
 	/* A task that blocks on one of these CPUs may wake up on any. */
 	if (!recording->off_cpu)
 		recording->live.cpus = recording->options.cpus;
-	recording->live.depth = full_options(recording).depth;
+	recording->live.depth = recording->live.depth ?: full_options(recording).depth;
 	allow_many_files();
 	if (ksym_live_open(&recording->live, &recording->feed, &err))
 		return !cli_fail("%s", err.message);

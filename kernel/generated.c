@@ -88,7 +88,7 @@ static int add_recorded(struct ksym_kernel *kernel, uint64_t start, uint64_t end
 }
 
 int ksym_kernel_load_generated(struct ksym_kernel *kernel, enum ksym_object_kind kind,
-			       const char *name, uint64_t start, uint64_t size)
+			       const char *name, uint64_t start, uint64_t size, const char *doubt)
 {
 	struct ksym_generated_code code = { name, KSYM_OWNER_BPF, start, size };
 	const struct ksym_span *old = find_recorded(kernel, start, start + 1);
@@ -105,6 +105,8 @@ int ksym_kernel_load_generated(struct ksym_kernel *kernel, enum ksym_object_kind
 
 	struct ksym_object *object = new_code(kernel, kind, &code, KSYM_FROM_RECORDING);
 
+	if (object && doubt)
+		object->symbols.doubt = doubt;
 	return object ? add_recorded(kernel, start, start + size, object) : KSYM_ENOMEM;
 }
 
@@ -135,6 +137,13 @@ struct ksym_object *ksym_recorded_code_at(struct ksym_kernel *kernel, uint64_t a
 
 /* ---- What the boot lists ---- */
 
+uint64_t ksym_generated_reach(const struct ksym_object *code)
+{
+	return code->info.entry.size		   ?:
+		       code->info.kind == KSYM_BPF ? UNSIZED_PROGRAM_REACH :
+						     KSYM_TRAMPOLINE_LIMIT;
+}
+
 static void read_listed(struct ksym_kernel *kernel)
 {
 	struct ksym_boot *boot = kernel->boot;
@@ -145,10 +154,11 @@ static void read_listed(struct ksym_kernel *kernel)
 	ksym_each(code, &list) {
 		const bool is_program = ksym_starts_with(code->name, KSYM_BPF_PREFIX);
 		const enum ksym_object_kind kind = is_program ? KSYM_BPF : KSYM_TRAMPOLINE;
-		const uint64_t reach = is_program ? UNSIZED_PROGRAM_REACH : KSYM_TRAMPOLINE_LIMIT;
-		struct ksym_span span = { code->start, .end = code->start + (code->size ?: reach) };
+		struct ksym_span span = { .start = code->start };
 
 		span.object = ksym_object_keep(new_code(kernel, kind, code, KSYM_FROM_KALLSYMS));
+		if (span.object)
+			span.end = span.start + ksym_generated_reach(span.object);
 		boot->out_of_memory |= !span.object || !ksym_push(&kernel->listed, span);
 	}
 	if (boot->out_of_memory)

@@ -127,6 +127,9 @@ enum ksym_reason ksym_inlined_calls_near(const struct ksym_answer *function, con
 bool ksym_inlined_answer(struct ksym_object *object, const struct ksym_inlined_call *call,
 			 struct ksym_answer *answer);
 
+/* The size of generated code, or if that is not known, how far it is taken to reach. */
+uint64_t ksym_generated_reach(const struct ksym_object *code);
+
 /* Calls `each` for every piece of generated code. */
 void ksym_kernel_each_generated(struct ksym_kernel *kernel, ksym_object_fn *each, void *context);
 
@@ -136,7 +139,7 @@ void ksym_kernel_each_generated(struct ksym_kernel *kernel, ksym_object_fn *each
  * only if memory runs out.
  */
 int ksym_kernel_load_generated(struct ksym_kernel *kernel, enum ksym_object_kind kind,
-			       const char *name, uint64_t start, uint64_t size);
+			       const char *name, uint64_t start, uint64_t size, const char *doubt);
 int ksym_kernel_unload_generated(struct ksym_kernel *kernel, uint64_t start);
 
 /* Before any lookup: those two will not hear of every change, so all such code is unverified. */
@@ -146,6 +149,9 @@ void ksym_kernel_doubt_generated(struct ksym_kernel *kernel);
 typedef bool ksym_object_test(void *context, const struct ksym_object *object);
 void ksym_kernel_free_unloaded(struct ksym_kernel *kernel, ksym_object_test *is_used,
 			       void *context);
+
+/* For a recorded boot: the module of this name is now as given, or with a base of 0 is gone. */
+int ksym_kernel_set_module(struct ksym_kernel *kernel, const struct ksym_module_entry *module);
 
 /* Reads a running kernel's module list again. True if it changed. */
 bool ksym_kernel_refresh(struct ksym_kernel *kernel);

@@ -159,7 +159,7 @@ static bool is_still_loaded(struct ksym_object *module)
 
 	/* The size shrinks when init ends, so that is noticed too. */
 	if (!now || now->base != then->base || now->size != then->size ||
-	    strcmp(now->state, then->state) != 0)
+	    strcmp(now->state, then->state) != 0 || now->came_later != then->came_later)
 		return false;
 	if (!module->has_build_id)
 		return true;
@@ -169,14 +169,12 @@ static bool is_still_loaded(struct ksym_object *module)
 	return !ksym_build_id_differs(&identity.build_id, &module->build_id);
 }
 
-bool ksym_kernel_refresh(struct ksym_kernel *kernel)
+/* Takes the boot's list anew. True if it changed. */
+static bool follow_boot(struct ksym_kernel *kernel)
 {
-	KSYM_LOCK(kernel->store);
 	struct ksym_objects *modules = &kernel->modules;
 	const size_t count_before = modules->count;
 
-	if (!kernel->boot->ops->refresh || !kernel->has_modules)
-		return false;
 	ksym_boot_forget_modules(kernel->boot);
 	ksym_each(module, modules) {
 		(*module)->info.is_loaded = is_still_loaded(*module);
@@ -190,6 +188,26 @@ bool ksym_kernel_refresh(struct ksym_kernel *kernel)
 	ksym_spans_release(&kernel->bases);
 	ksym_spans_release(&kernel->sections);
 	ksym_spans_release(&kernel->freed_sections);
+	return true;
+}
+
+bool ksym_kernel_refresh(struct ksym_kernel *kernel)
+{
+	KSYM_LOCK(kernel->store);
+
+	if (!kernel->boot->ops->refresh || !kernel->has_modules || !follow_boot(kernel))
+		return false;
 	kernel->boot->ops->refresh(kernel->boot);
 	return true;
+}
+
+int ksym_kernel_set_module(struct ksym_kernel *kernel, const struct ksym_module_entry *module)
+{
+	KSYM_LOCK(kernel->store);
+	struct ksym_boot *boot = kernel->boot;
+
+	ksym_loaded_modules(kernel);
+	if (boot->ops->set_module && boot->ops->set_module(boot, module))
+		follow_boot(kernel);
+	return boot->out_of_memory ? KSYM_ENOMEM : 0;
 }

@@ -1,12 +1,8 @@
 /* What a perf.data recording says of its events and of its boot, in its header or in records. */
 #include "perf/private.h"
 
-#define KERNEL_MAP "[kernel.kallsyms]"
 #define MODULE_TREE "/lib/modules/"
 
-#define BUILD_ID_ROOM 20
-#define MISC_MMAP_HAS_BUILD_ID (1U << 14)
-#define MISC_BUILD_ID_HAS_SIZE (1U << 15)
 #define ATTR_INHERIT 1
 #define ATTR_FREQ 10
 #define ATTR_SAMPLE_ID_ALL 18
@@ -101,11 +97,11 @@ static int add_event_names(struct ksym_facts *facts, struct ksym_cursor *body,
 	return rc;
 }
 
-static bool is_module(const char *name)
+bool ksym_perf_is_module(const char *name)
 {
 	const char *suffix = strstr(basename(name), ".ko");
 
-	return name[0] == '[' ? !ksym_starts_with(name, KERNEL_MAP) :
+	return name[0] == '[' ? !ksym_starts_with(name, KSYM_KERNEL_MAP) :
 				suffix && (!suffix[3] || suffix[3] == '.');
 }
 
@@ -143,7 +139,7 @@ static int add_build_id(struct ksym_facts *facts, struct ksym_perf_record *raw,
 {
 	ksym_cursor_u32(&raw->body);
 
-	const struct ksym_bytes room = ksym_cursor_take(&raw->body, BUILD_ID_ROOM);
+	const struct ksym_bytes room = ksym_cursor_take(&raw->body, KSYM_PERF_BUILD_ID_ROOM);
 	size_t size = ksym_cursor_u8(&raw->body);
 
 	ksym_cursor_take(&raw->body, 3);
@@ -153,13 +149,13 @@ static int add_build_id(struct ksym_facts *facts, struct ksym_perf_record *raw,
 	if (raw->body.overrun || mode_of(raw) != PERF_RECORD_MISC_KERNEL)
 		return 0;
 	/* Before 5.10, perf padded an id of 16 bytes with zeros. */
-	if (!(raw->misc & MISC_BUILD_ID_HAS_SIZE))
-		size = BUILD_ID_ROOM -
+	if (!(raw->misc & KSYM_MISC_BUILD_ID_HAS_SIZE))
+		size = KSYM_PERF_BUILD_ID_ROOM -
 		       (ksym_bytes_end_with(room, KSYM_LITERAL("\0\0\0\0")) ? 4 : 0);
 
 	const struct ksym_build_id id = ksym_build_id_from_bytes(ksym_bytes_slice(room, 0, size));
 	struct ksym_module_entry *module = NULL;
-	int rc = is_module(path) ? find_module(facts, path, &module, err) : 0;
+	int rc = ksym_perf_is_module(path) ? find_module(facts, path, &module, err) : 0;
 
 	/* The kernel goes by the path of its vmlinux, if perf found one. */
 	if (!rc)
@@ -221,42 +217,47 @@ static bool is_of_host_kernel(struct ksym_facts *facts, unsigned int mode, uint6
 		!ksym_arch_is_user_address(facts->boot.identity.arch, 0, start));
 }
 
-static int add_map(struct ksym_facts *facts, struct ksym_perf_record *raw, struct ksym_error *err)
+struct ksym_perf_map ksym_perf_map_read(struct ksym_perf_record *raw)
 {
 	struct ksym_cursor *body = &raw->body;
-	struct ksym_build_id id = { 0 };
+	struct ksym_perf_map map = { 0 };
 
 	ksym_cursor_u64(body);
-
-	const uint64_t start = ksym_cursor_u64(body), size = ksym_cursor_u64(body);
-	const uint64_t anchor_address = ksym_cursor_u64(body);
-
-	if (!is_of_host_kernel(facts, mode_of(raw), start))
-		return 0;
+	map.start = ksym_cursor_u64(body);
+	map.size = ksym_cursor_u64(body);
+	map.offset = ksym_cursor_u64(body);
 	if (raw->type == PERF_RECORD_MMAP2) {
 		const struct ksym_bytes file = ksym_cursor_take(body, 32);
 
-		if (raw->misc & MISC_MMAP_HAS_BUILD_ID && file.size)
-			id = ksym_build_id_from_bytes(
-				ksym_bytes_slice(file, 4, ksym_min(file.data[0], BUILD_ID_ROOM)));
+		if (raw->misc & KSYM_MISC_MMAP_HAS_BUILD_ID && file.size)
+			map.id = ksym_build_id_from_bytes(ksym_bytes_slice(
+				file, 4, ksym_min(file.data[0], KSYM_PERF_BUILD_ID_ROOM)));
 	}
+	map.name = ksym_cursor_string(body);
+	return map;
+}
 
-	const char *name = ksym_cursor_string(body);
+static int add_map(struct ksym_facts *facts, struct ksym_perf_record *raw, struct ksym_error *err)
+{
+	const struct ksym_perf_map map = ksym_perf_map_read(raw);
 
-	if (ksym_starts_with(name, KERNEL_MAP)) {
-		add_anchor(facts, name + strlen(KERNEL_MAP), start, start + size, anchor_address);
-		if (id.size)
-			facts->boot.identity.build_id = id;
-	} else if (is_module(name)) {
+	if (!is_of_host_kernel(facts, mode_of(raw), map.start))
+		return 0;
+	if (ksym_starts_with(map.name, KSYM_KERNEL_MAP)) {
+		add_anchor(facts, map.name + strlen(KSYM_KERNEL_MAP), map.start,
+			   map.start + map.size, map.offset);
+		if (map.id.size)
+			facts->boot.identity.build_id = map.id;
+	} else if (ksym_perf_is_module(map.name)) {
 		struct ksym_module_entry *module;
 
-		if (find_module(facts, name, &module, err))
+		if (find_module(facts, map.name, &module, err))
 			return (int)err->status;
-		infer_release(&facts->boot.identity, name);
-		module->base = start;
-		module->size = size;
-		if (id.size)
-			module->build_id = id;
+		infer_release(&facts->boot.identity, map.name);
+		module->base = map.start;
+		module->size = map.size;
+		if (map.id.size)
+			module->build_id = map.id;
 	}
 	return 0;
 }
@@ -292,6 +293,12 @@ int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ks
 	} else if (feature == KSYM_FEATURE_CPU_COUNTS) {
 		ksym_cursor_u32(&body);
 		facts->parser.feed->online_cpus = ksym_cursor_u32(&body);
+	} else if (feature == KSYM_FEATURE_CLOCK) {
+		/* After a version and the clock's number, one moment by the wall and by that clock.
+		 */
+		ksym_cursor_u64(&body);
+		facts->parser.feed->epoch = ksym_cursor_u64(&body);
+		facts->parser.feed->epoch -= ksym_cursor_u64(&body);
 	} else if (feature == KSYM_FEATURE_SAMPLE_TIMES) {
 		facts->parser.feed->first_time = ksym_cursor_u64(&body);
 		facts->parser.feed->last_time = ksym_cursor_u64(&body);

@@ -16,6 +16,8 @@ enum ksym_record_kind {
 	KSYM_RECORD_FORK, /* `tid` starts as a copy of `parent` */
 	KSYM_RECORD_JIT_LOAD, /* `name` comes to be at `address` */
 	KSYM_RECORD_JIT_UNLOAD,
+	KSYM_RECORD_MODULE_LOAD, /* `name` is a path, or is in brackets */
+	KSYM_RECORD_MODULE_UNLOAD,
 	KSYM_RECORD_SETTLED, /* nothing that follows is older than `time` */
 
 	/* The rest come only to a reader that sets `wants_switches`. */
@@ -52,9 +54,11 @@ struct ksym_record {
 		};
 		struct {
 			const char *name;
+			const char *doubt; /* about generated code: a KSYM_DOUBT_, or NULL */
 			uint32_t parent;
 			uint32_t size;
 			bool is_bpf;
+			struct ksym_build_id build_id; /* of a module */
 		};
 	};
 };
@@ -97,6 +101,7 @@ struct ksym_feed {
 	char *kallsyms; /* the path of one that was saved with the recording, or NULL */
 	struct ksym_boot_record *boot; /* for ksym_setup; NULL unless it is a perf.data recording */
 	uint64_t first_time, last_time; /* of its samples; 0 if it does not say */
+	uint64_t epoch; /* add this to such a time to count from 1970; 0 if it is not known */
 	uint64_t size; /* in bytes; 0 if it is not known */
 	char *switch_format; /* tracefs's description of sched:sched_switch, or NULL */
 	bool is_big_endian;

@@ -1,16 +1,13 @@
 /* The header of a perf.data file, and the sections that it points to. */
 #include "perf/private.h"
 
-#define HEADER_SIZE 104
 #define ATTR_SIZE_AT 16
 #define FEATURES_AT 72
 #define WANTED_FEATURES                                                                        \
 	(1U << KSYM_FEATURE_BUILD_IDS | 1U << KSYM_FEATURE_RELEASE | 1U << KSYM_FEATURE_ARCH | \
 	 1U << KSYM_FEATURE_EVENT_NAMES | 1U << KSYM_FEATURE_SAMPLE_TIMES |                    \
-	 1U << KSYM_FEATURE_TRACING_DATA | 1U << KSYM_FEATURE_CPU_COUNTS)
-
-/* As the file spells one: an offset and a size. */
-#define SECTION_SIZE 16
+	 1U << KSYM_FEATURE_TRACING_DATA | 1U << KSYM_FEATURE_CPU_COUNTS |                     \
+	 1U << KSYM_FEATURE_CLOCK)
 
 struct section {
 	void *storage; /* once it is loaded, as is the cursor */
@@ -75,7 +72,7 @@ static int read_events(const struct file *file, struct section *table, uint64_t 
 {
 	uint64_t id_bytes = 0;
 
-	if (entry_size < PERF_ATTR_SIZE_VER0 + SECTION_SIZE || entry_size > table->size ||
+	if (entry_size < PERF_ATTR_SIZE_VER0 + KSYM_PERF_SECTION_SIZE || entry_size > table->size ||
 	    table->size % entry_size)
 		return ksym_fail_damaged(file->err, ATTR_SIZE_AT,
 					 "%" PRIu64 " bytes hold no events of %" PRIu64 " each",
@@ -85,7 +82,7 @@ static int read_events(const struct file *file, struct section *table, uint64_t 
 
 	while (!rc && ksym_cursor_left(&table->cursor)) {
 		const struct ksym_cursor attr =
-			ksym_take_part(&table->cursor, entry_size - SECTION_SIZE);
+			ksym_take_part(&table->cursor, entry_size - KSYM_PERF_SECTION_SIZE);
 		SECTION ids = take_section(table, "an event's ids");
 
 		rc = load(file, &ids);
@@ -112,7 +109,7 @@ static uint32_t take_features(struct ksym_cursor *cursor)
 
 static int read_features(const struct file *file, uint32_t features, uint64_t start)
 {
-	const uint64_t size = (uint64_t)__builtin_popcount(features) * SECTION_SIZE;
+	const uint64_t size = (uint64_t)__builtin_popcount(features) * KSYM_PERF_SECTION_SIZE;
 	SECTION table = { NULL, "the features", start, size, .given_at = FEATURES_AT };
 	int rc = load(file, &table);
 
@@ -139,7 +136,7 @@ int ksym_perf_header_read(struct ksym_stream *stream, struct ksym_facts *facts,
 
 	const struct file file = { stream->fd, (uint64_t)status.st_size, stream->big_endian, facts,
 				   err };
-	SECTION fixed = { NULL, "the header", 0, HEADER_SIZE, .given_at = 8 };
+	SECTION fixed = { NULL, "the header", 0, KSYM_PERF_FILE_HEADER_SIZE, .given_at = 8 };
 	int rc = load(&file, &fixed);
 
 	if (rc)

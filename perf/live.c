@@ -3,9 +3,10 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
-#include "perf/private.h"
+#include "perf/writing.h"
 
 #define LONGEST_SLEEP 0.25 /* samples must be named while their module is still there */
+#define SAMPLE_CLOCK CLOCK_MONOTONIC /* perf's default is one that no program can read */
 
 /* All events and threads of one CPU share the ring of the first. */
 struct cpu {
@@ -36,6 +37,22 @@ static struct live *live_of(const struct ksym_feed *feed)
 	return (struct live *)(feed->source ?: feed);
 }
 
+static uint64_t nanoseconds_now(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/* Tasks that are asleep leave no record of how long the feed went on. */
+static void mark_stopped(struct live *live)
+{
+	if (!live->stopped)
+		live->feed.last_time = nanoseconds_now(SAMPLE_CLOCK);
+	live->stopped = true;
+}
+
 /* The event of a thread hangs up when the thread and its children are gone. */
 static void notice_exits(struct live *live)
 {
@@ -51,7 +68,8 @@ static void notice_exits(struct live *live)
 						    NULL);
 		live->fds_alive -= (size_t)count;
 	}
-	live->stopped |= !live->fds_alive;
+	if (!live->fds_alive)
+		mark_stopped(live);
 }
 
 /*
@@ -61,6 +79,7 @@ static void notice_exits(struct live *live)
 static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err)
 {
 	struct live *live = (struct live *)feed;
+	struct ksym_writer *writer = live->options->writer;
 	const size_t rings = live->cpus.count;
 	struct ksym_perf_record raw;
 
@@ -76,12 +95,16 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 		while (ring->control && ksym_ring_next(ring, live->spare, &raw)) {
 			const int rc = ksym_parser_read(&live->parser, &raw, record, err);
 
+			if (!rc && writer)
+				ksym_writer_add_record(writer, &raw, record);
 			if (rc || record->kind)
 				return rc;
 		}
 		if (is_first)
 			live->first_sweep_end = live->parser.latest;
 	}
+	if (writer)
+		writer->settled = live->first_sweep_end;
 	/* A read ends with one record that says so, and then with none. */
 	*record = (struct ksym_record){ KSYM_RECORD_SETTLED, .time = live->first_sweep_end };
 	if (live->rings_read++ > 2 * rings) {
@@ -92,13 +115,25 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	return 0;
 }
 
+static void start(struct live *live, struct ksym_feed *feed)
+{
+	struct ksym_writer *writer = live->options->writer;
+
+	/* No record will name the threads that are there already. */
+	if (feed->wants_tasks || writer)
+		live->lacked_memory = !ksym_host_threads(&(struct ksym_numbers){ 0 }, &feed->early);
+	if (writer)
+		ksym_synthesize_threads(writer, &feed->early);
+	live->feed.first_time = nanoseconds_now(SAMPLE_CLOCK);
+	live->feed.epoch = nanoseconds_now(CLOCK_REALTIME) - live->feed.first_time;
+}
+
 void ksym_live_enable(struct ksym_feed *feed, bool enabled)
 {
 	struct live *live = live_of(feed);
 
-	/* No record will name the threads that are there already. */
-	if (enabled && feed->wants_tasks && !live->has_started)
-		live->lacked_memory = !ksym_host_threads(&(struct ksym_numbers){ 0 }, &feed->early);
+	if (enabled && !live->has_started)
+		start(live, feed);
 	if (!enabled || live->has_started || !live->options->from_exec)
 		ksym_each(fd, &live->fds)
 			ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
@@ -107,13 +142,8 @@ void ksym_live_enable(struct ksym_feed *feed, bool enabled)
 
 void ksym_live_stop(struct ksym_feed *feed)
 {
-	struct live *live = live_of(feed);
-
-	/* Tasks that are asleep leave no record of how long the feed went on. */
-	if (!live->stopped && live->options->switches)
-		live->feed.last_time = (uint64_t)(ksym_seconds_now() * 1e9);
 	ksym_live_enable(feed, false);
-	live->stopped = true;
+	mark_stopped(live_of(feed));
 }
 
 int ksym_live_wait(const struct ksym_feed *feed, int fd, double deadline)
@@ -149,6 +179,8 @@ static int open_instance(struct live *live, const char *name, struct perf_event_
 	if (ioctl(fd, PERF_EVENT_IOC_ID, &id) ||
 	    epoll_ctl(live->epoll, EPOLL_CTL_ADD, fd, &interest))
 		return ksym_fail_errno(err, name);
+	if (live->options->writer)
+		ksym_writer_add_id(live->options->writer, id);
 	return ksym_parser_add_id(&live->parser, id) ? 0 : ksym_fail_memory(err);
 }
 
@@ -214,8 +246,8 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 		.task = tracks,
 		.ksymbol = tracks,
 		.context_switch = options->switches,
-		.use_clockid = options->switches,
-		.clockid = options->switches ? CLOCK_MONOTONIC : 0,
+		.use_clockid = true,
+		.clockid = SAMPLE_CLOCK,
 	};
 	int rc = ksym_event_parse(name, &attr, err) ?: choose_rate(options, &attr, err);
 
@@ -252,6 +284,8 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 	event->config = attr.config;
 	event->takes_every_hit = !attr.freq && attr.sample_period == 1;
 	event->records_switches = attr.context_switch;
+	if (options->writer)
+		ksym_writer_add_event(options->writer, &attr, name);
 	return 0;
 }
 
@@ -336,6 +370,10 @@ int ksym_live_open(const struct ksym_live_options *options, struct ksym_feed **o
 	live->feed = (struct ksym_feed){ .next = next, .release = release, .is_live = true };
 	live->parser.feed = &live->feed;
 	live->options = options;
+	if (options->writer) {
+		options->writer->parser = &live->parser;
+		options->writer->options = options;
+	}
 	live->epoll = epoll_create1(EPOLL_CLOEXEC);
 	*out = &live->feed;
 

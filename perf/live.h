@@ -16,6 +16,7 @@ struct ksym_live_options {
 	bool from_exec; /* the process has yet to call exec(), and sampling starts there */
 	bool switches; /* in place of `events`: every context switch, for ksym_blocked_open() */
 	uint32_t depth; /* how many callers to record */
+	struct ksym_writer *writer; /* that gets a copy of every record, or NULL */
 };
 
 /* Whether this process may sample the whole system. */

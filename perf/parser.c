@@ -1,4 +1,5 @@
 /* The kernel's perf records, from a file or a ring buffer, as the records of a feed. */
+#include "kernel/object.h"
 #include "perf/private.h"
 
 #define WORD sizeof(uint64_t)
@@ -293,14 +294,36 @@ static void read_ksymbol(struct ksym_cursor *body, struct ksym_record *record)
 {
 	record->address = ksym_cursor_u64(body);
 	record->size = ksym_cursor_u32(body);
-	record->is_bpf = ksym_cursor_u16(body) == PERF_RECORD_KSYMBOL_TYPE_BPF;
 
-	const bool is_gone = ksym_cursor_u16(body) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	const uint16_t type = ksym_cursor_u16(body), flags = ksym_cursor_u16(body);
+	const bool is_gone = flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
 
+	record->is_bpf = type == PERF_RECORD_KSYMBOL_TYPE_BPF;
 	record->name = ksym_cursor_string(body);
+	record->doubt = flags & KSYM_KSYMBOL_MAY_BE_GONE     ? KSYM_DOUBT_TIME :
+			flags & KSYM_KSYMBOL_SIZE_IS_GUESSED ? KSYM_DOUBT_SIZE :
+							       NULL;
+	if (is_gone && type == PERF_RECORD_KSYMBOL_TYPE_UNKNOWN && *record->name == '[')
+		record->kind = KSYM_RECORD_MODULE_UNLOAD;
 	/* A program that is not compiled has no size, and the address of the interpreter. */
-	if (record->size)
+	else if (record->size)
 		record->kind = is_gone ? KSYM_RECORD_JIT_UNLOAD : KSYM_RECORD_JIT_LOAD;
+}
+
+/* The modules that were there from the start have no time, and are among a recording's facts. */
+static void read_module(const struct ksym_parser *parser, struct ksym_perf_record *raw,
+			struct ksym_record *record)
+{
+	const struct ksym_perf_map map = ksym_perf_map_read(raw);
+
+	read_trailer(parser, raw, record);
+	if (!record->time || !ksym_perf_is_module(map.name) || map.size > UINT32_MAX)
+		return;
+	record->kind = KSYM_RECORD_MODULE_LOAD;
+	record->name = map.name;
+	record->address = map.start;
+	record->size = (uint32_t)map.size;
+	record->build_id = map.id;
 }
 
 static void read_loss(struct ksym_parser *parser, struct ksym_perf_record *raw)
@@ -328,6 +351,8 @@ int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 									       KSYM_RECORD_NONE };
 	if (raw->type == PERF_RECORD_KSYMBOL)
 		read_ksymbol(&raw->body, record);
+	else if (raw->type == PERF_RECORD_MMAP2 && mode_of(raw->misc) == KSYM_IN_KERNEL)
+		read_module(parser, raw, record);
 	else if (raw->type == PERF_RECORD_LOST || raw->type == PERF_RECORD_LOST_SAMPLES)
 		read_loss(parser, raw);
 	else if ((raw->type == PERF_RECORD_COMM || raw->type == PERF_RECORD_FORK) &&

@@ -33,9 +33,22 @@ enum {
 };
 
 #define KSYM_PIPE_HEADER_SIZE 16
+#define KSYM_PERF_FILE_HEADER_SIZE 104
 #define KSYM_PERF_HEADER_SIZE 8
+#define KSYM_PERF_SECTION_SIZE 16 /* as the file spells one: an offset and a size */
+#define KSYM_PERF_BUILD_ID_ROOM 20
+#define KSYM_KERNEL_MAP "[kernel.kallsyms]"
 #define KSYM_UNTIL_EOF UINT64_MAX
 #define KSYM_SECTION_LIMIT (64 * KSYM_MIB)
+
+/* Newer than some kernel headers. */
+#define KSYM_MISC_MMAP_HAS_BUILD_ID (1U << 14)
+#define KSYM_MISC_BUILD_ID_HAS_SIZE (1U << 15)
+#define KSYM_KSYMBOL_TYPE_OOL 2
+
+/* ksym's own flags of a KSYMBOL record, which perf ignores. */
+#define KSYM_KSYMBOL_SIZE_IS_GUESSED (1U << 15)
+#define KSYM_KSYMBOL_MAY_BE_GONE (1U << 14) /* other code may have taken its place, unheard */
 
 struct ksym_perf_record {
 	uint32_t type; /* 0: there are no more */
@@ -154,6 +167,7 @@ enum ksym_feature {
 	KSYM_FEATURE_EVENT_NAMES = 12,
 	KSYM_FEATURE_SAMPLE_TIMES = 21,
 	KSYM_FEATURE_DIRECTORY = 24,
+	KSYM_FEATURE_CLOCK = 29,
 };
 
 /* facts.c: what a recording says of its events and its boot. Start it as its parser. */
@@ -167,6 +181,16 @@ struct ksym_facts {
 	struct ksym_memo module_names;
 	struct ksym_names strings;
 };
+
+/* An MMAP or MMAP2 record. */
+struct ksym_perf_map {
+	const char *name;
+	uint64_t start, size, offset;
+	struct ksym_build_id id;
+};
+
+struct ksym_perf_map ksym_perf_map_read(struct ksym_perf_record *raw);
+bool ksym_perf_is_module(const char *name);
 
 /* A perf_event_attr, and the ids of the event. */
 int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, struct ksym_cursor ids,

@@ -187,6 +187,18 @@ bool ksym_count_sample(void *context, const struct ksym_held *sample)
 	return count_batch(profile);
 }
 
+static bool change_module(struct ksym_profile *profile, const struct ksym_record *change)
+{
+	struct ksym_module_entry module = { .build_id = change->build_id };
+
+	ksym_module_name(ksym_bytes_of(change->name), module.name);
+	if (change->kind == KSYM_RECORD_MODULE_LOAD) {
+		module.base = change->address;
+		module.size = change->size;
+	}
+	return !ksym_kernel_set_module(profile->kernel, &module);
+}
+
 bool ksym_count_change(void *context, const struct ksym_record *change)
 {
 	struct ksym_profile *profile = context;
@@ -197,8 +209,10 @@ bool ksym_count_change(void *context, const struct ksym_record *change)
 		return false;
 	ksym_counter_forget(profile);
 	if (change->kind == KSYM_RECORD_JIT_LOAD)
-		return !ksym_kernel_load_generated(profile->kernel,
-						   change->is_bpf ? KSYM_BPF : KSYM_TRAMPOLINE,
-						   change->name, change->address, change->size);
+		return !ksym_kernel_load_generated(
+			profile->kernel, change->is_bpf ? KSYM_BPF : KSYM_TRAMPOLINE, change->name,
+			change->address, change->size, change->doubt);
+	if (change->kind != KSYM_RECORD_JIT_UNLOAD)
+		return change_module(profile, change);
 	return !ksym_kernel_unload_generated(profile->kernel, change->address);
 }

@@ -348,13 +348,13 @@ static void put_type(struct exporter *x, unsigned int field, const char *name, c
 }
 
 /* pprof merges only profiles whose types are the same, so modifiers are left out. */
-static void put_types(struct exporter *x, const struct ksym_event *event)
+static void put_types(struct exporter *x, const char *event)
 {
-	const struct ksym_bytes plain = ksym_event_plain_name(event->name);
-	const bool is_clock = ksym_event_is_chosen(event->name, "cpu-clock") ||
-			      ksym_event_is_chosen(event->name, "task-clock");
+	const struct ksym_bytes plain = ksym_event_plain_name(event);
+	const bool is_clock = ksym_event_is_chosen(event, "cpu-clock") ||
+			      ksym_event_is_chosen(event, "task-clock");
 	const char *name = is_clock ? "cpu" : ksym_sprintf("%.*s", (int)plain.size, plain.data);
-	const char *unit = is_clock ? "nanoseconds" : "count";
+	const char *unit = is_clock || x->profile->feed->sleeps ? "nanoseconds" : "count";
 
 	put_type(x, PROFILE_SAMPLE_TYPE, "samples", "count");
 	put_type(x, PROFILE_SAMPLE_TYPE, name, unit);
@@ -381,7 +381,7 @@ static void put_mappings(struct exporter *x)
 static void put_times(struct exporter *x)
 {
 	const struct ksym_numbers *wanted = &x->profile->options.times;
-	const struct ksym_feed *feed = x->profile->feed;
+	const struct ksym_feed *feed = x->profile->feed->source ?: x->profile->feed;
 	const struct ksym_interval whole = { feed->first_time, feed->last_time };
 	uint64_t start = whole.last, duration = 0;
 
@@ -393,6 +393,8 @@ static void put_times(struct exporter *x)
 		start = ksym_min(start, first);
 		duration += last > first ? last - first : 0;
 	}
+	if (feed->epoch && start)
+		put_number(x, PROFILE_TIME, feed->epoch + start);
 	put_number(x, PROFILE_DURATION, ksym_min(duration, whole.last - start));
 }
 
@@ -419,7 +421,7 @@ static void put_profile(struct exporter *x, const struct ksym_view *view)
 	const struct ksym_weight *all = &walk.sums.all;
 
 	string_of(x, NULL);
-	put_types(x, &x->profile->feed->events.items[view->event]);
+	put_types(x, x->profile->feed->events.items[view->event].name);
 	/* pprof takes the first mapping for the main program. */
 	mapping_of(x, ksym_kernel_core(x->profile->kernel), NULL);
 	ksym_walk_start(&walk, view);

@@ -113,7 +113,7 @@ static void follow_modules(struct ksym_profile *profile)
 {
 	const double now = ksym_seconds_now();
 
-	if (now - profile->intake->refreshed_at >= REFRESH_SECONDS) {
+	if (profile->options.is_saved || now - profile->intake->refreshed_at >= REFRESH_SECONDS) {
 		profile->intake->refreshed_at = now;
 		profile->namer->is_stale |= ksym_kernel_refresh(profile->kernel);
 	}

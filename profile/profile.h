@@ -98,6 +98,7 @@ struct ksym_profile_options {
 	unsigned int
 		keys; /* that views will sort or filter by; module and symbol are always kept */
 	bool inlines; /* inlined functions are frames of their own */
+	bool is_saved; /* a writer needs the modules to be listed again after every read */
 	struct ksym_numbers cpus, times; /* samples outside these count nowhere */
 };
 

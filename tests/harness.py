@@ -135,6 +135,11 @@ class Capture:
         """A root with BusyBox and perl for the kernel's architecture."""
         return self._fetch("--userland") / "userland"
 
+    @functools.cached_property
+    def perf_root(self):
+        """A root with the perf of the kernel's suite."""
+        return self._fetch("--perf") / "perf"
+
     @property
     def boot_image(self):
         return next(self.image_root.glob("boot/vmlinu?-*"))

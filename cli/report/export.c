@@ -1,5 +1,5 @@
 /* The files that a report writes: its live samples, and a profile for pprof. */
-#include <fcntl.h>
+#include <signal.h>
 #include <zlib.h>
 
 #include "cli/print/answer.h"
@@ -18,16 +18,76 @@ static bool is_pprof(const char *path)
 	return is;
 }
 
+static bool open_output(struct report *report, const char *path)
+{
+	report->output = (struct draft){ path, cli_flag(report->cli, OPT_FORCE), .is_private = true,
+					 .is_precious = true };
+	if (!draft_open(&report->output))
+		return false;
+	report->recording.live.writer = ksym_writer_new(report->output.fd);
+	return report->recording.live.writer || !cli_fail("out of memory");
+}
+
 bool report_open_files(struct report *report)
 {
 	const struct cli *cli = report->cli;
-	const char *pprof = cli_value(cli, OPT_PPROF);
+	const char *output = cli_value(cli, OPT_OUTPUT), *pprof = cli_value(cli, OPT_PPROF);
 
+	if (output && !open_output(report, output))
+		return false;
 	if (!pprof || strcmp(pprof, "-") == 0)
 		return true;
 	report->pprof = (struct draft){ pprof, cli_flag(cli, OPT_FORCE) || is_pprof(pprof),
 					.takes_dash = true };
 	return draft_open(&report->pprof);
+}
+
+bool report_start_saving(struct report *report)
+{
+	struct ksym_writer *writer = report->recording.live.writer;
+	struct ksym_error err;
+
+	if (!writer)
+		return true;
+	/* So that 'ulimit -f' is like a full disk. A command has been forked by now. */
+	signal(SIGXFSZ, SIG_IGN);
+	return !ksym_writer_start(writer, report->recording.kernel, &err) ||
+	       !cli_fail("%s: %s", report->output.path, err.message);
+}
+
+/* Sampling goes on without the file, so that a command is not cut short. */
+void report_save_round(struct report *report)
+{
+	struct ksym_writer *writer = report->recording.live.writer;
+	struct ksym_error err;
+
+	if (!writer || !ksym_writer_end_round(writer, &err) || report->is_unsaved)
+		return;
+	cli_progress_end();
+	cli_warn("%s: %s; no more samples are saved", report->output.path, err.message);
+	report->is_unsaved = true;
+}
+
+void report_finish_saving(struct report *report)
+{
+	struct ksym_writer *writer = report->recording.live.writer;
+	const char *path = report->output.path;
+	struct ksym_error err;
+	uint64_t unsaved = 0;
+
+	if (!writer)
+		return;
+	if (ksym_writer_finish(writer, &unsaved, &err) ? cli_fail("%s: %s", path, err.message) :
+							 !draft_publish(&report->output)) {
+		report->is_unsaved = true;
+	} else if (unsaved) {
+		cli_warn("%s: saved all but the last %" PRIu64 " sample%s: %s", path, unsaved,
+			 plural(unsaved), err.message);
+		report->is_unsaved = true;
+	} else {
+		cli_warn("saved %s%s; it reveals the kernel's addresses, so share it with care",
+			 path, report->recording.off_cpu ? ", to read with --off-cpu" : "");
+	}
 }
 
 bool report_write_pprof(struct report *report, const struct ksym_view *view)

@@ -109,6 +109,7 @@ static bool sample(struct session *session, struct ksym_profile *profile)
 			ksym_live_stop(profile->feed);
 		if (ksym_profile_read(profile, &err))
 			return !cli_fail("%s", err.message);
+		report_save_round(session->report);
 		/* A command has the terminal to itself. */
 		if (!session->report->command)
 			show_progress(profile, ksym_seconds_now() - start);
@@ -146,11 +147,19 @@ static bool open_session(struct session *session)
 	if (!cli_real(report->cli, OPT_DURATION, 0.001, DURATION_LIMIT, &session->duration) ||
 	    !cli_integer(report->cli, OPT_FREQUENCY, 1, INT32_MAX, &recording->live.frequency) ||
 	    !cli_integer(report->cli, OPT_PERIOD, 1, INT64_MAX, &recording->live.period) ||
-	    !choose_targets(session) || !recording_open_live(recording, report->cli))
+	    !choose_targets(session) || !recording_open_live(recording, report->cli) ||
+	    !report_start_saving(report))
 		return false;
 	ksym_live_enable(recording->feed, true);
 	return !report->command || release_command(session) ||
 	       !cli_fail("cannot run %s: %m", report->command[0]);
+}
+
+static bool is_ignored(int signal)
+{
+	struct sigaction action;
+
+	return !sigaction(signal, NULL, &action) && action.sa_handler == SIG_IGN;
 }
 
 bool report_record(struct report *report)
@@ -162,14 +171,21 @@ bool report_record(struct report *report)
 	sigaddset(&watched, SIGINT);
 	sigaddset(&watched, SIGTERM);
 	sigaddset(&watched, SIGCHLD);
+	/* A lost terminal must not take the saved samples with it; but nohup means to go on. */
+	if (report->output.path && !is_ignored(SIGHUP))
+		sigaddset(&watched, SIGHUP);
 	signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &watched, &session.mask_before);
 	session.signals = signalfd(-1, &watched, SFD_NONBLOCK | SFD_CLOEXEC);
 
-	const bool done = open_session(&session) && sample(&session, report->recording.profile);
+	const bool has_started = open_session(&session);
+	const bool done = has_started && sample(&session, report->recording.profile);
 
 	if (session.child > 0)
 		kill(session.child, SIGTERM);
+	/* While a second Ctrl-C is still held back. */
+	if (has_started)
+		report_finish_saving(report);
 	ksym_closep(&session.gate);
 	ksym_closep(&session.signals);
 	sigprocmask(SIG_SETMASK, &session.mask_before, NULL);

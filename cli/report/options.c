@@ -139,12 +139,18 @@ static bool has_value(const struct cli *cli, int option, const char *path)
 	return path && cli_flag(cli, option) && strcmp(cli_value(cli, option), path) == 0;
 }
 
-static bool check_files(const struct cli *cli)
+static bool check_files(const struct report *report)
 {
-	const char *pprof = cli_value(cli, OPT_PPROF);
+	const struct cli *cli = report->cli;
+	const char *output = cli_value(cli, OPT_OUTPUT), *pprof = cli_value(cli, OPT_PPROF);
 
-	if (has_value(cli, OPT_FLAMEGRAPH, pprof))
-		return refuse(cli, "two outputs cannot both go to '%s'", pprof);
+	if (output && report->input)
+		return refuse(cli, "--output saves live samples: give -a, -p or a command");
+	if (has_value(cli, OPT_OUTPUT, "-"))
+		return refuse(cli, "--output takes a file, since the report goes to stdout");
+	if (has_value(cli, OPT_FLAMEGRAPH, pprof) || has_value(cli, OPT_FLAMEGRAPH, output) ||
+	    has_value(cli, OPT_PPROF, output))
+		return refuse(cli, "each output needs a file of its own");
 	if (has_value(cli, OPT_PPROF, "-") &&
 	    (isatty(STDOUT_FILENO) ||
 	     first_given(cli, OPT_JSON, OPT_FOLDED, OPT_CALLERS, OPT_SUMMARY)))
@@ -159,7 +165,7 @@ bool report_parse(const struct cli *cli, struct report *report)
 
 	*report = (struct report){ .cli = cli, .view.children = cli_flag(cli, OPT_CHILDREN) };
 	if (!choose_input(report) || !parse_keys(report) || !parse_filter(report) ||
-	    !check_files(cli) ||
+	    !check_files(report) ||
 	    !cli_real(cli, OPT_PERCENT_LIMIT, 0, 100, &report->view.percent_limit) ||
 	    !cli_integer(cli, OPT_MAX_STACK, 1, KSYM_DEPTH_LIMIT, &depth) ||
 	    !excludes(cli, OPT_FOLDED,
@@ -175,6 +181,10 @@ bool report_parse(const struct cli *cli, struct report *report)
 								  DEFAULT_CALLER_LIMIT;
 	if (first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH, OPT_PPROF))
 		options->depth = (uint32_t)depth - 1;
+	/* A later view of the file may need the callers, even if this one does not. */
+	if (cli_flag(cli, OPT_OUTPUT))
+		report->recording.live.depth = (uint32_t)depth - 1;
+	options->is_saved = cli_flag(cli, OPT_OUTPUT);
 	options->keys = report->view.keys | (report->filter.comms.count ? KSYM_KEY_COMM : 0) |
 			(report->filter.pids.count ? KSYM_KEY_PID : 0) |
 			(report->filter.tids.count ? KSYM_KEY_TID : 0);
@@ -218,6 +228,8 @@ void report_release(struct report *report)
 	free(report->filter.pids.items);
 	free(report->filter.tids.items);
 	free(report->views.items);
+	ksym_writer_free(report->recording.live.writer);
+	draft_release(&report->output);
 	draft_release(&report->pprof);
 	recording_release(&report->base);
 	recording_release(&report->recording);

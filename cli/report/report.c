@@ -17,6 +17,7 @@ static const struct cli_option options[] = {
 	[OPT_FREQUENCY] = { CLI_FREQUENCY_OPTION },
 	[OPT_PERIOD] = { "count", 0, "N", "sample every N events, not at a rate" },
 	[OPT_OFF_CPU] = { "off-cpu", 0, NULL, "rank by the time that tasks spent blocked" },
+	[OPT_OUTPUT] = { "output", 'o', "FILE", "also save the live samples, as perf.data" },
 	[OPT_SORT] = { "sort", 's', "KEYS", "by: comm, pid, tid, cpu, module, symbol, srcline" },
 	[OPT_DSOS] = { "dsos", 'd', "MODULE", "only these modules; vmlinux is the core kernel" },
 	[OPT_SYMBOLS] = { "symbols", 'S', "SYMBOL", "only these functions" },
@@ -38,7 +39,7 @@ static const struct cli_option options[] = {
 	[OPT_FOLDED] = { "folded", 0, NULL, "print each stack as 'outer;inner COUNT'" },
 	[OPT_FLAMEGRAPH] = { "flamegraph", 0, "FILE", "draw an interactive SVG flame graph" },
 	[OPT_PPROF] = { "pprof", 0, "FILE", "write a profile for pprof, without addresses" },
-	[OPT_FORCE] = { "force", 'f', NULL, "replace the file of --pprof" },
+	[OPT_FORCE] = { "force", 'f', NULL, "replace the file of --output or --pprof" },
 	[OPT_DIFF] = { "diff", 0, "FILE", "compare with an earlier recording" },
 	[OPT_SHOW_SAMPLES] = { "show-nr-samples", 'n', NULL, "the default, as perf spells it" },
 	[OPT_NO_CHILDREN] = { "no-children", 0, NULL, "the default, as perf spells it" },
@@ -334,7 +335,7 @@ static int run(const struct cli *cli)
 	if (base_path)
 		advise_on_lines(&report.base);
 	advise_on_lines(&report.recording);
-	return EXIT_DONE;
+	return report.is_unsaved ? EXIT_UNUSABLE : EXIT_DONE;
 }
 
 const struct cli_command report_command = {
@@ -346,7 +347,7 @@ const struct cli_command report_command = {
 		"a list of addresses with optional counts, or samples the running kernel: the\n"
 		"whole system, a process or a command. Filters take comma-separated lists, and\n"
 		"names may be globs.\n",
-	.examples = "  sudo ksym report -a --duration 5\n"
+	.examples = "  sudo ksym report -a --duration 5 -o perf.data\n"
 		    "  sudo ksym report --flamegraph make.svg -- make -j8\n"
 		    "  sudo ksym report --off-cpu --callers -p 1234\n"
 		    "  ksym report -i perf.data --children -d xfs --percent-limit 1\n"

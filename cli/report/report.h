@@ -7,6 +7,7 @@
 #include "cli/print/output.h"
 #include "cli/print/rows.h"
 #include "cli/recording.h"
+#include "perf/writer.h"
 
 enum report_option {
 	OPT_INPUT,
@@ -18,6 +19,7 @@ enum report_option {
 	OPT_FREQUENCY,
 	OPT_PERIOD,
 	OPT_OFF_CPU,
+	OPT_OUTPUT,
 	OPT_SORT,
 	OPT_DSOS,
 	OPT_SYMBOLS,
@@ -65,7 +67,8 @@ struct report {
 
 	struct recording recording, base;
 	KSYM_VECTOR(struct ksym_view) views; /* of each event that it shows */
-	struct draft pprof;
+	struct draft output, pprof;
+	bool is_unsaved; /* some samples are not in `output`, and the user has been told */
 };
 
 /* options.c. These complain if they return false. */
@@ -78,6 +81,9 @@ bool report_record(struct report *report);
 
 /* export.c. These complain if they return false. */
 bool report_open_files(struct report *report);
+bool report_start_saving(struct report *report);
+void report_save_round(struct report *report);
+void report_finish_saving(struct report *report);
 bool report_write_pprof(struct report *report, const struct ksym_view *view);
 
 /* text.c and json.c: the rows of one event. False if memory ran out. */

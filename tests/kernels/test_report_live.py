@@ -4,29 +4,13 @@ import os
 import re
 import signal
 import subprocess
-import time
 import unittest
 from collections import Counter
 from pathlib import Path
 
 import harness
+from kernels.sampling import BRIEF, BUSY, descriptors, wait_until
 from perfdata import tally
-
-# Nearly all of its time is in the kernel, under vfs_read().
-BUSY = "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "status=none"
-BRIEF = *BUSY, "count=100"
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def descriptors(process):
-    folder = f"/proc/{process.pid}/fd"
-    return subprocess.run(["ls", "-l", folder], capture_output=True, text=True).stdout
 
 
 @unittest.skipIf(os.geteuid(), "sampling the kernel needs root")
