@@ -11,6 +11,11 @@
 
 #define HELD_LIMIT (1 << 23)
 #define ADVICE "record with 'perf record -e sched:sched_switch -g --switch-events'"
+#define NO_RETURNS "does not say when its tasks ran again; add --switch-events to 'perf record'"
+
+struct cpu {
+	uint64_t last_record, last_switch;
+};
 
 struct blocked {
 	struct ksym_feed feed;
@@ -28,7 +33,7 @@ struct blocked {
 	struct ksym_record waiting; /* to give after those sleeps, if `is_waiting` */
 	bool is_waiting;
 
-	KSYM_VECTOR(uint64_t) cpu_times; /* of each CPU's latest record */
+	KSYM_VECTOR(struct cpu) cpus;
 	struct ksym_memo cpu_numbers;
 	uint64_t settled; /* as the source last said */
 	uint64_t placed_losses; /* the source's `lost` at its last LOST record */
@@ -60,7 +65,18 @@ static bool hold_gap(struct blocked *blocked, uint64_t from, uint64_t until)
 	return hold(blocked, (struct ksym_step){ from, .kind = KSYM_STEP_GAP, .until = until });
 }
 
-static bool hold_block(struct blocked *blocked, uint32_t task, const struct ksym_record *sample)
+/* NULL if memory ran out. */
+static struct cpu *find_cpu(struct blocked *blocked, uint32_t number)
+{
+	struct ksym_memo_entry *entry = ksym_memo_of(&blocked->cpu_numbers, number);
+
+	if (!ksym_memo_fill(entry, &blocked->cpus, (struct cpu){ 0 }))
+		return NULL;
+	return &blocked->cpus.items[entry->value - 1];
+}
+
+static bool keep_sleeper(struct blocked *blocked, const struct ksym_record *sample,
+			 struct ksym_sleeper *sleeper)
 {
 	const size_t depth = ksym_min(sample->caller_count, blocked->feed.depth);
 
@@ -71,11 +87,32 @@ static bool hold_block(struct blocked *blocked, uint32_t task, const struct ksym
 	const struct ksym_memo_entry *stack =
 		ksym_memo_get(&blocked->stacks, blocked->key, 1 + depth);
 
-	return stack &&
-	       hold(blocked,
-		    (struct ksym_step){ sample->time, .kind = KSYM_STEP_BLOCK, .task = task,
-					.sleeper = { sample->pid, sample->tid, sample->cpu,
-						     ksym_memo_handle(&blocked->stacks, stack) } });
+	if (stack)
+		*sleeper = (struct ksym_sleeper){ sample->pid, sample->tid, sample->cpu,
+						  ksym_memo_handle(&blocked->stacks, stack) };
+	return stack;
+}
+
+static bool hold_switch(struct blocked *blocked, const struct ksym_record *sample,
+			const struct ksym_switch *fields)
+{
+	const bool blocks = fields->prev_state == KSYM_TASK_BLOCKED && sample->tid;
+	struct ksym_step step = { sample->time, .kind = blocks ? KSYM_STEP_BLOCK : KSYM_STEP_LEAVE,
+				  .task = sample->tid };
+
+	if (blocks && !keep_sleeper(blocked, sample, &step.sleeper))
+		return false;
+	if (blocked->has_switch_records)
+		return hold(blocked, step);
+
+	struct cpu *cpu = find_cpu(blocked, sample->cpu);
+
+	if (!cpu)
+		return false;
+	step.task = fields->prev;
+	step.earliest_run = sample->cpu == KSYM_UNKNOWN ? 0 : ksym_min(cpu->last_switch, step.time);
+	cpu->last_switch = step.time;
+	return hold(blocked, step) && hold_step(blocked, KSYM_STEP_RUN, fields->next, step.time);
 }
 
 static int take_switch(struct blocked *blocked, const struct ksym_record *sample,
@@ -87,30 +124,20 @@ static int take_switch(struct blocked *blocked, const struct ksym_record *sample
 	if (blocked->has_fields && !ksym_switch_read(&blocked->format, sample->raw, &fields))
 		return ksym_fail(err, KSYM_EDAMAGED,
 				 "a sample of sched:sched_switch is shorter than its fields");
-
-	const uint32_t task = blocked->has_switch_records ? sample->tid : fields.prev;
-	const bool ok = fields.prev_state == KSYM_TASK_BLOCKED && sample->tid ?
-				hold_block(blocked, task, sample) :
-				hold_step(blocked, KSYM_STEP_LEAVE, task, sample->time);
-
-	return ok && (blocked->has_switch_records ||
-		      hold_step(blocked, KSYM_STEP_RUN, fields.next, sample->time)) ?
-		       0 :
-		       ksym_fail_memory(err);
+	return hold_switch(blocked, sample, &fields) ? 0 : ksym_fail_memory(err);
 }
 
 /* The kernel tells of a loss when it has room again, so it began after the CPU's last record. */
 static bool follow_cpu(struct blocked *blocked, const struct ksym_record *record)
 {
-	struct ksym_memo_entry *entry = ksym_memo_of(&blocked->cpu_numbers, record->cpu);
+	struct cpu *cpu = find_cpu(blocked, record->cpu);
 
-	if (!ksym_memo_fill(entry, &blocked->cpu_times, 0))
+	if (!cpu)
 		return false;
 
-	uint64_t *latest = &blocked->cpu_times.items[entry->value - 1];
-	const uint64_t before = record->cpu == KSYM_UNKNOWN ? 0 : *latest;
+	const uint64_t before = record->cpu == KSYM_UNKNOWN ? 0 : cpu->last_record;
 
-	*latest = ksym_max(*latest, record->time);
+	cpu->last_record = ksym_max(cpu->last_record, record->time);
 	if (record->kind != KSYM_RECORD_LOST)
 		return true;
 	blocked->placed_losses = blocked->feed.source->lost;
@@ -155,9 +182,9 @@ static bool finish(struct blocked *blocked)
 	const struct ksym_feed *source = blocked->feed.source;
 	uint64_t end = source->last_time, first_silence = UINT64_MAX;
 
-	ksym_each(time, &blocked->cpu_times) {
-		end = ksym_max(end, *time);
-		first_silence = ksym_min(first_silence, *time);
+	ksym_each(cpu, &blocked->cpus) {
+		end = ksym_max(end, cpu->last_record);
+		first_silence = ksym_min(first_silence, cpu->last_record);
 	}
 	/* A buffer that was still full at the end has no LOST record, but perf counts its losses.
 	 */
@@ -196,6 +223,10 @@ static int read_source(struct blocked *blocked, struct ksym_error *err)
 	}
 	if (!ok)
 		return ksym_fail_memory(err);
+	/* It was filtered, or follows some tasks without saying so. */
+	if (source->ended && !blocked->has_switch_records &&
+	    feed->sleeps->unpaired > blocked->sleepers.paired)
+		return ksym_fail(err, KSYM_EKIND, NO_RETURNS);
 	if (blocked->held.count > HELD_LIMIT)
 		return ksym_fail(err, KSYM_ELIMIT, "has more than %d switches in no known order",
 				 HELD_LIMIT);
@@ -274,7 +305,7 @@ static void release(struct ksym_feed *feed)
 
 	free(blocked->times.items);
 	free(blocked->held.items);
-	free(blocked->cpu_times.items);
+	free(blocked->cpus.items);
 	ksym_memo_release(&blocked->stacks);
 	ksym_memo_release(&blocked->cpu_numbers);
 	ksym_sleepers_release(&blocked->sleepers);
@@ -308,9 +339,7 @@ static int check_complete(const struct blocked *blocked, const struct ksym_feed 
 		return ksym_fail(err, KSYM_EKIND,
 				 "covers a different time on each CPU; record without --overwrite");
 	if (!blocked->has_switch_records && (source->is_per_task || !blocked->has_fields))
-		return ksym_fail(
-			err, KSYM_EKIND,
-			"does not say when its tasks ran again; add --switch-events to 'perf record'");
+		return ksym_fail(err, KSYM_EKIND, NO_RETURNS);
 	if (!source->is_per_task && event->id_count && event->id_count < source->online_cpus)
 		return ksym_fail(err, KSYM_EKIND,
 				 "covers %zu of %" PRIu32

@@ -12,7 +12,8 @@
 struct ksym_sleeps {
 	uint64_t unfinished; /* they outlasted the recording, and count up to its end */
 	uint64_t cut; /* records were lost meanwhile, so they count only up to the loss */
-	uint64_t unpaired; /* the task ran again, but no record says when; they do not count */
+	uint64_t unpaired; /* no record says when the task ran again; they count while it cannot
+			      have */
 };
 
 /*

@@ -70,11 +70,14 @@ bool ksym_sleepers_step(struct ksym_sleepers *sleepers, const struct ksym_step *
 		return true;
 	task->time = step->time;
 	if (task->sleep) {
-		const struct ksym_sleep sleep = take_sleep(sleepers, task);
+		const bool is_paired = step->kind == KSYM_STEP_RUN;
 
-		if (step->kind == KSYM_STEP_RUN)
-			return end_sleep(sleepers, sleep, step->time);
-		sleepers->counts.unpaired += step->kind != KSYM_STEP_PREEMPT && !task->is_exiting;
+		sleepers->paired += is_paired;
+		sleepers->counts.unpaired +=
+			!is_paired && step->kind != KSYM_STEP_PREEMPT && !task->is_exiting;
+		if (!end_sleep(sleepers, take_sleep(sleepers, task),
+			       is_paired ? step->time : step->earliest_run))
+			return false;
 	}
 	if (step->kind == KSYM_STEP_FORK || step->kind == KSYM_STEP_EXIT)
 		task->is_exiting = step->kind == KSYM_STEP_EXIT;

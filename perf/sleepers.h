@@ -21,6 +21,7 @@ struct ksym_sleeper {
 
 struct ksym_step {
 	uint64_t time, arrival;
+	uint64_t earliest_run; /* if the task leaves a CPU: it cannot have got it before; or 0 */
 	enum ksym_step_kind kind;
 	uint32_t task;
 	union {
@@ -39,6 +40,7 @@ struct ksym_sleep {
 struct ksym_sleepers {
 	KSYM_VECTOR(struct ksym_sleep) ended; /* for the caller to take */
 	struct ksym_sleeps counts;
+	uint64_t paired; /* sleeps that a RUN ended */
 
 	KSYM_VECTOR(struct ksym_sleep) open;
 	KSYM_VECTOR(struct ksym_task) tasks;

@@ -14,18 +14,43 @@ enum idle_sign {
 
 /* The loop, and for a sample without callers also the functions in which a CPU halts. */
 static const char *const idle_functions[] = {
-	"do_idle",	  "cpu_startup_entry",	"cpu_idle_*", "cpuidle_*",	 "default_idle*",
-	"arch_cpu_idle*", "poll_idle",		"*safe_halt", "mwait_idle*",	 "intel_idle*",
-	"acpi_idle_*",	  "*_ffh_cstate_enter", "io_idle",    "cpu_do_idle",	 "psw_idle*",
-	"enabled_wait",	  "snooze_loop",	"*cede_loop", "pseries_*_idle*", "tick_nohz_idle_*",
-	"menu_select",	  "schedule_idle",
+	"do_idle",
+	"cpu_startup_entry",
+	"cpu_idle_*",
+	"cpuidle_*",
+	"default_idle*",
+	"arch_cpu_idle*",
+	"poll_idle",
+	"*safe_halt",
+	"mwait_idle*",
+	"intel_idle*",
+	"acpi_idle_*",
+	"*_ffh_cstate_enter",
+	"io_idle",
+	"cpu_do_idle",
+	"psw_idle*",
+	"enabled_wait",
+	"snooze_loop",
+	"*cede_loop",
+	"plpar_hcall_norets_notrace",
+	"pseries_*_idle*",
+	"tick_nohz_idle_*",
+	"menu_select",
+	"schedule_idle",
 };
 
 /* These tell where the architecture's entry points do not. The idle loop runs softirqs too. */
 static const char *const interrupt_functions[] = {
-	"__do_softirq",	      "handle_softirqs",   "handle_irq_event*",
-	"handle_percpu_*irq", "hrtimer_interrupt", "timer_interrupt",
-	"irq_enter*",	      "irq_exit*",	   "*flush_smp_call_function_queue",
+	"__do_softirq",
+	"handle_softirqs",
+	"handle_irq_event*",
+	"handle_percpu_*irq",
+	"hrtimer_interrupt",
+	"timer_interrupt",
+	"*replay_soft_interrupts",
+	"irq_enter*",
+	"irq_exit*",
+	"*flush_smp_call_function_queue",
 };
 
 static bool is_among(const char *name, const char *const *patterns, size_t count)

@@ -16,8 +16,11 @@ static void print_samples(const uint64_t *samples, const struct ksym_sums *sums,
 		printf(", %" PRIu64 " hypervisor or unknown", samples[KSYM_IN_OTHER]);
 }
 
-static void print_open_sleeps(const struct ksym_sleeps *sleeps)
+static void print_open_sleeps(const struct ksym_sleeps *sleeps, const struct ksym_sums *sums)
 {
+	if (sums->all.samples <= 0)
+		fputs("\nA sleep that began before the sampling is not seen; /proc/PID/stack shows it",
+		      stdout);
 	if (sleeps->unfinished)
 		printf("\nStill blocked at the end: %" PRIu64 ", counted up to then",
 		       sleeps->unfinished);
@@ -26,7 +29,8 @@ static void print_open_sleeps(const struct ksym_sleeps *sleeps)
 		       ", counted only up to the loss",
 		       sleeps->cut);
 	if (sleeps->unpaired)
-		printf("\nWoken without a record: %" PRIu64 ", not counted", sleeps->unpaired);
+		printf("\nWoken without a record: %" PRIu64 ", counted only as far as is sure",
+		       sleeps->unpaired);
 }
 
 static void print_heading(const struct ksym_view *view, const struct ksym_rows *rows, bool of_base)
@@ -62,7 +66,7 @@ static void print_heading(const struct ksym_view *view, const struct ksym_rows *
 		print_text(stdout, ksym_describe_doubts(profile).text);
 	}
 	if (sleeps)
-		print_open_sleeps(sleeps);
+		print_open_sleeps(sleeps, sums);
 	else if (view->no_idle)
 		printf("\nIdle: %.0f more samples are left out, and count in no percentage",
 		       sums->idle.samples);

@@ -8,6 +8,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		"-i input --root machine --callers --json",
 		"-i input --root machine --folded --time 10%-90%",
 		"-i input --root machine --flamegraph /dev/stdout",
+		"-i input --root machine --off-cpu --children --sort comm,symbol",
+		"-i input --root machine --no-idle --diff input --folded --flamegraph /dev/null",
 	};
 
 	fuzz_save("input", data, size);

@@ -14,6 +14,7 @@ import toy
 from cli import test_why_log
 from machine import PLACES, Machine
 from perfdata import Event, Recording
+from switches import CONTEXT_SWITCH, Switches
 from synthetic import UNDEFINED
 
 SEAL_SIZE = 32
@@ -102,6 +103,16 @@ def perfdata():
             if form == "zstd":
                 recording.compress()
             yield recording.pipe() if form == "pipe" else recording.file()
+    # Their size chooses the view.
+    for padding in range(6):
+        recording = Switches(SimpleNamespace(release=machine.release, name="x86_64"), maps=False,
+                             flags=[CONTEXT_SWITCH] * (padding % 2))
+        for time in range(1, 5):
+            recording.switch(10 * time, 1 + time % 2, "SD+Z"[time - 1], 2 - time % 2, [machine.text + 0x1104] * 2)
+            recording.switch_record(10 * time + 1, 2 - time % 2)
+        recording.lose(60, cpu=0)
+        recording.records += [recording.record(68)] * padding
+        yield recording.file()
     yield f"{machine.text + 0x1104:#x} 3\n{machine.module_area + 0x10084:x}\n"
 
 
