@@ -129,6 +129,9 @@ bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally 
 /* How many frames of a sleep come before the one that asked for it; 0 if it cannot be told. */
 size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally);
 
+/* The site that a tally counts for: that frame's if it is a sleep, else the sample's. */
+uint32_t ksym_sched_own_site(const struct ksym_sched *sched, const struct ksym_tally *tally);
+
 /* walk.c: visits the tallies that a view admits. */
 struct ksym_walk {
 	const struct ksym_view *view;

@@ -189,9 +189,13 @@ bool ksym_profile_compact(struct ksym_profile *profile, uint32_t *const *held, s
 struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profile, uint32_t event)
 {
 	struct ksym_unresolved found = { 0 };
+	struct ksym_sched sched = { 0 };
 
+	/* For a view that keeps the idle loop, this allocates nothing. */
+	ksym_sched_open(&sched, &(struct ksym_view){ .profile = profile });
 	ksym_each(tally, &profile->tallies) {
-		const struct ksym_answer *answer = &profile->sites.items[tally->site].answer;
+		const struct ksym_answer *answer =
+			&profile->sites.items[ksym_sched_own_site(&sched, tally)].answer;
 
 		if (answer->symbol || (event != KSYM_UNKNOWN && event != tally->event))
 			continue;

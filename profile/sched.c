@@ -128,25 +128,37 @@ bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally 
 }
 
 /* The kernel marks the functions that only serve to sleep, and skips them for /proc/PID/wchan. */
-size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally)
+static size_t wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally)
 {
 	const struct ksym_profile *profile = sched->profile;
 	const size_t callers = profile->stacks.items[tally->stack].count;
 	bool has_entered = false;
-	size_t frames = 0;
 
-	for (size_t depth = 0; has_entered || depth <= TRACING_FRAMES; depth++) {
-		const struct ksym_site *site =
-			&profile->sites.items[site_at(profile, tally, depth)];
-		const bool is_inside =
-			site->answer.address >= sched->start && site->answer.address < sched->end;
+	for (size_t depth = 0; depth <= callers && (has_entered || depth <= TRACING_FRAMES);
+	     depth++) {
+		const uint64_t address =
+			profile->sites.items[site_at(profile, tally, depth)].answer.address;
+		const bool is_inside = address >= sched->start && address < sched->end;
 
 		if (has_entered && !is_inside)
-			return frames;
+			return depth;
 		has_entered |= is_inside;
-		if (depth == callers)
-			return has_entered ? frames : 0;
-		frames += site->frame_count;
 	}
-	return 0;
+	return has_entered ? callers : 0;
+}
+
+uint32_t ksym_sched_own_site(const struct ksym_sched *sched, const struct ksym_tally *tally)
+{
+	return sched->end ? site_at(sched->profile, tally, wait_channel(sched, tally)) :
+			    tally->site;
+}
+
+size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally)
+{
+	const struct ksym_profile *profile = sched->profile;
+	size_t frames = 0;
+
+	for (size_t depth = wait_channel(sched, tally); depth--;)
+		frames += profile->sites.items[site_at(profile, tally, depth)].frame_count;
+	return frames;
 }

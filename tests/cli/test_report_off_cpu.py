@@ -148,6 +148,12 @@ class Views(Sleeps):
         self.assertEqual(self.times(self.two_tasks(), "-d", "xfs", "-s", "comm", by="comm"), {"tar": 6 * SECOND})
         self.assertEqual(self.event(self.two_tasks())["unit"], "nanoseconds")
 
+    def test_a_wait_channel_without_a_name_is_unresolved(self):
+        recording = Switches(self.lab)
+        recording.switch(10, 10, "S", 0, [*SCHEDULER, 0xffffffffe0000000, "vfs_read"])
+        recording.switch(20, 0, "R", 10)
+        self.assertEqual(sum(self.event(recording)["unresolved"].values()), 1)
+
     def test_children_include_the_way_of_waiting(self):
         self.assertIn("60.00% 0.00% 6000.000 ms 1 vmlinux mutex_lock".split(), self.table("--children"))
         rows = self.event(self.two_tasks(), "--children", "-s", "module")["rows"]
