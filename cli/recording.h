@@ -8,6 +8,7 @@
 /* Entries for a command's table of options, without their braces. */
 #define CLI_INPUT_OPTION "input", 'i', "FILE", "perf.data or a list of addresses; - is stdin"
 #define CLI_CPU_OPTION "cpu", 'C', "LIST", "only these CPUs, such as 0,2-5"
+#define CLI_NO_IDLE_OPTION "no-idle", 0, NULL, "leave out the idle loop, but not its interrupts"
 #define CLI_FREQUENCY_OPTION "freq", 'F', "HZ", "samples a second on each CPU (4000)"
 
 /* Set what is wanted of the first group and zero the rest. It owns the sets of numbers. */

@@ -26,7 +26,7 @@ static const struct cli_option options[] = {
 	[OPT_TID] = { "tid", 0, "LIST", "only these threads" },
 	[OPT_CPU] = { CLI_CPU_OPTION },
 	[OPT_TIME] = { "time", 0, "RANGE", "only START,END in seconds, or 10%-30%; repeatable" },
-	[OPT_NO_IDLE] = { "no-idle", 0, NULL, "leave out the idle loop, but not its interrupts" },
+	[OPT_NO_IDLE] = { CLI_NO_IDLE_OPTION },
 	[OPT_PERCENT_LIMIT] = { "percent-limit", 0, "N", "hide rows and callers under N%" },
 	[OPT_PERCENTAGE] = { "percentage", 0, "WHICH",
 			     "of all samples or those kept: absolute, relative" },

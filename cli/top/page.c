@@ -40,7 +40,8 @@ static struct ksym_view view_of(const struct top *top)
 {
 	const unsigned int by_symbol = top->page == TOP_MODULES ? 0 : KSYM_KEY_SYMBOL;
 
-	return (struct ksym_view){ top->profile, top->event, .keys = KSYM_KEY_MODULE | by_symbol };
+	return (struct ksym_view){ top->profile, top->event, .keys = KSYM_KEY_MODULE | by_symbol,
+				   .no_idle = top->no_idle };
 }
 
 static bool add_line(struct top *top, uint32_t function, uint32_t depth, double percent)
@@ -208,14 +209,14 @@ bool top_write(struct top *top, size_t first, size_t count)
 			ksym_sprintf(" (%" PRIu32 " of %zu)", top->event + 1, feed->events.count) :
 			"";
 
-	ksym_format_into(top->status,
-			 "%s%s: %.0f samples/s, %.0f%% in the kernel, %" PRIu64
-			 " lost; counts %s%s",
-			 feed->events.items[top->event].name, which, rate->per_second,
-			 rate->kernel_percent, feed->lost, top->zero ? "reset" : "decay",
-			 feed->ended ? "; ENDED" :
-			 top->paused ? "; PAUSED" :
-				       "");
+	ksym_format_into(
+		top->status,
+		"%s%s: %.0f samples/s, %.0f%% in the kernel, %" PRIu64 " lost; counts %s%s%s",
+		feed->events.items[top->event].name, which, rate->per_second, rate->kernel_percent,
+		feed->lost, top->zero ? "reset" : "decay", top->no_idle ? ", without idle" : "",
+		feed->ended ? "; ENDED" :
+		top->paused ? "; PAUSED" :
+			      "");
 	if (!table_open(&top->text))
 		return !ksym_fail_memory(&top->err);
 	write_heading(top, top->text.out);

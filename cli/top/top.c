@@ -17,6 +17,7 @@ enum {
 	OPT_ZERO,
 	OPT_BY_MODULE,
 	OPT_FILTER,
+	OPT_NO_IDLE,
 	OPT_MAX_STACK,
 	OPT_STDIO,
 	OPT_ITERATIONS,
@@ -36,6 +37,7 @@ static const struct cli_option options[] = {
 	[OPT_ZERO] = { "zero", 'z', NULL, "reset the counts at each refresh" },
 	[OPT_BY_MODULE] = { "by-module", 'm', NULL, "group by module" },
 	[OPT_FILTER] = { "filter", 0, "TEXT", "only functions or modules with TEXT in their name" },
+	[OPT_NO_IDLE] = { CLI_NO_IDLE_OPTION },
 	[OPT_MAX_STACK] = { "max-stack", 0, "N", "keep the innermost N frames of each stack (4)" },
 	[OPT_STDIO] = { "stdio", 0, NULL, "print each refresh, as in a pipe" },
 	[OPT_ITERATIONS] = { "iterations", 'n', "N", "stop after N refreshes" },
@@ -163,10 +165,12 @@ static int run_loop(struct top *top)
 
 static int run_top(const struct cli *cli)
 {
-	KSYM_CLEANUP(recording_release) struct recording recording = { 0 };
+	KSYM_CLEANUP(recording_release)
+	struct recording recording = { .no_idle = cli_flag(cli, OPT_NO_IDLE) };
 	struct top top = {
 		.json = cli_flag(cli, OPT_JSON),
 		.unpatched = cli_flag(cli, OPT_UNPATCHED),
+		.no_idle = recording.no_idle,
 		.row_limit = 20,
 		.delay = 2,
 		.page = cli_flag(cli, OPT_BY_MODULE) ? TOP_MODULES : TOP_FUNCTIONS,

@@ -42,7 +42,7 @@ struct top_rate {
 
 struct top {
 	struct ksym_profile *profile;
-	bool on_screen, json, unpatched;
+	bool on_screen, json, unpatched, no_idle;
 	uint64_t row_limit, iterations; /* 0 for no limit */
 	double delay;
 

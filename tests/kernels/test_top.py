@@ -46,6 +46,10 @@ class Printing(Sampling):
         self.assertEqual(len(re.findall(ROW, text, re.M)), 6)
         self.assertIn("chacha", text)
 
+    def test_no_idle_keeps_the_work(self):
+        text = self.ksym(*self.top, "--no-idle", "-n", 3).stdout
+        self.assertRegex(text, "(?s)without idle.*chacha")
+
     def counts_after_the_load_stops(self, *options):
         """The counts of three refreshes in a row that had no new samples."""
         command = map(str, [harness.KSYM, *self.top, "--json", "-n", 200, *options])
