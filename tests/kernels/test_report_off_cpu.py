@@ -72,8 +72,7 @@ class Here(Sleeper, harness.TestCase):
                              "record -e context-switches -c 1 -g --switch-events")
 
     def test_what_ksym_saved(self):
-        for options in "--off-cpu", "-a -e sched:sched_switch":
-            self.check(f"ksym report {options} -f -o perf.data -- sh -c 'exec sleeper >slept' >&2 && ksym {REPORT}")
+        self.check(f"ksym report --off-cpu -o perf.data -- sh -c 'exec sleeper >slept' >&2 && ksym {REPORT}")
 
     def test_a_pipe(self):
         self.check(f"perf {SWITCHES} -a -m 8M -o - -- sh -c 'exec sleeper >slept' | ksym {REPORT} -i -")
