@@ -1,4 +1,6 @@
 /* ksym lookup: addresses and names, from the command line or as they arrive on stdin. */
+#include <poll.h>
+
 #include "cli/open.h"
 #include "cli/print/answer.h"
 #include "cli/print/frames.h"
@@ -206,27 +208,37 @@ static const char *keep_line(struct lookup *lookup, struct ksym_bytes line)
 	return lookup->line;
 }
 
+/* Enough to keep all cores busy with reading their DWARF. */
+#define BATCH_LIMIT 4096
+
 /* Addresses that have arrived and wait their turn. Their text is in the reader's buffer. */
 struct batch {
-	struct ksym_bytes queries[KSYM_PREFETCH_LIMIT];
-	uint64_t addresses[KSYM_PREFETCH_LIMIT];
+	struct ksym_bytes queries[BATCH_LIMIT];
+	uint64_t addresses[BATCH_LIMIT];
 	size_t count;
 };
 
-static void answer_batch(struct lookup *lookup, struct batch *batch)
+static void answer_part(struct lookup *lookup, const struct batch *batch, size_t first)
 {
+	const size_t count = ksym_min(batch->count - first, KSYM_PREFETCH_LIMIT);
 	struct ksym_answer answers[KSYM_PREFETCH_LIMIT];
 
-	if (!batch->count)
-		return;
-	ksym_lookup_many(lookup->kernel, batch->addresses, batch->count, lookup->flags, answers);
+	ksym_lookup_many(lookup->kernel, batch->addresses + first, count, lookup->flags, answers);
 	if (lookup->lines)
-		ksym_prefetch(lookup->kernel, batch->addresses, batch->count);
+		ksym_prefetch(lookup->kernel, batch->addresses + first, count);
 	lookup->match = NULL;
-	for (size_t i = 0; i < batch->count; i++) {
-		lookup->query = keep_line(lookup, batch->queries[i]);
+	for (size_t i = 0; i < count; i++) {
+		lookup->query = keep_line(lookup, batch->queries[first + i]);
 		show(lookup, &answers[i]);
 	}
+}
+
+static void answer_batch(struct lookup *lookup, struct batch *batch)
+{
+	if (lookup->lines && batch->count > KSYM_PREFETCH_LIMIT)
+		ksym_prefetch(lookup->kernel, batch->addresses, batch->count);
+	for (size_t first = 0; first < batch->count; first += KSYM_PREFETCH_LIMIT)
+		answer_part(lookup, batch, first);
 	batch->count = 0;
 }
 
@@ -238,7 +250,7 @@ static bool add_to_batch(struct lookup *lookup, struct batch *batch, struct ksym
 				&batch->addresses[batch->count]))
 		return false;
 	batch->queries[batch->count++] = line;
-	if (batch->count == KSYM_PREFETCH_LIMIT)
+	if (batch->count == BATCH_LIMIT)
 		answer_batch(lookup, batch);
 	return true;
 }
@@ -258,32 +270,50 @@ static int answer_line(struct lookup *lookup, const struct ksym_reader *reader,
 	return EXIT_DONE;
 }
 
-static int answer_stdin(struct lookup *lookup)
+static int answer_stdin(struct lookup *lookup, struct ksym_input *input)
 {
-	KSYM_CLEANUP(ksym_input_freep) struct ksym_input *input = ksym_input_new(dup(STDIN_FILENO));
 	KSYM_FREED struct ksym_reader *reader = ksym_reader_new(input);
 	KSYM_FREED char *text = lookup->line = malloc(KSYM_LINE_LIMIT + 1);
-	struct batch batch = { 0 };
+	KSYM_FREED struct batch *batch = calloc(1, sizeof(*batch));
 	struct ksym_bytes line;
 
-	if (!input || !reader || !text)
+	if (!reader || !text || !batch)
 		return cli_fail("out of memory");
 	input->before_read = flush_answers;
 	while (!ferror_unlocked(stdout)) {
 		/* Whoever writes the next line may be waiting for these answers. */
 		if (!ksym_reader_take(reader, &line)) {
-			answer_batch(lookup, &batch);
+			answer_batch(lookup, batch);
 			if (!ksym_reader_next(reader, &line))
 				break;
 		}
-		if (!reader->cut && add_to_batch(lookup, &batch, line))
+		if (!reader->cut && add_to_batch(lookup, batch, line))
 			continue;
-		answer_batch(lookup, &batch);
+		answer_batch(lookup, batch);
 		if (answer_line(lookup, reader, line))
 			return EXIT_UNUSABLE;
 	}
 	return reader->failure.status ? cli_fail("standard input: %s", reader->failure.message) :
 					EXIT_DONE;
+}
+
+/* Lists the queries of an input that has all arrived, if it is short. None is consumed. */
+static int list_short_input(struct ksym_input *input, struct ksym_names *queries)
+{
+	struct pollfd writer = { input->fd, 0, 0 };
+	struct ksym_bytes text, line;
+	struct ksym_error err;
+	struct stat status;
+
+	if (fstat(input->fd, &status) ||
+	    !(S_ISREG(status.st_mode) || (poll(&writer, 1, 0) > 0 && writer.revents == POLLHUP)))
+		return EXIT_DONE;
+	if (ksym_input_peek(input, KSYM_PEEK_LIMIT, &text, &err))
+		return cli_fail("standard input: %s", err.message);
+	while (text.size < KSYM_PEEK_LIMIT && ksym_text_line(&text, &line))
+		if (!ksym_names_keep(queries, ksym_text_trim(line)))
+			return cli_fail("out of memory");
+	return ksym_push(queries, NULL) ? EXIT_DONE : cli_fail("out of memory");
 }
 
 static int run(const struct cli *cli)
@@ -299,15 +329,25 @@ static int run(const struct cli *cli)
 	 */
 	const bool is_one_off = !lookup.json && (lookup.lines || cli_flag(cli, OPT_VMLINUX) ||
 						 cli_flag(cli, OPT_NO_CACHE));
+	KSYM_CLEANUP(ksym_input_freep)
+	struct ksym_input *input = cli->operand_count ? NULL : ksym_input_new(dup(STDIN_FILENO));
+	KSYM_CLEANUP(ksym_names_release) struct ksym_names arrived = { 0 };
+
+	if (!cli->operand_count && !input)
+		return cli_fail("out of memory");
+	if (input && is_one_off && lookup.lines && list_short_input(input, &arrived))
+		return EXIT_UNUSABLE;
+
+	char *const *queries = input ? arrived.items : cli->operands;
 	KSYM_CLEANUP(ksym_kernel_freep)
-	struct ksym_kernel *kernel = cli_open_kernel(cli, is_one_off ? cli->operands : NULL);
+	struct ksym_kernel *kernel = cli_open_kernel(cli, is_one_off ? queries : NULL);
 
 	/* A remark is not worth slowing a batch, or downloading a debug file. */
 	lookup.members = cli_flag(cli, OPT_MEMBERS) ||
 			 (cli->operand_count && (lookup.lines || !cli_flag(cli, OPT_DEBUGINFOD)));
 	lookup.kernel = kernel;
 	lookup.sources = cli_flag(cli, OPT_SOURCE) ? kernel : NULL;
-	if (!kernel || (!cli->operand_count && answer_stdin(&lookup)))
+	if (!kernel || (input && answer_stdin(&lookup, input)))
 		return EXIT_UNUSABLE;
 	for (char **query = cli->operands; *query; query++)
 		answer_query(&lookup, *query);

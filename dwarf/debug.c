@@ -15,6 +15,9 @@ KSYM_LIBRARY(zstd, "libzstd.so.1", "zstd", LIBZSTD);
 /* Linkers give discarded code the address 0 or 1. */
 #define LOWEST_CODE 2
 
+#define SMALLEST_RADIX_SORT 32
+#define COPIED_UNIT_LIMIT (16 * KSYM_MIB)
+
 const char *const ksym_debug_names[KSYM_DEBUG_SECTIONS] = {
 	[KSYM_DEBUG_INFO] = ".debug_info",
 	[KSYM_DEBUG_ABBREV] = ".debug_abbrev",
@@ -48,6 +51,17 @@ static bool sections_lie_apart(const struct ksym_elf *elf)
 	return true;
 }
 
+/* libelf reads the headers of the first mapping, so that one cannot be given others. */
+static void open_again(struct ksym_debug *debug)
+{
+	if (!debug->elf->relocatable)
+		ksym_path_input(debug->path, &debug->file, KSYM_IGNORE);
+
+	/* This fails if the path leads to another file by now. */
+	if (ksym_path_map(debug->path, &debug->mapping, KSYM_IGNORE))
+		ksym_input_free(KSYM_TAKE(debug->file));
+}
+
 bool ksym_debug_open(struct ksym_debug *debug, const struct ksym_elf *elf,
 		     const struct ksym_path *path)
 {
@@ -56,9 +70,8 @@ bool ksym_debug_open(struct ksym_debug *debug, const struct ksym_elf *elf,
 
 	debug->elf = elf;
 	debug->path = path;
-	/* libelf reads the headers of the first mapping, so that one cannot be given others. */
 	if (elf->storage.kind == KSYM_BLOB_FILE && sections_lie_apart(elf))
-		ksym_path_map(path, &debug->mapping, KSYM_IGNORE);
+		open_again(debug);
 	if (elf->relocatable && !(debug->bases = calloc(elf->section_count + 1, sizeof(uint64_t))))
 		return false;
 	for (size_t i = 1; i < elf->section_count && ksym_elf_section_at(elf, i, &section); i++) {
@@ -86,11 +99,11 @@ void ksym_debug_release(struct ksym_debug *debug)
 	for (size_t i = 0; i < KSYM_DEBUG_SECTIONS; i++)
 		ksym_blob_release(&debug->parts[i].storage);
 	ksym_blob_release(&debug->mapping);
+	ksym_input_free(debug->file);
 	ksym_names_release(&debug->code_names);
 	free(debug->code.items);
 	free(debug->bases);
-	free(debug->unit.items);
-	free(debug->view_copy.items);
+	free(debug->view_copy);
 }
 
 int ksym_debug_check(const struct ksym_debug *debug, struct ksym_error *err)
@@ -110,15 +123,6 @@ bool ksym_debug_locate(const struct ksym_debug *debug, const char *section, uint
 	return false;
 }
 
-bool ksym_extents_add(struct ksym_extents *extents, const struct ksym_debug *debug, uint64_t start,
-		      uint64_t end, size_t owner)
-{
-	struct ksym_extent extent = { .owner = (uint32_t)owner };
-
-	return start >= end || !ksym_debug_code_at(debug, start, &extent.start) ||
-	       !ksym_debug_code_at(debug, end, &extent.end) || ksym_push(extents, extent);
-}
-
 static int compare_extents(const void *left, const void *right)
 {
 	const struct ksym_extent *a = left, *b = right;
@@ -126,9 +130,41 @@ static int compare_extents(const void *left, const void *right)
 	return KSYM_ORDER(a->start, b->start) ?: KSYM_ORDER(a->owner, b->owner);
 }
 
+/* Orders them by one byte of their start, and otherwise leaves their order. */
+static void sort_by_byte(const struct ksym_extent *from, struct ksym_extent *to, size_t count,
+			 size_t places[static 256], unsigned int shift)
+{
+	for (size_t byte = 0, sum = 0; byte < 256; byte++) {
+		sum += places[byte];
+		places[byte] = sum - places[byte];
+	}
+	for (size_t i = 0; i < count; i++)
+		to[places[from[i].start >> shift & 0xff]++] = from[i];
+}
+
+/* A radix sort. With qsort(), sorting takes as long as reading the entries. */
 void ksym_extents_sort(struct ksym_extents *extents)
 {
-	ksym_sort(extents, compare_extents);
+	const size_t count = extents->count;
+
+	if (count < SMALLEST_RADIX_SORT || !ksym_reserve(extents, count)) {
+		ksym_sort(extents, compare_extents);
+		return;
+	}
+
+	struct ksym_extent *items = extents->items, *spare = items + count;
+	size_t counts[4][256] = { 0 };
+
+	for (size_t i = 0; i < count; i++) {
+		counts[0][items[i].start & 0xff]++;
+		counts[1][items[i].start >> 8 & 0xff]++;
+		counts[2][items[i].start >> 16 & 0xff]++;
+		counts[3][items[i].start >> 24]++;
+	}
+	sort_by_byte(items, spare, count, counts[0], 0);
+	sort_by_byte(spare, items, count, counts[1], 8);
+	sort_by_byte(items, spare, count, counts[2], 16);
+	sort_by_byte(spare, items, count, counts[3], 24);
 }
 
 /* libelf would do this in place, and only its newest releases know zstd. */
@@ -239,8 +275,9 @@ static int load_part(struct ksym_debug *debug, enum ksym_debug_section section,
 	const struct ksym_arch arch = debug->elf->identity.arch;
 	struct ksym_elf_section found;
 
-	if (!part->loaded &&
-	    ksym_elf_section_named(debug->elf, ksym_debug_names[section], &found)) {
+	if (part->loaded)
+		return ksym_fail_as(err, &part->failure);
+	if (ksym_elf_section_named(debug->elf, ksym_debug_names[section], &found)) {
 		part->bytes = ksym_elf_section_bytes(debug->elf, &found);
 		if (debug->bases)
 			ksym_elf_relocs_open(debug->elf, found.number, &part->pending);
@@ -285,14 +322,17 @@ int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section
 	return 0;
 }
 
-struct ksym_cursor ksym_debug_table(struct ksym_cursor *cursor, size_t *offset_size)
+static uint64_t read_length(struct ksym_cursor *cursor, size_t *offset_size)
 {
-	uint64_t length = ksym_cursor_u32(cursor);
+	const uint32_t length = ksym_cursor_u32(cursor);
 
 	*offset_size = length == UINT32_MAX ? 8 : 4;
-	if (*offset_size == 8)
-		length = ksym_cursor_u64(cursor);
+	return *offset_size == 8 ? ksym_cursor_u64(cursor) : length;
+}
 
+struct ksym_cursor ksym_debug_table(struct ksym_cursor *cursor, size_t *offset_size)
+{
+	const uint64_t length = read_length(cursor, offset_size);
 	struct ksym_cursor table = *cursor;
 
 	ksym_cursor_take(cursor, length);
@@ -301,28 +341,49 @@ struct ksym_cursor ksym_debug_table(struct ksym_cursor *cursor, size_t *offset_s
 	return table;
 }
 
+/* Points a part of .debug_info at a copy in `to`, if the file holds it as it is. */
+static bool read_from_file(const struct ksym_debug *debug, struct ksym_bytes *bytes, uint8_t *to)
+{
+	const uintptr_t at = (uintptr_t)bytes->data - (uintptr_t)debug->mapping.bytes.data;
+
+	if (!debug->file || at >= debug->mapping.bytes.size ||
+	    pread(debug->file->fd, to, bytes->size, (off_t)(debug->file->part.offset + at)) !=
+		    (ssize_t)bytes->size)
+		return false;
+	bytes->data = to;
+	return true;
+}
+
 int ksym_debug_unit_end(struct ksym_debug *debug, uint64_t offset, uint64_t *end,
 			struct ksym_error *err)
 {
-	struct ksym_bytes *info = &debug->parts[KSYM_DEBUG_INFO].bytes;
+	const struct ksym_bytes *info = &debug->parts[KSYM_DEBUG_INFO].bytes;
+	struct ksym_bytes relocated;
 	size_t offset_size;
 	int rc = ksym_arch_info(debug->elf->identity.arch)->relocates_lengths ?
-			 ksym_debug_section(debug, KSYM_DEBUG_INFO, info, err) :
+			 ksym_debug_section(debug, KSYM_DEBUG_INFO, &relocated, err) :
 			 load_part(debug, KSYM_DEBUG_INFO, err);
 
 	if (rc || offset == info->size)
 		return rc ?: KSYM_ENOENT;
 
-	struct ksym_cursor cursor = ksym_debug_cursor(debug, *info, offset);
-	struct ksym_cursor unit = ksym_debug_table(&cursor, &offset_size);
-	const uint16_t version = ksym_cursor_u16(&unit);
+	uint8_t copy[14]; /* the longer form of its length, and its version */
+	struct ksym_bytes head = ksym_bytes_slice(*info, offset, sizeof(copy));
 
-	*end = cursor.position;
-	return version && !unit.overrun ? 0 : ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset);
+	read_from_file(debug, &head, copy);
+
+	struct ksym_cursor cursor = ksym_debug_cursor(debug, head, 0);
+	const uint64_t length = read_length(&cursor, &offset_size);
+	const uint64_t start = offset + cursor.position;
+
+	*end = start + length;
+	if (!ksym_cursor_u16(&cursor) || length < sizeof(uint16_t) || length > info->size - start)
+		return ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset);
+	return 0;
 }
 
-int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes *unit,
-		    struct ksym_error *err)
+int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_copy *copy,
+		    struct ksym_bytes *unit, struct ksym_error *err)
 {
 	struct ksym_debug_part *part = &debug->parts[KSYM_DEBUG_INFO];
 	uint64_t end = 0;
@@ -338,19 +399,27 @@ int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes
 	const size_t after = count_before(&part->pending, end);
 
 	if (first < after) {
-		const bool has_room = part->writable && part->writable != part->bytes.data;
-
-		if (!has_room && !ksym_reserve(&debug->unit, size))
+		if (!ksym_reserve(copy, size))
 			return ksym_fail_memory(err);
-
-		uint8_t *copy = has_room ? part->writable : debug->unit.items;
-
-		*unit = (struct ksym_bytes){ memcpy(copy, part->bytes.data + offset, size), size };
-		if (relocate(debug, &part->pending, first, after, copy, size, offset))
+		memcpy(copy->items, part->bytes.data + offset, size);
+		*unit = (struct ksym_bytes){ copy->items, size };
+		if (relocate(debug, &part->pending, first, after, copy->items, size, offset))
 			return 0;
 	}
 	rc = ksym_debug_section(debug, KSYM_DEBUG_INFO, unit, err);
 	if (!rc)
 		*unit = ksym_bytes_slice(*unit, offset, size);
 	return rc;
+}
+
+bool ksym_debug_copy_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_copy *copy,
+			  struct ksym_bytes *unit)
+{
+	uint64_t end = 0;
+
+	if (!debug->file || ksym_debug_unit_end(debug, offset, &end, KSYM_IGNORE) ||
+	    end - offset > COPIED_UNIT_LIMIT)
+		return false;
+	*unit = ksym_bytes_slice(debug->parts[KSYM_DEBUG_INFO].bytes, offset, end - offset);
+	return ksym_reserve(copy, unit->size) && read_from_file(debug, unit, copy->items);
 }

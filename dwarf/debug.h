@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "base/names.h"
 #include "elf/file.h"
 #include "root/path.h"
@@ -56,15 +58,15 @@ struct ksym_debug {
 	const struct ksym_elf *elf;
 	const struct ksym_path *path;
 	struct ksym_blob mapping; /* the file once more, to write to; it may be empty */
+	struct ksym_input *file; /* of a linked file that has that mapping; else NULL */
 	uint64_t origin; /* the address of the first instruction */
 	uint64_t *bases; /* in a module, the address given to each section */
 	KSYM_VECTOR(struct ksym_code_section) code; /* of a module */
 	struct ksym_names code_names;
 	struct ksym_debug_part parts[KSYM_DEBUG_SECTIONS];
-	KSYM_VECTOR(uint8_t) unit;
-	bool shows_locations; /* in the view; lines do without, and need not relocate them */
+	_Atomic uint64_t effort; /* of all readers: see ksym_entries_spend() */
 	Elf *view;
-	KSYM_VECTOR(uint8_t) view_copy; /* its image, unless that is `mapping` */
+	uint8_t *view_copy; /* its image, unless that is `mapping` */
 };
 
 /* `debug` starts zeroed, and borrows `elf` and its `path`. False if memory ran out. */
@@ -88,11 +90,19 @@ static inline bool ksym_debug_code_at(const struct ksym_debug *debug, uint64_t a
 }
 
 /* Adds a range of the DWARF's addresses, unless it holds no code. False if memory ran out. */
-bool ksym_extents_add(struct ksym_extents *extents, const struct ksym_debug *debug, uint64_t start,
-		      uint64_t end, size_t owner);
+static inline bool ksym_extents_add(struct ksym_extents *extents, const struct ksym_debug *debug,
+				    uint64_t start, uint64_t end, size_t owner)
+{
+	struct ksym_extent extent = { .owner = (uint32_t)owner };
+
+	return start >= end || !ksym_debug_code_at(debug, start, &extent.start) ||
+	       !ksym_debug_code_at(debug, end, &extent.end) || ksym_push(extents, extent);
+}
+
+/* By start, and then by owner. Those with equal starts must have been added in that order. */
 void ksym_extents_sort(struct ksym_extents *extents);
 
-/* A whole section; one that is missing has no bytes. */
+/* A whole section; one that is missing has no bytes. Once it was read, threads may share it. */
 int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section,
 		       struct ksym_bytes *bytes, struct ksym_error *err);
 
@@ -100,12 +110,21 @@ int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section
 int ksym_debug_unit_end(struct ksym_debug *debug, uint64_t offset, uint64_t *end,
 			struct ksym_error *err);
 
-/* That unit, relocated without the rest if that can be done. Valid until the next call. */
-int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_bytes *unit,
-		    struct ksym_error *err);
+KSYM_NAMED_VECTOR(ksym_unit_copy, uint8_t);
 
-/* Replaces `view`, the ELF file for libdw. `info` is all of .debug_info or some of its units. */
-int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_bytes info, struct ksym_error *err);
+/* That unit. If it can be relocated without the rest, that is done in `copy`. */
+int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_copy *copy,
+		    struct ksym_bytes *unit, struct ksym_error *err);
+
+/*
+ * Reads that unit from the file instead, which suits a walk of all of it: the pages of a mapping
+ * would be faulted in, miss the processor's cache, and stay. False if it cannot be done.
+ */
+bool ksym_debug_copy_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_copy *copy,
+			  struct ksym_bytes *unit);
+
+/* Makes `view`, the ELF file for libdw. */
+int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_error *err);
 
 /* Moves past a table that starts with its length, and returns a cursor confined to it. */
 struct ksym_cursor ksym_debug_table(struct ksym_cursor *cursor, size_t *offset_size);
@@ -115,6 +134,35 @@ static inline struct ksym_cursor ksym_debug_cursor(const struct ksym_debug *debu
 {
 	return ksym_cursor_at(bytes, position, debug->elf->identity.arch.big_endian);
 }
+
+/* As ksym_cursor_take(), for a loop in which its test for no bytes would be mispredicted. */
+static inline void ksym_cursor_skip(struct ksym_cursor *cursor, uint64_t size)
+{
+	if (__builtin_expect(size > ksym_cursor_left(cursor), 0))
+		ksym_cursor_take(cursor, size);
+	else
+		cursor->position += (size_t)size;
+}
+
+static inline __attribute__((always_inline)) uint64_t ksym_cursor_leb128(struct ksym_cursor *cursor,
+									 bool is_signed)
+{
+	uint8_t byte = ksym_cursor_u8(cursor);
+	uint64_t value = byte & 0x7f;
+	unsigned int shift = 7;
+
+	while (__builtin_expect(byte & 0x80, 0)) {
+		byte = ksym_cursor_u8(cursor);
+		if (shift < 64) {
+			value |= (uint64_t)(byte & 0x7f) << shift;
+			shift += 7;
+		}
+	}
+	return is_signed && shift < 64 ? value | -(uint64_t)(byte >> 6 & 1) << shift : value;
+}
+
+#define ksym_cursor_uleb128(cursor) ksym_cursor_leb128(cursor, false)
+#define ksym_cursor_sleb128(cursor) ksym_cursor_leb128(cursor, true)
 
 static inline int ksym_debug_damaged(struct ksym_error *err, enum ksym_debug_section section,
 				     uint64_t offset)

@@ -104,24 +104,22 @@ static void fetch_names(const struct ksym_unit *unit, const struct ksym_unit_row
 }
 
 /*
- * A search of the index is a chain of cache misses. Taking each link for all the addresses before
+ * A search of the digests is a chain of cache misses. Taking each link for all the addresses before
  * the next lets their misses overlap.
  */
-void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count)
+void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count,
+			    uint64_t bias)
 {
 	struct {
 		const struct ksym_unit *unit;
 		const struct ksym_unit_row *row;
 		uint32_t at, left; /* it is among so many rows from `row` on */
 	} searches[KSYM_PREFETCH_LIMIT], *end = searches, *search;
-	struct ksym_line_index *index = &table->index;
-	const struct ksym_extent *extent;
 	uint32_t most = 0;
 
-	for (size_t i = 0; table->indexed && i < count; i++) {
-		if (!ksym_debug_locate(&table->debug, NULL, addresses[i], &end->at) ||
-		    !(extent = ksym_range_at(index->extents, index->extent_count, end->at)) ||
-		    !(end->unit = ksym_line_index_unit(index, extent->owner)))
+	for (size_t i = 0; i < count; i++) {
+		if (!ksym_debug_locate(&table->debug, NULL, addresses[i] + bias, &end->at) ||
+		    !(end->unit = ksym_units_peek(table, end->at)))
 			continue;
 		end->row = end->unit->rows;
 		end->left = end->unit->header.row_count;

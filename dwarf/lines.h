@@ -64,8 +64,13 @@ struct ksym_code_place {
 int ksym_line_table_find(struct ksym_line_table *table, const struct ksym_code_place *place,
 			 struct ksym_position *position, struct ksym_error *err);
 
-/* Makes finding these next faster, if there is an index. */
-void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count);
+/* Reads their units on all cores, unless there is an index. Adding `bias` gives link addresses. */
+void ksym_line_table_read_ahead(struct ksym_line_table *table, const uint64_t *addresses,
+				size_t count, uint64_t bias);
+
+/* Makes finding these next faster. There are at most KSYM_PREFETCH_LIMIT. */
+void ksym_line_table_expect(struct ksym_line_table *table, const uint64_t *addresses, size_t count,
+			    uint64_t bias);
 
 /* Moves to the call through which the function was inlined; false if it was not. */
 bool ksym_position_outward(struct ksym_position *position);

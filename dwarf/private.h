@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "dwarf/debug.h"
+#include "dwarf/entries.h"
 #include "dwarf/lines.h"
 
 struct ksym_source_file {
@@ -81,10 +81,15 @@ struct ksym_scopes {
 	KSYM_VECTOR(char) strings;
 	bool out_of_memory; /* a string was not added */
 
-	/* libdw is shown one unit at a time, or all if they refer to each other, as after LTO. */
-	struct Dwarf *libdw;
-	bool sees_all, needs_all;
-	uint64_t ranges_read; /* in all units */
+	struct ksym_entries unit, other; /* the second is one that the first refers to */
+	KSYM_VECTOR(uint64_t) unit_starts; /* of all units, as far as references have led */
+	uint64_t listed_end;
+
+	/* By a hash of the origin. The copies of an inlined function share one string. */
+	struct ksym_origin_name {
+		uint64_t origin;
+		uint32_t name;
+	} origins[1024];
 };
 
 int ksym_scopes_read(struct ksym_scopes *scopes, uint64_t unit, struct ksym_error *err);
@@ -156,7 +161,7 @@ struct ksym_unit_slot {
 	uint64_t offset; /* in .debug_info */
 	struct ksym_blob digest;
 	struct ksym_unit unit;
-	bool damaged;
+	bool damaged, was_wanted;
 };
 
 #define KSYM_LINE_INDEX_KIND "lines-4"
@@ -187,12 +192,17 @@ struct ksym_program_list {
 	struct ksym_program scratch;
 };
 
+#define KSYM_DIGESTERS 16
+
 struct ksym_line_table {
 	struct ksym_debug debug;
-	struct ksym_digester digester;
+	struct ksym_digester digester,
+		*more_digesters[KSYM_DIGESTERS - 1]; /* one for each thread */
 	KSYM_VECTOR(struct ksym_unit_slot) slots;
 	struct ksym_extents extents; /* owned by slots */
-	size_t digested, searches;
+	KSYM_VECTOR(uint32_t) wanted; /* the slots to digest together next */
+	atomic_size_t digested;
+	size_t searches;
 	bool has_aranges, is_scanned, sorted, completed;
 	struct ksym_error damage; /* of some unit, if any is damaged */
 
@@ -206,6 +216,9 @@ struct ksym_line_table {
 /* KSYM_ENOENT, with no message, if no unit covers the address. */
 int ksym_units_find(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
 		    struct ksym_error *err);
+
+/* The same without reading any DWARF; NULL if that would be needed. */
+const struct ksym_unit *ksym_units_peek(struct ksym_line_table *table, uint32_t at);
 
 /* Digests every unit that has code, even after a damaged one, and caches them as an index. */
 int ksym_units_complete(struct ksym_line_table *table, struct ksym_error *err);

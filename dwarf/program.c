@@ -14,33 +14,19 @@ struct interpreter {
 	int8_t line_base;
 	bool default_is_statement;
 	struct ksym_bytes operand_counts;
-
-	uint64_t address;
-	uint32_t file, line;
-	bool is_statement;
 	size_t first_row; /* of the open sequence */
-	bool discarded; /* that sequence is for code that the linker dropped */
 };
 
-static inline uint64_t read_leb128(struct ksym_cursor *cursor, bool is_signed)
-{
-	uint64_t value = 0;
-	unsigned int shift = 0;
-	uint8_t byte;
-
-	do {
-		byte = ksym_cursor_u8(cursor);
-		if (shift < 64) {
-			value |= (uint64_t)(byte & 0x7f) << shift;
-			shift += 7;
-		}
-	} while (byte & 0x80);
-	return is_signed && byte & 0x40 && shift < 64 ? value | UINT64_MAX << shift : value;
-}
+struct registers {
+	uint64_t address;
+	uint32_t file, line;
+	bool is_statement, ends_sequence;
+	bool discarded; /* the sequence is for code that the linker dropped */
+};
 
 static inline uint64_t read_unsigned(struct interpreter *m)
 {
-	return read_leb128(&m->cursor, false);
+	return ksym_cursor_uleb128(&m->cursor);
 }
 
 static const char *read_string_in(struct interpreter *m, struct ksym_bytes section)
@@ -197,100 +183,109 @@ static void close_sequence(struct interpreter *m)
 }
 
 /* Of several rows at one address, only the last describes an instruction. */
-static inline void add_row(struct interpreter *m)
+static inline void add_row(struct interpreter *m, struct registers *now)
 {
 	struct ksym_program_rows *rows = &m->program->unsorted;
-	struct ksym_program_row row = { .file = m->file, .line = m->line };
+	struct ksym_program_row row = { .file = now->file, .line = now->line };
 
-	m->discarded |= !ksym_debug_code_at(m->debug, m->address, &row.at);
-	if (m->discarded)
+	now->discarded |= !ksym_debug_code_at(m->debug, now->address, &row.at);
+	if (now->discarded)
 		return;
-	if (rows->count > m->first_row && row.at == rows->items[rows->count - 1].at)
-		rows->count--;
-	else if (rows->count > m->first_row && row.at < rows->items[rows->count - 1].at)
-		close_sequence(m);
-	m->cursor.overrun |= row.file >= m->program->files.count;
-	m->out_of_memory |= !ksym_push(rows, row);
-	if (row.line == m->program->statement_line && m->is_statement)
-		m->out_of_memory |= !ksym_push(&m->program->statements, row);
+	if (rows->count > m->first_row) {
+		const uint32_t last = rows->items[rows->count - 1].at;
+
+		rows->count -= row.at == last;
+		if (row.at < last)
+			close_sequence(m);
+	}
+	if (row.file >= m->program->files.count)
+		m->cursor.overrun = true;
+	if (!ksym_push(rows, row) || (row.line == m->program->statement_line && now->is_statement &&
+				      !ksym_push(&m->program->statements, row)))
+		m->out_of_memory = true;
 }
 
-static void reset(struct interpreter *m)
+/* This and the next return whether the opcode adds a row. */
+static inline bool run_extended(struct ksym_cursor *cursor, struct registers *now)
 {
-	m->address = 0;
-	m->file = m->line = 1;
-	m->is_statement = m->default_is_statement;
-	m->discarded = false;
-}
-
-static void run_extended(struct interpreter *m)
-{
-	struct ksym_bytes bytes = ksym_cursor_take(&m->cursor, read_unsigned(m));
-	struct ksym_cursor operands = ksym_debug_cursor(m->debug, bytes, 0);
+	const struct ksym_bytes bytes = ksym_cursor_take(cursor, ksym_cursor_uleb128(cursor));
+	struct ksym_cursor operands = ksym_cursor_at(bytes, 0, cursor->big_endian);
 
 	switch (ksym_cursor_u8(&operands)) {
 	case DW_LNE_end_sequence:
-		m->file = 0;
-		m->is_statement = false;
-		add_row(m);
-		close_sequence(m);
-		reset(m);
-		break;
+		now->file = 0;
+		now->is_statement = false;
+		now->ends_sequence = true;
+		return true;
 	case DW_LNE_set_address:
-		m->address = ksym_cursor_word(&operands, bytes.size - 1);
+		now->address = ksym_cursor_word(&operands, bytes.size - 1);
 		break;
 	}
+	return false;
 }
 
-static inline void run_standard(struct interpreter *m, uint8_t opcode)
+static inline bool run_standard(const struct interpreter *m, uint8_t opcode,
+				struct ksym_cursor *cursor, struct registers *now)
 {
 	switch (opcode) {
+	case 0:
+		return run_extended(cursor, now);
 	case DW_LNS_copy:
-		add_row(m);
-		break;
+		return true;
 	case DW_LNS_advance_pc:
-		m->address += m->instruction_size * read_unsigned(m);
+		now->address += m->instruction_size * ksym_cursor_uleb128(cursor);
 		break;
 	case DW_LNS_advance_line:
-		m->line += (uint32_t)read_leb128(&m->cursor, true);
+		now->line += (uint32_t)ksym_cursor_sleb128(cursor);
 		break;
 	case DW_LNS_set_file:
-		m->file = (uint32_t)read_unsigned(m);
+		now->file = (uint32_t)ksym_cursor_uleb128(cursor);
+		break;
+	case DW_LNS_set_column:
+		ksym_cursor_uleb128(cursor);
 		break;
 	case DW_LNS_negate_stmt:
-		m->is_statement = !m->is_statement;
+		now->is_statement = !now->is_statement;
 		break;
 	case DW_LNS_const_add_pc:
-		m->address += m->instruction_size * ((255U - m->opcode_base) / m->line_range);
+		now->address += m->instruction_size * ((255U - m->opcode_base) / m->line_range);
 		break;
 	case DW_LNS_fixed_advance_pc:
-		m->address += ksym_cursor_u16(&m->cursor);
+		now->address += ksym_cursor_u16(cursor);
 		break;
 	default:
 		for (unsigned int i = m->operand_counts.data[opcode - 1]; i; i--)
-			read_unsigned(m);
+			ksym_cursor_uleb128(cursor);
 	}
+	return false;
 }
 
+/* The cursor and the registers are locals, so that no store to a row can seem to change them. */
 static void run(struct interpreter *m)
 {
-	reset(m);
-	while (ksym_cursor_left(&m->cursor)) {
-		const uint8_t opcode = ksym_cursor_u8(&m->cursor);
+	const struct registers initial = { 0, 1, 1, m->default_is_statement, false, false };
+	struct registers now = initial;
+	struct ksym_cursor cursor = m->cursor;
+
+	while (ksym_cursor_left(&cursor)) {
+		const uint8_t opcode = ksym_cursor_u8(&cursor);
 
 		if (opcode >= m->opcode_base) {
 			const unsigned int step = opcode - m->opcode_base;
 
-			m->address += m->instruction_size * (step / m->line_range);
-			m->line += (uint32_t)m->line_base + step % m->line_range;
-			add_row(m);
-		} else if (opcode) {
-			run_standard(m, opcode);
-		} else {
-			run_extended(m);
+			now.address += m->instruction_size * (step / m->line_range);
+			now.line += (uint32_t)m->line_base + step % m->line_range;
+		} else if (!run_standard(m, opcode, &cursor, &now)) {
+			continue;
+		}
+		add_row(m, &now);
+		if (now.ends_sequence) {
+			close_sequence(m);
+			now = initial;
 		}
 	}
 	close_sequence(m);
+	m->cursor.overrun |= cursor.overrun;
 }
 
 /* A sequence that starts where another ends replaces that one's closing row. */

@@ -1,7 +1,11 @@
 /* Which unit covers an address, and its digest: from the cached index, or made on demand. */
+#include "base/parallel.h"
 #include "dwarf/private.h"
 
-/* A batch is large, and worth an index, if it has this many addresses in this share of units. */
+/*
+ * A batch is large, and worth an index, if it has this many addresses in this share of the units,
+ * and more addresses than there are units. By then most of the DWARF has been read.
+ */
 #define LARGE_BATCH 1000
 #define LARGE_SHARE 4
 
@@ -53,6 +57,7 @@ static int read_aranges(struct ksym_line_table *table, struct ksym_error *err)
 	if (ksym_debug_check(&table->debug, err))
 		return (int)err->status;
 	table->has_aranges = true;
+	table->sorted = false;
 	if (ksym_debug_section(&table->debug, KSYM_DEBUG_ARANGES, &bytes, err))
 		return (int)err->status;
 	for (struct ksym_cursor section = ksym_debug_cursor(&table->debug, bytes, 0);
@@ -116,7 +121,7 @@ static const struct ksym_extent *find_extent(struct ksym_line_table *table, uint
 	const struct ksym_extents *extents = &table->extents;
 	const struct ksym_extent *found = NULL;
 
-	if (table->searches++ >= LINEAR_SEARCH_LIMIT) {
+	if (table->searches >= LINEAR_SEARCH_LIMIT || table->sorted) {
 		sort_extents(table);
 		return ksym_range_at(extents->items, extents->count, at);
 	}
@@ -126,6 +131,22 @@ static const struct ksym_extent *find_extent(struct ksym_line_table *table, uint
 	return found && at < found->end ? found : NULL;
 }
 
+static int read_slot(struct ksym_digester *digester, struct ksym_unit_slot *slot,
+		     struct ksym_error *err)
+{
+	const struct ksym_debug *debug = digester->scopes.debug;
+
+	/* The second check is for a write to the file during the digest. */
+	if (ksym_debug_check(debug, err) ||
+	    ksym_unit_digest(digester, slot->offset, &slot->digest, err) ||
+	    ksym_debug_check(debug, err)) {
+		ksym_blob_release(&slot->digest);
+		return (int)err->status;
+	}
+	ksym_unit_open(&slot->unit, slot->digest.bytes);
+	return 0;
+}
+
 static int digest_slot(struct ksym_line_table *table, struct ksym_unit_slot *slot,
 		       struct ksym_error *err)
 {
@@ -133,17 +154,69 @@ static int digest_slot(struct ksym_line_table *table, struct ksym_unit_slot *slo
 		return 0;
 	if (slot->damaged)
 		return ksym_fail_as(err, &table->damage);
-
-	/* The second check is for a write to the file during the digest. */
-	if (ksym_debug_check(&table->debug, err) ||
-	    ksym_unit_digest(&table->digester, slot->offset, &slot->digest, err) ||
-	    ksym_debug_check(&table->debug, err)) {
+	if (read_slot(&table->digester, slot, err)) {
 		slot->damaged = true;
 		return ksym_fail_as(&table->damage, err);
 	}
-	ksym_unit_open(&slot->unit, slot->digest.bytes);
 	table->digested++;
 	return 0;
+}
+
+struct batch {
+	struct ksym_line_table *table;
+	atomic_size_t next;
+};
+
+/* NULL if memory ran out. */
+static struct ksym_digester *digester_for(struct ksym_line_table *table, size_t thread)
+{
+	if (!thread)
+		return &table->digester;
+
+	struct ksym_digester **digester = &table->more_digesters[thread - 1];
+
+	if (!*digester && (*digester = calloc(1, sizeof(**digester))))
+		(*digester)->scopes.debug = &table->debug;
+	return *digester;
+}
+
+static void take_slots(void *context, size_t thread)
+{
+	struct batch *batch = context;
+	struct ksym_line_table *table = batch->table;
+
+	for (size_t i; (i = batch->next++) < table->wanted.count;) {
+		struct ksym_unit_slot *slot = &table->slots.items[table->wanted.items[i]];
+		struct ksym_digester *digester = digester_for(table, thread);
+
+		if (digester && !read_slot(digester, slot, KSYM_IGNORE))
+			table->digested++;
+	}
+}
+
+static void want_slot(struct ksym_line_table *table, struct ksym_unit_slot *slot)
+{
+	if (!slot->unit.strings && !slot->damaged && !slot->was_wanted)
+		slot->was_wanted = ksym_push(&table->wanted, (uint32_t)(slot - table->slots.items));
+}
+
+static bool share_sections(struct ksym_debug *debug)
+{
+	struct ksym_bytes bytes;
+	int rc = ksym_debug_check(debug, KSYM_IGNORE);
+
+	for (enum ksym_debug_section i = 0; !rc && i <= KSYM_DEBUG_LINE; i++)
+		rc = ksym_debug_section(debug, i, &bytes, KSYM_IGNORE);
+	return !rc;
+}
+
+/* On all cores. A unit that fails is left for digest_slot(), so no message depends on threads. */
+static void digest_wanted(struct ksym_line_table *table)
+{
+	if (table->wanted.count > 1 && share_sections(&table->debug))
+		ksym_in_parallel(ksym_min(table->wanted.count, KSYM_DIGESTERS), take_slots,
+				 &(struct batch){ table, 0 });
+	table->wanted.count = 0;
 }
 
 static int find_slot(struct ksym_line_table *table, uint32_t at, struct ksym_unit_slot **slot,
@@ -185,6 +258,8 @@ int ksym_line_table_place(struct ksym_line_table *table, struct ksym_code_start 
 	if (!ksym_debug_locate(&table->debug, code.section, code.offset, &at))
 		return KSYM_ENOENT;
 
+	table->searches++;
+
 	const int rc = find_slot(table, at, &slot, err);
 
 	if (slot)
@@ -224,6 +299,9 @@ int ksym_units_complete(struct ksym_line_table *table, struct ksym_error *err)
 		scan_units(table);
 	sort_extents(table);
 	ksym_each(slot, &table->slots)
+		want_slot(table, slot);
+	digest_wanted(table);
+	ksym_each(slot, &table->slots)
 		digest_slot(table, slot, err);
 	if (is_first && !table->damage.status)
 		write_index(table);
@@ -237,7 +315,7 @@ static bool needs_index(const struct ksym_line_table *table)
 	if (!table->cache || table->completed)
 		return false;
 	return table->index.units || info->storage.bytes.size >= COSTLY_TO_UNPACK ||
-	       (table->searches >= LARGE_BATCH &&
+	       (table->searches >= ksym_max(table->slots.count, LARGE_BATCH) &&
 		table->digested * LARGE_SHARE >= table->slots.count);
 }
 
@@ -258,6 +336,41 @@ const struct ksym_unit *ksym_line_index_unit(struct ksym_line_index *index, uint
 	return start % sizeof(uint32_t) == 0 && ksym_unit_open(unit, digest) ? unit : NULL;
 }
 
+void ksym_line_table_read_ahead(struct ksym_line_table *table, const uint64_t *addresses,
+				size_t count, uint64_t bias)
+{
+	if (table->indexed || table->completed)
+		return;
+	if (count >= LINEAR_SEARCH_LIMIT && !read_aranges(table, KSYM_IGNORE))
+		sort_extents(table);
+	for (size_t i = 0; i < count; i++) {
+		struct ksym_unit_slot *slot = NULL;
+		uint32_t at;
+
+		if (ksym_debug_locate(&table->debug, NULL, addresses[i] + bias, &at) &&
+		    !find_slot(table, at, &slot, KSYM_IGNORE) && slot)
+			want_slot(table, slot);
+	}
+	digest_wanted(table);
+}
+
+const struct ksym_unit *ksym_units_peek(struct ksym_line_table *table, uint32_t at)
+{
+	struct ksym_line_index *index = &table->index;
+	const struct ksym_extent *extent;
+
+	if (table->indexed) {
+		extent = ksym_range_at(index->extents, index->extent_count, at);
+		return extent ? ksym_line_index_unit(index, extent->owner) : NULL;
+	}
+	sort_extents(table);
+	extent = ksym_range_at(table->extents.items, table->extents.count, at);
+
+	const struct ksym_unit *unit = extent ? &table->slots.items[extent->owner].unit : NULL;
+
+	return unit && unit->strings ? unit : NULL;
+}
+
 int ksym_units_find(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
 		    struct ksym_error *err)
 {
@@ -273,6 +386,8 @@ int ksym_units_find(struct ksym_line_table *table, uint32_t at, const struct ksy
 			return 0;
 		table->indexed = false;
 	}
+
+	table->searches++;
 
 	const int rc = find_in_dwarf(table, at, unit, err);
 
@@ -328,6 +443,7 @@ void ksym_line_table_free(struct ksym_line_table *table)
 	ksym_each(slot, &table->slots)
 		ksym_blob_release(&slot->digest);
 	free(table->slots.items);
+	free(table->wanted.items);
 	free(table->extents.items);
 	free(table->index.units);
 	ksym_blob_release(&table->index.storage);
@@ -335,6 +451,11 @@ void ksym_line_table_free(struct ksym_line_table *table)
 	free(table->list.names.items);
 	ksym_program_release(&table->list.scratch);
 	ksym_digester_release(&table->digester);
+	for (size_t i = 0; i < KSYM_COUNT(table->more_digesters); i++) {
+		if (table->more_digesters[i])
+			ksym_digester_release(table->more_digesters[i]);
+		free(table->more_digesters[i]);
+	}
 	ksym_debug_release(&table->debug);
 	free(table);
 }

@@ -1,7 +1,6 @@
 /*
- * The ELF image that libdw reads in place of the real file. To reach a unit, libdw reads every
- * unit before it; it keeps all that it has read; and it cannot relocate. So the image's sections
- * are ready to use, and its .debug_info holds only what is wanted.
+ * The ELF image that libdw reads in place of the real file. libdw cannot relocate, and only its
+ * newest releases know zstd, so the image's sections are ready to use.
  */
 #include "dwarf/private.h"
 
@@ -67,38 +66,29 @@ static bool lie_within(const struct ksym_bytes *sections, struct ksym_bytes imag
 	return image.size;
 }
 
-/*
- * Copies the sections into one block, and points them at it. Only .debug_info changes between
- * calls, so it comes last and the others stay. The result is empty if memory ran out.
- */
+/* Copies the sections into one block, and points them at it. It is empty if memory ran out. */
 static struct ksym_bytes gather(struct ksym_debug *debug, struct ksym_bytes *sections)
 {
-	const bool is_first = !debug->view_copy.items;
 	size_t size = sizeof(struct headers), offset = size;
 
 	for (size_t i = 0; i < SHOWN; i++)
 		if (__builtin_add_overflow(size, sections[i].size, &size))
 			return (struct ksym_bytes){ 0 };
-	if (!ksym_reserve(&debug->view_copy, size))
+	if (!(debug->view_copy = malloc(size)))
 		return (struct ksym_bytes){ 0 };
-	for (size_t i = SHOWN; i-- > KSYM_DEBUG_INFO; offset += sections[i].size) {
-		uint8_t *place = debug->view_copy.items + offset;
-
-		if (sections[i].size && (is_first || i == KSYM_DEBUG_INFO))
-			memcpy(place, sections[i].data, sections[i].size);
-		sections[i].data = place;
-	}
-	return (struct ksym_bytes){ debug->view_copy.items, size };
+	for (size_t i = 0; i < SHOWN; offset += sections[i++].size)
+		if (sections[i].size)
+			sections[i].data = memcpy(debug->view_copy + offset, sections[i].data,
+						  sections[i].size);
+	return (struct ksym_bytes){ debug->view_copy, size };
 }
 
-int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_bytes info, struct ksym_error *err)
+int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_error *err)
 {
-	struct ksym_bytes sections[SHOWN] = { [KSYM_DEBUG_INFO] = info };
+	struct ksym_bytes sections[SHOWN];
 
-	elf_end(KSYM_TAKE(debug->view));
-	for (enum ksym_debug_section i = KSYM_DEBUG_INFO + 1; i < SHOWN; i++)
-		if ((i < KSYM_DEBUG_LOC || debug->shows_locations) &&
-		    ksym_debug_section(debug, i, &sections[i], err))
+	for (enum ksym_debug_section i = 0; i < SHOWN; i++)
+		if (ksym_debug_section(debug, i, &sections[i], err))
 			return (int)err->status;
 
 	/* Copying a file's strings and ranges would take longer than the rest of a lookup. */

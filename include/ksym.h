@@ -18,9 +18,8 @@ extern "C" {
 
 #define KSYM_PUBLIC __attribute__((visibility("default")))
 
-/* No source position has more frames, and ksym_prefetch() uses no more addresses. */
-#define KSYM_FRAME_LIMIT 128
-#define KSYM_PREFETCH_LIMIT 32
+#define KSYM_FRAME_LIMIT 128 /* no source position has more frames */
+#define KSYM_PREFETCH_LIMIT 32 /* see ksym_prefetch() */
 
 /* One boot of one kernel. */
 struct ksym_kernel;
@@ -252,7 +251,11 @@ KSYM_PUBLIC enum ksym_reason ksym_lines(struct ksym_kernel *kernel,
 					const struct ksym_answer *answer, unsigned int flags,
 					struct ksym_frame *frames, size_t capacity, size_t *count);
 
-/* Speeds up ksym_lines() in a batch: these addresses are the next to be asked about. */
+/*
+ * Speeds up ksym_lines() in a batch: these addresses are the next to be asked about. It reads the
+ * core kernel's DWARF for all of them, on all cores, and brings what the first KSYM_PREFETCH_LIMIT
+ * need into the processor's cache. So give it the whole batch once, and then each group in turn.
+ */
 KSYM_PUBLIC void ksym_prefetch(struct ksym_kernel *kernel, const uint64_t *addresses, size_t count);
 
 /* Why an answer is KSYM_UNVERIFIED, as a phrase such as "no build-id"; NULL if it is not. */

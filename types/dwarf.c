@@ -426,10 +426,9 @@ int ksym_dwarf_types_open(const struct ksym_elf *elf, struct ksym_cache *cache,
 				      .lock = PTHREAD_MUTEX_INITIALIZER };
 	if (!ksym_debug_open(&dwarf->debug, elf, path))
 		return ksym_fail_memory(err);
-	dwarf->debug.shows_locations = true;
 	if (dw_load(err) || ksym_dwarf_load(err) ||
 	    ksym_debug_section(&dwarf->debug, KSYM_DEBUG_INFO, &dwarf->info, err) ||
-	    ksym_debug_make_view(&dwarf->debug, dwarf->info, err))
+	    ksym_debug_make_view(&dwarf->debug, err))
 		return (int)err->status;
 	if (dwarf->info.size > UINT32_MAX - 1)
 		return ksym_fail(err, KSYM_ELIMIT, "has over 4 GiB of .debug_info");

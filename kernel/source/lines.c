@@ -117,18 +117,30 @@ int ksym_answer_dwarf_place(const struct ksym_answer *answer, struct ksym_dwarf_
 		err);
 }
 
+static bool is_in_core(struct ksym_kernel *kernel, uint64_t address)
+{
+	struct ksym_location location;
+
+	return ksym_map_locate(&ksym_object_symbols(kernel->core)->map, address, &location);
+}
+
 void ksym_prefetch(struct ksym_kernel *kernel, const uint64_t *addresses, size_t count)
 {
 	KSYM_LOCK(kernel->store);
-	const struct ksym_object *core = kernel->core;
-	uint64_t values[KSYM_PREFETCH_LIMIT];
+	struct ksym_object *core = kernel->core;
 
+	/* Finding its DWARF may mean a download, so the addresses of modules must not cause that.
+	 */
+	for (size_t i = 0; i < count && !core->has_lines; i++)
+		if (is_in_core(kernel, addresses[i]))
+			open_table(core);
 	if (!core->lines || !core->symbols.map.runs.count)
 		return;
-	count = ksym_min(count, KSYM_PREFETCH_LIMIT);
-	for (size_t i = 0; i < count; i++)
-		values[i] = addresses[i] - core->symbols.map.runs.items->bias + core->lines_bias;
-	ksym_line_table_expect(core->lines, values, count);
+
+	const uint64_t bias = core->lines_bias - core->symbols.map.runs.items->bias;
+
+	ksym_line_table_read_ahead(core->lines, addresses, count, bias);
+	ksym_line_table_expect(core->lines, addresses, ksym_min(count, KSYM_PREFETCH_LIMIT), bias);
 }
 
 enum ksym_reason ksym_inlined_calls(struct ksym_kernel *kernel, struct ksym_object *object,

@@ -16,22 +16,28 @@ def lookups(capture):
     slide = capture.address("_text") - LINK_ADDRESS
     lookup = ["lookup", "-l", "-k", capture.vmlinux, "--kaslr-offset", "0"]
     one = hex(capture.address("vfs_write") - slide + 0x28e)
-    yield compare("One address to file:line", [*lookup, one], ["eu-addr2line", "-fi", "-e", capture.vmlinux, one],
-                  peer_name="`eu-addr2line -fi`", first=2, again=2)
+    addr2line = ["eu-addr2line", "-fi", "-e", capture.vmlinux]
+    yield compare("One address to file:line", [*lookup, one], [*addr2line, one], peer_name="`eu-addr2line -fi`",
+                  first=3, again=3)
+
+    plain, paired, gsym = (benchmark.inputs() / name for name in ("lines.txt", "lines-gsym.txt", "vmlinux.gsym"))
+    plain.write_text(f"{one}\n")
+    yield compare("The same, through stdin", lookup, addr2line, peer_name="`eu-addr2line -fi`", stdin=plain,
+                  peer_stdin=plain, first=2)
 
     text, dice = range(LINK_ADDRESS, capture.address("__sched_text_start") - slide), random.Random(1)
     addresses = [hex(dice.choice(text)) for _ in range(100_000)]
-    plain, paired, gsym = (benchmark.inputs() / name for name in ("lines.txt", "lines-gsym.txt", "vmlinux.gsym"))
-    plain.write_text("".join(f"{address}\n" for address in addresses))
-    yield compare("100,000 addresses with inlines", lookup, ["llvm-symbolizer-22", "-e", capture.vmlinux],
-                  peer_name="`llvm-symbolizer-22`", stdin=plain, peer_stdin=plain, first=2, memory=lambda mib: mib / 2)
+    for count, memory in (1000, None), (100_000, lambda mib: mib / 4):
+        plain.write_text("".join(f"{address}\n" for address in addresses[:count]))
+        yield compare(f"{count:,} addresses with inlines", lookup, ["llvm-symbolizer-22", "-e", capture.vmlinux],
+                      peer_name="`llvm-symbolizer-22`", stdin=plain, peer_stdin=plain, first=7, memory=memory)
 
     paired.write_text("".join(f"{address} {gsym}\n" for address in addresses))
     if not gsym.exists():
         subprocess.run(["llvm-gsymutil-22", "--quiet", "--convert", capture.vmlinux, "-o", gsym], check=True,
                        capture_output=True)
     yield compare("The same, from an index", lookup, ["llvm-gsymutil-22", "--addresses-from-stdin"],
-                  peer_name="`llvm-gsymutil-22`", stdin=plain, peer_stdin=paired, again=4)
+                  peer_name="`llvm-gsymutil-22`", stdin=plain, peer_stdin=paired, again=7)
 
 
 def places(capture):

@@ -1,4 +1,5 @@
 """`ksym lookup -l` and `--source`, on a toy kernel whose source says what each answer must be."""
+import os
 import shutil
 import subprocess
 
@@ -48,6 +49,20 @@ class Lines(toy.TestCase):
             harness.write_files(root, {path: binary.path})
             subprocess.run(["objcopy", "--strip-debug", root / path], check=True)
         self.assert_every_mark(build, root)
+
+    def test_a_short_input_gets_the_same_answers_from_a_file_and_a_pipe(self):
+        vmlinux = toy.build().vmlinux
+        text = f"# two\r\n {vmlinux.address(1):#x}\n\n{vmlinux.frame(4)}"
+        command = [harness.KSYM, "lookup", "-l", "-k", vmlinux.path]
+        wanted = self.ksym(*command[1:], hex(vmlinux.address(1)), vmlinux.frame(4)).stdout
+        reader, writer = os.pipe()
+        os.write(writer, text.encode())
+        os.close(writer)
+        for source in open(reader), open(self.file("queries", text)):
+            with source:
+                self.assertEqual(subprocess.check_output(command, stdin=source, text=True,
+                                                         env=harness.environment(self.cache)), wanted)
+        self.assertFalse(list(self.cache.glob("ksym/*")), "it sorted all symbols")
 
     def test_text(self):
         vmlinux = toy.build().vmlinux
@@ -101,11 +116,14 @@ class Index(harness.TestCase):
         self.assertFalse(self.batch("--no-cache"))
         self.assertEqual(len(self.batch()), 1)
 
-    def test_it_answers_without_libdw(self):
+    def test_it_is_the_same_on_one_core(self):
+        (index,) = self.batch()
+        on_all = index.read_bytes()
+        index.unlink()
+        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         self.batch()
-        self.batch()
-        opened = self.opened("lookup", "-l", "-k", toy.build().vmlinux.path, "start_kernel")
-        self.assertFalse([path for path in opened if "libdw" in path])
+        self.assertEqual(index.read_bytes()[32:], on_all[32:])
 
     def test_a_damaged_one_is_rebuilt(self):
         (index,) = self.batch()

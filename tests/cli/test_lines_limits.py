@@ -6,9 +6,14 @@ import zlib
 import harness
 import toy
 
-UNIT, FUNCTION = b"\1", b"\2"
+UNIT, FUNCTION, STRUCT, COPY, BLOCK = (bytes([code]) for code in range(1, 6))
+REF_ADDR, REF4 = b"\x10", b"\x13"
 ABBREVIATIONS = (UNIT + b"\x11\1" + b"\x10\x17\x55\x17\0\0" +  # with children, stmt_list and ranges
-                 FUNCTION + b"\x2e\0" + b"\x03\x08\x55\x17\0\0" + b"\0")  # with a name and ranges
+                 FUNCTION + b"\x2e\0" + b"\x03\x08\x55\x17\0\0" +  # with a name and ranges
+                 STRUCT + b"\x13\1" + b"\x01\x13\0\0" +  # with children and a sibling
+                 COPY + b"\x2e\0" + b"\x31\x16\x55\x17\0\0" +  # with an origin of any form, and ranges
+                 BLOCK + b"\x0b\1\0\0" + b"\0")  # with children
+FIRST_ENTRY = 20
 LIST_END = bytes(16)
 
 
@@ -30,10 +35,10 @@ class Limits(harness.TestCase):
         opcodes = b"\0\x09\2" + struct.pack("<Q", self.address) + b"\1\2\x7f\0\1\1"
         return table(struct.pack("<H", 4) + table(header) + opcodes)
 
-    def kernel(self, functions=(("f", 0),), ranges=b"", directory=b"kernel", **more):
+    def kernel(self, functions=(("f", 0),), ranges=b"", directory=b"kernel", before=b"", after=b"", **more):
         """One unit. A function is a name and an offset into the ranges, of which the first 32 bytes are the unit's."""
         entries = b"".join(FUNCTION + name.encode() + b"\0" + struct.pack("<I", at) for name, at in functions)
-        sections = dict(info=table(struct.pack("<HIB", 4, 0, 8) + UNIT + bytes(8) + entries + b"\0"),
+        sections = dict(info=table(struct.pack("<HIB", 4, 0, 8) + UNIT + bytes(8) + before + entries + after + b"\0"),
                         abbrev=ABBREVIATIONS, line=self.program(directory),
                         ranges=self.range(0, 127) + LIST_END + ranges, **more)
         path = self.tmp / "vmlinux"
@@ -59,6 +64,28 @@ class Limits(harness.TestCase):
 
     def test_a_long_list_of_ranges_shared_by_every_function(self):
         self.assert_damaged(self.kernel([("f", 32)] * 2000, self.range(0, 1) * 2000 + LIST_END), "read .debug_info")
+
+    def test_a_sibling_is_followed_only_forwards(self):
+        def with_sibling(offset):
+            return self.kernel(before=STRUCT + struct.pack("<I", offset) + b"\x7f\0")
+
+        self.assertEqual(self.functions_at(with_sibling(FIRST_ENTRY + 7), 0), ["f"])
+        for offset in 0, FIRST_ENTRY, 2**32 - 1:
+            self.assert_damaged(with_sibling(offset), "read .debug_info")
+
+    def test_an_origin_that_leads_nowhere_leaves_the_symbols_name(self):
+        def name_from(form, offset):
+            path = self.kernel([("f", 32)], LIST_END, after=COPY + form + struct.pack("<II", offset, 0))
+            return self.functions_at(path, 0)[0]
+
+        itself = FIRST_ENTRY + 7
+        for form in REF4, REF_ADDR:
+            self.assertEqual([name_from(form, offset) for offset in (FIRST_ENTRY, itself, 2**31)],
+                             ["f", self.vmlinux.spot(1).name, self.vmlinux.spot(1).name])
+
+    def test_blocks_nested_without_end(self):
+        self.assertEqual(self.functions_at(self.kernel(before=BLOCK * 100), 0), ["f"])
+        self.assert_damaged(self.kernel(before=BLOCK * 100_000), "read .debug_info")
 
     def test_a_directory_longer_than_any_path(self):
         self.assertEqual(self.functions_at(self.kernel(directory=b"./" * 2000), 0), ["f"])

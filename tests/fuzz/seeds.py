@@ -167,7 +167,9 @@ def metadata():
 
 
 def dwarf():
-    return [toy.build(*flags).vmlinux.path for flags in ((), ("-gdwarf-4",), ("-gz",))]
+    builds = [toy.build(*flags) for flags in ((), ("-gdwarf-4",), ("-gz",), ("-ffunction-sections",))]
+    builds += [toy.build("-flto"), toy.build("-ffunction-sections", compiler="clang")]
+    return [build.vmlinux.path for build in builds]
 
 
 def btf():
