@@ -42,8 +42,8 @@ BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, 
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	device-tree-compiler mkbootimg openssl python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \
-	debuginfod elfutils gdb-multiarch iproute2 linux-perf lld llvm-22 pahole qemu-system-arm qemu-system-misc \
-	libsnappy1v5 qemu-system-x86 time tmux
+	debuginfod elfutils gdb-multiarch golang-go iproute2 linux-perf lld llvm-22 pahole qemu-system-arm \
+	qemu-system-misc libsnappy1v5 qemu-system-x86 time tmux
 SYSTEM_PACKAGES := binutils debootstrap e2fsprogs elfutils kmod python3 qemu-system-x86 xz-utils
 DEB_PACKAGES := $(BUILD_PACKAGES) build-essential debhelper git
 RELEASE_PACKAGES := $(DEB_PACKAGES) debootstrap lintian man-db mandoc pkgconf python3 xz-utils

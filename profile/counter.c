@@ -196,7 +196,11 @@ static bool change_module(struct ksym_profile *profile, const struct ksym_record
 		module.base = change->address;
 		module.size = change->size;
 	}
-	return !ksym_kernel_set_module(profile->kernel, &module);
+	if (ksym_kernel_set_module(profile->kernel, &module))
+		return false;
+	profile->counter->module_work +=
+		KSYM_MODULE_WORK_FIXED + ksym_kernel_boot(profile->kernel)->modules.count;
+	return profile->counter->module_work <= KSYM_MODULE_WORK_LIMIT;
 }
 
 bool ksym_count_change(void *context, const struct ksym_record *change)

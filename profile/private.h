@@ -43,6 +43,10 @@ bool ksym_queue_settle(struct ksym_queue *queue, uint64_t time);
 
 void ksym_queue_release(struct ksym_queue *queue);
 
+/* Each load or unload costs as much as there are modules, and a fixed part besides. */
+#define KSYM_MODULE_WORK_FIXED 512
+#define KSYM_MODULE_WORK_LIMIT (1 << 23)
+
 /* counter.c: turns samples, in order with the changes around them, into tallies. */
 struct ksym_counter {
 	struct ksym_held batch[KSYM_MEMO_BATCH];
@@ -55,6 +59,7 @@ struct ksym_counter {
 			 */
 
 	struct ksym_memo comms, comm_of_thread;
+	size_t module_work; /* see KSYM_MODULE_WORK_LIMIT */
 
 	/* The first sample of each of the newest tallies, which have no site or stack yet. */
 	KSYM_VECTOR(struct ksym_held) unnamed;

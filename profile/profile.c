@@ -138,6 +138,8 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 	}
 	if (!ksym_count_flush(profile) && !rc)
 		rc = ksym_fail_memory(err);
+	if (profile->counter->module_work > KSYM_MODULE_WORK_LIMIT)
+		rc = ksym_fail(err, KSYM_ELIMIT, "has too many loads and unloads of modules");
 	if (!rc && feed->is_live)
 		follow_modules(profile);
 	return !rc && feed->ended && feed->boot ? ksym_check_late_build_ids(profile, err) : rc;

@@ -128,8 +128,8 @@ class Saved(harness.TestCase):
         self.assertFalse((self.tmp / "ran").exists())
 
     def test_a_name_that_is_taken_meanwhile_costs_neither_file(self):
-        message = self.refuses("report", "-o", self.path, "--", "sh", "-c", f"echo mine >{self.path}; {' '.join(BRIEF)}",
-                               saying="exists already")
+        script = f"echo mine >{self.path}; {' '.join(BRIEF)}"
+        message = self.refuses("report", "-o", self.path, "--", "sh", "-c", script, saying="exists already")
         self.assertEqual(self.path.read_text(), "mine\n")
         self.assertIn("vfs_read", self.ksym("report", "--folded", re.search(r" is in (.*)", message)[1]).stdout)
 

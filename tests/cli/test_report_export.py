@@ -1,0 +1,84 @@
+"""The files that `ksym report` writes, and the records of its own that it reads. tests/kernels runs pprof and perf."""
+import gzip
+import os
+
+import perfdata
+from perfdata import Event, Recording, padded
+
+BASE = 0xffffffffc4000000  # No module of the capture is there.
+
+
+class Files(perfdata.TestCase):
+    def test_pprof_replaces_only_a_profile(self):
+        recording, path = perfdata.small(self.lab), self.tmp / "out/kernel.pb.gz"
+        path.parent.mkdir()
+        for module, absent in ("xfs", b"vfs_read"), ("vmlinux", b"xlog_cil_commit"):
+            self.text(recording, "--pprof", path, "-d", module)
+            self.assertNotIn(absent, gzip.decompress(path.read_bytes()))
+        self.assertIn(b"vfs_read", gzip.decompress(path.read_bytes()))
+        piped = self.ksym(*self.arguments(recording, "--pprof", "-", "-d", "vmlinux"), stdin=b"").stdout
+        self.assertEqual(piped, path.read_bytes())
+        for other in b"\nnotes", recording.file(), gzip.compress(recording.file()):
+            path.write_bytes(other)
+            self.refuses(*self.arguments(recording, "--pprof", path), saying=[path, "--force"])
+            self.assertEqual(path.read_bytes(), other)
+        self.text(recording, "--pprof", path, "--force")
+        self.assertIn(b"vfs_read", gzip.decompress(path.read_bytes()))
+        self.assertEqual(os.listdir(path.parent), [path.name])
+
+    def test_a_failed_write_is_an_error(self):
+        with open("/dev/full", "wb") as full:
+            self.refuses(*self.arguments(perfdata.small(self.lab), "--pprof", "-"), stdout=full, saying="No space")
+
+    def test_refusals(self):
+        out = self.tmp / "out"
+        for options, saying in [(("-i", "x", "-o", out), "live samples"), (("-ao", "-"), "takes a file"),
+                                (("-ao", out, "--pprof", out), "of its own"), (("-ao", self.tmp), "not a regular"),
+                                (("-ao", out / "data"), "No such file"),
+                                (("-a", "--pprof", "-", "--json"), "to itself"),
+                                (("-a", "--pprof", out, "--diff", "x"), "does not go with")]:
+            self.refuses("report", *options, saying=saying)
+        self.assertFalse(out.exists())
+
+
+class Reading(perfdata.TestCase):
+    def test_a_glob_chooses_events(self):
+        names = "sched:sched_switch", "sched:sched_wakeup", "irq:softirq_entry"
+        recording = Recording(self.lab, *map(Event, names))
+        for glob, wanted in ("sched:*", names[:2]), ("*:s?ftirq*", names[2:]):
+            self.assertEqual(tuple(event["name"] for event in self.report(recording, "-e", glob)["events"]), wanted)
+
+    def test_too_many_changes_of_modules(self):
+        recording = Recording(self.lab, maps=False)
+        for time in range(1, 20000):
+            recording.change(17, recording.pack("QIHH", BASE, 4096, 0, 1) + padded("[gone]"), time=time)
+        self.refuses(*self.arguments(recording), saying="too many loads and unloads")
+
+    def test_modules_that_come_and_go(self):
+        rows = map(str.split, (self.lab.root / "proc/modules").read_text().splitlines())
+        modules = {row[0]: (int(row[5], 16), int(row[1])) for row in rows}
+        recording = Recording(self.lab, maps=False)
+        text = self.lab.address("_text")
+        recording.map("[kernel.kallsyms]_text", text, 1 << 24, text)
+        recording.map("[xfs]", *modules["xfs"])
+        recording.round()
+
+        def load(name, time):
+            recording.change(10, recording.pack("iIQQQ32x", -1, 0, BASE, modules[name][1], 0) + padded(f"[{name}]"),
+                             perfdata.KERNEL, time=time)
+
+        def unload(name, base, time):
+            recording.change(17, recording.pack("QIHH", base, modules[name][1], 0, 1) + padded(f"[{name}]"), time=time)
+
+        def moved(name, module):
+            return self.lab.address(name, module) + 4 - modules[module][0] + BASE
+
+        recording.sample("xfs:xlog_cil_commit", time=10)
+        recording.sample(moved("lab_spin", "lab_mod"), times=2, time=10)
+        recording.sample(moved("lab_spin", "lab_mod"), times=4, time=30)
+        recording.sample(moved("xlog_cil_commit", "xfs"), times=8, time=50)
+        load("lab_mod", 20)
+        unload("lab_mod", BASE, 40)
+        unload("xfs", modules["xfs"][0], 40)
+        load("xfs", 40)
+        self.assertEqual(self.counts(recording), {"xlog_cil_commit": 9, "lab_spin": 4, None: 2})
