@@ -1,6 +1,6 @@
 /*
- * What is known of one boot of one kernel: from /proc, a saved kallsyms, a recording or a log. Its
- * fields are fixed once it is open. Each operation runs on demand, under the store's lock.
+ * What is known of one boot of one kernel: from /proc, a saved kallsyms, a dump, a recording or a
+ * log. Its fields are fixed once it is open. Each operation runs on demand, under the store's lock.
  */
 #pragma once
 
@@ -134,10 +134,14 @@ struct ksym_boot {
 	/* Its own files, where it has them. */
 	const struct ksym_root *procfs;
 	struct ksym_file *kallsyms;
+	struct ksym_dump *dump; /* the store's */
 	const char *memory_path;
 
 	/* Part of what it holds could not be read, so no miss can be trusted from then on. */
 	atomic_bool out_of_memory;
+
+	/* Why the generated code that it has listed is not all, if it is not. */
+	struct ksym_error generated_failure;
 
 	/* See ksym_boot_modules(). */
 	bool has_modules;
@@ -161,6 +165,9 @@ struct ksym_boot *ksym_boot_from_record(const struct ksym_boot_record *record);
 
 /* From the first of the root's folders that has a /proc or /sys; `*out` stays NULL if none has. */
 int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, struct ksym_error *err);
+
+/* From the store's dump. */
+int ksym_boot_from_dump(struct ksym_store *store, struct ksym_boot **out, struct ksym_error *err);
 
 /* A folder's /proc, if an earlier folder shows the boot: a path to free, or NULL. */
 struct ksym_path *ksym_procfs_left_out(const struct ksym_root *root, size_t folder);

@@ -13,6 +13,12 @@ static struct ksym_boot_pair *pair_of(struct ksym_boot *boot)
 	return &((struct merged_boot *)boot)->pair;
 }
 
+/* The file that a boot's addresses come from, or NULL. */
+static const char *path_of(const struct ksym_boot *boot)
+{
+	return boot->kallsyms ? boot->kallsyms->path : boot->dump ? boot->dump->path : NULL;
+}
+
 static void list_modules(struct ksym_boot *boot, struct ksym_module_list *list)
 {
 	const struct ksym_boot_pair *pair = pair_of(boot);
@@ -90,7 +96,7 @@ static int read_symbols(struct ksym_boot *boot, const char *module, struct ksym_
 	if (pair->first->ops->symbols || (!pair->relation && (module || !pair->refusal.status)))
 		return ksym_boot_symbols(pair->first, module, list, err);
 	if (!pair->relation) {
-		list->path = pair->second->kallsyms ? pair->second->kallsyms->path : NULL;
+		list->path = path_of(pair->second);
 		list->identity = pair->second->identity;
 		return ksym_fail_as(err, &pair->refusal);
 	}
@@ -113,6 +119,7 @@ static void list_generated(struct ksym_boot *boot, bool anew, struct ksym_genera
 
 	if (lister->ops->generated && (lister == pair->first || ksym_is_same_boot(pair)))
 		lister->ops->generated(lister, anew, list);
+	ksym_fail_as(&boot->generated_failure, &lister->generated_failure);
 	boot->out_of_memory |= lister->out_of_memory;
 }
 
@@ -170,6 +177,7 @@ static void share_facts(struct ksym_boot *boot, const struct ksym_boot_pair *pai
 	if (!ksym_is_same_boot(pair))
 		return;
 	boot->procfs = second->procfs;
+	boot->dump = second->dump;
 	boot->memory_path = second->memory_path;
 	boot->kallsyms = first->kallsyms ?: second->kallsyms;
 
@@ -196,12 +204,14 @@ static int apply_options(struct ksym_boot_pair *pair, struct ksym_boot **out,
 		return ksym_fail(err, KSYM_EMISMATCH,
 				 "%s: is from another boot: its KASLR offset is %#" PRIx64
 				 ", not %#" PRIx64,
-				 second->kallsyms->path, second->kaslr.offset, given->offset);
+				 path_of(second), second->kaslr.offset, given->offset);
 	if (!ksym_is_same_boot(pair))
 		return 0;
 	ksym_identity_complete(&second->identity, &pair->first->identity, true);
-	second->kaslr.has_offset = given->has_offset;
-	second->kaslr.offset = given->offset;
+	if (given->has_offset) {
+		second->kaslr.has_offset = true;
+		second->kaslr.offset = given->offset;
+	}
 	second->kaslr.is_presumed = pair->relation == PRESUMED_SAME_BOOT;
 	*out = KSYM_TAKE(pair->second);
 	return 0;
@@ -230,7 +240,7 @@ int ksym_boot_merge(struct ksym_boot *first, struct ksym_boot *second, struct ks
 	if (merged->pair.are_two_builds)
 		return ksym_fail(err, KSYM_EMISMATCH,
 				 "%s: is from another build than %s: its code has another size",
-				 first->kallsyms->path, second->kallsyms->path);
+				 first->kallsyms->path, path_of(second));
 
 	const int rc =
 		first->source == KSYM_FROM_NOWHERE ? apply_options(&merged->pair, out, err) : 0;

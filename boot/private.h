@@ -34,5 +34,9 @@ const struct ksym_module_entry *ksym_find_same_module(const struct ksym_boot_pai
 int ksym_procfs_btf(struct ksym_boot *boot, const char *module, struct ksym_boot_btf *btf,
 		    struct ksym_error *err);
 
+/* dump.c: the operation read_memory() for a dump or /proc/kcore. */
+int ksym_read_dump(struct ksym_dump *dump, uint64_t address, void *buffer, size_t *size,
+		   struct ksym_error *err);
+
 /* bpf.c: for the running kernel's sorted list. It finds none without CAP_SYS_ADMIN. */
 void ksym_bpf_add_sizes(struct ksym_generated_list *list);

@@ -1,6 +1,5 @@
 /* The boot that /proc and /sys show, or a copy of them, or of kallsyms alone. */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/utsname.h>
 
 #include "boot/private.h"
@@ -215,12 +214,13 @@ static void list_generated(struct ksym_boot *boot, bool anew, struct ksym_genera
 static int read_memory(struct ksym_boot *boot, uint64_t address, void *buffer, size_t *size,
 		       struct ksym_error *err)
 {
-	KSYM_CLOSED int fd = open(KCORE, O_RDONLY | O_CLOEXEC);
+	/* It is opened anew each time, since its segments change as memory is plugged in. */
+	KSYM_CLEANUP(ksym_dump_freep) struct ksym_dump *kcore = NULL;
 
 	(void)boot;
-	if (fd < 0)
-		return ksym_fail_errno(err, KCORE);
-	return ksym_elf_core_read(fd, address, buffer, size, err) ? ksym_fail_in(err, KCORE) : 0;
+	if (ksym_dump_open(KCORE, &kcore, err))
+		return ksym_fail_in(err, KCORE);
+	return ksym_read_dump(kcore, address, buffer, size, err);
 }
 
 static void refresh(struct ksym_boot *boot)

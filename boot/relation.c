@@ -139,7 +139,7 @@ static enum ksym_relation find_relation(struct ksym_boot *first, struct ksym_boo
 		return SAME_BOOT;
 
 	/* A recording that has no address of its own is as likely to be from any other boot. */
-	const bool was_named = (second->kallsyms && second->kallsyms->is_given) ||
+	const bool was_named = second->dump || (second->kallsyms && second->kallsyms->is_given) ||
 			       (first->source == KSYM_FROM_LOG && !is_running);
 
 	return was_named ? PRESUMED_SAME_BOOT : SAME_BUILD;

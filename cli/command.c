@@ -17,6 +17,7 @@ const struct cli_option cli_common_options[] = {
 	{ "kallsyms", 0, "FILE", "a saved kallsyms or a System.map" },
 	{ "release", 0, "NAME", "another installed kernel, or one of several in a root" },
 	{ "vmlinux", 'k', "FILE", "a vmlinux or a boot image, compressed or not" },
+	{ "vmcore", 0, "FILE", "a crash dump, whose boot is then the one meant" },
 	{ "modules", 0, "DIR", "one more tree of .ko and debug files; repeatable" },
 	{ "kaslr-offset", 0, "HEX", "the kernel's slide, where no input reveals it" },
 	{ "debuginfod", 0, NULL, "download missing files from $DEBUGINFOD_URLS" },

@@ -23,12 +23,13 @@ enum {
 	OPT_KALLSYMS = -2,
 	OPT_RELEASE = -3,
 	OPT_VMLINUX = -4,
-	OPT_MODULES = -5,
-	OPT_KASLR_OFFSET = -6,
-	OPT_DEBUGINFOD = -7,
-	OPT_NO_CACHE = -8,
-	OPT_JSON = -9,
-	OPT_HELP = -10,
+	OPT_VMCORE = -5,
+	OPT_MODULES = -6,
+	OPT_KASLR_OFFSET = -7,
+	OPT_DEBUGINFOD = -8,
+	OPT_NO_CACHE = -9,
+	OPT_JSON = -10,
+	OPT_HELP = -11,
 };
 
 /* A parsed command line. */

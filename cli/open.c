@@ -24,6 +24,7 @@ bool cli_options(const struct cli *cli, struct ksym_options *options)
 		.kallsyms = cli_value(cli, OPT_KALLSYMS),
 		.release = cli_value(cli, OPT_RELEASE),
 		.vmlinux = cli_value(cli, OPT_VMLINUX),
+		.vmcore = cli_value(cli, OPT_VMCORE),
 		.module_dirs = cli_values(cli, OPT_MODULES),
 		.has_kaslr_offset = offset != NULL,
 		.no_cache = cli_flag(cli, OPT_NO_CACHE),
@@ -34,7 +35,7 @@ bool cli_options(const struct cli *cli, struct ksym_options *options)
 		.allow_module = cli->command->allows_module,
 	};
 	has_sources = *options->roots || options->kallsyms || options->release ||
-		      options->vmlinux || *options->module_dirs;
+		      options->vmlinux || options->vmcore || *options->module_dirs;
 	if (!offset ||
 	    ksym_parse_hex(ksym_text_trim(ksym_bytes_of(offset)), &options->kaslr_offset))
 		return true;

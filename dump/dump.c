@@ -14,7 +14,8 @@ struct dump {
 
 static bool is_elf_core(struct ksym_bytes start)
 {
-	if (start.size < KSYM_DUMP_MAGIC_SIZE || !ksym_bytes_start_with(start, KSYM_LITERAL(ELFMAG)))
+	if (start.size < KSYM_DUMP_MAGIC_SIZE ||
+	    !ksym_bytes_start_with(start, KSYM_LITERAL(ELFMAG)))
 		return false;
 
 	struct ksym_cursor type = ksym_cursor_at(start, offsetof(Elf64_Ehdr, e_type),
@@ -51,7 +52,7 @@ static int read_in_page(struct dump *dump, uint64_t address, void *buffer, size_
 	if (!format->read_physical)
 		return format->read_virtual(format, address, buffer, size, err);
 	if (!dump->paging)
-		return ksym_fail(err, KSYM_EUNSUPPORTED, "cannot be read: " KSYM_NO_VMCOREINFO);
+		return ksym_fail(err, KSYM_EUNSUPPORTED, "is in a dump that " KSYM_NO_VMCOREINFO);
 
 	const int rc = ksym_paging_translate(dump->paging, address, &physical, err);
 

@@ -32,9 +32,9 @@ int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struc
 	X(kdump_get_attr)   \
 	X(kdump_set_attr)   \
 	X(kdump_open_fdset) \
-	X(kdump_read) \
-	X(kdump_blob_pin) \
-	X(kdump_blob_size) \
+	X(kdump_read)       \
+	X(kdump_blob_pin)   \
+	X(kdump_blob_size)  \
 	X(kdump_blob_unpin)
 KSYM_LIBRARY(libkdumpfile, KSYM_SONAME_kdumpfile, "kdump-compressed dumps", LIBKDUMPFILE);
 
@@ -187,7 +187,7 @@ static bool read_header(struct kdump *kdump, struct ksym_bytes header, uint8_t w
 	*arch = (struct ksym_arch){ 0, word_size, !header.data[VERSION_AT] };
 
 	/* QEMU says "Unknown". */
-	if (ksym_arch_info(ksym_arch_from_name(machine))->names->name)
+	if (strcmp(machine, "Unknown") != 0)
 		arch->machine = ksym_arch_from_name(machine).machine;
 
 	struct ksym_cursor cursor =
@@ -288,8 +288,8 @@ int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struc
 	const int fd = file->is_flattened ? kdump->sparse_fd : file->fd;
 
 	return ksym_blob_map(fd, saved_at, saved_size, &kdump->saved, err) ?:
-		       open_library(kdump, fd, err) ?:
-						      copy_vmcoreinfo(kdump, err);
+		       open_library(kdump, fd, err)			   ?:
+		       copy_vmcoreinfo(kdump, err);
 }
 
 #endif

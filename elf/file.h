@@ -146,7 +146,3 @@ struct ksym_table *ksym_elf_table_near(const struct ksym_elf *elf, const struct 
 
 /* In a core file such as /proc/kcore, too large to map: the segment at an address, if any. */
 bool ksym_elf_core_segment(int fd, uint64_t address, GElf_Phdr *segment);
-
-/* Reads up to `*size` bytes at a virtual address, and leaves their number there. */
-int ksym_elf_core_read(int fd, uint64_t address, void *buffer, size_t *size,
-		       struct ksym_error *err);

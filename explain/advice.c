@@ -89,11 +89,13 @@ static void advise_on_miss(FILE *out, struct ksym_kernel *kernel, const struct k
 		 ksym_file_read_kallsyms(boot->kallsyms, KSYM_KALLSYMS_HEAD, &err))
 		fprintf(out, "%s: %s\n", boot->kallsyms->path, err.message);
 	else if (reason == KSYM_NO_MAP && !ksym_kernel_lists_modules(kernel) &&
-		 !ksym_boot_is_recorded(boot))
+		 !ksym_boot_is_recorded(boot) && !boot->dump)
 		fputs("nothing says where modules were loaded: give that boot's kallsyms with --kallsyms, or its snapshot with --root\n",
 		      out);
 	if (boot->modules.failure.status)
 		fprintf(out, "%s\n", boot->modules.failure.message);
+	if (boot->generated_failure.status)
+		fprintf(out, "%s\n", boot->generated_failure.message);
 }
 
 char *ksym_advise(struct ksym_kernel *kernel, struct ksym_object *object, enum ksym_reason reason)

@@ -22,6 +22,7 @@ const char *explain_placement(const struct ksym_object *object)
 		[KSYM_BY_SYSFS] = "by /sys/module",
 		[KSYM_BY_ANCHORS] = "by symbols in kallsyms",
 		[KSYM_BY_LAYOUT] = "by its base and the loader's layout",
+		[KSYM_BY_DUMP] = "by the dump",
 		[KSYM_BY_RECORD] = "by the recording",
 	};
 
@@ -205,6 +206,7 @@ void explain_suggest(struct explanation *why, const char *verb, const char *name
 
 	ksym_each(root, &store->root_paths)
 		command = add_option(why, command, "root", *root);
+	command = add_option(why, command, "vmcore", store->options.vmcore);
 	command = add_option(why, command, "kallsyms", store->options.kallsyms);
 	command = add_option(why, command, "release", store->options.release);
 	command = add_option(why, command, "vmlinux", store->options.vmlinux);

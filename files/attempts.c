@@ -13,6 +13,7 @@ const char *ksym_source_name(enum ksym_source source)
 		[KSYM_FROM_KO] = "module file",
 		[KSYM_FROM_RECORDING] = "recording",
 		[KSYM_FROM_LOG] = "log",
+		[KSYM_FROM_DUMP] = "dump",
 		[KSYM_FROM_BTF] = "BTF",
 	};
 

@@ -15,6 +15,7 @@ enum ksym_source {
 	KSYM_FROM_KO,
 	KSYM_FROM_RECORDING,
 	KSYM_FROM_LOG,
+	KSYM_FROM_DUMP,
 	KSYM_FROM_BTF, /* in /sys, or in a file that holds nothing else */
 };
 

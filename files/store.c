@@ -104,10 +104,13 @@ int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 	    add_trees(&store->source_trees, options->source_dirs, err))
 		return (int)err->status;
 	if (!keep_string(store, &kept->kallsyms) || !keep_string(store, &kept->release) ||
-	    !keep_string(store, &kept->vmlinux) || !keep_list(&store->root_paths, options->roots) ||
+	    !keep_string(store, &kept->vmlinux) || !keep_string(store, &kept->vmcore) ||
+	    !keep_list(&store->root_paths, options->roots) ||
 	    !keep_list(&store->symvers, options->symvers) ||
 	    (kept->vmlinux && !add_build_tree(store, kept->vmlinux)))
 		return ksym_fail_memory(err);
+	if (kept->vmcore && ksym_dump_open(kept->vmcore, &store->dump, err))
+		return ksym_fail_in(err, kept->vmcore);
 	store->cache = options->no_cache ? NULL : ksym_cache_open();
 	if (kept->kallsyms && read_given_kallsyms(store, err))
 		return (int)err->status;
@@ -121,6 +124,7 @@ void ksym_store_free(struct ksym_store *store)
 		return;
 	ksym_each(file, &store->files)
 		ksym_file_free(*file);
+	ksym_dump_free(store->dump);
 	free(store->cache);
 	ksym_root_free(store->root);
 	ksym_names_release(&store->trees);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "dump/dump.h"
 #include "files/file.h"
 #include "root/root.h"
 
@@ -17,6 +18,7 @@ struct ksym_store {
 
 	/* The file of --kallsyms is one of these, and has been read whole. */
 	struct ksym_file *kallsyms, *system_map;
+	struct ksym_dump *dump; /* of --vmcore */
 
 	/* Guards all that is read on demand: here, in boots and in kernels. It is recursive. */
 	pthread_mutex_t lock;

@@ -57,6 +57,9 @@ struct ksym_options {
 	/* `vmlinux` may name a .ko file. ksym_find() then looks there, unless a query names
 	 * another. */
 	bool allow_module;
+
+	/* A crash dump, whose boot is then the one that is meant. The roots give only files. */
+	const char *vmcore;
 };
 
 /* Why there is no answer. */

@@ -215,7 +215,7 @@ int ksym_code_read(struct ksym_kernel *kernel, const struct ksym_answer *answer,
 		return ksym_fail_memory(err);
 	if (!read_file(code, &of_file))
 		return 0;
-	if (!ksym_kernel_is_running(kernel) && !ksym_object_is_generated(answer->object))
+	if (!ksym_kernel_boot(kernel)->memory_path && !ksym_object_is_generated(answer->object))
 		return ksym_fail(err, of_file.status, "%s", of_file.message);
 	return ksym_fail(err, of_file.status, "%s, and %s", of_file.message, of_memory.message);
 }

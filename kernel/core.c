@@ -67,7 +67,9 @@ static enum ksym_placement find_bias(const struct ksym_candidate *candidate, uin
 		return KSYM_BY_KALLSYMS;
 	}
 	if (ksym_kaslr_bias_by_anchor(kaslr, table, bias))
-		return kaslr->source == KSYM_FROM_KALLSYMS ? KSYM_BY_KALLSYMS : KSYM_BY_RECORD;
+		return kaslr->source == KSYM_FROM_KALLSYMS ? KSYM_BY_KALLSYMS :
+		       kaslr->source == KSYM_FROM_DUMP	   ? KSYM_BY_DUMP :
+							     KSYM_BY_RECORD;
 	if (!ksym_link_bias(kaslr, table, kernel->identity.arch, bias) || !kaslr->has_offset)
 		return KSYM_NOT_PLACED;
 	*bias += kaslr->offset;

@@ -379,6 +379,10 @@ bool ksym_kernel_offset(struct ksym_kernel *kernel, uint64_t *kaslr_offset)
 	const struct ksym_object_symbols *core = ksym_object_symbols(kernel->core);
 	uint64_t link_bias;
 
+	if (kernel->boot->dump && kernel->boot->kaslr.has_offset) {
+		*kaslr_offset = kernel->boot->kaslr.offset;
+		return true;
+	}
 	if (!core->placement || !core->map.runs.count ||
 	    !ksym_link_bias(&kernel->boot->kaslr, core->table, kernel->identity.arch, &link_bias))
 		return false;

@@ -147,6 +147,10 @@ int ksym_kernel_module_file(struct ksym_kernel *kernel, struct ksym_file *file,
 
 bool ksym_kernel_lists_modules(struct ksym_kernel *kernel)
 {
+	KSYM_LOCK(kernel->store);
+
+	if (kernel->boot->dump)
+		return !ksym_boot_modules(kernel->boot)->failure.status;
 	return ksym_loaded_modules(kernel)->count || ksym_boot_is_running(kernel->boot) ||
 	       (kernel->boot->kallsyms && !kernel->boot->kaslr.is_hidden);
 }

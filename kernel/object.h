@@ -52,6 +52,7 @@ enum ksym_placement {
 	KSYM_BY_ANCHORS,
 	KSYM_BY_LAYOUT,
 	KSYM_BY_RECORD,
+	KSYM_BY_DUMP,
 };
 
 /* Every doubt that an answer can have. explain_doubt() has the fix for each. */

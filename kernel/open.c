@@ -56,11 +56,40 @@ static bool is_another_kernel(const struct ksym_boot *procfs, const struct ksym_
 	       !ksym_build_id_same(&vmlinux->identity.build_id, &identity->build_id);
 }
 
-/* The boot that the root and --kallsyms show, or NULL. */
+/* The user named the dump, so another input may add to its boot but never take its place. */
+static int open_dump(struct ksym_store *store, struct ksym_boot **out, struct ksym_error *err)
+{
+	KSYM_CLEANUP(ksym_boot_freep) struct ksym_boot *dump = NULL;
+	const char *release = store->options.release;
+
+	if (ksym_boot_from_dump(store, &dump, err))
+		return (int)err->status;
+	if (release && strcmp(release, dump->identity.release) != 0)
+		return ksym_fail(err, KSYM_EMISMATCH, "%s: is of Linux %s, not %s",
+				 store->dump->path, dump->identity.release, release);
+	if (!store->kallsyms) {
+		*out = KSYM_TAKE(dump);
+		return 0;
+	}
+
+	struct ksym_boot *given = ksym_boot_from_kallsyms(store->kallsyms);
+
+	if (given ? ksym_boot_merge(given, KSYM_TAKE(dump), out, err) : ksym_fail_memory(err))
+		return (int)err->status;
+	if ((*out)->dump)
+		return 0;
+	return ksym_fail(err, KSYM_EMISMATCH, "%s: is from another boot than %s",
+			 store->kallsyms->path, store->dump->path);
+}
+
+/* The boot that the dump, or else the root, and --kallsyms show; or NULL. */
 static int open_system(struct ksym_store *store, const struct ksym_file *vmlinux,
 		       struct ksym_boot **out, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_boot_freep) struct ksym_boot *procfs = NULL;
+
+	if (store->dump)
+		return open_dump(store, out, err);
 
 	/* The running kernel has no part in it if the user names the files of another. */
 	if (!(store->root->is_host && store->options.kallsyms) &&
@@ -86,8 +115,8 @@ static void find_offset(struct ksym_store *store, const struct ksym_boot *stated
 	KSYM_CLEANUP(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
 
 	system->kaslr.base = stated->kaslr.base;
-	if (!stated->kaslr.has_offset || ksym_kaslr_anchor(&stated->kaslr) ||
-	    !ksym_kaslr_anchor(&system->kaslr) ||
+	if (!stated->kaslr.has_offset || system->kaslr.has_offset ||
+	    ksym_kaslr_anchor(&stated->kaslr) || !ksym_kaslr_anchor(&system->kaslr) ||
 	    ksym_is_other_build(&stated->identity, &system->identity))
 		return;
 
@@ -137,7 +166,7 @@ static int find_release(struct ksym_kernel *kernel, struct ksym_error *err)
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names releases = { 0 };
 
 	if (*kernel->identity.release &&
-	    (kernel->boot->procfs || !stands_alone || !options->release))
+	    (kernel->boot->procfs || kernel->boot->dump || !stands_alone || !options->release))
 		return 0;
 	if (!*kernel->identity.release && (store->root->is_host || options->vmlinux))
 		return 0;

@@ -70,7 +70,7 @@ static int open_boot_btf(struct ksym_object *object, const struct ksym_boot_btf 
 	return rc;
 }
 
-/* True ends the search. Only a running kernel vouches for its /sys; a copy may be mixed up. */
+/* True ends the search. A running kernel and a dump vouch for theirs; a copy may be mixed up. */
 static bool try_boot(struct ksym_object *object)
 {
 	struct ksym_boot *boot = object->kernel->boot;
@@ -95,7 +95,8 @@ static bool try_boot(struct ksym_object *object)
 	ksym_attempts_add(attempts,
 			  (struct ksym_attempt){ KSYM_FROM_BTF, outcome_of(rc), .path = btf.path },
 			  &why);
-	return (!rc && ksym_boot_is_running(boot)) || attempts->out_of_memory;
+	return (!rc && (ksym_boot_is_running(boot) || boot->source == KSYM_FROM_DUMP)) ||
+	       attempts->out_of_memory;
 }
 
 static struct ksym_btf_sections sections_of(const struct ksym_elf *elf)

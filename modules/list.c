@@ -4,8 +4,6 @@
 
 #include "base/text.h"
 
-#define SECTION_LIMIT 65536
-
 static void copy_field(char *field, size_t size, struct ksym_bytes text)
 {
 	snprintf(field, size, "%.*s", (int)ksym_min(text.size, size),
@@ -128,6 +126,27 @@ static void mark_freed(struct ksym_placements *sections, uint64_t page_size)
 	}
 }
 
+bool ksym_module_sysfs_add(struct ksym_module_sysfs *sysfs, const char *name, uint64_t start)
+{
+	struct ksym_placed section = { .start = start, .is_text = is_text_by_name(name) };
+
+	if (start) {
+		section.name = ksym_names_keep(&sysfs->names, ksym_bytes_of(name));
+		sysfs->out_of_memory |= !section.name || !ksym_push(&sysfs->sections, section);
+	}
+	return !sysfs->out_of_memory;
+}
+
+void ksym_module_sysfs_finish(struct ksym_module_sysfs *sysfs,
+			      const struct ksym_module_entry *module, uint64_t page_size)
+{
+	if (sysfs->out_of_memory)
+		sysfs->sections.count = 0;
+	ksym_placements_sort(&sysfs->sections);
+	if (strcasecmp(module->state, "Loading") != 0)
+		mark_freed(&sysfs->sections, page_size);
+}
+
 void ksym_module_sysfs_read(const struct ksym_root *root, const struct ksym_module_entry *module,
 			    uint64_t page_size, struct ksym_module_sysfs *sysfs)
 {
@@ -136,21 +155,15 @@ void ksym_module_sysfs_read(const struct ksym_root *root, const struct ksym_modu
 	KSYM_CLEANUP(ksym_folder_close) struct ksym_folder folder = ksym_folder_open(path);
 	uint8_t buffer[64];
 
-	while (sysfs->names.count < SECTION_LIMIT && ksym_folder_next(&folder)) {
+	while (sysfs->names.count < KSYM_MODULE_SECTION_LIMIT && ksym_folder_next(&folder)) {
 		/* One read: sysfs refuses to resume a partial one. */
 		const struct ksym_bytes text = ksym_folder_read(&folder, buffer, sizeof(buffer));
-		struct ksym_placed section = { .is_text = is_text_by_name(folder.name) };
+		uint64_t start;
 
-		if (!ksym_parse_hex(ksym_text_trim(text), &section.start) || !section.start)
-			continue;
-		section.name = ksym_names_keep(&sysfs->names, ksym_bytes_of(folder.name));
-		sysfs->out_of_memory |= !section.name || !ksym_push(&sysfs->sections, section);
+		if (ksym_parse_hex(ksym_text_trim(text), &start))
+			ksym_module_sysfs_add(sysfs, folder.name, start);
 	}
-	if (sysfs->out_of_memory)
-		sysfs->sections.count = 0;
-	ksym_placements_sort(&sysfs->sections);
-	if (strcasecmp(module->state, "Loading") != 0)
-		mark_freed(&sysfs->sections, page_size);
+	ksym_module_sysfs_finish(sysfs, module, page_size);
 }
 
 void ksym_module_sysfs_release(struct ksym_module_sysfs *sysfs)

@@ -6,12 +6,14 @@
 
 #define KSYM_MODULE_NAME_SIZE 64
 #define KSYM_MODULE_LIMIT 65536
+#define KSYM_MODULE_SECTION_LIMIT 65536
 
 /* One line of /proc/modules. */
 struct ksym_module_entry {
 	char name[KSYM_MODULE_NAME_SIZE];
 	uint64_t base; /* of its text; 0 if it is hidden */
 	uint64_t size; /* of all its regions, which need not be adjacent */
+	uint64_t this_module; /* the address of its struct; only from a dump */
 	bool size_is_cut; /* perf 7 ends each map where the next one starts */
 	bool came_later; /* a recording does not have it, but its boot did afterwards */
 	bool is_in_memory; /* it is there now, for a boot that can read memory */
@@ -52,6 +54,12 @@ struct ksym_module_sysfs {
 
 void ksym_module_sysfs_read(const struct ksym_root *root, const struct ksym_module_entry *module,
 			    uint64_t page_size, struct ksym_module_sysfs *sysfs);
+
+/* The same from another source: add each section, and then finish. False if memory ran out. */
+bool ksym_module_sysfs_add(struct ksym_module_sysfs *sysfs, const char *name, uint64_t start);
+void ksym_module_sysfs_finish(struct ksym_module_sysfs *sysfs,
+			      const struct ksym_module_entry *module, uint64_t page_size);
+
 void ksym_module_sysfs_release(struct ksym_module_sysfs *sysfs);
 
 struct ksym_build_id ksym_module_build_id(const struct ksym_root *root, const char *name);

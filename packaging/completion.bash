@@ -18,10 +18,10 @@ _ksym_ask() {
 	for ((i = 2; i < ${#words[@]}; i++)); do
 		word=${words[i]}
 		case $word in
-		--root | --kallsyms | --release | --vmlinux | -k | --modules)
+		--root | --kallsyms | --release | --vmlinux | -k | --vmcore | --modules)
 			sources+=("$word" "${words[++i]/#\~/$HOME}")
 			;;
-		--root=* | --kallsyms=* | --release=* | --vmlinux=* | --modules=* | --no-cache)
+		--root=* | --kallsyms=* | --release=* | --vmlinux=* | --vmcore=* | --modules=* | --no-cache)
 			sources+=("$word")
 			;;
 		esac

@@ -6,6 +6,7 @@
 #define TOKEN_LIMIT 512
 #define STEP_LIMIT (4 * KSYM_SYMBOL_LIMIT) /* positions and names tried, so that junk ends soon */
 #define COPY_UNIT 16
+#define KERNEL_SIZE_LIMIT (128 * KSYM_MIB)
 
 /* Before 5.2 the tables were aligned with ".align", which some assemblers take as a power of 2. */
 static const size_t alignments[] = { 4, 8, 16, 256 };
@@ -36,14 +37,11 @@ static struct ksym_bytes take_token(struct ksym_cursor *cursor)
 	return token;
 }
 
-/* Reads the tokens, if the index at `position` is theirs. `digits` is where token '0' is. */
-static bool read_tokens(struct ksym_embedded *table, size_t digits, size_t position)
+/* Reads the tokens at `start`, if the index at `position` is theirs. */
+static bool read_tokens(struct ksym_embedded *table, uint64_t start, uint64_t position)
 {
-	struct ksym_cursor index = cursor_at(table, position + sizeof(uint16_t) * '0');
-	const uint64_t start = digits - ksym_cursor_u16(&index);
-	struct ksym_cursor text = cursor_at(table, start);
+	struct ksym_cursor text = cursor_at(table, start), index = cursor_at(table, position);
 
-	index = cursor_at(table, position);
 	for (size_t i = 0; i < KSYM_TOKENS; i++) {
 		if (ksym_cursor_u16(&index) != text.position - start || text.overrun)
 			return false;
@@ -51,7 +49,7 @@ static bool read_tokens(struct ksym_embedded *table, size_t digits, size_t posit
 	}
 	table->tokens_start = (size_t)start;
 	table->end = index.position;
-	return !index.overrun && !text.overrun;
+	return !index.overrun && !text.overrun && text.position <= position;
 }
 
 static bool find_tokens(struct ksym_embedded *table, size_t digits, uint64_t *steps)
@@ -62,9 +60,13 @@ static bool find_tokens(struct ksym_embedded *table, size_t digits, uint64_t *st
 		take_token(&text);
 	*steps += text.position - digits;
 	for (size_t i = 0; !text.overrun && i < 2 * KSYM_COUNT(alignments); i++) {
+		const uint64_t position = ksym_round_up(text.position, alignments[i / 2]);
+
 		table->big_endian = i % 2;
-		if (read_tokens(table, digits,
-				(size_t)ksym_round_up(text.position, alignments[i / 2])))
+
+		struct ksym_cursor index = cursor_at(table, position + sizeof(uint16_t) * '0');
+
+		if (read_tokens(table, digits - ksym_cursor_u16(&index), position))
 			return true;
 	}
 	return false;
@@ -226,13 +228,18 @@ static bool try_encoding(struct ksym_embedded *table, enum ksym_encoding encodin
 	       (table->word_size == 8 || previous <= UINT32_MAX);
 }
 
+static bool try_offsets(struct ksym_embedded *table, uint64_t position)
+{
+	return try_encoding(table, KSYM_FROM_BASE, position) ||
+	       (table->word_size == 8 && try_encoding(table, KSYM_BELOW_BASE, position));
+}
+
 static bool try_base(struct ksym_embedded *table, uint64_t position)
 {
 	table->base =
 		ksym_word_at(table->kernel, position + padded(table, 4 * (uint64_t)table->count),
 			     table->word_size, table->big_endian);
-	return try_encoding(table, KSYM_FROM_BASE, position) ||
-	       (table->word_size == 8 && try_encoding(table, KSYM_BELOW_BASE, position));
+	return try_offsets(table, position);
 }
 
 /* Every symbol's number, once each. Where it starts tells how much room the addresses take. */
@@ -274,6 +281,30 @@ bool ksym_embedded_find_addresses(struct ksym_embedded *table, size_t word_size)
 	/* In this order: with 32 bits, offsets and their base would pass for addresses. */
 	return try_base(table, table->start - with_base) ||
 	       try_encoding(table, KSYM_POINTERS, table->start - pointers);
+}
+
+bool ksym_embedded_locate(struct ksym_bytes bytes, uint64_t start, struct ksym_arch arch,
+			  const struct ksym_embedded_places *places, struct ksym_embedded *table)
+{
+	const uint64_t offsets = places->offsets - start;
+
+	*table = (struct ksym_embedded){ bytes,
+					 arch.big_endian,
+					 .count = places->count,
+					 .word_size = arch.word_size,
+					 .names = ksym_bytes_slice(bytes, places->names - start,
+								   places->tokens - places->names),
+					 .base = places->has_base ? places->base : start };
+	if (!read_tokens(table, places->tokens - start, places->index - start))
+		return false;
+	if (places->has_base)
+		return try_offsets(table, offsets);
+
+	/* A 32-bit kernel that cannot be moved has its addresses there. */
+	if (arch.word_size == 4 &&
+	    start - ksym_u32_at(bytes, offsets, arch.big_endian) < KERNEL_SIZE_LIMIT)
+		return try_encoding(table, KSYM_POINTERS, offsets);
+	return try_encoding(table, KSYM_FROM_ENTRY, offsets);
 }
 
 /* Symbols */

@@ -50,6 +50,18 @@ int ksym_embedded_find(struct ksym_bytes kernel, struct ksym_embedded *table,
 /* Then finds the addresses; false if no encoding makes sense of them. */
 bool ksym_embedded_find_addresses(struct ksym_embedded *table, size_t word_size);
 
+/* The tables' addresses in a kernel that has booted, which VMCOREINFO gives from Linux 6.0. */
+struct ksym_embedded_places {
+	uint64_t names, tokens, index, offsets;
+	uint32_t count;
+	bool has_base;
+	uint64_t base;
+};
+
+/* Does for those what the two above do. `bytes` is a copy of the memory from `start` on. */
+bool ksym_embedded_locate(struct ksym_bytes bytes, uint64_t start, struct ksym_arch arch,
+			  const struct ksym_embedded_places *places, struct ksym_embedded *table);
+
 /* Then adds every symbol, in the kernel's order. */
 int ksym_embedded_read(const struct ksym_embedded *table, struct ksym_builder *builder,
 		       struct ksym_error *err);

@@ -124,6 +124,7 @@ static void show(const struct listing *listing, struct ksym_object *object,
 		[KSYM_BY_OFFSET] = "offset", [KSYM_BY_KALLSYMS] = "kallsyms",
 		[KSYM_BY_SYSFS] = "sysfs",   [KSYM_BY_ANCHORS] = "anchors",
 		[KSYM_BY_LAYOUT] = "layout", [KSYM_BY_RECORD] = "record",
+		[KSYM_BY_DUMP] = "dump",
 	};
 	const struct ksym_object_info *info = ksym_object_info(object);
 	const struct ksym_object_symbols *symbols = ksym_object_symbols(object);
