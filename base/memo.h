@@ -52,6 +52,11 @@ static inline struct ksym_memo_entry *ksym_memo_probe(const struct ksym_memo *me
 
 		if (entry->length != length)
 			continue;
+		if (length > 4) {
+			if (!memcmp(entry->key, key, length * sizeof(*key)))
+				return entry;
+			continue;
+		}
 		for (size_t i = 0; i < length; i++)
 			difference |= entry->key[i] ^ key[i];
 		if (!difference)

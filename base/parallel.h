@@ -8,3 +8,6 @@
  * no thread can be started, the caller's does it all.
  */
 void ksym_in_parallel(size_t count, void (*work)(void *context, size_t index), void *context);
+
+/* How many this thread is allowed to run on. */
+size_t ksym_core_count(void);

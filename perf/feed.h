@@ -12,6 +12,7 @@
 enum ksym_record_kind {
 	KSYM_RECORD_NONE, /* nothing for now; see `ended` */
 	KSYM_RECORD_SAMPLE,
+	KSYM_RECORD_SAMPLES, /* many, without `raw`; only to a reader that sets `wants_batches` */
 	KSYM_RECORD_COMM, /* `tid` takes `name` */
 	KSYM_RECORD_FORK, /* `tid` starts as a copy of `parent` */
 	KSYM_RECORD_JIT_LOAD, /* `name` comes to be at `address` */
@@ -51,6 +52,10 @@ struct ksym_record {
 			uint64_t period;
 			struct ksym_bytes
 				raw; /* what follows the callers, from PERF_SAMPLE_RAW on */
+		};
+		struct {
+			const struct ksym_record *samples;
+			size_t sample_count;
 		};
 		struct {
 			const char *name;
@@ -94,6 +99,8 @@ struct ksym_feed {
 	uint32_t depth; /* callers for each sample */
 	bool wants_tasks; /* COMM and FORK records */
 	bool wants_switches;
+	bool wants_batches; /* once that is set, the others must not change */
+	size_t spare_cores; /* how many other threads may work on batches */
 
 	/* Known once the feed is open. */
 	KSYM_VECTOR(struct ksym_event) events;

@@ -21,11 +21,32 @@ static size_t size_of(uint64_t fields)
 	return WORD * (size_t)__builtin_popcountll(fields);
 }
 
+static uint8_t place_field(struct ksym_layout *layout, uint64_t field)
+{
+	const uint8_t at = layout->at.rest;
+
+	layout->at.rest = (uint8_t)(at + size_of(layout->sample_type & field));
+	return layout->sample_type & field ? at : 0;
+}
+
+static void place_fields(struct ksym_layout *layout)
+{
+	layout->at.rest = KSYM_PERF_HEADER_SIZE;
+	place_field(layout, PERF_SAMPLE_IDENTIFIER);
+	layout->at.ip = place_field(layout, PERF_SAMPLE_IP);
+	layout->at.tid = place_field(layout, PERF_SAMPLE_TID);
+	layout->at.time = place_field(layout, PERF_SAMPLE_TIME);
+	place_field(layout, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
+	layout->at.cpu = place_field(layout, PERF_SAMPLE_CPU);
+	layout->at.period = place_field(layout, PERF_SAMPLE_PERIOD);
+}
+
 int ksym_parser_add_event(struct ksym_parser *parser, struct ksym_layout layout, char *name,
 			  struct ksym_error *err)
 {
 	const struct ksym_event event = { name, .fields = layout.sample_type };
 
+	place_fields(&layout);
 	if (!name || !ksym_push(&parser->layouts, layout) ||
 	    !ksym_push(&parser->feed->events, event)) {
 		free(name);
@@ -58,7 +79,7 @@ static uint64_t word_at(const struct ksym_cursor *body, uint64_t position)
 }
 
 /* Events may differ in layout, but not in where the id is. 0 if there is none. */
-static uint64_t id_of(const struct ksym_parser *parser, const struct ksym_perf_record *raw)
+static inline uint64_t id_of(const struct ksym_parser *parser, const struct ksym_perf_record *raw)
 {
 	const uint64_t fields = parser->layouts.items[0].sample_type;
 	const bool at_edge = fields & PERF_SAMPLE_IDENTIFIER;
@@ -94,15 +115,20 @@ static struct ksym_cursor take_array(struct ksym_cursor *body, uint64_t count, s
 	return ksym_take_part(body, count > UINT16_MAX ? UINT64_MAX : count * item_size);
 }
 
-static void take_counters(struct ksym_parser *parser, struct ksym_cursor *body, uint64_t format)
+struct counters {
+	struct ksym_cursor values;
+	uint64_t count; /* 0 unless they have ids */
+};
+
+static struct counters take_counters(struct ksym_cursor *body, uint64_t format)
 {
 	const bool grouped = format & PERF_FORMAT_GROUP;
 	const uint64_t count = grouped ? ksym_cursor_u64(body) : 1;
 	const uint64_t extras = PERF_FORMAT_ID | FORMAT_LOST | (grouped ? 0 : FORMAT_TIMES);
 
 	ksym_cursor_take(body, grouped ? size_of(format & FORMAT_TIMES) : 0);
-	parser->counters = take_array(body, count, WORD + size_of(format & extras));
-	parser->counters_left = format & PERF_FORMAT_ID && !body->overrun ? count : 0;
+	return (struct counters){ take_array(body, count, WORD + size_of(format & extras)),
+				  format & PERF_FORMAT_ID ? count : 0 };
 }
 
 int ksym_parser_read_counter(struct ksym_parser *parser, struct ksym_record *record,
@@ -146,12 +172,11 @@ static inline bool is_marker(uint64_t address)
 }
 
 /* A chain has a part for each context, after a marker. The kernel's starts with the sample's IP. */
-static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
-			 struct ksym_record *record)
+static ALWAYS_INLINE void take_callers(struct ksym_cursor chain, uint32_t depth,
+				       uint64_t *addresses, struct ksym_record *record)
 {
-	const uint32_t limit = (uint32_t)ksym_min(parser->feed->depth + 1, KSYM_DEPTH_LIMIT);
-	uint64_t *addresses = parser->callers;
-	uint32_t count = 0;
+	const size_t limit = ksym_min(depth + 1, KSYM_DEPTH_LIMIT);
+	size_t count = 0;
 
 	if (is_marker(word_at(&chain, 0)))
 		while (ksym_cursor_left(&chain) &&
@@ -162,7 +187,7 @@ static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
 	const size_t length = ksym_cursor_left(&chain) / WORD;
 	const bool is_swapped = chain.big_endian != KSYM_HOST_BIG_ENDIAN;
 
-	for (size_t i = 0; i < length && count < limit; i++) {
+	for (size_t i = 0; i < length; i++) {
 		uint64_t address;
 
 		memcpy(&address, chain.bytes.data + chain.position + i * WORD, WORD);
@@ -170,18 +195,16 @@ static void take_callers(struct ksym_parser *parser, struct ksym_cursor chain,
 			address = __builtin_bswap64(address);
 
 		/* ppc64 repeats the marker at each interrupt, and gives 0 for an unsure frame. */
-		if (!is_marker(address)) {
-			addresses[count] = address;
-			count += address != 0;
-		} else if (address != (uint64_t)PERF_CONTEXT_KERNEL) {
+		if (address && !is_marker(address) && count < limit)
+			addresses[count++] = address;
+		else if (address && address != (uint64_t)PERF_CONTEXT_KERNEL)
 			break;
-		}
 	}
 
 	const bool repeats_ip = count && addresses[0] == record->address;
 
 	record->callers = addresses + repeats_ip;
-	record->caller_count = (uint32_t)ksym_min(count - repeats_ip, parser->feed->depth);
+	record->caller_count = (uint32_t)ksym_min(count - repeats_ip, depth);
 }
 
 static inline uint64_t take_word(struct ksym_cursor *body, bool is_present, uint64_t otherwise)
@@ -194,9 +217,25 @@ static inline uint32_t take_half(struct ksym_cursor *body, bool is_present)
 	return is_present ? ksym_cursor_u32(body) : KSYM_UNKNOWN;
 }
 
+/* The caller has checked that the sample is long enough. */
+static inline uint64_t field_at(const struct ksym_cursor *body, uint8_t at, size_t size,
+				uint64_t otherwise)
+{
+	const struct ksym_bytes field = { body->bytes.data + at, size };
+
+	return at ? ksym_word_at(field, 0, size, body->big_endian) : otherwise;
+}
+
+static int fail_short(struct ksym_error *err)
+{
+	return ksym_fail(err, KSYM_EDAMAGED, "a sample is shorter than its fields");
+}
+
 /* What follows the call chain is left as it is. */
-static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record *raw,
-		       struct ksym_record *record, struct ksym_error *err)
+static ALWAYS_INLINE int take_sample(const struct ksym_parser *parser,
+				     const struct ksym_perf_record *raw, uint64_t *callers,
+				     struct ksym_record *record, struct counters *counters,
+				     struct ksym_error *err)
 {
 	const uint64_t id = id_of(parser, raw);
 
@@ -208,23 +247,22 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 
 	const struct ksym_layout *layout = &parser->layouts.items[record->event];
 	const uint64_t fields = layout->sample_type;
-	struct ksym_cursor body = raw->body;
+	const uint8_t tid_at = layout->at.tid ? layout->at.tid + sizeof(uint32_t) : 0;
+	struct ksym_cursor body =
+		ksym_cursor_at(raw->body.bytes, layout->at.rest, raw->body.big_endian);
 
-	take_word(&body, fields & PERF_SAMPLE_IDENTIFIER, 0);
-	record->address = take_word(&body, fields & PERF_SAMPLE_IP, 0);
-	record->pid = take_half(&body, fields & PERF_SAMPLE_TID);
-	record->tid = take_half(&body, fields & PERF_SAMPLE_TID);
-	record->time = take_word(&body, fields & PERF_SAMPLE_TIME, 0);
-	take_word(&body, fields & PERF_SAMPLE_ADDR, 0);
-	take_word(&body, fields & PERF_SAMPLE_ID, 0);
-	take_word(&body, fields & PERF_SAMPLE_STREAM_ID, 0);
-	record->cpu = take_half(&body, fields & PERF_SAMPLE_CPU);
-	take_half(&body, fields & PERF_SAMPLE_CPU);
-	record->period = take_word(&body, fields & PERF_SAMPLE_PERIOD, layout->period);
+	if (body.overrun)
+		return fail_short(err);
+	record->address = field_at(&body, layout->at.ip, WORD, 0);
+	record->pid = (uint32_t)field_at(&body, layout->at.tid, sizeof(uint32_t), KSYM_UNKNOWN);
+	record->tid = (uint32_t)field_at(&body, tid_at, sizeof(uint32_t), KSYM_UNKNOWN);
+	record->time = field_at(&body, layout->at.time, WORD, 0);
+	record->cpu = (uint32_t)field_at(&body, layout->at.cpu, sizeof(uint32_t), KSYM_UNKNOWN);
+	record->period = field_at(&body, layout->at.period, WORD, layout->period);
 	if (fields & PERF_SAMPLE_READ) {
 		struct ksym_cursor rest = body;
 
-		take_counters(parser, &rest, layout->read_format);
+		*counters = take_counters(&rest, layout->read_format);
 		body = rest;
 	}
 
@@ -232,14 +270,35 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 	const struct ksym_cursor chain = take_array(&body, length, WORD);
 
 	if (body.overrun)
-		return ksym_fail(err, KSYM_EDAMAGED, "a sample is shorter than its fields");
+		return fail_short(err);
 	record->raw = ksym_bytes_from(body.bytes, body.position);
 	record->caller_count = 0;
 	if (parser->feed->depth && record->mode == KSYM_IN_KERNEL)
-		take_callers(parser, chain, record);
+		take_callers(chain, parser->feed->depth, callers, record);
+	return 0;
+}
+
+bool ksym_parser_read_alone(const struct ksym_parser *parser, const struct ksym_perf_record *raw,
+			    uint64_t *callers, struct ksym_record *record)
+{
+	struct counters counters = { 0 };
+	struct ksym_error ignored;
+
+	return !take_sample(parser, raw, callers, record, &counters, &ignored) && !counters.count;
+}
+
+static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record *raw,
+		       struct ksym_record *record, struct ksym_error *err)
+{
+	struct counters counters = { 0 };
+
+	if (take_sample(parser, raw, parser->callers, record, &counters, err))
+		return (int)err->status;
 	parser->latest = ksym_max(parser->latest, record->time);
-	if (!parser->counters_left)
+	if (!counters.count)
 		return 0;
+	parser->counters = counters.values;
+	parser->counters_left = counters.count;
 	parser->leader = *record;
 	return ksym_parser_read_counter(parser, record, err);
 }

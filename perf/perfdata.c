@@ -6,6 +6,9 @@
 #define PART_LIMIT 8192
 #define EARLY_LIMIT (1 << 20)
 
+/* A smaller one gains nothing from batches. */
+#define LARGE_FILE (4 * KSYM_MIB)
+
 /* xz shrinks a recording with user stacks 400 times, far more than it does a kernel's files. */
 #define EXPANSION_LIMIT 2048
 #define EXPANSION_ALLOWANCE (32 * KSYM_MIB)
@@ -28,6 +31,9 @@ struct perf_data {
 	struct part *part;
 	size_t turn_left, turns;
 	uint64_t round_end; /* the highest time when the last round finished */
+
+	struct ksym_ahead *ahead; /* NULL unless it gives batches */
+	struct ksym_parsed_run run;
 };
 
 bool ksym_is_perf_data(struct ksym_bytes start)
@@ -114,14 +120,61 @@ static int read_one(struct perf_data *data, struct ksym_record *record, struct k
 	return 0;
 }
 
+static bool can_read_ahead(const struct perf_data *data)
+{
+	const struct ksym_stream *stream = &data->part->stream;
+
+	return data->feed.size >= LARGE_FILE && data->parts.count == 1 && !stream->zstd &&
+	       !stream->has_more_unpacked && !data->feed.wants_switches;
+}
+
+static void find_run(struct perf_data *data)
+{
+	const struct ksym_stream *stream = &data->part->stream;
+
+	if (!data->ahead)
+		data->ahead = ksym_ahead_new(&data->facts.parser, stream, data->feed.size);
+	if (!data->ahead)
+		return;
+	data->run = ksym_ahead_at(data->ahead, stream->next, data->feed.spare_cores);
+	data->feed.position = stream->next;
+}
+
+static int read_from_run(struct perf_data *data, struct ksym_record *record, struct ksym_error *err)
+{
+	const struct ksym_parsed *parsed = data->run.items++;
+	struct ksym_parser *parser = &data->facts.parser;
+	struct ksym_stream *stream = &data->part->stream;
+	struct ksym_perf_record raw;
+
+	stream->at = stream->next;
+	stream->next += parsed->size;
+	if (!--data->run.count && ksym_stream_skip_to(stream, stream->next, err))
+		return (int)err->status;
+	if (parsed->samples) {
+		*record = (struct ksym_record){ KSYM_RECORD_SAMPLES, .samples = parsed->samples,
+						.sample_count = parsed->sample_count };
+		parser->latest = ksym_max(parser->latest, parsed->latest);
+		return 0;
+	}
+	ksym_perf_split((struct ksym_bytes){ parsed->other, parsed->size }, stream->big_endian,
+			&raw);
+	return interpret(data, &raw, record, err) ? ksym_fail_at(err, stream->at) : 0;
+}
+
 static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_error *err)
 {
 	struct perf_data *data = (struct perf_data *)feed;
 	int rc;
 
-	do
-		rc = read_one(data, record, err);
-	while (!rc && !record->kind && !feed->ended);
+	do {
+		if (feed->wants_batches && !data->run.count &&
+		    data->part->stream.next >= data->run.retry_at &&
+		    !data->facts.parser.counters_left && can_read_ahead(data))
+			find_run(data);
+		rc = data->run.count ? read_from_run(data, record, err) :
+				       read_one(data, record, err);
+	} while (!rc && !record->kind && !feed->ended);
 	return rc;
 }
 
@@ -271,6 +324,7 @@ static void release(struct ksym_feed *feed)
 {
 	struct perf_data *data = (struct perf_data *)feed;
 
+	ksym_ahead_free(data->ahead);
 	ksym_each(part, &data->parts) {
 		ksym_stream_release(&part->stream);
 		ksym_closep(&part->stream.fd);

@@ -9,6 +9,9 @@
 #include "perf/events.h"
 #include "perf/live.h"
 
+/* For the steps that every sample takes, whose cursors then stay in registers. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 /* False if memory ran out. */
 static inline bool ksym_records_add(struct ksym_records *records, struct ksym_record record)
 {
@@ -80,8 +83,8 @@ struct ksym_stream {
 };
 
 /* Splits off the record that starts `bytes`. Returns its size, which may be more than there is. */
-static inline size_t ksym_perf_split(struct ksym_bytes bytes, bool big_endian,
-				     struct ksym_perf_record *record)
+static ALWAYS_INLINE size_t ksym_perf_split(struct ksym_bytes bytes, bool big_endian,
+					    struct ksym_perf_record *record)
 {
 	struct ksym_cursor cursor = { .bytes = bytes, .big_endian = big_endian };
 
@@ -90,9 +93,25 @@ static inline size_t ksym_perf_split(struct ksym_bytes bytes, bool big_endian,
 
 	const size_t size = ksym_cursor_u16(&cursor);
 
+	/* Each header tells where the next is, so the processor cannot read ahead by itself. */
+	for (size_t line = 0; line < 3; line++)
+		__builtin_prefetch((const void *)((uintptr_t)bytes.data + KSYM_KIB + 64 * line));
 	record->body =
 		ksym_cursor_at(ksym_bytes_slice(bytes, 0, size), KSYM_PERF_HEADER_SIZE, big_endian);
 	return cursor.overrun ? KSYM_PERF_HEADER_SIZE : size;
+}
+
+/* perf's last type is 84. One far past it means that we are not looking at a record. */
+static inline bool ksym_perf_is_sound(const struct ksym_perf_record *record, size_t size)
+{
+	return size >= KSYM_PERF_HEADER_SIZE && record->type >= 1 && record->type <= 256;
+}
+
+/* Whether other data follows the record, or other records are packed in it. */
+static inline bool ksym_perf_has_payload(const struct ksym_perf_record *record)
+{
+	return record->type == KSYM_PERF_TRACING_DATA || record->type == KSYM_PERF_AUXTRACE ||
+	       record->type == KSYM_PERF_COMPRESSED || record->type == KSYM_PERF_COMPRESSED2;
 }
 
 /* A cursor of its own for the next `size` bytes. */
@@ -106,6 +125,9 @@ int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record
 		     struct ksym_error *err);
 void ksym_stream_release(struct ksym_stream *stream);
 
+/* Goes on at `offset` of a file, after records that were read some other way. */
+int ksym_stream_skip_to(struct ksym_stream *stream, uint64_t offset, struct ksym_error *err);
+
 /* Puts "damaged at byte N: " before the message that `err` holds, if it tells of damage. */
 int ksym_fail_at(struct ksym_error *err, uint64_t offset);
 
@@ -118,6 +140,11 @@ struct ksym_layout {
 	uint64_t period; /* of a sample that does not give its own */
 	bool has_trailer; /* sample_id_all */
 	bool is_inherited; /* by new threads, which keep its ids but count for themselves */
+
+	/* The parser fills these in: offsets into a sample, or 0 for a field that it lacks. */
+	struct {
+		uint8_t ip, tid, time, cpu, period, rest;
+	} at;
 };
 
 /* parser.c: set `feed` and zero the rest. */
@@ -125,6 +152,9 @@ struct ksym_parser {
 	struct ksym_feed *feed;
 	KSYM_VECTOR(struct ksym_layout) layouts; /* for each of the feed's events */
 	struct ksym_memo ids; /* an event has one for each CPU or thread */
+
+	/* Other threads read what is above, so this keeps what changes out of its cache line. */
+	uint64_t callers[KSYM_DEPTH_LIMIT];
 
 	uint64_t latest; /* the highest time so far */
 	uint64_t lost_records, lost_samples;
@@ -135,8 +165,6 @@ struct ksym_parser {
 	uint64_t counters_left;
 	KSYM_VECTOR(uint64_t) last_counts;
 	struct ksym_memo last_count_of; /* by id, and by thread if the event is inherited */
-
-	uint64_t callers[KSYM_DEPTH_LIMIT];
 };
 
 /* Adds an event to the feed. Takes `name` over. */
@@ -155,7 +183,37 @@ int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 int ksym_parser_read_counter(struct ksym_parser *parser, struct ksym_record *record,
 			     struct ksym_error *err);
 
+/*
+ * Reads a sample that does not depend on those before it, on any thread. `callers` needs as much
+ * room as the record takes. False if it is not such a sample, or is damaged.
+ */
+bool ksym_parser_read_alone(const struct ksym_parser *parser, const struct ksym_perf_record *raw,
+			    uint64_t *callers, struct ksym_record *record);
+
 void ksym_parser_release(struct ksym_parser *parser);
+
+/* ahead.c: samples in a row, or one record of another type. */
+struct ksym_parsed {
+	size_t size; /* in the file */
+	const struct ksym_record *samples;
+	size_t sample_count;
+	uint64_t latest; /* their highest time */
+	const uint8_t *other;
+};
+
+struct ksym_parsed_run {
+	const struct ksym_parsed *items;
+	size_t count;
+	uint64_t retry_at; /* no other run starts before this offset */
+};
+
+/* For the rest of a file. Borrows the parser and the descriptor. NULL if memory ran out. */
+struct ksym_ahead *ksym_ahead_new(const struct ksym_parser *parser,
+				  const struct ksym_stream *stream, uint64_t file_size);
+void ksym_ahead_free(struct ksym_ahead *ahead);
+
+/* The records that start at `offset`, which only grows; maybe none. They last until the next. */
+struct ksym_parsed_run ksym_ahead_at(struct ksym_ahead *ahead, uint64_t offset, size_t spare_cores);
 
 enum ksym_feature {
 	KSYM_FEATURE_TRACING_DATA = 1,

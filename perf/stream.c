@@ -4,9 +4,6 @@
 /* Twice the largest record, and small enough to stay in the processor's cache. */
 #define WINDOW_SIZE (128 * KSYM_KIB)
 
-/* perf's last is 84. A type far past it means that we are not looking at a record. */
-#define TYPE_LIMIT 256
-
 #define ZSTD_MAGIC KSYM_LITERAL("\x28\xb5\x2f\xfd")
 
 int ksym_fail_at(struct ksym_error *err, uint64_t offset)
@@ -136,11 +133,6 @@ static int take_payload(struct ksym_stream *stream, struct ksym_perf_record *rec
 	return end_early(stream, record, err);
 }
 
-static bool is_sound(const struct ksym_perf_record *record, size_t size)
-{
-	return size >= KSYM_PERF_HEADER_SIZE && record->type - 1 < TYPE_LIMIT;
-}
-
 static int fail_unsound(const struct ksym_stream *stream, const struct ksym_perf_record *record,
 			size_t size, struct ksym_error *err)
 {
@@ -171,7 +163,7 @@ static int next_plain(struct ksym_stream *stream, struct ksym_perf_record *recor
 
 		if (bytes.size)
 			stream->at = stream->next;
-		if (bytes.size >= KSYM_PERF_HEADER_SIZE && !is_sound(record, size)) {
+		if (bytes.size >= KSYM_PERF_HEADER_SIZE && !ksym_perf_is_sound(record, size)) {
 			if (stream->is_pipe_form && skip_text(stream))
 				continue;
 			/* After a crash, what was never written may read as zeros. */
@@ -202,7 +194,9 @@ static int next_unpacked(struct ksym_stream *stream, struct ksym_perf_record *re
 
 		if (size <= bytes.size) {
 			stream->unpacked.start += size;
-			return is_sound(record, size) ? 0 : fail_unsound(stream, record, size, err);
+			return ksym_perf_is_sound(record, size) ?
+				       0 :
+				       fail_unsound(stream, record, size, err);
 		}
 		record->type = 0;
 		if (!stream->has_more_unpacked)
@@ -222,12 +216,10 @@ int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record
 		if (rc || (is_packed && record->type))
 			return rc;
 		rc = next_plain(stream, record, err);
-		if (rc || record->type < KSYM_PERF_ATTR)
+		if (rc || !ksym_perf_has_payload(record))
 			return rc;
 		if (record->type == KSYM_PERF_TRACING_DATA || record->type == KSYM_PERF_AUXTRACE)
 			return take_payload(stream, record, err);
-		if (record->type != KSYM_PERF_COMPRESSED && record->type != KSYM_PERF_COMPRESSED2)
-			return 0;
 
 		struct ksym_cursor *body = &record->body;
 		const bool has_size = record->type == KSYM_PERF_COMPRESSED2;
@@ -239,6 +231,13 @@ int ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_record *record
 						 "compressed data overruns its record");
 		stream->has_more_unpacked = stream->packed.size > 0;
 	}
+}
+
+int ksym_stream_skip_to(struct ksym_stream *stream, uint64_t offset, struct ksym_error *err)
+{
+	stream->plain.start = stream->plain.end = 0;
+	stream->next = offset;
+	return check_unchanged(stream, err);
 }
 
 void ksym_stream_release(struct ksym_stream *stream)

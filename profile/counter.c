@@ -1,6 +1,7 @@
 /* Turns samples into a profile's tallies. */
 #include <inttypes.h>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "profile/private.h"
 
@@ -132,6 +133,18 @@ static bool count_batch(struct ksym_profile *profile)
 	return true;
 }
 
+/* This thread counts, and another may be loading symbols. The feed gets the rest. */
+static void share_cores(struct ksym_profile *profile)
+{
+	struct ksym_counter *counter = profile->counter;
+	const size_t busy = 1 + (size_t)counter->is_loading;
+
+	if (!counter->cores)
+		counter->cores = ksym_core_count();
+	if (counter->cores > busy + profile->feed->spare_cores)
+		profile->feed->spare_cores = counter->cores - busy;
+}
+
 /* Drops the tallies that it has no memory to name. */
 bool ksym_count_flush(struct ksym_profile *profile)
 {
@@ -143,8 +156,13 @@ bool ksym_count_flush(struct ksym_profile *profile)
 	if (counter->is_loading)
 		pthread_join(counter->loader, NULL);
 	counter->is_loading = false;
+	if (profile->feed->position >= LARGE_FILE)
+		share_cores(profile);
 	counter->unnamed.count = 0;
 	for (size_t i = 0; i < count; i++) {
+		if (i % KSYM_MEMO_BATCH == 0)
+			ksym_namer_expect(profile, samples + i,
+					  ksym_min(count - i, KSYM_MEMO_BATCH));
 		if (ksym_name_tally(profile, &samples[i],
 				    ksym_memo_entry(&counter->chains, samples[i].chain),
 				    &profile->tallies.items[first + i]))
@@ -173,6 +191,7 @@ static void load_meanwhile(struct ksym_profile *profile)
 		 !ksym_object_has_searched(ksym_kernel_core(profile->kernel)))
 		counter->is_loading =
 			pthread_create(&counter->loader, NULL, load_core, profile->kernel) == 0;
+	share_cores(profile);
 }
 
 bool ksym_count_sample(void *context, const struct ksym_held *sample)

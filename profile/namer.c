@@ -279,6 +279,23 @@ bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sampl
 	return true;
 }
 
+void ksym_namer_expect(struct ksym_profile *profile, const struct ksym_held *samples, size_t count)
+{
+	struct ksym_memo_query sites[KSYM_MEMO_BATCH], stacks[KSYM_MEMO_BATCH];
+	uint64_t keys[KSYM_MEMO_BATCH][3];
+
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(ksym_memo_entry(&profile->counter->chains, samples[i].chain));
+		keys[i][0] = samples[i].address;
+		keys[i][1] = INTERRUPTS;
+		keys[i][2] = ksym_pair(samples[i].chain, RETURNS);
+		sites[i] = (struct ksym_memo_query){ &keys[i][0], .length = 2 };
+		stacks[i] = (struct ksym_memo_query){ &keys[i][2], .length = 1 };
+	}
+	ksym_memo_get_batch(&profile->namer->site_at, sites, count);
+	ksym_memo_get_batch(&profile->namer->stack_of, stacks, count);
+}
+
 static bool is_used(void *context, const struct ksym_object *object)
 {
 	const struct ksym_namer *namer = context;

@@ -67,6 +67,7 @@ struct ksym_counter {
 	/* While this thread loads the core's table, the kernel is its alone, and naming waits. */
 	pthread_t loader;
 	bool is_loading;
+	size_t cores;
 };
 
 /*
@@ -104,6 +105,9 @@ struct ksym_namer {
 /* Sets the tally's site and stack. `callers` is the sample's chain. False if memory ran out. */
 bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sample,
 		     const struct ksym_memo_entry *callers, struct ksym_tally *tally);
+
+/* Up to a batch of samples that are about to be named, so that they wait for memory together. */
+void ksym_namer_expect(struct ksym_profile *profile, const struct ksym_held *samples, size_t count);
 
 /* Rebuilds sites, frames, functions and stacks from what the tallies and `held` refer to. */
 bool ksym_namer_rebuild(struct ksym_profile *profile, uint32_t *const *held, size_t count);

@@ -1,6 +1,7 @@
 #include "profile/private.h"
 
 #define RECORDS_PER_READ 65536
+#define LOOKAHEAD 16
 #define REFRESH_SECONDS 0.25
 
 /* Two rounds of a machine with fifty busy CPUs. Past 2^19, their 24 MiB would be copied to grow. */
@@ -38,7 +39,9 @@ static bool pass_batch(struct ksym_profile *profile)
 	return ok;
 }
 
-static bool take_sample(struct ksym_profile *profile, const struct ksym_record *record)
+/* `lasts` if its callers stay until the batch is passed on. */
+static inline bool take_sample(struct ksym_profile *profile, const struct ksym_record *record,
+			       bool lasts)
 {
 	const struct ksym_profile_options *options = &profile->options;
 	struct ksym_intake *intake = profile->intake;
@@ -52,10 +55,11 @@ static bool take_sample(struct ksym_profile *profile, const struct ksym_record *
 		return true;
 
 	const size_t depth = ksym_min(record->caller_count, options->depth);
-	uint64_t *callers = intake->callers + intake->caller_count;
+	uint64_t *copy = intake->callers + intake->caller_count;
+	const uint64_t *callers = lasts && depth ? record->callers : copy;
 
-	if (depth)
-		memcpy(callers, record->callers, depth * sizeof(*callers));
+	if (!lasts && depth)
+		memcpy(copy, record->callers, depth * sizeof(*copy));
 	intake->chains[intake->sample_count] = (struct ksym_memo_query){ callers, .length = depth };
 	intake->samples[intake->sample_count++] = (struct ksym_held){
 		.time = record->time,
@@ -90,22 +94,56 @@ static bool settle(struct ksym_profile *profile, uint64_t time)
 	return pass_batch(profile) && ksym_queue_settle(&profile->intake->queue, time);
 }
 
-static bool take(struct ksym_profile *profile, const struct ksym_record *record)
+static bool empty_queue(struct ksym_profile *profile)
 {
 	struct ksym_intake *intake = profile->intake;
 
+	if (!pass_batch(profile))
+		return false;
+	ksym_each(sample, &intake->queue.samples)
+		intake->forced_until = ksym_max(intake->forced_until, sample->time);
+	return settle(profile, UINT64_MAX);
+}
+
+/* The batch counts too, so that it does not matter where batches end. */
+static inline bool keep_to_limit(struct ksym_profile *profile)
+{
+	const struct ksym_intake *intake = profile->intake;
+	const size_t samples = intake->queue.samples.count + intake->sample_count;
+
+	return samples + 4 * intake->queue.changes.count < QUEUE_LIMIT || empty_queue(profile);
+}
+
+static bool take_samples(struct ksym_profile *profile, const struct ksym_record *samples,
+			 size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		/* They are in another core's cache. */
+		if (i + LOOKAHEAD < count) {
+			__builtin_prefetch(&samples[i + LOOKAHEAD]);
+			__builtin_prefetch(&samples[i + LOOKAHEAD].period);
+		}
+		if (samples[i].caller_count) {
+			__builtin_prefetch(samples[i].callers);
+			__builtin_prefetch(samples[i].callers + samples[i].caller_count);
+		}
+		if (!take_sample(profile, &samples[i], true) || !keep_to_limit(profile))
+			return false;
+	}
+	return pass_batch(profile);
+}
+
+static bool take(struct ksym_profile *profile, const struct ksym_record *record)
+{
+	if (record->kind == KSYM_RECORD_SAMPLE)
+		return take_sample(profile, record, false) && keep_to_limit(profile);
+	if (record->kind == KSYM_RECORD_SAMPLES)
+		return take_samples(profile, record->samples, record->sample_count);
 	if (record->kind == KSYM_RECORD_NONE)
 		return settle(profile, profile->feed->ended ? UINT64_MAX : 0);
 	if (record->kind == KSYM_RECORD_SETTLED)
 		return settle(profile, record->time);
-	if (!(record->kind == KSYM_RECORD_SAMPLE ? take_sample(profile, record) :
-						   take_change(profile, record)))
-		return false;
-	if (intake->queue.samples.count + 4 * intake->queue.changes.count < QUEUE_LIMIT)
-		return true;
-	ksym_each(sample, &intake->queue.samples)
-		intake->forced_until = ksym_max(intake->forced_until, sample->time);
-	return settle(profile, UINT64_MAX);
+	return take_change(profile, record) && keep_to_limit(profile);
 }
 
 /* No record tells of a module. A miss reveals a new one, unless it took another's place. */
@@ -128,13 +166,13 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 	int rc = 0;
 
 	profile->namer->may_refresh = feed->is_live;
-	for (size_t i = 0; i < RECORDS_PER_READ || feed->is_live || profile->counter->is_loading;
-	     i++) {
+	for (size_t i = 0; i < RECORDS_PER_READ || feed->is_live || profile->counter->is_loading;) {
 		rc = ksym_feed_next(feed, &record, err);
 		if (!rc && !take(profile, &record))
 			rc = ksym_fail_memory(err);
 		if (rc || record.kind == KSYM_RECORD_NONE)
 			break;
+		i += record.kind == KSYM_RECORD_SAMPLES ? record.sample_count : 1;
 	}
 	if (!ksym_count_flush(profile) && !rc)
 		rc = ksym_fail_memory(err);
@@ -239,6 +277,7 @@ struct ksym_profile *ksym_profile_new(struct ksym_feed *feed, struct ksym_kernel
 		(struct ksym_queue){ ksym_count_sample, ksym_count_change, .context = profile };
 	intake->is_timed = !ksym_first(event, &feed->events, !(event->fields & PERF_SAMPLE_TIME));
 	feed->depth = (uint32_t)ksym_min(options->depth, KSYM_DEPTH_LIMIT);
+	feed->wants_batches = true;
 	feed->wants_tasks = options->keys & KSYM_KEY_COMM;
 	if (feed->misses_generated)
 		ksym_kernel_doubt_generated(kernel);

@@ -72,13 +72,15 @@ static void fill_buckets(struct ksym_run *run, const struct ksym_symbol *symbols
 		run->shift++;
 	run->bucket_count = (uint32_t)(span >> run->shift) + 1;
 
-	uint32_t *buckets = malloc((run->bucket_count + 1) * sizeof(*buckets));
+	uint32_t *buckets = calloc(run->bucket_count + 1, sizeof(*buckets));
 
-	for (uint32_t bucket = 0, at = 0; buckets && bucket <= run->bucket_count; bucket++) {
-		while (at < count && (symbols[at].value - symbols->value) >> run->shift < bucket)
-			at++;
-		buckets[bucket] = at;
-	}
+	if (!buckets)
+		return;
+	for (uint32_t i = 0; i < count; i++)
+		buckets[ksym_min((symbols[i].value - symbols->value) >> run->shift,
+				 run->bucket_count - 1) + 1] = i + 1;
+	for (uint32_t bucket = 0, at = 0; bucket <= run->bucket_count; bucket++)
+		buckets[bucket] = at = (uint32_t)ksym_max(at, buckets[bucket]);
 	run->buckets = buckets;
 }
 

@@ -2,7 +2,7 @@
 import benchmark
 import harness
 
-SIZE = "150M"
+SIZE = "172M"  # 180 MB, or a little over a million samples
 WORKLOAD = """
 while :; do
     cp -a /usr/include/linux tree
@@ -30,11 +30,11 @@ def recording():
 def rows():
     ours, theirs = ["report", "-i", recording()], ["perf", "report", "--stdio", "-i", recording()]
     for job, options, peer_options, targets in [
-        ("Flat report, 150 MB recording", [], ["--no-children", "-g", "none"], dict(first=3, again=8, memory=64)),
-        ("Inclusive report", ["--children"], ["--children", "-g", "none"], dict(first=30, memory=128)),
+        ("Flat report, a million samples", [], ["--no-children", "-g", "none"], dict(first=10, again=13, memory=64)),
+        ("Inclusive report", ["--children"], ["--children", "-g", "none"], dict(first=65, memory=128)),
         # Like ksym, every stack, outermost first, with its count. Plain `-g folded` drops those under 0.5% and
         # repeats each stack under every caller, which is other output.
-        ("Folded stacks", ["--folded"], ["--no-children", "-g", "folded,0,caller,count"], dict(first=25, memory=128)),
+        ("Folded stacks", ["--folded"], ["--no-children", "-g", "folded,0,caller,count"], dict(first=42, memory=128)),
     ]:
         yield benchmark.compare(job, ours + options, theirs + peer_options,
                                 peer_name=f"`perf report --stdio {' '.join(peer_options)}`", **targets)

@@ -126,6 +126,18 @@ class StandardInput(harness.TestCase):
         self.assertEqual(self.ksym("lookup", *SOURCE, stdin=text).stdout.splitlines(),
                          [" ".join(row) for row in (CORE, XFS, CORE)])
 
+    def test_answers_keep_their_order_whatever_lies_between_addresses(self):
+        lines = [(CORE[0], CORE), (XFS[0][2:].upper(), XFS), (CORE[1], CORE), (f"0x000{XFS[0][2:]} ", XFS),
+                 ("0xdead", ["0x000000000000dead", "?? (not a kernel address)"])]
+        lines = [line for run in (1, 31, 32, 33, 5000) for line in lines + lines[:2] * run]
+        self.assertEqual(self.ksym("lookup", *SOURCE, stdin="\n".join(query for query, _ in lines),
+                                   status=1).stdout.splitlines(), [" ".join(row) for _, row in lines])
+
+    def test_one_wrong_digit_spoils_an_address(self):
+        queries = [CORE[0][:at] + char + CORE[0][at + 1:] for at in range(2, 18) for char in "/:@G`g\x10\u00e1"]
+        answers = self.ksym("lookup", "--json", *SOURCE, stdin="\n".join(queries), status=1).stdout.splitlines()
+        self.assertEqual([json.loads(line)["symbol"] for line in answers], [None] * len(queries))
+
     def test_no_lines_is_no_fault(self):
         self.assertEqual(self.ksym("lookup", *SOURCE).stdout, "")
 
