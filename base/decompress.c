@@ -10,6 +10,7 @@
 #include <zstd_errors.h>
 
 #include "base/library.h"
+#include "base/parallel.h"
 
 #define XZ_DICTIONARY_LIMIT (512 * KSYM_MIB) /* kbuild asks for at most 128 MiB */
 #define ZSTD_DICTIONARY_LIMIT (128 * KSYM_MIB) /* libzstd's own */
@@ -247,10 +248,49 @@ static int expand_zstd(struct job *job)
 	return rc;
 }
 
+/* Blocks of legacy LZ4 do not depend on each other, so several are unpacked at once. */
+struct lz4_blocks {
+	struct ksym_bytes packed[8];
+	int sizes[8]; /* 0 or less if it is damaged */
+	size_t count, next;
+	uint8_t *out;
+};
+
+static void expand_block(void *context, size_t i)
+{
+	struct lz4_blocks *blocks = context;
+
+	blocks->sizes[i] = lz4.LZ4_decompress_safe((const char *)blocks->packed[i].data,
+						   (char *)blocks->out + i * STEP,
+						   (int)blocks->packed[i].size, STEP);
+}
+
+/* `first`, and whatever looks like more blocks after it. */
+static int expand_blocks(struct job *job, struct ksym_bytes first, struct ksym_cursor rest,
+			 struct lz4_blocks *blocks)
+{
+	*blocks = (struct lz4_blocks){ .packed[0] = first, .count = 1 };
+	while (blocks->count < KSYM_COUNT(blocks->packed) &&
+	       job->size + blocks->count * STEP <
+		       ksym_min(job->limit, ksym_plausible_expansion(rest.position))) {
+		const struct ksym_bytes block = ksym_cursor_take(&rest, ksym_cursor_u32(&rest));
+
+		if (!block.size || block.size > LZ4_COMPRESSBOUND(STEP))
+			break;
+		blocks->packed[blocks->count++] = block;
+	}
+	if (reserve(job, (uint64_t)job->size + blocks->count * STEP))
+		return KSYM_ENOMEM;
+	blocks->out = job->out + job->size;
+	ksym_in_parallel(blocks->count, expand_block, blocks);
+	return 0;
+}
+
 /* Legacy LZ4 has no end mark: a short block ends it, or the unpacked size if that was appended. */
 static int expand_legacy_lz4(struct job *job)
 {
 	struct ksym_cursor cursor = ksym_cursor_at(job->packed, 4, false);
+	struct lz4_blocks blocks = { 0 };
 	int rc = 0;
 
 	while (!rc && job->size % STEP == 0 && (!job->size || ksym_cursor_left(&cursor))) {
@@ -266,11 +306,12 @@ static int expand_legacy_lz4(struct job *job)
 
 		if (cursor.overrun)
 			return ksym_fail_packed(job->compressor, true, job->err);
-		if ((rc = make_room(job, cursor.position)) || (rc = reserve(job, job->size + STEP)))
+		if ((rc = make_room(job, cursor.position)) ||
+		    (blocks.next == blocks.count &&
+		     (rc = expand_blocks(job, block, cursor, &blocks))))
 			break;
 
-		int got = lz4.LZ4_decompress_safe((const char *)block.data,
-						  (char *)job->out + job->size, (int)size, STEP);
+		const int got = blocks.sizes[blocks.next++];
 
 		if (got <= 0)
 			return ksym_fail_packed(job->compressor, false, job->err);

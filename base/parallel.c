@@ -27,7 +27,8 @@ size_t ksym_core_count(void)
 	cpu_set_t cores;
 
 	/* It fails only if the machine has more than a set can hold. */
-	return sched_getaffinity(0, sizeof(cores), &cores) ? CPU_SETSIZE : (size_t)CPU_COUNT(&cores);
+	return sched_getaffinity(0, sizeof(cores), &cores) ? CPU_SETSIZE :
+							     (size_t)CPU_COUNT(&cores);
 }
 
 void ksym_in_parallel(size_t count, void (*work)(void *context, size_t index), void *context)

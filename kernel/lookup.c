@@ -112,7 +112,7 @@ void ksym_symbol_answer(struct ksym_object *object, const struct ksym_symbol *sy
 
 	if (ksym_map_address(map, symbol, &address) ||
 	    ((map = link_map_of(symbols))->table && ksym_map_address(map, symbol, &address))) {
-		ksym_map_locate(map, address, &location);
+		ksym_map_locate_known(map, address, symbol, &location);
 		location.symbol = symbol; /* and not its best alias */
 		fill_answer(object, map, &location, address + offset, answer);
 		return;

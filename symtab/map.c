@@ -78,7 +78,8 @@ static void fill_buckets(struct ksym_run *run, const struct ksym_symbol *symbols
 		return;
 	for (uint32_t i = 0; i < count; i++)
 		buckets[ksym_min((symbols[i].value - symbols->value) >> run->shift,
-				 run->bucket_count - 1) + 1] = i + 1;
+				 run->bucket_count - 1) +
+			1] = i + 1;
 	for (uint32_t bucket = 0, at = 0; bucket <= run->bucket_count; bucket++)
 		buckets[bucket] = at = (uint32_t)ksym_max(at, buckets[bucket]);
 	run->buckets = buckets;
@@ -126,13 +127,26 @@ void ksym_map_prefetch(const struct ksym_map *map, const uint64_t *addresses, si
 	}
 }
 
+/* The same for the value of a symbol that is in the run. */
+static size_t count_through(const struct ksym_symbol *symbols, size_t count,
+			    const struct ksym_symbol *symbol)
+{
+	size_t at = (size_t)(symbol - symbols);
+
+	while (at < count && symbols[at].value == symbol->value)
+		at++;
+	return at;
+}
+
 /* The first alias at or below an address in a run that starts no later, and what follows it. */
 static void search_run(const struct ksym_map *map, struct ksym_run *run, uint64_t address,
-		       struct ksym_neighbours *found)
+		       const struct ksym_symbol *known, struct ksym_neighbours *found)
 {
 	const struct ksym_symbol *symbols = map->table->symbols + run->first;
 	const size_t count = run->end - run->first;
-	const size_t above = count_up_to(run, symbols, address - run->bias);
+	const size_t above = known && known >= symbols && known < symbols + count ?
+				     count_through(symbols, count, known) :
+				     count_up_to(run, symbols, address - run->bias);
 
 	if (above < count)
 		found->next = ksym_min(found->next, symbols[above].value + run->bias);
@@ -157,7 +171,9 @@ static void search_run(const struct ksym_map *map, struct ksym_run *run, uint64_
 		*found = (struct ksym_neighbours){ best, start, found->next, size };
 }
 
-struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t address)
+/* `known` is a symbol at that very address, or NULL. */
+static struct ksym_neighbours find_neighbours(const struct ksym_map *map, uint64_t address,
+					      const struct ksym_symbol *known)
 {
 	const size_t count = ksym_count_up_to(map->runs.items, map->runs.count, start, address);
 	struct ksym_neighbours found = { .next = UINT64_MAX };
@@ -167,8 +183,13 @@ struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t 
 
 	/* A symbol that marks the end of one section shares its address with the next. */
 	for (size_t i = count > 2 ? count - 2 : 0; i < count; i++)
-		search_run(map, &map->runs.items[i], address, &found);
+		search_run(map, &map->runs.items[i], address, known, &found);
 	return found;
+}
+
+struct ksym_neighbours ksym_map_neighbours(const struct ksym_map *map, uint64_t address)
+{
+	return find_neighbours(map, address, NULL);
 }
 
 uint64_t ksym_map_section_end(const struct ksym_map *map, const struct ksym_placed *section)
@@ -196,9 +217,10 @@ static bool kernel_would_mislead(const struct ksym_map *map, const struct ksym_l
 	return !section->is_text || near->next >= ksym_map_section_end(map, section);
 }
 
-bool ksym_map_locate(const struct ksym_map *map, uint64_t address, struct ksym_location *location)
+bool ksym_map_locate_known(const struct ksym_map *map, uint64_t address,
+			   const struct ksym_symbol *known, struct ksym_location *location)
 {
-	const struct ksym_neighbours near = ksym_map_neighbours(map, address);
+	const struct ksym_neighbours near = find_neighbours(map, address, known);
 	const struct ksym_region *region = ksym_regions_find(&map->regions, address);
 	const struct ksym_placed *section = ksym_placements_below(&map->sections, address);
 

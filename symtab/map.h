@@ -88,8 +88,15 @@ void ksym_map_prefetch(const struct ksym_map *map, const uint64_t *addresses, si
 /* Where a section ends if its size is known, and else the latest that it can. */
 uint64_t ksym_map_section_end(const struct ksym_map *map, const struct ksym_placed *section);
 
-/* False if the object has nothing at this address. */
-bool ksym_map_locate(const struct ksym_map *map, uint64_t address, struct ksym_location *location);
+/* False if the object has nothing there. `known`, a symbol at that very address, saves a search. */
+bool ksym_map_locate_known(const struct ksym_map *map, uint64_t address,
+			   const struct ksym_symbol *known, struct ksym_location *location);
+
+static inline bool ksym_map_locate(const struct ksym_map *map, uint64_t address,
+				   struct ksym_location *location)
+{
+	return ksym_map_locate_known(map, address, NULL, location);
+}
 
 /* False if the symbol's section is not placed. */
 bool ksym_map_address(const struct ksym_map *map, const struct ksym_symbol *symbol,

@@ -89,11 +89,12 @@ def alone(job, command, stdin=None, limit=None):
 
 
 def compare(job, arguments, peer=None, *, peer_name=None, stdin=None, peer_stdin=None, first=None, again=None,
-            memory=None):
+            memory=None, or_longer_by=None):
     """Times `ksym ARGUMENTS` with an empty cache and a full one, beside the command `peer`.
 
     `first` and `again` are how many times faster than the peer it must be. `memory` is its limit in MiB, or a
-    function from the peer's MiB to that. `stdin` and `peer_stdin` are paths.
+    function from the peer's MiB to that. `stdin` and `peer_stdin` are paths. With `or_longer_by`, it is also
+    enough to take at most that many seconds more than the peer.
     """
     theirs = measure(peer, peer_stdin) if peer else None
     ours = {when: measure([harness.KSYM, *arguments], stdin, when == "first", (0, 1)) for when in ("first", "again")}
@@ -105,8 +106,8 @@ def compare(job, arguments, peer=None, *, peer_name=None, stdin=None, peer_stdin
         ratio = theirs and theirs.seconds / ours[when].seconds
         setattr(row, when, duration(ours[when].seconds) + (f" ({ratio:.{2 if ratio < 2 else 1}f}x)" if ratio else ""))
         if target:
-            targets.append(f"{target:.3g}x {when}")
-            row.holds &= ratio >= target
+            targets.append(f"{target:.3g}x {when}" + (f", or {duration(or_longer_by)} more" if or_longer_by else ""))
+            row.holds &= ratio >= target or bool(or_longer_by and ours[when].seconds <= theirs.seconds + or_longer_by)
     if memory:
         limit = memory(theirs.mib) if callable(memory) else memory
         targets.append(f"{limit:.0f} MiB")

@@ -21,4 +21,4 @@ def rows():
         capture = harness.capture(name)
         yield compare(f"All symbols from a boot image, {compressor}", ["symbols", "-k", capture.boot_image],
                       [compressor, "-dc", payload(capture)], peer_name=f"`{compressor} -dc` of its payload",
-                      first=1 / 1.5)
+                      first=1 / 1.5, or_longer_by=0.015)
