@@ -52,9 +52,15 @@ void ksym_stacks_release(struct ksym_stacks *stacks)
 	free(stacks->starts);
 }
 
+static const struct ksym_stacks *side_of(const struct ksym_stacks *stacks,
+					 const struct ksym_node *node)
+{
+	return stacks->base && node->is_base ? stacks->base : stacks;
+}
+
 struct ksym_bytes ksym_stacks_label(const struct ksym_stacks *stacks, const struct ksym_node *node)
 {
-	stacks = node->is_base ? stacks->base : stacks;
+	stacks = side_of(stacks, node);
 
 	const size_t *start =
 		&stacks->starts[node->function +
@@ -65,7 +71,7 @@ struct ksym_bytes ksym_stacks_label(const struct ksym_stacks *stacks, const stru
 
 const char *ksym_stacks_module(const struct ksym_stacks *stacks, const struct ksym_node *node)
 {
-	stacks = node->is_base ? stacks->base : stacks;
+	stacks = side_of(stacks, node);
 	return node->is_comm ? NULL : ksym_function_module(stacks->profile, node->function);
 }
 

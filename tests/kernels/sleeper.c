@@ -2,6 +2,7 @@
  */
 #include <sched.h>
 #include <stdio.h>
+#include <sys/select.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
