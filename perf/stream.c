@@ -117,7 +117,8 @@ static int take_payload(struct ksym_stream *stream, struct ksym_perf_record *rec
 		if (is_kept && part) {
 			if (!ksym_reserve(kept, part))
 				return ksym_fail_memory(err);
-			memcpy(kept->items + kept->count, unread(&stream->plain).data, part);
+			memcpy(kept->items + kept->count, stream->plain.data + stream->plain.start,
+			       part);
 			kept->count += part;
 		}
 		consume(stream, part);
