@@ -154,9 +154,11 @@ static void prepare_walk(struct dump_boot *dump)
 	if (!walk->table)
 		file = find_file(dump);
 	if (!walk->table) {
-		ksym_walk_fail(walk, KSYM_ENOENT, "%s; " KSYM_VMLINUX_ADVICE,
-			       own->table ? "its kallsyms has no variables" :
-					    "no symbols lead to them");
+		ksym_walk_fail(
+			walk, KSYM_ENOENT, "%s; " KSYM_VMLINUX_ADVICE,
+			own->table ?
+				"its kallsyms has no variables" :
+				"that takes the kernel's symbols, which the dump does not give");
 		return;
 	}
 	if (!open_btf(walk, &of_btf) ||

@@ -139,7 +139,12 @@ static int describe_memory(struct dump *dump, struct ksym_error *err)
 		return ksym_fail_memory(err);
 	memory->read = read_memory;
 	memory->vmcoreinfo = format->vmcoreinfo.bytes;
-	format->arch.machine = format->arch.machine ?: ksym_vmcoreinfo_machine(memory);
+
+	/* QEMU's kdump header names no architecture, and a 32-bit kernel's dump may be of 64 bits.
+	 */
+	format->arch.machine = ksym_vmcoreinfo_machine(memory) ?: format->arch.machine;
+	if (format->arch.machine == EM_386 || format->arch.machine == EM_ARM)
+		format->arch.word_size = 4;
 	memory->arch = format->arch;
 	if (!format->read_physical && !format->read_virtual)
 		return fail_headers(err);

@@ -92,9 +92,11 @@ static bool read_notes(struct dump_format *format, const struct segment *segment
 	(IS_64(format) ? offsetof(Elf64_##type, member) : offsetof(Elf32_##type, member))
 
 /* A cursor at one member of an ELF struct that was read into the array `raw`. */
-#define MEMBER(format, raw, type, member)                                           \
-	(&(struct ksym_cursor){ { raw, sizeof(raw) }, OFFSET_OF(format, type, member), \
-				(format)->arch.big_endian, false })
+#define MEMBER(format, raw, type, member)                        \
+	(&(struct ksym_cursor){ { raw, sizeof(raw) },            \
+				OFFSET_OF(format, type, member), \
+				(format)->arch.big_endian,       \
+				false })
 #define WORD(format, raw, type, member) \
 	ksym_cursor_word(MEMBER(format, raw, type, member), (format)->arch.word_size)
 
@@ -142,8 +144,8 @@ static void choose_addresses(struct elf_dump *elf)
 		       segment->virtual && segment->virtual != segment->physical))
 		elf->format.read_virtual = read_virtual;
 	if (!ksym_first(segment, &elf->segments, segment->physical == unknown) &&
-	    (ksym_first(segment, &elf->segments, segment->physical) ||
-	     !elf->format.read_virtual || elf->format.vmcoreinfo.bytes.size))
+	    (ksym_first(segment, &elf->segments, segment->physical) || !elf->format.read_virtual ||
+	     elf->format.vmcoreinfo.bytes.size))
 		elf->format.read_physical = read_physical;
 }
 
@@ -180,9 +182,5 @@ int ksym_dump_open_elf(struct dump_file *file, struct dump_format **out, struct 
 	if (!elf->segments.count)
 		return fail_headers(err);
 	choose_addresses(elf);
-
-	/* A 32-bit kernel's dump is ELF64 if its physical addresses may be longer. */
-	if (format->arch.machine == EM_386 || format->arch.machine == EM_ARM)
-		format->arch.word_size = 4;
 	return 0;
 }

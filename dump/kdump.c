@@ -184,11 +184,8 @@ static bool read_header(struct kdump *kdump, struct ksym_bytes header, uint8_t w
 	char machine[MACHINE_SIZE + 1] = "";
 
 	memcpy(machine, header.data + MACHINE_AT, MACHINE_SIZE);
-	*arch = (struct ksym_arch){ 0, word_size, !header.data[VERSION_AT] };
-
-	/* QEMU says "Unknown". */
-	if (strcmp(machine, "Unknown") != 0)
-		arch->machine = ksym_arch_from_name(machine).machine;
+	*arch = (struct ksym_arch){ ksym_arch_from_name(machine).machine, word_size,
+				    !header.data[VERSION_AT] };
 
 	struct ksym_cursor cursor =
 		ksym_cursor_at(header, BLOCK_SIZE_AT(word_size), arch->big_endian);
@@ -231,11 +228,14 @@ static int open_library(struct kdump *kdump, int fd, struct ksym_error *err)
 {
 	/* Only a mapping shows the library what is added to the sparse file later. */
 	const kdump_attr_t policy = { KDUMP_NUMBER, { KDUMP_MMAP_ALWAYS } };
+	/* It takes the kernel's page size for that of a block, but QEMU's may be larger. */
+	const kdump_attr_t block = { KDUMP_NUMBER, { kdump->block_size } };
 
 	kdump->context = libkdumpfile.kdump_new();
 	if (!kdump->context)
 		return ksym_fail_memory(err);
 	if (libkdumpfile.kdump_open_fdset(kdump->context, 1, &fd) ||
+	    libkdumpfile.kdump_set_attr(kdump->context, KDUMP_ATTR_PAGE_SIZE, &block) ||
 	    (kdump->sparse_fd >= 0 &&
 	     libkdumpfile.kdump_set_attr(kdump->context, KDUMP_ATTR_FILE_MMAP_POLICY, &policy)))
 		return ksym_fail(err, KSYM_EDAMAGED, "libkdumpfile cannot open it: %s",

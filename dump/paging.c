@@ -12,12 +12,9 @@ uint16_t ksym_vmcoreinfo_machine(const struct ksym_memory *memory)
 		const char *key;
 		uint16_t machine;
 	} telling_keys[] = {
-		{ "NUMBER(phys_base)", EM_X86_64 },
-		{ "NUMBER(kimage_voffset)", EM_AARCH64 },
-		{ "SYMBOL(lowcore_ptr)", EM_S390 },
-		{ "NUMBER(phys_ram_base)", EM_RISCV },
-		{ "SYMBOL(vmemmap_list)", EM_PPC64 },
-		{ "CONFIG_X86_PAE", EM_386 },
+		{ "NUMBER(phys_base)", EM_X86_64 },   { "NUMBER(kimage_voffset)", EM_AARCH64 },
+		{ "SYMBOL(lowcore_ptr)", EM_S390 },   { "NUMBER(phys_ram_base)", EM_RISCV },
+		{ "SYMBOL(vmemmap_list)", EM_PPC64 }, { "CONFIG_X86_PAE", EM_386 },
 		{ "CONFIG_ARM_LPAE", EM_ARM },
 	};
 
@@ -63,6 +60,7 @@ int ksym_paging_translate(struct dump_paging *paging, uint64_t address, uint64_t
 KSYM_LIBRARY(libaddrxlat, KSYM_SONAME_addrxlat, "crash dumps", LIBADDRXLAT);
 
 #define X86_64_KERNEL_MAP 0xffffffff80000000
+#define PPC64_DIRECT_MAP 0xc000000000000000
 
 struct dump_paging {
 	struct dump_format *format;
@@ -156,16 +154,33 @@ static bool describe_s390(struct dump_paging *paging, const struct ksym_memory *
 	return true;
 }
 
+/* The kernel's part of the address space starts at a whole GiB in all but rare configurations. */
+static bool describe_i386(struct dump_paging *paging, const struct ksym_memory *memory)
+{
+	static const addrxlat_paging_form_t plain = { ADDRXLAT_PTE_IA32, 3, { 12, 10, 10 } };
+
+	paging->image_offset = ksym_round_down(paging->tables.root.addr, 1024 * KSYM_MIB);
+	paging->tables.pf = plain;
+	if (ksym_vmcoreinfo_text(memory, "CONFIG_X86_PAE").size)
+		set_form(paging, ADDRXLAT_PTE_IA32_PAE, 12, 32);
+	return true;
+}
+
 /* False if not even the image can be found. */
 static bool describe(struct dump_paging *paging, const struct ksym_memory *memory)
 {
 	switch (memory->arch.machine) {
 	case EM_X86_64:
 		return describe_x86_64(paging, memory);
+	case EM_386:
+		return describe_i386(paging, memory);
 	case EM_AARCH64:
 		return describe_arm64(paging, memory);
 	case EM_S390:
 		return describe_s390(paging, memory);
+	case EM_PPC64:
+		paging->image_offset = PPC64_DIRECT_MAP;
+		return true;
 	case EM_RISCV:
 		return ksym_vmcoreinfo_number(memory, "va_kernel_pa_offset", &paging->image_offset);
 	default:
@@ -263,16 +278,17 @@ static int walk(struct dump_paging *paging, uint64_t address, uint64_t *physical
 	addrxlat_step_t step = { paging->context, .meth = &method, .base.addr = address };
 
 	if (!paging->tables.pf.nfields)
-		return ksym_fail(err, KSYM_EUNSUPPORTED,
-				 "cannot be read, since ksym cannot follow this dump's page tables (%s)",
-				 ksym_arch_describe(paging->format->arch));
+		return ksym_fail(
+			err, KSYM_EUNSUPPORTED,
+			"cannot be read, since ksym cannot follow this dump's page tables (%s)",
+			ksym_arch_describe(paging->format->arch));
 	paging->failure.status = KSYM_OK;
 	if (address >= paging->lowest && libaddrxlat.addrxlat_walk(&step) == ADDRXLAT_OK) {
 		*physical = step.base.addr;
 		return 0;
 	}
 	return ksym_fail_as(err, &paging->failure) ?:
-		       ksym_fail(err, KSYM_NOT_MAPPED, "is not mapped");
+						     ksym_fail(err, KSYM_NOT_MAPPED, "is not mapped");
 }
 
 int ksym_paging_translate(struct dump_paging *paging, uint64_t address, uint64_t *physical,

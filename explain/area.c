@@ -255,6 +255,11 @@ bool explain_by_area(struct explanation *why, const struct ksym_answer *miss)
 				"is no address that arm64 can map, unless its top bits are a signature" :
 				"is no address that this architecture can map",
 			"check that it was copied whole. If so, it is data, or a pointer that was overwritten");
+	else if (miss->reason == KSYM_BAD_FILE && !miss->object)
+		explain_value(why, miss->address, "unplaced",
+			      "may be in a module or in generated code that the dump does not give",
+			      ksym_kernel_lost_modules(why->kernel) ?:
+				      ksym_kernel_boot(why->kernel)->generated_failure.message);
 	else if (pointer.kind == KSYM_POINTER_MODULE_AREA && miss->reason != KSYM_HIDDEN &&
 		 !ksym_kernel_lists_modules(why->kernel))
 		explain_value(

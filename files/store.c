@@ -81,6 +81,15 @@ static int read_given_kallsyms(struct ksym_store *store, struct ksym_error *err)
 	return 0;
 }
 
+static int refuse_dump(const char *path, struct ksym_error *err)
+{
+	if (!path || !ksym_is_dump(path))
+		return 0;
+	return ksym_fail(err, KSYM_EKIND,
+			 "%s: is a dump of memory, not a kernel's file; name it with --vmcore",
+			 path);
+}
+
 int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 		    struct ksym_error *err)
 {
@@ -99,7 +108,11 @@ int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 		return ksym_fail(err, KSYM_EKIND,
 				 "%#" PRIx64 " is no KASLR offset: a kernel moves by whole pages",
 				 options->kaslr_offset);
-	if (ksym_root_open(options->roots, &store->root, err) ||
+	for (const char *const *root = options->roots; root && *root; root++)
+		if (refuse_dump(*root, err))
+			return KSYM_EKIND;
+	if (refuse_dump(options->kallsyms, err) || refuse_dump(options->vmlinux, err) ||
+	    ksym_root_open(options->roots, &store->root, err) ||
 	    add_trees(&store->trees, options->module_dirs, err) ||
 	    add_trees(&store->source_trees, options->source_dirs, err))
 		return (int)err->status;

@@ -239,12 +239,6 @@ static bool may_be_unlisted(struct ksym_object *module, uint64_t address)
 	       address - entry->base < entry->size && !ksym_object_sections(module)->count;
 }
 
-/* Whether an address that nothing claims may belong to what a dump could not give. */
-static bool has_lost_objects(const struct ksym_boot *boot)
-{
-	return boot->dump && (boot->modules.failure.status || boot->generated_failure.status);
-}
-
 static void answer_miss(struct ksym_kernel *kernel, struct ksym_object *nearest, uint64_t address,
 			struct ksym_answer *answer)
 {
@@ -265,7 +259,9 @@ static void answer_miss(struct ksym_kernel *kernel, struct ksym_object *nearest,
 	} else {
 		const enum ksym_reason reason = core_miss_reason(kernel, address);
 
-		if (reason == KSYM_NO_MAP && has_lost_objects(kernel->boot)) {
+		/* It may belong to what a dump could not give. */
+		if (reason == KSYM_NO_MAP &&
+		    (ksym_kernel_lost_modules(kernel) || kernel->boot->generated_failure.status)) {
 			*answer = ksym_blank_answer(NULL, address, KSYM_BAD_FILE);
 			return;
 		}

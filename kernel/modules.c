@@ -145,12 +145,19 @@ int ksym_kernel_module_file(struct ksym_kernel *kernel, struct ksym_file *file,
 	return *out ? 0 : ksym_fail_memory(err);
 }
 
+const char *ksym_kernel_lost_modules(struct ksym_kernel *kernel)
+{
+	const struct ksym_error *failure = &kernel->boot->modules.failure;
+
+	return kernel->boot->dump && ksym_loaded_modules(kernel) && failure->status ?
+		       failure->message :
+		       NULL;
+}
+
 bool ksym_kernel_lists_modules(struct ksym_kernel *kernel)
 {
-	KSYM_LOCK(kernel->store);
-
 	if (kernel->boot->dump)
-		return !ksym_boot_modules(kernel->boot)->failure.status;
+		return !ksym_kernel_lost_modules(kernel);
 	return ksym_loaded_modules(kernel)->count || ksym_boot_is_running(kernel->boot) ||
 	       (kernel->boot->kallsyms && !kernel->boot->kaslr.is_hidden);
 }

@@ -35,6 +35,9 @@ static int fail_unknown(struct ksym_kernel *kernel, const char *name, struct ksy
 			err, KSYM_ENOENT,
 			"'%s' is built into the kernel: its symbols are among those of vmlinux",
 			name);
+	if (ksym_kernel_lost_modules(kernel))
+		return ksym_fail(err, KSYM_ENOENT, "cannot tell whether '%s' was loaded: %s", name,
+				 ksym_kernel_lost_modules(kernel));
 	for (size_t i = 0; (object = ksym_object_at(kernel, i)); i++)
 		ksym_guess_offer(&guess, ksym_object_name(object));
 	return ksym_fail(err, KSYM_ENOENT, "no module '%s' is loaded or installed%s%s%s", name,

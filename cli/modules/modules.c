@@ -233,7 +233,9 @@ static int list(const struct cli *cli, struct ksym_kernel *kernel)
 	show_builtins(&listing);
 	if (is_table && !table_print(&table))
 		return cli_fail("out of memory");
-	if (!cli->operand_count && !ksym_object_at(kernel, 1))
+	if (ksym_kernel_lost_modules(kernel))
+		cli_warn("%s", ksym_kernel_lost_modules(kernel));
+	else if (!cli->operand_count && !ksym_object_at(kernel, 1))
 		cli_warn("no modules are loaded%s",
 			 ksym_kernel_is_running(kernel) ? "" : ", as far as these files tell");
 	if (!misses.count && ksym_kernel_hides_addresses(kernel) && !cli->operand_count)

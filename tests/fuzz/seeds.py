@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import btf as btf_types
+import dumps
 import harness
 import images
 import reporting
@@ -174,6 +175,11 @@ def dwarf():
 
 def btf():
     return [btf_types.kernel(), btf_types.kernel(">"), btf_types.module(btf_types.kernel())]
+
+
+def dump():
+    kernel = dumps.Kernel(gap=8)
+    return [kernel.vmcoreinfo() + b"\0" + kernel.memory, kernel.elf(), dumps.flatten(kernel.elf(virtual=True))]
 
 
 def query():
