@@ -94,8 +94,8 @@ static size_t encode(uint8_t bytes[static VARINT_LIMIT], uint64_t value)
 static void insert(struct exporter *x, struct buffer *buffer, size_t at, const void *data,
 		   size_t size)
 {
-	x->failed |= !ksym_reserve(buffer, size);
-	if (x->failed || !size)
+	x->failed |= !ksym_reserve(buffer, size + 1);
+	if (x->failed || !data)
 		return;
 	memmove(buffer->items + at + size, buffer->items + at, buffer->count - at);
 	memcpy(buffer->items + at, data, size);
