@@ -1,5 +1,7 @@
 #include "access/callers.h"
 
+#include "access/chain.h"
+
 /* How many functions may have ended in a jump between a call and the function that runs. */
 #define TAIL_CALL_LIMIT 3
 
@@ -184,6 +186,24 @@ static bool defers_to_caller(const struct stop *stop)
 	return code_of(stop->caller)->function.module;
 }
 
+/* Where there is no link register, a call has pushed its return address. */
+static void pass_stack(const struct stop *stop, struct stop *caller)
+{
+	const struct ksym_arch_registers *registers = stop->frame.analysis->graph.registers;
+	const struct ksym_scene *scene = stop->callers->scene;
+	const bool has_pushed =
+		!registers->link && step_of(caller)->effect.control == KSYM_DOES_CALL;
+	const struct value entry = { ENTRY_NODES + (uint32_t)registers->stack, has_pushed ? 8 : 0 };
+	struct frame *frame = &caller->frame;
+	uint64_t top;
+
+	if (!scene->is_memory_current || !ksym_frame_number(&stop->frame, entry, &top))
+		return;
+	ksym_frame_learn(frame, frame->analysis->flow.before[frame->step].holders[registers->stack],
+			 top);
+	ksym_frame_learn_stack(frame, scene);
+}
+
 /* What a function was entered with is what its caller had. */
 static void pass_numbers(const struct stop *stop, struct stop *caller)
 {
@@ -205,6 +225,7 @@ static void pass_numbers(const struct stop *stop, struct stop *caller)
 							    -1;
 	caller->frame.level = stop->frame.level + 1;
 	caller->has_numbers = true;
+	pass_stack(stop, caller);
 }
 
 static struct frame *find_caller(struct frame *frame)

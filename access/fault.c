@@ -1,6 +1,7 @@
 #include <fnmatch.h>
 
 #include "access/callers.h"
+#include "access/chain.h"
 
 /* The smallest there is. */
 #define PAGE 4096
@@ -274,6 +275,7 @@ static void name_access(const struct ksym_scene *scene, struct frame *frame,
 	if (operand->address.base != KSYM_NO_REGISTER)
 		learn_first_round(frame, flow->before[frame->step].holders[operand->address.base],
 				  fault->address);
+	ksym_frame_learn_stack(frame, scene);
 
 	/* Of a pair of words, the second may be the first in a bad page. */
 	const uint64_t skipped = scene->has_address && into == 8 && operand->size == 16 ? into : 0;
@@ -288,6 +290,7 @@ static void name_access(const struct ksym_scene *scene, struct frame *frame,
 	if (term.has_number)
 		find_meaning(scene, &term, fault);
 	find_origin(&term, fault);
+	ksym_chain_find(scene, frame, address, &fault->chain);
 }
 
 static int explain_access(const struct ksym_scene *scene, struct stop *stop,
@@ -353,15 +356,20 @@ static int explain_call(const struct ksym_scene *scene, struct frame *frame,
 	fault->executes = true;
 	fault->address = fault->value = number;
 	find_meaning(scene, &(struct term){ 0 }, fault);
+	ksym_chain_find(scene, frame,
+			frame->analysis->flow.before[frame->step].holders[effect->through],
+			&fault->chain);
 	return 0;
 }
 
 /* A rebuild may keep every function's size, and then only the log's code can show it. */
 static bool is_verified(const struct ksym_scene *scene, const struct stop *stop)
 {
-	const struct ksym_object *object = stop->frame.analysis->graph.parts->code.function.object;
+	const struct ksym_code *code = &stop->frame.analysis->graph.parts->code;
+	const struct ksym_object *object = code->function.object;
 
-	if (scene->code.size && !scene->is_execute && scene->frames->answer->object == object)
+	if (code->file && scene->code.size && !scene->is_execute &&
+	    scene->frames->answer->object == object)
 		return true;
 	for (size_t i = 0; i < scene->frame_count; i++)
 		if (scene->frames[i].is_identified && scene->frames[i].answer->object == object)

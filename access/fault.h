@@ -3,8 +3,10 @@
 
 #include "access/access.h"
 #include "arch/values.h"
+#include "dump/memory.h"
 
 #define KSYM_FAULT_VARIABLE_LIMIT 64
+#define KSYM_LINK_LIMIT 8
 
 struct ksym_scene_frame {
 	struct ksym_kernel *kernel; /* NULL unless its files are known to be the right ones */
@@ -27,6 +29,9 @@ struct ksym_scene {
 	const struct ksym_scene_frame *frames; /* the PC, and then return addresses */
 	size_t frame_count;
 	struct ksym_scene_frame link; /* the link register */
+
+	struct ksym_memory *memory; /* of that boot's dump, or NULL */
+	bool is_memory_current; /* the kernel did not outlive the fault */
 };
 
 struct ksym_fault_variable {
@@ -34,6 +39,28 @@ struct ksym_fault_variable {
 	uint64_t value; /* with its sign extended, if it has one */
 	bool is_pointer, is_signed;
 	bool is_off_stack; /* its function made a tail call, or only the link register shows it */
+};
+
+/* A pointer on the way to the fault, with the value that it had then. */
+struct ksym_link {
+	char expression[KSYM_EXPRESSION_SIZE];
+	enum {
+		KSYM_NOT_KNOWN,
+		KSYM_IN_REGISTERS, /* or in a copy of one on the stack */
+		KSYM_IN_MEMORY,
+	} source;
+	uint64_t value;
+	struct ksym_answer answer; /* what that points into; it may have no symbol */
+	char why_unknown[128];
+
+	bool has_changed; /* to this: */
+	uint64_t in_dump;
+};
+
+/* Each pointer was loaded through the one before. */
+struct ksym_chain {
+	struct ksym_link links[KSYM_LINK_LIMIT];
+	size_t count;
 };
 
 /* Strings that it points to last as long as the frames' kernels. */
@@ -58,6 +85,7 @@ struct ksym_fault {
 
 	struct ksym_fault_variable variables[KSYM_FAULT_VARIABLE_LIMIT];
 	size_t variable_count;
+	struct ksym_chain chain;
 
 	const char *doubt; /* why the names are unverified, as a phrase; or NULL */
 };

@@ -1,6 +1,7 @@
 /* The addresses of global and per-cpu variables. */
 #include "access/private.h"
 #include "base/text.h"
+#include "kernel/query.h"
 
 /* No kernel's variables lie lower, but for offsets into per-cpu data. */
 #define LOWEST_ADDRESS (1ULL << 32)
@@ -30,13 +31,37 @@ static struct global with_aliases(const struct ksym_table *table, const struct k
 	return global;
 }
 
+bool ksym_global_answer(const struct ksym_analysis *analysis, struct value address,
+			struct ksym_answer *answer)
+{
+	const struct node *node = &analysis->flow.nodes.items[address.node];
+	const struct ksym_code *code = &analysis->graph.parts->code;
+	struct ksym_place place = { node->section, address.offset };
+
+	if (node->kind == NODE_SYMBOL && !node->section) {
+		struct ksym_object *core = ksym_kernel_core(code->kernel);
+
+		return ksym_object_has_one(core, node->import) &&
+		       ksym_object_find(core, node->import, address.offset, ksym_keep_first,
+					answer);
+	}
+	if (!code->file)
+		return address.offset >= LOWEST_ADDRESS &&
+		       ksym_lookup(code->kernel, address.offset, 0, answer);
+	if (node->kind != NODE_SYMBOL) {
+		if (code->place.section || address.offset < LOWEST_ADDRESS)
+			return false;
+		place.offset += code->place.offset - code->link_address;
+	}
+	return ksym_object_lookup(code->function.object, place, answer);
+}
+
 static struct global find_global(const struct ksym_analysis *analysis, uint32_t step,
 				 struct value address, bool is_per_cpu)
 {
 	const struct node *node = &analysis->flow.nodes.items[address.node];
 	const struct ksym_code *code = &analysis->graph.parts->code;
 	const struct ksym_table *table = ksym_object_symbols(code->function.object)->table;
-	struct ksym_place place = { node->section, address.offset };
 	struct ksym_answer answer;
 
 	if (node->kind == NODE_SYMBOL && !node->section)
@@ -55,12 +80,11 @@ static struct global find_global(const struct ksym_analysis *analysis, uint32_t 
 							address.offset - (uint64_t)target.offset)],
 			(uint64_t)target.offset);
 	}
-	if (node->kind != NODE_SYMBOL)
-		place.offset += code->place.offset - code->link_address;
-	if (!ksym_object_lookup(code->function.object, place, &answer) ||
-	    answer.flags & KSYM_IS_SECTION)
+	if (!ksym_global_answer(analysis, address, &answer) || answer.flags & KSYM_IS_SECTION)
 		return (struct global){ 0 };
-	return with_aliases(table, &table->symbols[answer.symbol_id], answer.offset);
+	table = ksym_object_symbols(answer.object)->table;
+	return table ? with_aliases(table, &table->symbols[answer.symbol_id], answer.offset) :
+		       (struct global){ 0 };
 }
 
 /* The symbol of a function's static variable has a suffix. */

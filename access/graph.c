@@ -49,6 +49,21 @@ static bool find_other_part(const struct ksym_answer *part, struct ksym_answer *
 	return search.count == 1;
 }
 
+/* Without its file, a function is taken from the boot's dump, as the kernel has patched it. */
+static int read_code(struct ksym_kernel *kernel, const struct ksym_answer *answer,
+		     struct ksym_code *code, struct ksym_error *err)
+{
+	int rc = ksym_code_read(kernel, answer, true, code, err);
+
+	if (rc != KSYM_ENOENT || !ksym_kernel_boot(kernel)->dump)
+		return rc;
+	ksym_code_release(code);
+	rc = ksym_code_read(kernel, answer, false, code, err);
+	code->place = (struct ksym_place){ 0 };
+	code->link_address = code->function.address;
+	return rc;
+}
+
 static int add_part(struct graph *graph, struct ksym_kernel *kernel,
 		    const struct ksym_answer *answer, struct ksym_error *err)
 {
@@ -56,7 +71,7 @@ static int add_part(struct graph *graph, struct ksym_kernel *kernel,
 	struct part *part = &graph->parts[graph->part_count++];
 	const struct ksym_code *code = &part->code;
 
-	if (ksym_code_read(kernel, answer, true, &part->code, err))
+	if (read_code(kernel, answer, &part->code, err))
 		return (int)err->status;
 	graph->registers = ksym_arch_info(code->arch)->registers;
 	if (!graph->registers)
@@ -177,7 +192,8 @@ int ksym_graph_build(struct graph *graph, struct ksym_kernel *kernel,
 	if (add_part(graph, kernel, in_cold ? &other : answer, err) ||
 	    (has_other && add_part(graph, kernel, in_cold ? answer : &other, err)))
 		return (int)err->status;
-	ksym_graph_end_at_bugs(graph);
+	if (graph->parts->code.file)
+		ksym_graph_end_at_bugs(graph);
 	if (!add_edges(graph) || !ksym_graph_add_patches(graph) || !ksym_graph_order(graph))
 		return ksym_fail_memory(err);
 	return lacks_cold_part(graph) ? ksym_fail(err, KSYM_ENOENT, "its cold part is not known") :

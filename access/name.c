@@ -186,22 +186,14 @@ static bool name_sum(struct query query, const struct node *node, uint64_t offse
 	return !by_base;
 }
 
-static bool name_argument(struct query query, uint32_t reg, uint64_t offset, struct term *term)
+static bool name_argument(struct query query, struct value value, struct term *term)
 {
-	const struct ksym_arch_registers *registers = query.frame->analysis->graph.registers;
-
-	if (!query.frame->find_caller ||
-	    !memchr(registers->arguments, (int)reg, registers->argument_count))
-		return false;
-	query.frame = query.frame->find_caller(query.frame);
+	query.frame = ksym_frame_argument(query.frame, value, &value);
 	if (!query.frame)
 		return false;
 	query.step = query.frame->step;
 	query.join = NULL;
-	return name_value(
-		query,
-		value_plus(query.frame->analysis->flow.before[query.step].holders[reg], offset),
-		term);
+	return name_value(query, value, term);
 }
 
 static bool name_induction(struct query query, const struct induction *induction, uint64_t offset,
@@ -276,7 +268,7 @@ static bool name_by_origin(struct query query, struct value value, struct term *
 					term);
 	}
 	if (node.kind == NODE_ENTRY)
-		return name_argument(query, node.holder, value.offset, term);
+		return name_argument(query, value, term);
 	if (node.kind == NODE_SUM)
 		return name_sum(query, &node, value.offset, term);
 	if (node.kind == NODE_JOIN && !node.is_being_named) {
@@ -356,6 +348,13 @@ bool ksym_name_value(struct frame *frame, uint32_t step, struct value value, str
 	return name_value((struct query){ frame, step, .work = &work, .is_outermost = true }, value,
 			  term) &&
 	       !frame->analysis->flow.out_of_memory;
+}
+
+bool ksym_name_base(struct frame *frame, const struct node *load, struct term *term)
+{
+	size_t work = 0;
+
+	return name_value((struct query){ frame, load->step, .work = &work }, load->base, term);
 }
 
 bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, bool is_called,

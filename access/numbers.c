@@ -82,6 +82,23 @@ void ksym_frame_learn_registers(struct frame *frame, const uint64_t *registers, 
 	solve_sums(frame);
 }
 
+struct frame *ksym_frame_argument(struct frame *frame, struct value value, struct value *passed)
+{
+	const struct ksym_arch_registers *registers = frame->analysis->graph.registers;
+	const uint32_t reg = frame->analysis->flow.nodes.items[value.node].holder;
+
+	if (!frame->find_caller ||
+	    !memchr(registers->arguments, (int)reg, registers->argument_count))
+		return NULL;
+
+	struct frame *caller = frame->find_caller(frame);
+
+	if (caller)
+		*passed = value_plus(caller->analysis->flow.before[caller->step].holders[reg],
+				     value.offset);
+	return caller;
+}
+
 void ksym_frame_release(struct frame *frame)
 {
 	ksym_memo_release(&frame->numbers);

@@ -4,6 +4,11 @@
  * tables start with the distance to the code, and for keys and exceptions then that to the target.
  */
 #include "access/private.h"
+#include "dump/dump.h"
+#include "kernel/query.h"
+
+/* In a dump. No kernel has a table that is nearly so large. */
+#define TABLE_LIMIT (16 * KSYM_MIB)
 
 static const struct table {
 	const char *section, *start, *end;
@@ -89,13 +94,11 @@ struct ksym_bytes ksym_graph_core_table(const struct graph *graph, const char *s
 }
 
 /* The size of an entry varies between releases, so every place is tried. */
-static bool read_core_table(struct graph *graph, const struct table *table)
+static bool read_linked_table(struct graph *graph, const struct table *table,
+			      struct ksym_bytes bytes, uint64_t address)
 {
 	const struct ksym_code *code = &graph->parts->code;
 	const size_t stride = table->has_targets || code->arch.machine != EM_X86_64 ? 4 : 1;
-	uint64_t address;
-	const struct ksym_bytes bytes =
-		ksym_graph_core_table(graph, table->start, table->end, &address);
 	bool ok = true;
 
 	for (size_t at = 0; ok && at + 8 <= bytes.size; at += stride) {
@@ -114,6 +117,57 @@ static bool read_core_table(struct graph *graph, const struct table *table)
 			ksym_graph_step_at(graph, NULL, address + at + 4 + (uint64_t)to_target));
 	}
 	return ok;
+}
+
+static bool read_core_table(struct graph *graph, const struct table *table)
+{
+	uint64_t address;
+	const struct ksym_bytes bytes =
+		ksym_graph_core_table(graph, table->start, table->end, &address);
+
+	return read_linked_table(graph, table, bytes, address);
+}
+
+/* Where a table was in the boot. A module's ends by the start of the next section. */
+static uint64_t find_in_memory(struct ksym_object *object, const struct table *table,
+			       uint64_t *size)
+{
+	struct ksym_answer start = { 0 }, end = { 0 };
+
+	if (ksym_object_kind(object) == KSYM_CORE) {
+		ksym_object_find(object, table->start, 0, ksym_keep_first, &start);
+		ksym_object_find(object, table->end, 0, ksym_keep_first, &end);
+		*size = start.symbol && end.symbol ? end.address - start.address : 0;
+		return start.address;
+	}
+
+	const struct ksym_placements *sections = ksym_object_sections(object);
+	const struct ksym_placed *own =
+		ksym_first(each, sections, strcmp(each->name, table->section) == 0);
+	const struct ksym_placed *next =
+		own ? ksym_first(each, sections, each->start > own->start) : NULL;
+
+	*size = !own ? 0 : own->size ?: next ? next->start - own->start : TABLE_LIMIT;
+	return own ? own->start : 0;
+}
+
+/* The kernel has applied the alternatives already. */
+static bool read_dumped_table(struct graph *graph, const struct table *table)
+{
+	const struct ksym_code *code = &graph->parts->code;
+	uint64_t whole;
+
+	if (!table->has_targets || ksym_object_is_generated(code->function.object))
+		return true;
+
+	const uint64_t address = find_in_memory(code->function.object, table, &whole);
+	size_t size = ksym_min(whole, TABLE_LIMIT);
+	KSYM_FREED uint8_t *bytes = malloc(size + 1);
+
+	return bytes &&
+	       ksym_memory_read_some(&ksym_kernel_boot(code->kernel)->dump->memory, address, bytes,
+				     &size, KSYM_IGNORE) != KSYM_ENOMEM &&
+	       read_linked_table(graph, table, (struct ksym_bytes){ bytes, size }, address);
 }
 
 bool ksym_code_field_start(struct code_field *field, const struct graph *graph, const char *table)
@@ -172,7 +226,9 @@ bool ksym_graph_add_patches(struct graph *graph)
 	KSYM_LOCK(ksym_kernel_store(code->kernel));
 
 	for (const struct table *table = tables; table < tables + KSYM_COUNT(tables); table++)
-		if (!(code->place.section ? read_module_table : read_core_table)(graph, table))
+		if (!(!code->file	  ? read_dumped_table :
+		      code->place.section ? read_module_table :
+					    read_core_table)(graph, table))
 			return false;
 	return true;
 }

@@ -256,6 +256,9 @@ bool ksym_frame_number(const struct frame *frame, struct value value, uint64_t *
 void ksym_frame_learn_registers(struct frame *frame, const uint64_t *registers, uint32_t known);
 void ksym_frame_release(struct frame *frame);
 
+/* For a value of a NODE_ENTRY: the caller, and what it passed. NULL if that is not known. */
+struct frame *ksym_frame_argument(struct frame *frame, struct value value, struct value *passed);
+
 /* A value as leaf * factor + constant, which is how an index gets scaled. */
 struct multiple {
 	uint32_t leaf;
@@ -341,6 +344,11 @@ struct use ksym_operand_use(const struct ksym_analysis *analysis, uint32_t step,
 /* Fills in the variable at an address that a step uses, before any CPU's offset is added. */
 bool ksym_name_global(const struct ksym_analysis *analysis, uint32_t step, struct value address,
 		      bool is_per_cpu, struct term *term);
+
+/* What a constant or the value of a NODE_SYMBOL points to. False unless it is one ordinary place.
+ */
+bool ksym_global_answer(const struct ksym_analysis *analysis, struct value address,
+			struct ksym_answer *answer);
 bool ksym_loads_current(const struct graph *graph, const struct node *load);
 
 /* Whether a node is the distance from per-cpu addresses to one CPU's copies. */
@@ -360,3 +368,6 @@ bool ksym_name_value(struct frame *frame, uint32_t step, struct value value, str
 /* The same, but not by a variable that holds it: by where it came from. */
 bool ksym_name_origin(struct frame *frame, uint32_t step, struct value value, bool is_called,
 		      struct term *term);
+
+/* The term that a NODE_LOAD's own is made from. */
+bool ksym_name_base(struct frame *frame, const struct node *load, struct term *term);

@@ -201,10 +201,10 @@ static int apply_options(struct ksym_boot_pair *pair, struct ksym_boot **out,
 
 	/* On the running kernel, another offset means an earlier boot. */
 	if (pair->relation == SAME_BUILD && !ksym_boot_is_running(second))
-		return ksym_fail(err, KSYM_EMISMATCH,
-				 "%s: is from another boot: its KASLR offset is %#" PRIx64
-				 ", not %#" PRIx64,
-				 path_of(second), second->kaslr.offset, given->offset);
+		return ksym_fail(
+			err, KSYM_EMISMATCH,
+			"%s: is from another boot: its KASLR offset is %#" PRIx64 ", not %#" PRIx64,
+			path_of(second) ?: "the snapshot", second->kaslr.offset, given->offset);
 	if (!ksym_is_same_boot(pair))
 		return 0;
 	ksym_identity_complete(&second->identity, &pair->first->identity, true);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sys/utsname.h>
 
+#include "boot/listing.h"
 #include "boot/private.h"
 
 #define KALLSYMS "/proc/kallsyms"
@@ -44,6 +45,7 @@ static void list_modules(struct ksym_boot *boot, struct ksym_module_list *list)
 {
 	if (boot->procfs)
 		read_proc_modules(boot->procfs, list);
+	ksym_boot_add_listed_failure(boot, list);
 	if (ksym_boot_is_running(boot) || (list->count && !list->failure.status))
 		return;
 
@@ -209,6 +211,8 @@ static void list_generated(struct ksym_boot *boot, bool anew, struct ksym_genera
 	/* The running kernel tells root the sizes that kallsyms leaves out. */
 	if (list->count && ksym_boot_is_running(boot))
 		ksym_bpf_add_sizes(list);
+	else if (list->count)
+		ksym_boot_add_listed_sizes(boot, list);
 }
 
 static int read_memory(struct ksym_boot *boot, uint64_t address, void *buffer, size_t *size,
@@ -383,6 +387,7 @@ int ksym_boot_from_procfs(struct ksym_store *store, struct ksym_boot **out, stru
 	if (path && !boot->kallsyms)
 		return ksym_fail_memory(err);
 	read_kaslr(boot);
+	ksym_boot_add_listed_kaslr(boot);
 	*out = KSYM_TAKE(boot);
 	return 0;
 }

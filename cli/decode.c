@@ -52,7 +52,7 @@ static int run(const struct cli *cli)
 	if (of_addresses && shows_source && !job.json)
 		return cli_usage_error(cli,
 				       "--addresses adds no lines, so it cannot show the source");
-	if (!cli_options(cli, &sources))
+	if (!cli_log_options(cli, &sources))
 		return EXIT_UNUSABLE;
 
 	struct ksym_decoder *decoder =
@@ -80,17 +80,19 @@ static int run(const struct cli *cli)
 const struct cli_command decode_command = {
 	.name = "decode",
 	.summary = "add source lines to an oops or any other kernel log",
-	.operands = "[LOG]...",
+	.operands = "[LOG... | DUMP]",
 	.description =
 		"Copies a log, from a file or standard input, and adds the file, the line and\n"
 		"the inlined calls of each stack frame. Names raw addresses, and disassembles\n"
 		"'Code:' lines. The release, build-ids and KASLR offset come from the log itself,\n"
 		"so it needs only the kernel's debug files, and refuses those of another build.\n"
 		"A log may also be a pstore folder, a mail, the output of journalctl -o json, or\n"
-		"stacks from crash, perf script, bcc or bpftrace.\n",
+		"stacks from crash, perf script, bcc or bpftrace. Of a crash dump, or a snapshot\n"
+		"of one, it prints the log inside.\n",
 	.examples = "  ksym decode oops.txt\n"
 		    "  dmesg -w | ksym decode\n"
 		    "  ksym decode /sys/fs/pstore\n"
+		    "  ksym decode vmcore\n"
 		    "  ksym decode --addresses /sys/kernel/tracing/trace\n"
 		    "  ksym decode console.log --root ./unpacked-debug-package\n"
 		    "  ksym decode console.log --vmlinux vmlinux --modules . --source\n",

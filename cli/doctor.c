@@ -1,5 +1,6 @@
 /* ksym doctor: checks everything that a lookup could need, before one misses. */
 #include "explain/doctor.h"
+#include "cli/log.h"
 #include "cli/print/answer.h"
 #include "cli/print/output.h"
 #include "cli/recording.h"
@@ -28,15 +29,35 @@ static struct ksym_sampled *summarise(const struct ksym_profile *profile)
 	return addresses;
 }
 
+static bool open_dump(struct recording *subject, const struct cli *cli, const char *path)
+{
+	struct ksym_setup setup = { .tolerant = true };
+	struct ksym_error err;
+
+	if (!cli_log_options(cli, &setup.options))
+		return false;
+
+	/* Of any other file, opening it says why it is no dump. */
+	const bool is_taken = setup.options.vmcore || *setup.options.roots == path;
+
+	if (!is_taken)
+		setup.options.vmcore = path;
+	return !ksym_kernel_open(&setup, &subject->kernel, &err) ||
+	       !cli_fail("%s%s", err.message, is_taken ? "" : "; a recording goes after -i");
+}
+
 static int run(const struct cli *cli)
 {
 	const char *input = cli_value(cli, OPT_INPUT);
 	KSYM_CLEANUP(recording_release) struct recording subject = { 0 };
 
-	if (cli->operand_count)
+	const bool takes_dump = !input && !cli_value(cli, OPT_VMCORE);
+
+	if (cli->operand_count > takes_dump)
 		return cli_usage_error(cli, "unexpected argument '%s'; a recording goes after -i",
-				       cli->operands[0]);
-	if (!recording_open_to_explain(&subject, cli, input))
+				       cli->operands[cli->operand_count - 1]);
+	if (cli->operand_count ? !open_dump(&subject, cli, cli->operands[0]) :
+				 !recording_open_to_explain(&subject, cli, input))
 		return EXIT_UNUSABLE;
 
 	KSYM_FREED struct ksym_sampled *addresses = input ? summarise(subject.profile) : NULL;
@@ -62,15 +83,17 @@ static int run(const struct cli *cli)
 const struct cli_command doctor_command = {
 	.name = "doctor",
 	.summary = "check that a system has all that symbols need",
-	.operands = "",
+	.operands = "[DUMP]",
 	.description =
 		"Checks permissions, the kernel's symbols, debug information, and the file and\n"
 		"build-id of each loaded module. Gives the commands that install what is missing.\n"
 		"With -i, checks the kernel and the modules that a recording hit.\n"
+		"Of a crash dump, says what can be read from it.\n"
 		"\n"
 		"Exits with 1 if names are missing or a file is from another build.\n",
 	.examples = "  sudo ksym doctor\n"
 		    "  ksym doctor --root sosreport.tar.xz\n"
+		    "  ksym doctor vmcore\n"
 		    "  ksym doctor -i perf.data\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),

@@ -1,11 +1,16 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/select.h>
 
 #include "base/input.h"
 #include "cli/log.h"
+#include "cli/open.h"
 #include "cli/print/output.h"
+#include "dump/dump.h"
+#include "kernel/log.h"
+#include "oops/decoder.h"
 #include "oops/pstore.h"
 
 /* The longest that a line from a pipe waits for those after it, which may explain it. */
@@ -16,9 +21,51 @@ static struct {
 	volatile sig_atomic_t fd, was_interrupted;
 	struct ksym_decoder *decoder;
 	struct timeval wait_left;
-	bool is_utf16;
+	bool is_utf16, has_text;
 	int status;
+
+	const char *own_log; /* the dump or the snapshot whose log is meant, or NULL */
+	const char **roots;
 } job;
+
+static bool put_root_first(struct ksym_options *options, const char *path)
+{
+	size_t count = 0;
+
+	while (options->roots[count])
+		count++;
+	job.roots = calloc(count + 2, sizeof(*job.roots));
+	if (!job.roots)
+		return !cli_fail("out of memory");
+	job.roots[0] = path;
+	memcpy(job.roots + 1, options->roots, count * sizeof(*job.roots));
+	options->roots = job.roots;
+	return true;
+}
+
+bool cli_log_options(const struct cli *cli, struct ksym_options *options)
+{
+	if (!cli_options(cli, options))
+		return false;
+	if (!cli->operand_count)
+		job.own_log = options->vmcore;
+	if (cli->operand_count != 1)
+		return true;
+
+	const char *path = cli->operands[0];
+	const bool is_dump = ksym_is_dump(path);
+
+	if (!is_dump && !ksym_is_snapshot(path))
+		return true;
+	if (options->vmcore && strcmp(options->vmcore, path) != 0)
+		return !cli_usage_error(cli, "%s has a boot of its own, so leave out --vmcore",
+					path);
+	job.own_log = path;
+	if (!is_dump)
+		return put_root_first(options, path);
+	options->vmcore = path;
+	return true;
+}
 
 void cli_log_review(const struct ksym_decoded_line *line)
 {
@@ -56,6 +103,24 @@ static void end_input(int signal)
 	errno = saved_errno;
 }
 
+/* A dump or a snapshot that can be used has become an option by now. */
+static int refuse_boot(const struct ksym_input *input, struct ksym_bytes start,
+		       struct ksym_error *err)
+{
+	const bool is_dump = ksym_looks_like_dump(start);
+
+	if (is_dump && input->unpacker)
+		return ksym_fail(
+			err, KSYM_EKIND,
+			"is a crash dump that is compressed as a whole: unpack it into a file first");
+	if (is_dump || ksym_looks_like_snapshot(start))
+		return ksym_fail(
+			err, KSYM_EKIND,
+			"is a %s, which cannot be read from a pipe or beside other logs: name its file alone",
+			is_dump ? "crash dump" : "snapshot");
+	return 0;
+}
+
 static int feed_log(bool follows, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_input_freep) struct ksym_input *input = ksym_input_new(job.fd);
@@ -65,11 +130,15 @@ static int feed_log(bool follows, struct ksym_error *err)
 	if (!input)
 		return ksym_fail_memory(err);
 	input->before_read = follows ? flush_if_input_pauses : NULL;
-	while (size && !ferror(stdout)) {
+	for (bool is_start = true; size && !ferror(stdout); is_start = false) {
 		if (ksym_input_read(input, buffer, sizeof(buffer), &size, err))
+			return (int)err->status;
+		if (is_start &&
+		    refuse_boot(input, (struct ksym_bytes){ (uint8_t *)buffer, size }, err))
 			return (int)err->status;
 		if (!ksym_decoder_feed(job.decoder, buffer, size))
 			return ksym_fail_memory(err);
+		job.has_text |= size > 0;
 	}
 	return 0;
 }
@@ -114,23 +183,60 @@ static int feed_files(const char *const *paths, size_t count, bool follows, stru
 	return 0;
 }
 
+static int feed_own_log(struct ksym_error *err)
+{
+	if (ksym_decoder_feed_dump(job.decoder, err->message, sizeof(err->message)))
+		return 0;
+	return (int)(err->status = KSYM_EIO);
+}
+
+static bool has_waiting_input(void)
+{
+	int size;
+
+	return !isatty(STDIN_FILENO) && ioctl(STDIN_FILENO, FIONREAD, &size) == 0 && size > 0;
+}
+
+/* Under --root, any text on standard input comes before a snapshot's own log. */
+static int feed(const struct cli *cli, bool follows, struct ksym_error *err)
+{
+	static const char *const standard_input[] = { "-" };
+
+	if (job.own_log && !cli->operand_count && has_waiting_input())
+		cli_warn("this is the dump's own log; to read standard input, add '-'");
+	if (job.own_log)
+		return feed_own_log(err);
+	if (cli->operand_count)
+		return feed_files((const char *const *)cli->operands, (size_t)cli->operand_count,
+				  follows, err);
+
+	const bool has_log = ksym_decoder_has_dump(job.decoder);
+
+	if (!(has_log && isatty(STDIN_FILENO)) && feed_files(standard_input, 1, follows, err))
+		return (int)err->status;
+	if (!has_log || job.has_text || job.was_interrupted)
+		return 0;
+	job.own_log = *cli_values(cli, OPT_ROOT);
+	return feed_own_log(err);
+}
+
 int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool follows,
 		 struct cli_log *log)
 {
-	static const char *const standard_input[] = { "-" };
-	const size_t count = (size_t)cli->operand_count;
-	const char *const *paths = count ? (const char *const *)cli->operands : standard_input;
 	const struct sigaction on_interrupt = { .sa_handler = end_input,
 						.sa_flags = (int)(SA_RESETHAND | SA_RESTART) };
 	struct ksym_error err;
 
-	*log = (struct cli_log){ .name = name_of(count > 1 ? "-" : paths[0]) };
 	job.decoder = decoder;
 	job.fd = -1;
 	job.wait_left = longest_wait;
 	sigaction(SIGINT, &on_interrupt, NULL);
 
-	const int rc = feed_files(paths, count ?: 1, follows, &err);
+	const int rc = feed(cli, follows, &err);
+
+	*log = (struct cli_log){
+		.name = job.own_log ?: name_of(cli->operand_count == 1 ? cli->operands[0] : "-")
+	};
 
 	/* After a failure, the half of a line that is left could pass for a whole one. */
 	if (rc)
@@ -144,6 +250,7 @@ int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool follo
 
 void cli_log_end(void)
 {
+	free(job.roots);
 	if (job.was_interrupted && !fflush(stdout))
 		raise(SIGINT);
 }

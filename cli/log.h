@@ -16,6 +16,10 @@ struct cli_log {
 	bool is_utf16;
 };
 
+/* Like cli_options(), but an operand that is a dump or a snapshot becomes the source of the boot.
+ */
+bool cli_log_options(const struct cli *cli, struct ksym_options *options);
+
 /*
  * Feeds and finishes the decoder, and returns an exit status. If it `follows` the input, the
  * lines so far are handed out whenever that pauses.

@@ -55,7 +55,8 @@ static void print_summary(const struct ksym_kernel *kernel, const char *path,
 			     path, *release ? " " : "", release, snapshot->modules,
 			     plural(snapshot->modules), snapshot->files,
 			     (double)snapshot->bytes / KSYM_MIB);
-		puts("\nIt reveals the kernel's addresses: share it with care.");
+		printf("\nIt reveals the kernel's addresses%s: share it with care.\n",
+		       snapshot->has_log ? " and its log" : "");
 		return;
 	}
 	json_begin_object(NULL);
@@ -65,6 +66,7 @@ static void print_summary(const struct ksym_kernel *kernel, const char *path,
 	json_number("modules", snapshot->modules);
 	json_number("files", snapshot->files);
 	json_number("bytes", snapshot->bytes);
+	json_bool("log", snapshot->has_log);
 	json_end_object();
 }
 
@@ -102,6 +104,8 @@ static int run(const struct cli *cli)
 	cli_progress_end();
 	if (!to_stdout)
 		print_summary(kernel, path, &snapshot, cli_flag(cli, OPT_JSON));
+	if (snapshot.shortfall.status)
+		cli_warn("%s", snapshot.shortfall.message);
 	if (snapshot.forbidden)
 		cli_warn("left out %zu files that only root may read, such as section addresses",
 			 snapshot.forbidden);
@@ -118,10 +122,12 @@ const struct cli_command snapshot_command = {
 	.description =
 		"Saves kallsyms, the module list, section addresses, build-ids and the files of\n"
 		"the kernel and its loaded modules as a tar archive, which --root opens. It is\n"
-		"packed with gzip, unless FILE ends in .tar, .xz or .zst.\n\n"
+		"packed with gzip, unless FILE ends in .tar, .xz or .zst. Of a crash dump\n"
+		"it also saves the log, and no other memory.\n\n"
 		"A snapshot reveals what KASLR hides, so only its owner may read it.\n",
 	.examples = "  sudo ksym snapshot -o web1.tar.gz\n"
 		    "  (umask 077; ssh web1 sudo ksym snapshot --files none -o - >web1.tar.gz)\n"
+		    "  ksym snapshot --vmcore vmcore -o crash.tar.gz\n"
 		    "  ksym lookup --root web1.tar.gz 0xffffffffc08ea6f3\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),

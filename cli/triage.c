@@ -80,7 +80,8 @@ static int run(const struct cli *cli)
 	struct ksym_triage *triage;
 	struct ksym_error err;
 
-	if (!cli_integer(cli, OPT_FRAMES, 1, 1000000, &frame_limit) || !cli_options(cli, &sources))
+	if (!cli_integer(cli, OPT_FRAMES, 1, 1000000, &frame_limit) ||
+	    !cli_log_options(cli, &sources))
 		return EXIT_UNUSABLE;
 	if (ksym_triage_open(&sources, &how, &triage, &err))
 		return cli_fail("%s", err.message);
@@ -98,16 +99,18 @@ static int run(const struct cli *cli)
 const struct cli_command triage_command = {
 	.name = "triage",
 	.summary = "list what went wrong in a kernel log, the most serious first",
-	.operands = "[LOG]...",
+	.operands = "[LOG... | DUMP]",
 	.description =
 		"Finds the oopses, panics, warnings, lockups and other reports in a log, from a\n"
 		"file or standard input. Repeats are counted as one entry. It needs no other\n"
 		"files, but with the kernel's debug files each frame gets its line. Exits with 1\n"
-		"if the log holds a report.\n",
+		"if the log holds a report. Of a crash dump it reads the log inside, and the\n"
+		"pointers that led to the fault.\n",
 	.examples = "  dmesg | ksym triage\n"
 		    "  journalctl -k -b -1 | ksym triage\n"
 		    "  ksym triage console.log --root ./unpacked-debug-package\n"
-		    "  ksym triage console.log --json\n",
+		    "  ksym triage console.log --json\n"
+		    "  ksym triage vmcore\n",
 	.options = options,
 	.option_count = KSYM_COUNT(options),
 	.run = run,

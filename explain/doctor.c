@@ -57,6 +57,15 @@ static void note_distribution(struct explanation *why)
 	fact_string(why, "name", why->fact->text);
 }
 
+static void check_dump(struct doctor *doctor)
+{
+	struct cause cause;
+	const enum ksym_grade grade = explain_dump(doctor->why, &cause);
+
+	if (grade != KSYM_GOOD)
+		add_problem(doctor, grade, "The dump needs attention:", NULL, cause);
+}
+
 static void check_addresses(struct doctor *doctor)
 {
 	struct explanation *why = doctor->why;
@@ -354,7 +363,11 @@ struct ksym_explanation *ksym_doctor(struct ksym_kernel *kernel,
 		return NULL;
 	why->result.kind = options->recording ? "recording" : "system";
 	explain_kernel(why);
-	note_distribution(why);
+	check_dump(&doctor);
+
+	/* This machine need not be the one that was dumped. */
+	if (!ksym_kernel_boot(kernel)->dump || !ksym_kernel_root(kernel)->is_host)
+		note_distribution(why);
 	check_addresses(&doctor);
 	if (!options->recording)
 		check_sampling(why, options->may_sample);

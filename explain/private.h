@@ -138,6 +138,9 @@ enum ksym_grade explain_unsettled(struct explanation *why, const struct ksym_obj
 /* The attempt at an object's own file that served, or else that best tells why none did. */
 const struct ksym_attempt *explain_file_search(const struct ksym_object *object);
 
+/* dump.c: the facts of a dump, or of the log in its snapshot. Sets `cause` unless all is well. */
+enum ksym_grade explain_dump(struct explanation *why, struct cause *cause);
+
 /* packages.c: a string to free, empty if there is no such package; NULL if memory ran out. */
 char *ksym_install_command(const struct ksym_kernel *kernel, enum ksym_package package);
 

@@ -443,6 +443,13 @@ KSYM_PUBLIC bool ksym_decoder_feed(struct ksym_decoder *decoder, const char *tex
 KSYM_PUBLIC bool ksym_decoder_start_file(struct ksym_decoder *decoder, const char *name,
 					 bool is_same_boot);
 
+/*
+ * In place of any other input: the log in the dump that the options name, or in their snapshot of a
+ * dump. Fails as ksym_open() does.
+ */
+KSYM_PUBLIC bool ksym_decoder_feed_dump(struct ksym_decoder *decoder, char *message,
+					size_t message_size);
+
 /* Lines are held back, since later ones may explain them. This hands out all that are whole. */
 KSYM_PUBLIC void ksym_decoder_flush(struct ksym_decoder *decoder);
 

@@ -50,7 +50,9 @@ const char *ksym_answer_doubt(const struct ksym_answer *answer)
 		return NULL;
 	if (answer->flags & KSYM_CONTRADICTED)
 		return KSYM_DOUBT_LOG;
-	return ksym_object_symbols(answer->object)->doubt ?: KSYM_DOUBT_SIZE;
+	return ksym_object_symbols(answer->object)->doubt			 ?:
+		       ksym_object_is_generated(answer->object) && !answer->size ? KSYM_DOUBT_SIZE :
+										   KSYM_DOUBT_TIME;
 }
 
 char *ksym_format_answer(const struct ksym_answer *answer)

@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "boot/hiding.h"
+#include "boot/listing.h"
 #include "kernel/config.h"
+#include "kernel/log.h"
 #include "kernel/private.h"
 #include "root/archive.h"
 #include "vmlinux/find.h"
@@ -88,6 +90,24 @@ static void save_btf(struct saver *saver, struct ksym_object *object)
 	save(saver, ksym_sprintf("%s" KSYM_DISTILLED_SUFFIX, member), sections.distilled);
 }
 
+static void save_listed(void *context, const char *path, struct ksym_bytes content)
+{
+	save(context, path, content);
+}
+
+/* Of all a dump's memory, only what /proc and /sys would have shown. */
+static void save_dump(struct saver *saver)
+{
+	KSYM_LOCK(saver->kernel->store);
+	const struct ksym_object_symbols *core = ksym_object_symbols(saver->kernel->core);
+	struct ksym_boot *boot = saver->kernel->boot;
+
+	if (!ksym_boot_list_files(boot, core->doubt ? NULL : core->table, save_listed, saver))
+		saver->rc = saver->rc ?: ksym_fail_memory(saver->err);
+	ksym_fail_as(&saver->snapshot->shortfall, &boot->generated_failure);
+	ksym_fail_as(&saver->snapshot->shortfall, &boot->modules.failure);
+}
+
 static void save_boot(struct saver *saver)
 {
 	static const char *const paths[] = {
@@ -108,6 +128,8 @@ static void save_boot(struct saver *saver)
 
 	if (boot->kallsyms)
 		save_file(saver, "proc/kallsyms", boot->kallsyms->location);
+	if (boot->dump && !boot->procfs)
+		save_dump(saver);
 	if (*saver->release)
 		save(saver, "proc/sys/kernel/osrelease",
 		     ksym_bytes_of(ksym_sprintf("%s\n", saver->release)));
@@ -154,7 +176,9 @@ static void save_system(struct saver *saver)
 	KSYM_CLEANUP(ksym_blob_release)
 	struct ksym_blob system = ksym_os_release_read(saver->kernel);
 
-	save(saver, "etc/os-release", system.bytes);
+	/* This machine need not be the one that was dumped. */
+	if (!saver->kernel->boot->dump || !saver->kernel->store->root->is_host)
+		save(saver, "etc/os-release", system.bytes);
 	if (!*saver->release)
 		return;
 	save(saver, ksym_sprintf("boot/config-%s", saver->release), config.bytes);
@@ -269,7 +293,7 @@ int ksym_snapshot_possible(struct ksym_kernel *kernel, struct ksym_error *err)
 			ksym_boot_hiding(boot)->summary);
 	if (kallsyms && ksym_file_read_kallsyms(kallsyms, KSYM_KALLSYMS_HEAD, err))
 		return ksym_fail_in(err, kallsyms->path);
-	if (!kallsyms && !module)
+	if (!kallsyms && !module && !ksym_store_has_log(kernel->store))
 		return ksym_fail(
 			err, KSYM_ENOENT,
 			"there are no addresses to save: a snapshot needs the kallsyms or the modules of a boot");
@@ -281,11 +305,30 @@ int ksym_snapshot_possible(struct ksym_kernel *kernel, struct ksym_error *err)
 	return 0;
 }
 
+/* The manifest comes first, and tells what is known of the log. */
+static void save_manifest_and_log(struct saver *saver)
+{
+	KSYM_CLEANUP(ksym_kernel_log_release) struct ksym_kernel_log log = { 0 };
+	struct ksym_error *why = &saver->snapshot->shortfall;
+
+	if (ksym_store_has_log(saver->kernel->store) &&
+	    ksym_kernel_log(saver->kernel, &log, why) == KSYM_ENOMEM)
+		saver->rc = ksym_fail_memory(saver->err);
+
+	const char *of_log =
+		ksym_sprintf(KSYM_SNAPSHOT_LOG_GAP "=%s\n" KSYM_SNAPSHOT_UNLOADED "=%s\n",
+			     log.dumped.gap, log.last_unloaded);
+
+	saver->snapshot->has_log = log.dumped.text.bytes.size;
+	save(saver, KSYM_SNAPSHOT_MANIFEST,
+	     ksym_bytes_of(ksym_sprintf("format=%d\nwriter=ksym %s\n%s", KSYM_SNAPSHOT_FORMAT,
+					KSYM_VERSION, saver->snapshot->has_log ? of_log : "")));
+	save(saver, KSYM_SNAPSHOT_LOG, log.dumped.text.bytes);
+}
+
 int ksym_snapshot_write(struct ksym_kernel *kernel, int fd, const char *name,
 			struct ksym_snapshot *snapshot, struct ksym_error *err)
 {
-	const char *manifest =
-		ksym_sprintf("format=%d\nwriter=ksym %s\n", KSYM_SNAPSHOT_FORMAT, KSYM_VERSION);
 	KSYM_CLEANUP(ksym_tar_freep) struct ksym_tar *tar = NULL;
 
 	if (ksym_tar_create(fd, name, &tar, err))
@@ -293,7 +336,7 @@ int ksym_snapshot_write(struct ksym_kernel *kernel, int fd, const char *name,
 
 	struct saver saver = { kernel, kernel->identity.release, snapshot, tar, name, .err = err };
 
-	save(&saver, KSYM_SNAPSHOT_MANIFEST, ksym_bytes_of(manifest));
+	save_manifest_and_log(&saver);
 	save_boot(&saver);
 	if (!saver.rc && ksym_kernel_refresh(kernel))
 		return ksym_fail(

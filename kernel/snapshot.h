@@ -17,7 +17,8 @@ struct ksym_snapshot {
 	/* What has been written so far. */
 	size_t modules, files;
 	uint64_t bytes;
-	bool has_dwarf;
+	bool has_dwarf, has_log;
+	struct ksym_error shortfall; /* the gravest of what a dump did not give, if anything */
 	size_t forbidden; /* files of the boot that were left out, as this user may not read them */
 };
 

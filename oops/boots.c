@@ -140,6 +140,8 @@ static bool add_identity(struct ksym_log *log, const struct ksym_identity *state
 	if (boot->is_inherited) {
 		*boot = (struct ksym_log_boot){ boot->number, .record.source = KSYM_FROM_LOG };
 	} else if (ksym_is_other_build(&boot->record.identity, stated)) {
+		if (log->is_one_boot)
+			return true;
 		if (!start_boot(log, false))
 			return false;
 		claim_headline(log);
@@ -166,7 +168,8 @@ bool ksym_log_find_boot(struct ksym_log *log, struct ksym_log_line *line, struct
 	}
 	if (!is_banner)
 		read_header(text, &stated);
-	if ((is_banner || !log->boot || (log->boot_is_over && text.size)) &&
+	if ((!log->boot ||
+	     (!log->is_one_boot && (is_banner || (log->boot_is_over && text.size)))) &&
 	    !start_boot(log, !is_banner))
 		return false;
 	if (*stated.release && !add_identity(log, &stated))

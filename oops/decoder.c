@@ -1,6 +1,9 @@
 /* The public decoder: it holds lines back, opens each boot's kernel, and hands the lines out. */
 #include "oops/decoder.h"
 
+#include "dump/dump.h"
+#include "kernel/config.h"
+#include "oops/history.h"
 #include "oops/input.h"
 
 /* How far a log is read ahead. */
@@ -15,6 +18,7 @@ struct ksym_decoder {
 	void *read_context;
 	bool line_has_kernel;
 	struct ksym_arch line_arch;
+	size_t line_number;
 	struct ksym_store *store;
 	struct ksym_log log;
 	struct ksym_notes notes;
@@ -26,6 +30,10 @@ struct ksym_decoder {
 	struct ksym_boot_record record;
 	size_t changed_files;
 	bool has_record;
+
+	/* While the log is that of the options' own boot. */
+	bool is_own_log;
+	struct ksym_history history;
 
 	size_t boot;
 	struct ksym_evidence evidence; /* of that boot */
@@ -62,6 +70,14 @@ static struct ksym_boot_record describe_boot(const struct ksym_decoder *decoder,
 {
 	struct ksym_boot_record record = boot->record;
 
+	/* The dump knows the rest. Its build-id settles which files are right. */
+	if (decoder->is_own_log) {
+		record = (struct ksym_boot_record){
+			.identity = ksym_kernel_boot(decoder->kernel)->identity
+		};
+		ksym_identity_complete(&record.identity, &boot->record.identity, true);
+		return record;
+	}
 	if (record.kaslr.has_offset || decoder->store->options.has_kaslr_offset)
 		return record;
 	record.kaslr = decoder->evidence.kaslr;
@@ -85,9 +101,10 @@ static int open_kernel(struct ksym_decoder *decoder, const struct ksym_log_boot 
 					  .record = has_record ? &record : NULL,
 					  .tolerant = true };
 
-	if (!decoder->kernel || has_record != decoder->has_record ||
-	    !tell_the_same(&record, &decoder->record) || changed_files != decoder->changed_files ||
-	    ksym_kernel_refresh(decoder->kernel)) {
+	if (!decoder->is_own_log &&
+	    (!decoder->kernel || has_record != decoder->has_record ||
+	     !tell_the_same(&record, &decoder->record) || changed_files != decoder->changed_files ||
+	     ksym_kernel_refresh(decoder->kernel))) {
 		ksym_close(KSYM_TAKE(decoder->kernel));
 		if (ksym_kernel_open(&setup, &decoder->kernel, err))
 			return (int)err->status;
@@ -117,14 +134,18 @@ static int gather_evidence(struct ksym_decoder *decoder, const struct ksym_log_l
 		if (decoder->kernel && ksym_kernel_id_limit(decoder->kernel) > KSYM_BUILD_LIMIT)
 			ksym_close(KSYM_TAKE(decoder->kernel));
 	}
-	if (!boot->record.is_in_log_buffer && decoder->store->root->is_host)
+	decoder->evidence.has_dump_ids = decoder->is_own_log;
+	for (size_t i = 0; decoder->is_own_log && i < count; i++)
+		ksym_history_identify(&decoder->history, decoder->kernel, &lines[i]);
+	if (!boot->record.is_in_log_buffer && decoder->store->root->is_host &&
+	    !decoder->store->dump)
 		boot->record.is_in_log_buffer = ksym_running_kernel_logged(lines, count);
 
 	/* The frames may show the KASLR offset, and with that other files may be chosen. */
 	for (int pass = 0; pass < 2; pass++) {
 		const struct ksym_boot_record record = describe_boot(decoder, boot);
 
-		if (pass && tell_the_same(&record, &decoder->record))
+		if (pass && (decoder->is_own_log || tell_the_same(&record, &decoder->record)))
 			break;
 		if (open_kernel(decoder, boot, record, err))
 			return (int)err->status;
@@ -205,6 +226,8 @@ static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_fra
 	if (!build)
 		return;
 	mark_answers(evidence, build, refused, resolution);
+	if (decoder->is_own_log)
+		ksym_history_review(&decoder->history, decoder->line_number, build, resolution);
 	if (resolution->frame.was_decoded || resolution->frame.unloaded)
 		return;
 	if (!refused || is_forced)
@@ -227,7 +250,9 @@ static bool name_word(struct ksym_decoder *decoder, const struct ksym_log_frame 
 		return false;
 	*refused = find_refusal(evidence->builds.items, build);
 	mark_answers(evidence, build, *refused, resolution);
-	return !*refused;
+	if (decoder->is_own_log)
+		ksym_history_review(&decoder->history, decoder->line_number, build, resolution);
+	return !*refused && resolution->frame.total;
 }
 
 static bool decode_word(struct ksym_decoder *decoder, const struct ksym_log_frame *word,
@@ -250,6 +275,14 @@ void ksym_decoder_divert(struct ksym_decoder *decoder, ksym_log_line_fn *read, v
 {
 	decoder->read = read;
 	decoder->read_context = context;
+}
+
+struct ksym_memory *ksym_decoder_memory(const struct ksym_decoder *decoder, bool *is_current)
+{
+	struct ksym_dump *dump = decoder->is_own_log ? decoder->store->dump : NULL;
+
+	*is_current = dump && ksym_history_is_final(&decoder->history, decoder->line_number);
+	return dump ? &dump->memory : NULL;
 }
 
 const struct ksym_resolution *ksym_decoder_resolve(struct ksym_decoder *decoder,
@@ -322,6 +355,7 @@ static void decode_line(struct ksym_decoder *decoder, const struct ksym_log_line
 	*decoder->note = '\0';
 	decoder->line_has_kernel = kernel;
 	decoder->line_arch = line->boot->arch;
+	decoder->line_number = line->number;
 	if (decoder->read)
 		decoder->read(decoder->read_context, line);
 	for (size_t i = 0; i < count; i++) {
@@ -428,6 +462,67 @@ bool ksym_decoder_start_file(struct ksym_decoder *decoder, const char *name, boo
 	end_file(decoder);
 	decoder->out_of_memory |= !ksym_log_input_start_file(&decoder->input, name, is_same_boot);
 	return !decoder->out_of_memory;
+}
+
+bool ksym_decoder_has_dump(const struct ksym_decoder *decoder)
+{
+	return ksym_store_has_log(decoder->store);
+}
+
+/* "[    1.500000][    T1] text" loses its second part. */
+static bool feed_without_caller(struct ksym_decoder *decoder, struct ksym_bytes line)
+{
+	struct ksym_bytes rest = ksym_find_text(line, "]");
+	const size_t size = line.size - rest.size;
+
+	if (ksym_skip(&rest, "["))
+		rest = ksym_find_text(rest, "]");
+	return ksym_decoder_feed(decoder, (const char *)line.data, size) &&
+	       ksym_decoder_feed(decoder, (const char *)rest.data, rest.size);
+}
+
+/* The kernel keeps the callers even if its console shows none. They keep mixed reports apart. */
+static bool feed_history(struct ksym_decoder *decoder)
+{
+	struct ksym_bytes rest = decoder->history.log.dumped.text.bytes, line;
+	bool ok = true;
+
+	if (decoder->read || ksym_config_has(decoder->kernel, "CONFIG_PRINTK_CALLER"))
+		return ksym_decoder_feed(decoder, (const char *)rest.data, rest.size);
+	while (ok && ksym_text_line(&rest, &line))
+		ok = feed_without_caller(decoder, line) && ksym_decoder_feed(decoder, "\n", 1);
+	return ok;
+}
+
+static int feed_own_log(struct ksym_decoder *decoder, struct ksym_error *err)
+{
+	const struct ksym_setup setup = { .store = decoder->store, .tolerant = true };
+
+	if (decoder->kernel || decoder->log.added)
+		return ksym_fail(err, KSYM_EKIND, "a dump's log must be the decoder's only input");
+	if (ksym_kernel_open(&setup, &decoder->kernel, err) ||
+	    ksym_history_read(&decoder->history, decoder->kernel, err))
+		return (int)err->status;
+	snprintf(decoder->input.complaint, sizeof(decoder->input.complaint), "%s",
+		 decoder->history.log.dumped.gap);
+	decoder->is_own_log = decoder->log.is_one_boot = true;
+	if (feed_history(decoder)) {
+		end_file(decoder);
+		ksym_decoder_flush(decoder);
+	}
+	decoder->is_own_log = decoder->log.is_one_boot = false;
+	return decoder->out_of_memory ? ksym_fail_memory(err) : 0;
+}
+
+bool ksym_decoder_feed_dump(struct ksym_decoder *decoder, char *message, size_t message_size)
+{
+	struct ksym_error err;
+	const int rc = feed_own_log(decoder, &err);
+
+	ksym_history_release(&decoder->history);
+	if (rc && message)
+		snprintf(message, message_size, "%s", err.message);
+	return !rc;
 }
 
 void ksym_decoder_skip_line(struct ksym_decoder *decoder)

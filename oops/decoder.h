@@ -1,6 +1,7 @@
 /* The steps from the frames of a log to their names and lines. decoder.c takes them in turn. */
 #pragma once
 
+#include "dump/memory.h"
 #include "kernel/kernel.h"
 #include "kernel/query.h"
 #include "oops/log.h"
@@ -83,6 +84,8 @@ struct ksym_evidence {
 	struct ksym_identity logged; /* what the log itself says of the core kernel */
 	KSYM_VECTOR(struct ksym_build) builds; /* the core's is the first; they never move */
 	struct ksym_index counted; /* hashes of what has been compared */
+	bool has_dump_ids; /* frames have their build-ids from a dump, so none vouches for another
+			    */
 	bool has_raw_frames, has_named_frames, out_of_memory;
 
 	/* From frames that show both an address and a name; `kaslr` is set once two agree. */
@@ -140,6 +143,15 @@ typedef void ksym_log_line_fn(void *context, const struct ksym_log_line *line);
 
 /* `read` gets each line before the decoder's own callback does, which then gets no frames. */
 void ksym_decoder_divert(struct ksym_decoder *decoder, ksym_log_line_fn *read, void *context);
+
+/* Whether the options name a dump or a snapshot with a log, for ksym_decoder_feed_dump(). */
+bool ksym_decoder_has_dump(const struct ksym_decoder *decoder);
+
+/*
+ * The memory of the dump that `read`'s line is from, or NULL. It `is_current` if the kernel did not
+ * outlive that line's report.
+ */
+struct ksym_memory *ksym_decoder_memory(const struct ksym_decoder *decoder, bool *is_current);
 
 /* Only `read` may call these two. A result lasts until the next call; NULL without a kernel. */
 const struct ksym_resolution *ksym_decoder_resolve(struct ksym_decoder *decoder,

@@ -59,7 +59,7 @@ static struct ksym_build *find_build(struct ksym_evidence *evidence, const char 
 		    !ksym_build_id_differs(&build->build_id, build_id))
 			same = build;
 	}
-	if (!build_id->size && logged_count == 1)
+	if (!build_id->size && logged_count == 1 && !evidence->has_dump_ids)
 		same = logged;
 	if (!same && evidence->builds.count < KSYM_BUILD_LIMIT) {
 		same = &evidence->builds.items[evidence->builds.count++];

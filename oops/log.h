@@ -216,6 +216,7 @@ struct ksym_log_task {
 /* Starts zeroed. */
 struct ksym_log {
 	bool finds_words;
+	bool is_one_boot; /* whatever its lines say */
 	KSYM_VECTOR(struct ksym_log_line) lines;
 	struct ksym_log_boot *oldest_boot, *boot; /* a list, which ends with the current one */
 	size_t memory, added;
@@ -261,6 +262,9 @@ bool ksym_log_join_wrapped(struct ksym_log *log, struct ksym_log_line *line);
 
 /* Makes it the log's current one. */
 struct ksym_log_task *ksym_log_find_task(struct ksym_log *log, uint64_t caller);
+
+/* The N of the "[#N]" in the header of an oops, and what precedes that; 0 for any other line. */
+uint64_t ksym_log_oops_number(struct ksym_bytes text, struct ksym_bytes *before);
 
 /* Settles the roles of the next line's frames. Returns their count, or 0 to reject them. */
 size_t ksym_log_task_add(struct ksym_log *log, struct ksym_log_line *line,

@@ -30,15 +30,25 @@ static struct ksym_log_frame *held_pc(struct ksym_log *log)
 }
 
 /* "Oops: 0000 [#2] SMP", or s390's "illegal operation: 0001 ilc:1 [#1]" */
-static void read_oops_header(struct ksym_log_report *report, struct ksym_bytes text)
+uint64_t ksym_log_oops_number(struct ksym_bytes text, struct ksym_bytes *before)
 {
 	struct ksym_bytes after = ksym_find_text(text, "#");
-	struct ksym_bytes before = { text.data, text.size - after.size };
-	uint64_t number, length, code;
+	uint64_t number;
 
-	if (!after.data || !ksym_cut(&before, " [#") ||
-	    !ksym_parse_number(ksym_take_run(&after, ksym_is_digit), &number) ||
-	    !ksym_skip(&after, "]"))
+	*before = (struct ksym_bytes){ text.data, text.size - after.size };
+	if (!after.data || !ksym_cut(before, " [#") ||
+	    !ksym_parse_number(ksym_take_run(&after, ksym_is_digit), &number))
+		return 0;
+	return ksym_skip(&after, "]") ? number : 0;
+}
+
+static void read_oops_header(struct ksym_log_report *report, struct ksym_bytes text)
+{
+	struct ksym_bytes before;
+	const uint64_t number = ksym_log_oops_number(text, &before);
+	uint64_t length, code;
+
+	if (!number)
 		return;
 	*report = (struct ksym_log_report){ .oops_number = number,
 					    .trap_is_past = ksym_find_text(before, "int3: ").data };

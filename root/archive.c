@@ -19,6 +19,7 @@ static const char *const wanted_paths[] = {
 	"proc/sys/kernel/@(osrelease|arch|modules_disabled|tainted|kptr_restrict|perf_event_paranoid|random/boot_id)",
 	"sys/kernel/@(notes|btf/*|security/lockdown)",
 	"unverified/btf/*",
+	"dump/@(dmesg|generated|modules-missing|stext)",
 	"sys/module/module/parameters/sig_enforce",
 	"sys/module/*/@(sections|notes)/*",
 	"sys/module/*/@(coresize|initsize|initstate|srcversion|taint)",

@@ -27,6 +27,16 @@ static struct ksym_bytes code_at_pc(const struct ksym_code_line *line, uint8_t *
 	return (struct ksym_bytes){ bytes, size };
 }
 
+/* A dump has the code as it ran, even if the kernel died before it printed that. */
+static struct ksym_bytes code_in_dump(const struct ksym_report_frame *pc, uint8_t *bytes,
+				      size_t size)
+{
+	if (!pc->is_memory_current || !pc->function || !pc->address.is_known)
+		return (struct ksym_bytes){ 0 };
+	ksym_memory_read_some(pc->memory, pc->address.value, bytes, &size, KSYM_IGNORE);
+	return (struct ksym_bytes){ bytes, size };
+}
+
 /* Only a page fault says that it was about a jump, and only one about a bad address gives that. */
 static void set_address(const struct ksym_report *report, struct ksym_scene *scene)
 {
@@ -48,19 +58,24 @@ static void set_address(const struct ksym_report *report, struct ksym_scene *sce
 bool ksym_report_explain_fault(struct ksym_report *report)
 {
 	const struct ksym_arch_registers *registers = ksym_arch_info(report->arch)->registers;
+	const struct ksym_report_frame *pc = ksym_report_pc(report);
 	struct ksym_reported_access *said = &report->fault;
 	struct ksym_scene_frame frames[FRAME_LIMIT];
 	uint8_t code[16];
 
-	if (!registers || !report->has_pc ||
+	if (!registers || !pc ||
 	    (report->kind > KSYM_GENERAL_PROTECTION && report->kind != KSYM_OOPS) ||
 	    said->shadowed.is_known || report->arch.big_endian)
 		return true;
 
-	struct ksym_scene scene = { report->arch,
-				    .code = code_at_pc(&report->code, code, sizeof(code)),
-				    .frames = frames, .link = scene_frame(&report->link) };
+	struct ksym_scene scene = {
+		report->arch,	      .code = code_at_pc(&report->code, code, sizeof(code)),
+		.frames = frames,     .link = scene_frame(&report->link),
+		.memory = pc->memory, .is_memory_current = pc->is_memory_current
+	};
 
+	if (!scene.code.size)
+		scene.code = code_in_dump(pc, code, sizeof(code));
 	set_address(report, &scene);
 	for (size_t i = 0; i < KSYM_REGISTER_LIMIT && registers->names[i]; i++) {
 		const struct ksym_register *shown =

@@ -77,6 +77,7 @@ struct ksym_report_frame ksym_report_decode(struct ksym_report *report,
 		.is_identified = resolution && resolution->is_identified,
 	};
 
+	frame.memory = ksym_decoder_memory(message->decoder, &frame.is_memory_current);
 	if (!resolution)
 		return frame;
 

@@ -90,6 +90,10 @@ struct ksym_report_frame {
 	struct ksym_kernel *kernel; /* of the answer; it stays open. NULL if there is none */
 	bool is_ambiguous; /* the answer is only the first of those */
 	bool is_identified; /* a build-id or the banner confirms its file */
+
+	/* As ksym_decoder_memory() gives them for the frame's line. */
+	struct ksym_memory *memory;
+	bool is_memory_current;
 };
 
 /* Reliable frames, the innermost first. */

@@ -25,6 +25,17 @@ static const char *spell_meaning(struct ksym_non_pointer meaning, struct ksym_ar
 	return meaning.kind ? text : NULL;
 }
 
+/* Only the pointer that faulted is explained further. */
+static const char *spell_pointer(uint64_t value, struct ksym_arch arch, char *text)
+{
+	const struct ksym_non_pointer meaning = ksym_non_pointer(arch, value);
+
+	if (meaning.kind && !meaning.offset)
+		return spell_meaning(meaning, arch, text);
+	snprintf(text, VALUE_SIZE, "0x%" PRIx64, value);
+	return text;
+}
+
 static void print_value(const struct ksym_fault *fault, struct ksym_arch arch)
 {
 	char text[VALUE_SIZE];
@@ -109,6 +120,55 @@ void print_fault_variables(const struct ksym_fault *fault, void (*start)(const c
 	}
 }
 
+static void print_link(const struct ksym_link *link, struct ksym_arch arch)
+{
+	KSYM_FREED char *symbol = link->answer.symbol ? ksym_format_answer(&link->answer) : NULL;
+	char text[VALUE_SIZE];
+
+	if (!link->source) {
+		print_format(stdout, "%s is not known: %s", link->expression, link->why_unknown);
+		return;
+	}
+	print_format(stdout, "%s = %s", link->expression, spell_pointer(link->value, arch, text));
+	if (symbol)
+		print_format(stdout, " <%s>", symbol);
+	if (link->has_changed)
+		printf(", but has changed since: the dump has %s",
+		       spell_pointer(link->in_dump, arch, text));
+}
+
+/* The sentence has given the last pointer's value. */
+void print_fault_chain(const struct ksym_fault *fault, struct ksym_arch arch,
+		       void (*start)(const char *label))
+{
+	if (!fault || (fault->chain.count == 1 && !fault->chain.links->has_changed))
+		return;
+	for (size_t i = 0; i < fault->chain.count; i++) {
+		start(i ? "" : "Pointers");
+		print_link(&fault->chain.links[i], arch);
+		putchar('\n');
+	}
+}
+
+static void json_link(const struct ksym_link *link)
+{
+	static const char *const sources[] = {
+		[KSYM_IN_REGISTERS] = "registers", [KSYM_IN_MEMORY] = "memory"
+	};
+	KSYM_FREED char *symbol = link->answer.symbol ? ksym_format_answer(&link->answer) : NULL;
+
+	json_begin_object(NULL);
+	json_string("expression", link->expression);
+	json_string("value", link->source ? ksym_sprintf("0x%" PRIx64, link->value) : NULL);
+	json_string("from", sources[link->source]);
+	json_string("symbol", symbol);
+	if (link->has_changed)
+		json_address("in_dump", link->in_dump);
+	if (!link->source)
+		json_string("unknown", link->why_unknown);
+	json_end_object();
+}
+
 static void json_text(const char *key, const char *text)
 {
 	json_string(key, *text ? text : NULL);
@@ -143,5 +203,9 @@ void json_fault_cause(const struct ksym_fault *fault, struct ksym_arch arch)
 		json_address("value", fault->variables[i].value);
 		json_end_object();
 	}
+	json_end_array();
+	json_begin_array("chain");
+	for (size_t i = 0; i < fault->chain.count; i++)
+		json_link(&fault->chain.links[i]);
 	json_end_array();
 }

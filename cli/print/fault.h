@@ -11,3 +11,7 @@ void print_fault_variables(const struct ksym_fault *fault, void (*start)(const c
 
 /* Adds fields to the current object. */
 void json_fault_cause(const struct ksym_fault *fault, struct ksym_arch arch);
+
+/* The rows of the pointers that led to the fault, if a dump shows more than the sentence does. */
+void print_fault_chain(const struct ksym_fault *fault, struct ksym_arch arch,
+		       void (*start)(const char *label));

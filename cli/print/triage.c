@@ -233,6 +233,7 @@ static void print_report(const struct ksym_report *report, size_t number,
 	print_object_stack("Allocated", &report->allocated, view);
 	print_object_stack("Freed", &report->freed, view);
 
+	print_fault_chain(report->cause, report->arch, print_label);
 	print_fault_variables(report->cause, print_label);
 
 	/* What a warning's registers hold is seldom to the point. */
