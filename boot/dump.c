@@ -142,6 +142,14 @@ static bool open_file_types(struct ksym_file *file, struct ksym_types **types,
 	       !ksym_dwarf_types_open(file->elf, file->cache, file->location, types, err);
 }
 
+static const char *explain_no_symbols(const struct ksym_walk *own)
+{
+	if (own->table)
+		return "its kallsyms has no variables";
+	return own->failure.status == KSYM_ENOENT ? "it does not say where its symbols are" :
+						    own->failure.message;
+}
+
 static void prepare_walk(struct dump_boot *dump)
 {
 	const struct ksym_walk *own = own_kallsyms(dump);
@@ -154,11 +162,8 @@ static void prepare_walk(struct dump_boot *dump)
 	if (!walk->table)
 		file = find_file(dump);
 	if (!walk->table) {
-		ksym_walk_fail(
-			walk, KSYM_ENOENT, "%s; " KSYM_VMLINUX_ADVICE,
-			own->table ?
-				"its kallsyms has no variables" :
-				"that takes the kernel's symbols, which the dump does not give");
+		ksym_walk_fail(walk, KSYM_ENOENT, "%s; " KSYM_VMLINUX_ADVICE,
+			       explain_no_symbols(own));
 		return;
 	}
 	if (!open_btf(walk, &of_btf) ||

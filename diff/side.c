@@ -132,6 +132,15 @@ int ksym_side_open(struct ksym_side *side, const char *given, const struct ksym_
 	struct stat status;
 
 	*side = (struct ksym_side){ .given = given };
+	if (options.vmcore)
+		return ksym_fail(err, KSYM_EKIND,
+				 "%s: give a dump as OLD or NEW, not with --vmcore",
+				 options.vmcore);
+	if (ksym_is_dump(given)) {
+		options.vmcore = given;
+		options.release = NULL;
+		return open_kernel(side, &options, err);
+	}
 	if (stat(given, &status)) {
 		if (errno != ENOENT || strchr(given, '/') || ksym_is_module_file(given))
 			return ksym_fail_errno(err, given);

@@ -328,7 +328,14 @@ static void explain_absence(struct search *search)
 	if (!search->saw_dwarf)
 		explain_fact(why, KSYM_WARNING, "unchecked",
 			     "inlined functions: there is no debug information");
-	if (search->nearest) {
+	if (!search->only && ksym_kernel_lost_modules(why->kernel)) {
+		explain_fault(
+			why, "no-such-name",
+			"Found no symbol %s. It may be in a module that the dump does not give.",
+			sought);
+		explain_fact(why, KSYM_WARNING, "unchecked", "%s",
+			     ksym_kernel_lost_modules(why->kernel));
+	} else if (search->nearest) {
 		explain_fault(why, "misspelled", "Found no symbol %s. Did you mean %s?", sought,
 			      search->nearest);
 		explain_note(why, "nearest", "%s", search->nearest);

@@ -39,6 +39,9 @@ int ksym_feed_open(const char *path, struct ksym_feed **out, struct ksym_error *
 {
 	if (strcmp(path, "-") == 0)
 		return open_by_content(STDIN_FILENO, -1, out, err);
+	if (ksym_is_dump(path))
+		return ksym_fail(err, KSYM_EKIND,
+				 "is a crash dump, not a recording; name it with --vmcore");
 
 	KSYM_CLOSED int fd = open(path, O_RDONLY | O_CLOEXEC);
 	struct stat status;

@@ -59,7 +59,7 @@ def types():
 class Kernel:
     """`memory` is its data. `gap` puts each module's struct in a page of its own."""
 
-    def __init__(self, levels=4, gap=PAGE, has_kallsyms=True):
+    def __init__(self, levels=4, gap=PAGE, has_kallsyms=True, has_variables=True):
         self.levels, self.memory, self.structs = levels, bytearray(), {}
         self.symbols = [(TEXT, "T", "_stext"), (TEXT + 0x100, "T", "vfs_read"), (TEXT + 0x180, "t", "helper"),
                         (TEXT + 0x200, "T", "_etext")]
@@ -73,6 +73,8 @@ class Kernel:
         self.info = {"OSRELEASE": RELEASE, "BUILD-ID": BUILD_ID.hex(), "PAGESIZE": PAGE, "KERNELOFFSET": f"{OFFSET:x}",
                      "SYMBOL(_stext)": f"{TEXT:x}", "SYMBOL(init_uts_ns)": f"{uts:x}", "OFFSET(uts_namespace.name)": 0,
                      "NUMBER(pgtable_l5_enabled)": int(levels == 5)}
+        if not has_variables:
+            self.symbols = [each for each in self.symbols if each[1] != "D"]
         if has_kallsyms:
             self.add_kallsyms()
         for name in MODULES:

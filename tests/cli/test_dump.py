@@ -78,6 +78,14 @@ class Whole(DumpTest):
         root = self.root({"proc/kallsyms": f"{TEXT:x} T _stext\n{TEXT + 0x100:x} T other\n{TEXT + 0x200:x} T _etext\n"})
         self.assertIn("vfs_read+0x4", self.run_on(self.kernel.elf(), "lookup", "--root", root, IN_CORE).stdout)
 
+    def test_a_kallsyms_without_variables(self):
+        dump = Kernel(has_variables=False).elf()
+        self.assertIn("vfs_read+0x4", self.run_on(dump, "lookup", IN_CORE).stdout)
+        self.assert_unknown(dump, "first", "has no variables")
+        self.assertIn("may be in a module", self.run_on(dump, "why", "first_open", status=1).stdout)
+        system_map = self.file("System.map", self.kernel.system_map())
+        self.assertEqual(self.modules(dump, "--kallsyms", system_map)[0], list(MODULES))
+
     def test_an_older_dump_needs_a_file(self):
         kernel = Kernel(has_kallsyms=False)
         self.assertIn("--vmlinux", self.run_on(kernel.elf(), "lookup", IN_CORE, status=1).stderr)
@@ -174,3 +182,4 @@ class Refused(DumpTest):
         for dump in self.kernel.elf(), self.kernel.kdump():
             for option in "--root", "--kallsyms", "--vmlinux":
                 self.refuses("lookup", option, self.file("vmcore", dump), IN_CORE, saying="--vmcore")
+            self.refuses("report", "-i", self.file("vmcore", dump), saying="--vmcore")

@@ -10,6 +10,7 @@ import btf as btf_types
 import dumps
 import harness
 import images
+import printk
 import reporting
 import toy
 from cli import test_why_log
@@ -179,7 +180,14 @@ def btf():
 
 def dump():
     kernel = dumps.Kernel(gap=8)
-    return [kernel.vmcoreinfo() + b"\0" + kernel.memory, kernel.elf(), dumps.flatten(kernel.elf(virtual=True))]
+    memories = [(kernel.vmcoreinfo(), dumps.DATA, kernel.memory)]
+    for buffer in printk.Ring(count_bits=4, size_bits=9), printk.Records(size=printk.PAGE):
+        for i in range(40):
+            buffer.add(i * 10**8, b"line %d\nand more" % i)
+        info = "".join(f"{key}={value}\n" for key, value in buffer.info.items())
+        memories.append((info.encode(), buffer.base, buffer.memory))
+    return [*(b"START=%x\n%s\0%s" % (start, info, memory) for info, start, memory in memories),
+            kernel.elf(), dumps.flatten(kernel.elf(virtual=True))]
 
 
 def query():
