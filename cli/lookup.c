@@ -54,7 +54,7 @@ static void print_member(const struct lookup *lookup)
 	putchar(')');
 }
 
-static void print_where(const struct lookup *lookup, const struct ksym_answer *answer)
+static void print_where_and_what(const struct lookup *lookup, const struct ksym_answer *answer)
 {
 	if (answer->flags & KSYM_NO_ADDRESS) {
 		print_text(stdout, lookup->query);
@@ -63,8 +63,11 @@ static void print_where(const struct lookup *lookup, const struct ksym_answer *a
 		fputs("+0x", stdout);
 		print_hex(stdout, answer->address, 1);
 	} else {
-		print_address(stdout, lookup->kernel, answer->address);
+		print_address_and_answer(stdout, lookup->kernel, answer);
+		return;
 	}
+	putchar_unlocked(' ');
+	print_answer(stdout, answer);
 }
 
 static void print_match(const struct ksym_line_match *match)
@@ -104,9 +107,7 @@ static void json_match(const struct ksym_line_match *match)
 static void show_text(const struct lookup *lookup, const struct ksym_answer *answer,
 		      const struct frames *frames, const struct ksym_answer *hint)
 {
-	print_where(lookup, answer);
-	putchar_unlocked(' ');
-	print_answer(stdout, answer);
+	print_where_and_what(lookup, answer);
 	if (lookup->member)
 		print_member(lookup);
 	if (answer->flags & KSYM_LINK_TIME)
@@ -228,7 +229,8 @@ static void answer_part(struct lookup *lookup, const struct batch *batch, size_t
 		ksym_prefetch(lookup->kernel, batch->addresses + first, count);
 	lookup->match = NULL;
 	for (size_t i = 0; i < count; i++) {
-		lookup->query = keep_line(lookup, batch->queries[first + i]);
+		if (lookup->json || !answers[i].symbol)
+			lookup->query = keep_line(lookup, batch->queries[first + i]);
 		show(lookup, &answers[i]);
 	}
 }
@@ -323,12 +325,9 @@ static int run(const struct cli *cli)
 				 .flags = KSYM_OR_CLONES |
 					  (cli_flag(cli, OPT_RETURN) ? KSYM_RETURN_ADDRESS : 0U) };
 
-	/*
-	 * For the running kernel's names alone, a whole table in the cache pays off next time. JSON
-	 * needs one to place the built-in modules.
-	 */
-	const bool is_one_off = !lookup.json && (lookup.lines || cli_flag(cli, OPT_VMLINUX) ||
-						 cli_flag(cli, OPT_NO_CACHE));
+	/* For the running kernel's names alone, a whole table in the cache pays off next time. */
+	const bool is_one_off =
+		lookup.lines || cli_flag(cli, OPT_VMLINUX) || cli_flag(cli, OPT_NO_CACHE);
 	KSYM_CLEANUP(ksym_input_freep)
 	struct ksym_input *input = cli->operand_count ? NULL : ksym_input_new(dup(STDIN_FILENO));
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names arrived = { 0 };

@@ -293,6 +293,12 @@ KSYM_PUBLIC const char *ksym_source_line(struct ksym_kernel *kernel,
 KSYM_PUBLIC char *ksym_format_answer(const struct ksym_answer *answer);
 
 /*
+ * The same into a buffer. Returns the text's length; or, having written nothing, a size above
+ * `size` that is enough.
+ */
+KSYM_PUBLIC size_t ksym_write_answer(const struct ksym_answer *answer, char *buffer, size_t size);
+
+/*
  * What the user can do about a miss, or with KSYM_NO_DWARF about an object that has no lines: a
  * string to free, with a line for each piece of advice, or NULL. `object` may be NULL.
  */

@@ -55,30 +55,49 @@ const char *ksym_answer_doubt(const struct ksym_answer *answer)
 										   KSYM_DOUBT_TIME;
 }
 
-char *ksym_format_answer(const struct ksym_answer *answer)
+static bool has_tag(const struct ksym_answer *answer)
 {
-	/* %pS gives BPF code no tag. */
-	const bool has_tag =
-		answer->module && !(answer->object && ksym_object_is_generated(answer->object) &&
-				    strcmp(answer->module, KSYM_OWNER_BPF) == 0);
-	const bool is_listed = answer->reason == KSYM_HIDDEN && answer->flags & KSYM_NO_ADDRESS;
-	KSYM_FREED char *demangled = answer->symbol ? ksym_demangle(answer->symbol) : NULL;
-	const char *miss =
-		is_listed ? "exists, but its address is hidden" : ksym_reason_text(answer->reason);
-	const char *words = demangled ?: answer->symbol ?: miss;
-	const size_t length = strlen(words), size = length + (has_tag ? strlen(answer->module) : 0);
-	char *text = malloc(size + sizeof("+0x0123456789abcdef/0x0123456789abcdef []")), *end;
+	/* %pS gives BPF code none. */
+	return answer->module && !(answer->object && ksym_object_is_generated(answer->object) &&
+				   strcmp(answer->module, KSYM_OWNER_BPF) == 0);
+}
 
-	if (!text)
-		return NULL;
+static const char *miss_text(const struct ksym_answer *answer)
+{
+	const bool is_listed = answer->reason == KSYM_HIDDEN && answer->flags & KSYM_NO_ADDRESS;
+
+	return is_listed ? "exists, but its address is hidden" : ksym_reason_text(answer->reason);
+}
+
+size_t ksym_write_answer(const struct ksym_answer *answer, char *buffer, size_t size)
+{
+	KSYM_FREED char *demangled = answer->symbol ? ksym_demangle(answer->symbol) : NULL;
+	const char *words = demangled ?: answer->symbol ?: miss_text(answer);
+	const char *tag = has_tag(answer) ? answer->module : NULL;
+	const size_t length = strlen(words);
+	const size_t room = length + (tag ? strlen(tag) : 0) +
+			    sizeof("+0x0123456789abcdef/0x0123456789abcdef []");
+	char *end;
+
+	if (room > size)
+		return room;
 	if (answer->symbol)
-		end = ksym_put_hex(stpcpy(mempcpy(text, words, length), "+0x"), answer->offset, 1);
+		end = ksym_put_hex(stpcpy(mempcpy(buffer, words, length), "+0x"), answer->offset,
+				   1);
 	else
-		end = stpcpy(stpcpy(stpcpy(text, "?? ("), words), ")");
+		end = stpcpy(stpcpy(stpcpy(buffer, "?? ("), words), ")");
 	if (answer->symbol && answer->size)
 		end = ksym_put_hex(stpcpy(end, "/0x"), answer->size, 1);
-	if (has_tag)
-		end = stpcpy(stpcpy(stpcpy(end, " ["), answer->module), "]");
+	if (tag)
+		end = stpcpy(stpcpy(stpcpy(end, " ["), tag), "]");
 	*end = '\0';
-	return text;
+	return (size_t)(end - buffer);
+}
+
+char *ksym_format_answer(const struct ksym_answer *answer)
+{
+	const size_t size = ksym_write_answer(answer, NULL, 0);
+	KSYM_FREED char *text = malloc(size);
+
+	return text && ksym_write_answer(answer, text, size) < size ? KSYM_TAKE(text) : NULL;
 }

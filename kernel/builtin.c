@@ -1,12 +1,27 @@
 /* The built-in module that a place in the core kernel belongs to. */
 #include "kernel/private.h"
 
+/* One to free, or NULL. For a few queries, the core's own has only their neighbours. */
+static struct ksym_table *whole_table(struct ksym_kernel *kernel)
+{
+	const struct ksym_object_symbols *core = ksym_object_symbols(kernel->core);
+
+	if (!core->table || core->source != KSYM_FROM_VMLINUX || core->table == core->file->table)
+		return core->table ? ksym_table_share(core->table) : NULL;
+
+	struct ksym_file *file = ksym_store_file(kernel->store, core->file->location);
+	struct ksym_table *table = NULL;
+
+	if (file)
+		ksym_file_table(file, &core->identity.build_id, NULL, 0, &table, KSYM_IGNORE);
+	return table;
+}
+
 static void read_ranges(struct ksym_kernel *kernel)
 {
 	KSYM_FREED struct ksym_path *path = ksym_locate_module_list(
 		kernel->store->root, kernel->identity.release, "modules.builtin.ranges");
-	const bool is_wanted = path && !kernel->only_queries.count;
-	struct ksym_table *table = is_wanted ? ksym_object_symbols(kernel->core)->table : NULL;
+	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *table = path ? whole_table(kernel) : NULL;
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob text = { 0 };
 	struct ksym_error why;
 

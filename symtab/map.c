@@ -63,12 +63,12 @@ const struct ksym_placed *ksym_placements_below(const struct ksym_placements *se
 	return count ? &sections->items[count - 1] : NULL;
 }
 
-/* Between one and two buckets for each symbol. */
+/* Between two and four buckets for each symbol. */
 static void fill_buckets(struct ksym_run *run, const struct ksym_symbol *symbols, uint32_t count)
 {
 	const uint64_t span = symbols[count - 1].value - symbols->value;
 
-	while (span >> run->shift >= 2 * count)
+	while (span >> run->shift >= 4 * count)
 		run->shift++;
 	run->bucket_count = (uint32_t)(span >> run->shift) + 1;
 

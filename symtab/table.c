@@ -57,7 +57,8 @@ void ksym_table_free(struct ksym_table *table)
 	if (!table || table->sharers--)
 		return;
 	ksym_blob_release(&table->storage);
-	free(table->names);
+	free(table->by_name.index);
+	free(table->by_stem.index);
 	free(table);
 }
 
@@ -85,15 +86,6 @@ enum ksym_boundary ksym_boundary_named(struct ksym_bytes name)
 		if (ksym_bytes_equal(name, ksym_bytes_of(names[boundary])))
 			return boundary;
 	return KSYM_BOUNDARIES;
-}
-
-bool ksym_table_boundary(const struct ksym_table *table, enum ksym_boundary boundary,
-			 uint64_t *value)
-{
-	if (boundary >= KSYM_BOUNDARIES || !(table->header->boundary_mask & 1U << boundary))
-		return false;
-	*value = table->header->boundaries[boundary];
-	return true;
 }
 
 bool ksym_symbol_is_function(const struct ksym_table *table, const struct ksym_symbol *symbol)
@@ -124,13 +116,18 @@ const struct ksym_section *ksym_table_section(const struct ksym_table *table, ui
 	return section && section->number == number ? section : NULL;
 }
 
-static uint32_t hash_name(const char *name)
+/* Up to its first dot, or else up to any suffix that ksym_name_matches() ignores. */
+static uint32_t hash_name(const char *name, bool by_stem)
 {
-	return (uint32_t)ksym_hash_bytes((struct ksym_bytes){
-		(const uint8_t *)name, (size_t)(strchrnul(name, '.') - name) });
+	const char *end = strchrnul(name, '.');
+
+	while (!by_stem && *end && !ksym_starts_with(end, ".llvm."))
+		end = strchrnul(end + 1, '.');
+	return (uint32_t)ksym_hash_bytes(
+		(struct ksym_bytes){ (const uint8_t *)name, (size_t)(end - name) });
 }
 
-static struct ksym_name_index *index_names(const struct ksym_table *table)
+static struct ksym_name_index *index_names(const struct ksym_table *table, bool by_stem)
 {
 	size_t buckets = 1;
 
@@ -146,7 +143,7 @@ static struct ksym_name_index *index_names(const struct ksym_table *table)
 	index->next = index->heads + buckets;
 	for (uint32_t i = table->symbol_count; i > 0; i--) {
 		const char *name = ksym_table_string(table, table->symbols[i - 1].name);
-		uint32_t *head = &index->heads[hash_name(name) & index->mask];
+		uint32_t *head = &index->heads[hash_name(name, by_stem) & index->mask];
 
 		index->next[i - 1] = *head;
 		*head = i;
@@ -170,15 +167,20 @@ static inline const struct ksym_symbol *find(struct ksym_table *table, const cha
 					     const struct ksym_symbol *previous,
 					     bool (*matches)(const char *, const char *))
 {
-	if (!previous && !table->names && table->name_searches++ == SEARCHES_WITHOUT_INDEX)
-		table->names = index_names(table);
+	/* Thousands of names may share a stem, such as __func__. */
+	const bool by_stem = matches != ksym_name_matches;
+	struct ksym_lazy_index *lazy = by_stem ? &table->by_stem : &table->by_name;
 
-	const struct ksym_name_index *index = table->names;
+	if (!previous && !lazy->index && lazy->searches++ == SEARCHES_WITHOUT_INDEX)
+		lazy->index = index_names(table, by_stem);
+
+	const struct ksym_name_index *index = lazy->index;
 	uint32_t at = previous ? (uint32_t)(previous - table->symbols) + 1 : 0;
 
 	for (;;) {
 		if (index)
-			at = at ? index->next[at - 1] : index->heads[hash_name(name) & index->mask];
+			at = at ? index->next[at - 1] :
+				  index->heads[hash_name(name, by_stem) & index->mask];
 		else
 			at = at < table->symbol_count ? at + 1 : 0;
 		if (!at)

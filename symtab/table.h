@@ -66,6 +66,12 @@ struct ksym_table_header {
 	uint64_t boundaries[KSYM_BOUNDARIES];
 };
 
+/* Built after a few searches, by the one thread whose search reaches that count. */
+struct ksym_lazy_index {
+	struct ksym_name_index *_Atomic index;
+	atomic_uint searches;
+};
+
 struct ksym_table {
 	const struct ksym_table_header *header;
 	const struct ksym_section *sections;
@@ -77,9 +83,7 @@ struct ksym_table {
 	struct ksym_blob storage;
 	atomic_uint sharers; /* besides the first owner */
 
-	/* Built after a few searches, by the one thread whose search reaches that count. */
-	struct ksym_name_index *_Atomic names;
-	atomic_uint name_searches;
+	struct ksym_lazy_index by_name, by_stem;
 };
 
 /* Takes `storage` over, even on failure. `image` lies within it, aligned to 8 bytes. */
@@ -123,8 +127,15 @@ static inline bool ksym_is_cold_part(const char *symbol)
 
 /* The boundary with this name, or KSYM_BOUNDARIES. */
 enum ksym_boundary ksym_boundary_named(struct ksym_bytes name);
-bool ksym_table_boundary(const struct ksym_table *table, enum ksym_boundary boundary,
-			 uint64_t *value);
+
+static inline bool ksym_table_boundary(const struct ksym_table *table, enum ksym_boundary boundary,
+				       uint64_t *value)
+{
+	if (boundary >= KSYM_BOUNDARIES || !(table->header->boundary_mask & 1U << boundary))
+		return false;
+	*value = table->header->boundaries[boundary];
+	return true;
+}
 
 /* The position of the first symbol that is not before this section and value. */
 uint32_t ksym_table_seek(const struct ksym_table *table, uint32_t section, uint64_t value);

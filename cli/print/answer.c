@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/digits.h"
 #include "cli/open.h"
 #include "cli/print/json.h"
 #include "cli/print/output.h"
@@ -21,6 +22,23 @@ void print_address(FILE *out, struct ksym_kernel *kernel, uint64_t address)
 void print_answer(FILE *out, const struct ksym_answer *answer)
 {
 	print_and_free(out, ksym_format_answer(answer));
+}
+
+void print_address_and_answer(FILE *out, struct ksym_kernel *kernel,
+			      const struct ksym_answer *answer)
+{
+	char line[256];
+	char *end = ksym_put_hex(stpcpy(line, "0x"), answer->address, address_digits(kernel, NULL));
+
+	*end++ = ' ';
+
+	const size_t used = (size_t)(end - line), room = sizeof(line) - used;
+	const size_t length = ksym_write_answer(answer, end, room);
+
+	ksym_write_printable(out, (struct ksym_bytes){ (const uint8_t *)line,
+						       used + (length < room ? length : 0) });
+	if (length >= room)
+		print_answer(out, answer);
 }
 
 static void json_flag(const char *key, const struct ksym_answer *answer, enum ksym_answer_flag flag)

@@ -42,3 +42,7 @@ int explanation_print(const struct ksym_explanation *why, bool json, bool all);
 /* map.c: an object's map, as indented text or as fields of the open JSON object. */
 void dump_sections(struct ksym_kernel *kernel, struct ksym_object *object, bool json);
 void dump_symbols(struct ksym_kernel *kernel, struct ksym_object *object, bool json);
+
+/* With a space between. It takes one write, which counts in a large batch. */
+void print_address_and_answer(FILE *out, struct ksym_kernel *kernel,
+			      const struct ksym_answer *answer);
