@@ -277,12 +277,21 @@ static uint32_t label_of_number(struct exporter *x, bool is_wanted, uint32_t num
 	return string_of(x, text);
 }
 
-static void count_tally(struct exporter *x, const struct ksym_tally *tally, unsigned int keys)
+/* pprof ranks by the innermost frame, so the stack of a sleep starts at its wait channel. */
+static void count_tally(struct exporter *x, const struct ksym_walk *walk)
 {
 	const struct ksym_profile *profile = x->profile;
-	const struct ksym_stack stack = profile->stacks.items[tally->stack];
-	const struct ksym_answer *answer = &profile->sites.items[tally->site].answer;
-	const size_t length = LABELS + 1 + (size_t)stack.count;
+	const struct ksym_tally *tally = walk->tally;
+	const unsigned int keys = walk->view->keys;
+	size_t first = 0;
+
+	for (size_t frames = 0; frames < walk->own; first++)
+		frames += profile->sites.items[ksym_tally_site(profile, tally, first)].frame_count;
+
+	const struct ksym_answer *answer =
+		&profile->sites.items[ksym_tally_site(profile, tally, first)].answer;
+	const size_t length =
+		LABELS + 1 + (size_t)profile->stacks.items[tally->stack].count - first;
 
 	x->failed |= !ksym_reserve(&x->key, length);
 	if (x->failed)
@@ -297,11 +306,11 @@ static void count_tally(struct exporter *x, const struct ksym_tally *tally, unsi
 	key[LABEL_CPU] = label_of_number(x, keys & KSYM_KEY_CPU, tally->cpu);
 	key[LABEL_UNRESOLVED] = answer->symbol ? 0 : string_of(x, ksym_reason_code(answer->reason));
 	key[LABEL_UNVERIFIED] = 0;
-	for (uint32_t i = 0; i <= stack.count; i++) {
-		const struct place *place = place_of(
-			x, i ? profile->stack_sites.items[stack.first + i - 1] : tally->site);
+	for (size_t i = LABELS; i < length; i++) {
+		const struct place *place =
+			place_of(x, ksym_tally_site(profile, tally, first + i - LABELS));
 
-		key[LABELS + i] = place->location;
+		key[i] = place->location;
 		key[LABEL_UNVERIFIED] = key[LABEL_UNVERIFIED] ?: place->doubt;
 	}
 
@@ -426,7 +435,7 @@ static void put_profile(struct exporter *x, const struct ksym_view *view)
 	mapping_of(x, ksym_kernel_core(x->profile->kernel), NULL);
 	ksym_walk_start(&walk, view);
 	while (!x->failed && ksym_walk_next(&walk, view->children))
-		count_tally(x, walk.tally, view->keys);
+		count_tally(x, &walk);
 	x->failed |= walk.failed;
 	ksym_each(sample, &x->samples)
 		put_sample(x, sample);

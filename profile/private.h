@@ -4,6 +4,15 @@
 #include "base/memo.h"
 #include "profile/view.h"
 
+/* A site of the tally's stack, from the sample's own at depth 0 outwards. */
+static inline uint32_t ksym_tally_site(const struct ksym_profile *profile,
+				       const struct ksym_tally *tally, size_t depth)
+{
+	const size_t first = profile->stacks.items[tally->stack].first;
+
+	return depth ? profile->stack_sites.items[first + depth - 1] : tally->site;
+}
+
 struct ksym_held {
 	uint64_t time, address;
 	double period;

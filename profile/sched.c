@@ -101,15 +101,6 @@ bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view)
 	return sched->idle_signs;
 }
 
-/* Depth 0 is the sample's own. */
-static uint32_t site_at(const struct ksym_profile *profile, const struct ksym_tally *tally,
-			size_t depth)
-{
-	const size_t first = profile->stacks.items[tally->stack].first;
-
-	return depth ? profile->stack_sites.items[first + depth - 1] : tally->site;
-}
-
 /* Process 0 is not proof enough: so are all tasks outside the recorder's pid namespace. */
 bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally *tally)
 {
@@ -120,7 +111,7 @@ bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally 
 		return false;
 	for (size_t depth = 0; depth <= profile->stacks.items[tally->stack].count; depth++) {
 		const uint8_t sign = sched->idle_signs[ksym_site_function(
-			profile, site_at(profile, tally, depth))];
+			profile, ksym_tally_site(profile, tally, depth))];
 
 		strongest = sign > strongest ? sign : strongest;
 	}
@@ -137,7 +128,7 @@ static size_t wait_channel(const struct ksym_sched *sched, const struct ksym_tal
 	for (size_t depth = 0; depth <= callers && (has_entered || depth <= TRACING_FRAMES);
 	     depth++) {
 		const uint64_t address =
-			profile->sites.items[site_at(profile, tally, depth)].answer.address;
+			profile->sites.items[ksym_tally_site(profile, tally, depth)].answer.address;
 		const bool is_inside = address >= sched->start && address < sched->end;
 
 		if (has_entered && !is_inside)
@@ -149,7 +140,7 @@ static size_t wait_channel(const struct ksym_sched *sched, const struct ksym_tal
 
 uint32_t ksym_sched_own_site(const struct ksym_sched *sched, const struct ksym_tally *tally)
 {
-	return sched->end ? site_at(sched->profile, tally, wait_channel(sched, tally)) :
+	return sched->end ? ksym_tally_site(sched->profile, tally, wait_channel(sched, tally)) :
 			    tally->site;
 }
 
@@ -159,6 +150,6 @@ size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym
 	size_t frames = 0;
 
 	for (size_t depth = wait_channel(sched, tally); depth--;)
-		frames += profile->sites.items[site_at(profile, tally, depth)].frame_count;
+		frames += profile->sites.items[ksym_tally_site(profile, tally, depth)].frame_count;
 	return frames;
 }

@@ -141,7 +141,8 @@ class Pprof(perfdata.TestCase):
     def test_blocked_time(self):
         path = self.tmp / "blocked.pb.gz"
         before = time.monotonic()
-        self.ksym("report", "--off-cpu", "--pprof", path, "--", "sleep", 0.5)
+        (event,) = self.json("report", "--off-cpu", "--pprof", path, "--", "sleep", 0.5)["events"]
+        self.assertEqual(pprof.top("-noinlines", path, value="off-cpu"), tally(event["rows"], field="period"))
         self.assertIn("samples/count off-cpu/nanoseconds", pprof.run("-raw", path))
-        asleep = pprof.top(path, column="cum", value="off-cpu")["do_nanosleep"] / SECOND
+        asleep = sum(pprof.top("-focus=nanosleep", path, value="off-cpu").values()) / SECOND
         self.assertTrue(0.4 < asleep < time.monotonic() - before, asleep)
