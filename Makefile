@@ -37,8 +37,10 @@ PYTHON ?= /usr/bin/python3
 HEADERS := libelf.h:libelf-dev elfutils/libdw.h:libdw-dev zlib.h:zlib1g-dev lzma.h:liblzma-dev \
 	zstd.h:libzstd-dev lz4.h:liblz4-dev archive.h:libarchive-dev libkmod.h:libkmod-dev \
 	curses.h:libncurses-dev jansson.h:libjansson-dev
+# Debian 11 and Ubuntu 20.04 have none.
+KDUMPFILE_PACKAGE := $(if $(shell grep -sEx 'VERSION_CODENAME=(bullseye|focal)' /etc/os-release),,libkdumpfile-dev)
 BUILD_PACKAGES := gcc libc6-dev $(foreach pair,$(HEADERS),$(lastword $(subst :, ,$(pair)))) \
-	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev libkdumpfile-dev libssl-dev
+	libbpf-dev libcapstone-dev libdebuginfod-dev libiberty-dev $(KDUMPFILE_PACKAGE) libssl-dev
 TEST_PACKAGES := $(BUILD_PACKAGES) libcmocka-dev bash-completion binutils-multiarch kmod lz4 \
 	device-tree-compiler mkbootimg openssl python3 strace u-boot-tools xz-utils zstd
 KERNEL_PACKAGES := $(TEST_PACKAGES) busybox-static chromium clang cpio curl \

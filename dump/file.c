@@ -63,8 +63,9 @@ static int index_record(struct dump_file *file, struct ksym_error *err)
 		    position - file->runs.items[i].position < RUN_SPAN)
 			at = i;
 	if (at == RUN_LIMIT)
-		return ksym_fail(err, KSYM_ELIMIT,
-				 "lies too deep in a flattened dump; convert it with makedumpfile -R");
+		return ksym_fail(
+			err, KSYM_ELIMIT,
+			"lies too deep in a flattened dump; convert it with makedumpfile -R");
 	if (at == count && !ksym_push(&file->runs, (struct flat_run){ record.start, 0, position }))
 		return ksym_fail_memory(err);
 	file->runs.items[at].end = record.start + record.size;

@@ -45,17 +45,21 @@ static size_t symbol_size(const struct symbol_table *table)
 
 static struct elf_symbol symbol_at(const struct symbol_table *table, uint64_t index)
 {
-	const bool is_64 = table->arch.word_size == 8;
-	const struct ksym_bytes raw =
-		ksym_bytes_from(table->symbols.bytes, index * symbol_size(table));
+	const struct ksym_arch arch = table->arch;
+	struct ksym_cursor cursor =
+		ksym_cursor_at(table->symbols.bytes, index * symbol_size(table), arch.big_endian);
+	struct elf_symbol symbol = { .name = ksym_cursor_u32(&cursor) };
 
-	return (struct elf_symbol){
-		ksym_word_at(raw,
-			     is_64 ? offsetof(Elf64_Sym, st_value) : offsetof(Elf32_Sym, st_value),
-			     table->arch.word_size, table->arch.big_endian),
-		ksym_u32_at(raw, 0, table->arch.big_endian),
-		raw.data[is_64 ? offsetof(Elf64_Sym, st_info) : offsetof(Elf32_Sym, st_info)]
-	};
+	if (arch.word_size == 4) {
+		symbol.value = ksym_cursor_u32(&cursor);
+		ksym_cursor_u32(&cursor); /* the size */
+	}
+	symbol.info = ksym_cursor_u8(&cursor);
+	if (arch.word_size == 8) {
+		ksym_cursor_take(&cursor, 3); /* the visibility and the section */
+		symbol.value = ksym_cursor_u64(&cursor);
+	}
+	return symbol;
 }
 
 static void fail_corrupted(struct ksym_walk *walk)

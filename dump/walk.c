@@ -148,9 +148,8 @@ KSYM_NAMED_VECTOR(nodes, uint64_t);
 static uint64_t collect(struct ksym_walk *walk, uint64_t head, enum link link, uint64_t end,
 			size_t limit, struct nodes *nodes)
 {
-	for (uint64_t last = head;; last = nodes->items[nodes->count - 1]) {
-		const uint64_t node = read_link(walk, last, link);
-
+	for (uint64_t last = head, node;; last = node) {
+		node = read_link(walk, last, link);
 		if (node == end && !walk->failure.status)
 			return end;
 		if (node == head || read_link(walk, node, link == NEXT ? PREV : NEXT) != last)
