@@ -63,7 +63,7 @@ static void read_last_unloaded(struct ksym_kernel *kernel, char name[static KSYM
 
 	ksym_take_run(&rest, ksym_is_word_char);
 	if (!rest.size)
-		strcpy(name, *bytes ? bytes : KSYM_NONE_UNLOADED);
+		snprintf(name, KSYM_MODULE_NAME_SIZE, "%s", *bytes ? bytes : KSYM_NONE_UNLOADED);
 }
 
 static void copy_setting(struct ksym_bytes manifest, const char *key, char *to, size_t size)

@@ -494,6 +494,17 @@ static bool feed_history(struct ksym_decoder *decoder)
 	return ok;
 }
 
+/* Without the core's symbols the modules cannot be listed either, which is no news. */
+static void note_gaps(struct ksym_decoder *decoder)
+{
+	const bool has_symbols = ksym_object_symbols(ksym_kernel_core(decoder->kernel))->table;
+	const char *of_modules = has_symbols ? ksym_kernel_lost_modules(decoder->kernel) : NULL;
+	const char *of_log = decoder->history.log.dumped.gap;
+
+	snprintf(decoder->input.complaint, sizeof(decoder->input.complaint), "%s%s%s", of_log,
+		 *of_log && of_modules ? "; also, " : "", of_modules ?: "");
+}
+
 static int feed_own_log(struct ksym_decoder *decoder, struct ksym_error *err)
 {
 	const struct ksym_setup setup = { .store = decoder->store, .tolerant = true };
@@ -503,8 +514,7 @@ static int feed_own_log(struct ksym_decoder *decoder, struct ksym_error *err)
 	if (ksym_kernel_open(&setup, &decoder->kernel, err) ||
 	    ksym_history_read(&decoder->history, decoder->kernel, err))
 		return (int)err->status;
-	snprintf(decoder->input.complaint, sizeof(decoder->input.complaint), "%s",
-		 decoder->history.log.dumped.gap);
+	note_gaps(decoder);
 	decoder->is_own_log = decoder->log.is_one_boot = true;
 	if (feed_history(decoder)) {
 		end_file(decoder);

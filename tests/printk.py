@@ -42,7 +42,7 @@ class Buffer:
 
 
 class Ring(Buffer):
-    """From Linux 5.10. Before 6.19, a block that ends exactly at the end of the ring is moved to its start."""
+    """From Linux 5.10. Older kernels move a block that ends exactly at the end of the ring to its start."""
 
     INFO_SIZE = 88
 

@@ -6,6 +6,7 @@ import random
 import shutil
 import tarfile
 
+import dumps
 import harness
 import printk
 import synthetic
@@ -144,6 +145,16 @@ class Damage(DumpLog):
             ring.set_ends(*ends)
             self.assert_log(ring, held.values(), "first or last record is not known")
 
+    def test_modules_that_are_lost(self):
+        kernel, ring = dumps.Kernel(), Ring()
+        ring.add(1, b"text")
+        link = kernel.structs["second"] + dumps.LIST
+        kernel.put(link, dumps.words(link, link))
+        content = ring.dump(more={dumps.DATA: kernel.memory + bytes(PAGE)}, **kernel.info)
+        done = self.ksym("decode", self.save(content))
+        self.assertEqual(done.stdout, console(1, b"text"))
+        self.assertIn("modules are missing", done.stderr)
+
     def test_no_buffer(self):
         ring = Ring()
         self.refuses("decode", self.save(ring.dump(filtered=[0])), saying="vmcore: cannot read the log: 0x")
@@ -227,6 +238,20 @@ class Inputs(DumpLog):
             self.assertIn("lacks 1 record", done.stderr)
             self.assertEqual(len(self.json_lines("triage", *arguments, status=1)), 1)
         self.assertEqual(self.ksym("decode", "--root", snapshot, stdin="other\n").stdout, "other\n")
+
+    def test_a_snapshot_answers_as_its_dump_does(self):
+        kernel = dumps.Kernel()
+        self.save(self.ring.dump(more={dumps.DATA: kernel.memory + bytes(PAGE)}, **kernel.info))
+        self.ksym("snapshot", "--vmcore", self.dump, "-o", self.tmp / "saved.tar")
+        start, size, program = dumps.BPF_PROGRAM
+        source = "--root", self.tmp / "saved.tar"
+        answers = self.json_lines("lookup", *source, *map(hex, (dumps.TEXT + 0x104, start + 4)))
+        self.assertEqual([(answer["symbol"], answer["size"], answer.get("unverified", False)) for answer in answers],
+                         [("vfs_read", 0x80, False), (program, size, False)])
+        modules = self.json_lines("modules", *source)
+        self.assertEqual({module["name"]: (module["address"], module["build_id"]) for module in modules},
+                         {name: (hex(base), dumps.module_build_id(name).hex()) for name, base in dumps.MODULES.items()})
+        self.assertEqual(self.json("type", *source, "first:first_state")["size"], 4)
 
     def test_a_snapshot_without_symbols_keeps_where_the_kernel_was(self):
         vmlinux = synthetic.Elf(build_id=b"1" * 20)
