@@ -96,7 +96,7 @@ size_t ksym_write_answer(const struct ksym_answer *answer, char *buffer, size_t 
 
 char *ksym_format_answer(const struct ksym_answer *answer)
 {
-	const size_t size = ksym_write_answer(answer, NULL, 0);
+	const size_t size = ksym_write_answer(answer, &(char){ 0 }, 0);
 	KSYM_FREED char *text = malloc(size);
 
 	return text && ksym_write_answer(answer, text, size) < size ? KSYM_TAKE(text) : NULL;

@@ -1,4 +1,5 @@
 /* Finding the symbols, the DWARF and the code of an object. */
+#include "kernel/preload.h"
 #include "kernel/private.h"
 
 /* Whether the only kernel in a root that shows no boot was refused. */
@@ -216,6 +217,7 @@ static void load_symbols(struct ksym_object *object)
 	struct ksym_search search = new_search(object, KSYM_NEED_SYMBOLS);
 	struct focus_list focus;
 
+	ksym_preload_modules(object);
 	search.places = focus.places;
 	search.place_count = search.module ? 0 : focus_on_queries(kernel, &focus);
 	search.try_boot = kernel->names_from == KSYM_ONLY_FILES ? NULL : try_boot;

@@ -94,8 +94,9 @@ static ALWAYS_INLINE size_t ksym_perf_split(struct ksym_bytes bytes, bool big_en
 	const size_t size = ksym_cursor_u16(&cursor);
 
 	/* Each header tells where the next is, so the processor cannot read ahead by itself. */
-	for (size_t line = 0; line < 3; line++)
-		__builtin_prefetch((const void *)((uintptr_t)bytes.data + KSYM_KIB + 64 * line));
+	if (bytes.size > 2 * KSYM_KIB)
+		for (size_t line = 0; line < 3; line++)
+			__builtin_prefetch(bytes.data + KSYM_KIB + 64 * line);
 	record->body =
 		ksym_cursor_at(ksym_bytes_slice(bytes, 0, size), KSYM_PERF_HEADER_SIZE, big_endian);
 	return cursor.overrun ? KSYM_PERF_HEADER_SIZE : size;

@@ -14,7 +14,7 @@
 #define MAGIC 0x316568636d79736b
 
 struct ksym_cache {
-	bool pruned;
+	atomic_bool pruned;
 	char folder[PATH_MAX];
 };
 
@@ -144,11 +144,10 @@ void ksym_cache_write(struct ksym_cache *cache, const struct ksym_cache_key *key
 {
 	KSYM_FREED char *path = entry_path(cache, key);
 
-	if (!path || !make_folder(cache->folder, true))
+	if (!path || !make_folder(ksym_sprintf("%s", cache->folder), true))
 		return;
-	if (!cache->pruned)
+	if (!atomic_exchange(&cache->pruned, true))
 		prune(cache);
-	cache->pruned = true;
 
 	char *temporary = ksym_sprintf("%s/.new-XXXXXX", cache->folder);
 	KSYM_CLOSED int fd = mkostemp(temporary, O_CLOEXEC);

@@ -119,11 +119,11 @@ void ksym_map_prefetch(const struct ksym_map *map, const uint64_t *addresses, si
 		if (bucket >= run->bucket_count)
 			continue;
 
-		const uintptr_t before = (uintptr_t)&symbols[buckets[bucket]] - sizeof(*symbols);
+		const char *before = (const char *)&symbols[buckets[bucket] - (bucket > 0)];
 
 #pragma GCC unroll 4
 		for (size_t at = 0; at <= WINDOW * sizeof(*symbols); at += CACHE_LINE)
-			__builtin_prefetch((const void *)(before + at));
+			__builtin_prefetch(before + at);
 	}
 }
 
