@@ -171,19 +171,19 @@ int ksym_dump_open(const char *path, struct ksym_dump **out, struct ksym_error *
 	return 0;
 }
 
-void ksym_dump_free(struct ksym_dump *public)
+void ksym_dump_free(struct ksym_dump *dump)
 {
-	struct dump *dump = (struct dump *)public;
+	struct dump *whole = (struct dump *)dump;
 
 	if (!dump)
 		return;
-	ksym_paging_free(dump->paging);
-	if (dump->format) {
-		ksym_blob_release(&dump->format->vmcoreinfo);
-		dump->format->free(dump->format);
+	ksym_paging_free(whole->paging);
+	if (whole->format) {
+		ksym_blob_release(&whole->format->vmcoreinfo);
+		whole->format->free(whole->format);
 	}
-	ksym_dump_file_close(&dump->file);
-	pthread_mutex_destroy(&dump->lock);
-	free(public->path);
+	ksym_dump_file_close(&whole->file);
+	pthread_mutex_destroy(&whole->lock);
+	free(dump->path);
 	free(dump);
 }

@@ -53,7 +53,7 @@ static int index_record(struct dump_file *file, struct ksym_error *err)
 {
 	const uint64_t position = file->next_record;
 	const size_t count = file->runs.count;
-	struct record record;
+	struct record record = { 0 };
 	size_t at = count;
 
 	if (read_record(file, position, &record, err))
@@ -104,7 +104,7 @@ int ksym_dump_file_read(struct dump_file *file, uint64_t offset, void *buffer, s
 		return read_plain(file, offset, buffer, size, err);
 	for (size_t done = 0; done < size;) {
 		const uint64_t wanted = offset + done;
-		struct record record;
+		struct record record = { 0 };
 
 		if (find_run(file, wanted, err))
 			return (int)err->status;
