@@ -282,11 +282,12 @@ bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sampl
 void ksym_namer_expect(struct ksym_profile *profile, const struct ksym_held *samples, size_t count)
 {
 	struct ksym_memo_query sites[KSYM_MEMO_BATCH], stacks[KSYM_MEMO_BATCH];
-	uint64_t keys[KSYM_MEMO_BATCH][3];
+	uint64_t keys[KSYM_MEMO_BATCH][3], addresses[KSYM_MEMO_BATCH];
+	const struct ksym_object *core = ksym_kernel_core(profile->kernel);
 
 	for (size_t i = 0; i < count; i++) {
 		__builtin_prefetch(ksym_memo_entry(&profile->counter->chains, samples[i].chain));
-		keys[i][0] = samples[i].address;
+		keys[i][0] = addresses[i] = samples[i].address;
 		keys[i][1] = INTERRUPTS;
 		keys[i][2] = ksym_pair(samples[i].chain, RETURNS);
 		sites[i] = (struct ksym_memo_query){ &keys[i][0], .length = 2 };
@@ -294,6 +295,8 @@ void ksym_namer_expect(struct ksym_profile *profile, const struct ksym_held *sam
 	}
 	ksym_memo_get_batch(&profile->namer->site_at, sites, count);
 	ksym_memo_get_batch(&profile->namer->stack_of, stacks, count);
+	if (ksym_object_has_searched(core))
+		ksym_map_prefetch(&ksym_object_symbols(core)->map, addresses, count);
 }
 
 static bool is_used(void *context, const struct ksym_object *object)

@@ -37,12 +37,14 @@ struct ksym_queue {
 	uint64_t earliest; /* nothing that it holds is older */
 };
 
-/* Each of these returns false if memory ran out. */
+/* Each of these returns false or NULL if memory ran out. */
 
-static inline bool ksym_queue_sample(struct ksym_queue *queue, const struct ksym_held *sample)
+/* Room for a sample of this time, for the caller to fill. */
+static inline struct ksym_held *ksym_queue_add(struct ksym_queue *queue, uint64_t time)
 {
-	queue->earliest = ksym_min(queue->earliest, sample->time);
-	return ksym_push(&queue->samples, *sample);
+	queue->earliest = ksym_min(queue->earliest, time);
+	return ksym_reserve(&queue->samples, 1) ? &queue->samples.items[queue->samples.count++] :
+						  NULL;
 }
 
 bool ksym_queue_change(struct ksym_queue *queue, const struct ksym_record *change);

@@ -1,7 +1,7 @@
 #include "profile/private.h"
 
 #define RECORDS_PER_READ 65536
-#define LOOKAHEAD 16
+#define LOOKAHEAD 64
 #define REFRESH_SECONDS 0.25
 
 /* Two rounds of a machine with fifty busy CPUs. Past 2^19, their 24 MiB would be copied to grow. */
@@ -17,8 +17,7 @@ struct ksym_intake {
 	uint64_t forced_until; /* the queue was full, and had to pass on samples up to this time */
 	double refreshed_at;
 
-	/* Samples whose callers have yet to be turned into a chain. */
-	struct ksym_held samples[KSYM_MEMO_BATCH];
+	/* For the newest samples in the queue, whose callers have yet to be turned into a chain. */
 	struct ksym_memo_query chains[KSYM_MEMO_BATCH];
 	size_t sample_count, caller_count;
 	uint64_t callers[2 * KSYM_DEPTH_LIMIT];
@@ -27,21 +26,24 @@ struct ksym_intake {
 static bool pass_batch(struct ksym_profile *profile)
 {
 	struct ksym_intake *intake = profile->intake;
+	__typeof__(intake->queue.samples) *samples = &intake->queue.samples;
 	const size_t chain_count = intake->caller_count ? intake->sample_count : 0;
 	bool ok = ksym_memo_get_batch(&profile->counter->chains, intake->chains, chain_count);
 
-	for (size_t i = 0; i < chain_count; i++)
-		intake->samples[i].chain = intake->chains[i].handle;
-	for (size_t i = 0; ok && i < intake->sample_count; i++)
-		ok = intake->is_timed ? ksym_queue_sample(&intake->queue, &intake->samples[i]) :
-					ksym_count_sample(profile, &intake->samples[i]);
+	for (size_t i = 0; ok && i < chain_count; i++)
+		samples->items[samples->count - chain_count + i].chain = intake->chains[i].handle;
 	intake->sample_count = intake->caller_count = 0;
+	if (intake->is_timed)
+		return ok;
+	ksym_each(sample, samples)
+		ok = ok && ksym_count_sample(profile, sample);
+	samples->count = 0;
 	return ok;
 }
 
 /* `lasts` if its callers stay until the batch is passed on. */
-static inline bool take_sample(struct ksym_profile *profile, const struct ksym_record *record,
-			       bool lasts)
+static inline __attribute__((always_inline)) bool
+take_sample(struct ksym_profile *profile, const struct ksym_record *record, bool lasts)
 {
 	const struct ksym_profile_options *options = &profile->options;
 	struct ksym_intake *intake = profile->intake;
@@ -60,8 +62,14 @@ static inline bool take_sample(struct ksym_profile *profile, const struct ksym_r
 
 	if (!lasts && depth)
 		memcpy(copy, record->callers, depth * sizeof(*copy));
-	intake->chains[intake->sample_count] = (struct ksym_memo_query){ callers, .length = depth };
-	intake->samples[intake->sample_count++] = (struct ksym_held){
+
+	struct ksym_held *held = ksym_queue_add(&intake->queue, record->time);
+
+	if (!held)
+		return false;
+	intake->chains[intake->sample_count++] =
+		(struct ksym_memo_query){ callers, .length = depth };
+	*held = (struct ksym_held){
 		.time = record->time,
 		.address = record->address,
 		.period = (double)record->period,
@@ -98,20 +106,17 @@ static bool empty_queue(struct ksym_profile *profile)
 {
 	struct ksym_intake *intake = profile->intake;
 
-	if (!pass_batch(profile))
-		return false;
 	ksym_each(sample, &intake->queue.samples)
 		intake->forced_until = ksym_max(intake->forced_until, sample->time);
 	return settle(profile, UINT64_MAX);
 }
 
-/* The batch counts too, so that it does not matter where batches end. */
 static inline bool keep_to_limit(struct ksym_profile *profile)
 {
-	const struct ksym_intake *intake = profile->intake;
-	const size_t samples = intake->queue.samples.count + intake->sample_count;
+	const struct ksym_queue *queue = &profile->intake->queue;
 
-	return samples + 4 * intake->queue.changes.count < QUEUE_LIMIT || empty_queue(profile);
+	return queue->samples.count + 4 * queue->changes.count < QUEUE_LIMIT ||
+	       empty_queue(profile);
 }
 
 static bool take_samples(struct ksym_profile *profile, const struct ksym_record *samples,

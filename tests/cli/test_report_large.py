@@ -7,10 +7,11 @@ import perfdata
 from perfdata import SECOND, Event, Recording, tally
 
 JIT = 0xffffffffc0100000
+FREE = 0xffffffffc4000000  # No module of the capture is there.
 ROUNDS = 40
 ONE_CORE = "taskset", "-c", min(os.sched_getaffinity(0))
 FUNCTIONS = "vfs_read", "vfs_write", "ksys_read", "ksys_write", "kernel_read", "xfs:xlog_cil_commit"
-USER_RECORD, AUXTRACE = 90, 71
+MMAP2, KSYMBOL, AUXTRACE, USER_RECORD = 10, 17, 71, 90
 
 
 def program(second):
@@ -46,6 +47,23 @@ class LargeFiles(perfdata.TestCase):
         for order in "<>":
             with self.subTest(order):
                 self.check_counts(self.recording(order))
+
+    def test_a_module_is_named_only_while_it_is_loaded(self):
+        rows = map(str.split, (self.lab.root / "proc/modules").read_text().splitlines())
+        base, size = next((int(row[5], 16), int(row[1])) for row in rows if row[0] == "xfs")
+        recording, name = Recording(self.lab), perfdata.padded("[xfs]")
+        inside = recording.address("xfs:xlog_cil_commit") - base + FREE
+        recording.round()
+        for second in range(1, ROUNDS + 1):
+            recording.sample(inside, time=second * SECOND + 1, times=1000)
+            recording.sample(inside, time=second * SECOND + 3, times=700)
+            recording.round()
+            recording.change(MMAP2, recording.pack("iIQQQ32x", -1, 0, FREE, size, 0) + name, perfdata.KERNEL,
+                             time=second * SECOND)
+            recording.change(KSYMBOL, recording.pack("QIHH", FREE, size, 0, 1) + name, time=second * SECOND + 2)
+        for under in (), ONE_CORE:
+            (event,) = self.json(*self.arguments(recording), under=under)["events"]
+            self.assertEqual(tally(event["rows"]), {"xlog_cil_commit": ROUNDS * 1000, None: ROUNDS * 700})
 
     def test_data_that_looks_like_records_is_not_counted(self):
         decoys = Recording(self.lab, maps=False)

@@ -49,8 +49,10 @@ static void each_sample_follows_the_change_before_it(void **state)
 			const uint64_t time = round * ROUND_TIME + i * 337 % ROUND_TIME;
 			const struct ksym_record change = { KSYM_RECORD_COMM, .time = time,
 							    .name = "sh" };
+			struct ksym_held *sample = ksym_queue_add(&queue, time);
 
-			assert_true(ksym_queue_sample(&queue, &(struct ksym_held){ .time = time }));
+			assert_non_null(sample);
+			*sample = (struct ksym_held){ .time = time };
 			if (time && time % CHANGE_INTERVAL == 0)
 				assert_true(ksym_queue_change(&queue, &change));
 		}
