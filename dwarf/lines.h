@@ -1,9 +1,9 @@
 /* Source positions in one ELF file: from its DWARF, a unit at a time, or from a cached index. */
 #pragma once
 
+#include "base/cache.h"
 #include "elf/file.h"
 #include "root/path.h"
-#include "symtab/cache.h"
 
 struct ksym_line_table;
 

@@ -111,8 +111,9 @@ int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 	for (const char *const *root = options->roots; root && *root; root++)
 		if (refuse_dump(*root, err))
 			return KSYM_EKIND;
+	store->cache = options->no_cache ? NULL : ksym_cache_open();
 	if (refuse_dump(options->kallsyms, err) || refuse_dump(options->vmlinux, err) ||
-	    ksym_root_open(options->roots, &store->root, err) ||
+	    ksym_root_open(options->roots, store->cache, &store->root, err) ||
 	    add_trees(&store->trees, options->module_dirs, err) ||
 	    add_trees(&store->source_trees, options->source_dirs, err))
 		return (int)err->status;
@@ -124,7 +125,6 @@ int ksym_store_open(const struct ksym_options *options, struct ksym_store **out,
 		return ksym_fail_memory(err);
 	if (kept->vmcore && ksym_dump_open(kept->vmcore, &store->dump, err))
 		return ksym_fail_in(err, kept->vmcore);
-	store->cache = options->no_cache ? NULL : ksym_cache_open();
 	if (kept->kallsyms && read_given_kallsyms(store, err))
 		return (int)err->status;
 	*out = KSYM_TAKE(store);

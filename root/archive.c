@@ -32,6 +32,7 @@ static const char *const wanted_paths[] = {
 
 struct ksym_archive {
 	FILE *contents; /* the temporary file; buffered, as /sys has thousands of tiny members */
+	int saved; /* the cache's entry, which has the other contents; or -1 */
 	KSYM_VECTOR(struct ksym_member *) members;
 	struct ksym_index by_path;
 };
@@ -43,7 +44,10 @@ struct unpacking {
 	char top[PATH_MAX]; /* the folder of the archive that is the root, with its slash; or "" */
 	size_t files, folders;
 	uint64_t size, limit; /* of the files' contents */
-	uint64_t end; /* of the temporary file */
+	uint64_t end; /* of the last content, in the file that holds it */
+	uint64_t entries; /* how many were read from the tar file */
+	struct ksym_installed installed;
+	struct ksym_saved_entries *saved; /* set while entries come from there */
 	struct ksym_error *err;
 };
 
@@ -108,7 +112,7 @@ static struct ksym_member *add_member(struct unpacking *job, struct ksym_member 
 		return NULL;
 	member->type = type;
 	member->stamp = ksym_hash_word(job->stamp, hash) | 1;
-	member->fd = fileno(archive->contents);
+	member->fd = -1;
 	memcpy(member->path, path.data, path.size);
 	if (folder) {
 		member->next_entry = folder->first_entry;
@@ -170,12 +174,15 @@ static int unpack_file(struct unpacking *job, struct ksym_member *member, uint64
 				 (unsigned long long)job->limit / KSYM_MIB);
 
 	/* A mapping starts on a page. The gap before it is a hole, which takes no room. */
-	const uint64_t unit = size < KSYM_SMALLEST_MAPPING ? 1 : (uint64_t)getpagesize();
+	const uint64_t unit = size < KSYM_SMALLEST_MAPPING ? 1 : KSYM_LARGEST_PAGE;
 
+	member->fd = job->saved ? job->saved->contents.fd : fileno(contents);
 	member->offset = ksym_round_up(job->end, unit);
 	member->size = size;
 	job->size += size;
 	job->end = member->offset + size;
+	if (job->saved)
+		return 0;
 	if (unit > 1 && fseeko(contents, (off_t)member->offset, SEEK_SET))
 		return fail_writing(job->err);
 	for (size_t part; (part = ksym_min(size, sizeof(block))); size -= part) {
@@ -229,6 +236,7 @@ static int store_entry(struct unpacking *job, const char *path, const struct ksy
 		return member->target ? 0 : ksym_fail_memory(job->err);
 	if (!original)
 		return unpack_file(job, member, entry->size);
+	member->fd = original->fd;
 	member->offset = original->offset;
 	member->size = original->size;
 	member->stamp = original->stamp;
@@ -260,27 +268,77 @@ static int unpack_entry(struct unpacking *job, const struct ksym_tar_entry *entr
 	if (++job->files > MEMBER_LIMIT)
 		return ksym_fail(job->err, KSYM_ELIMIT,
 				 "has more kernel files than the limit of %d", MEMBER_LIMIT);
-	return store_entry(job, path, entry);
+
+	const int rc = store_entry(job, path, entry);
+
+	if (!rc && !job->saved && !ksym_installed_add(&job->installed, path, entry)) {
+		job->installed.first_entry = job->entries;
+		job->installed.start = job->end;
+		job->installed.list.count = 0;
+	}
+	return rc;
 }
 
-static int unpack(struct unpacking *job)
+/* Up to the entry of that number, or the end. */
+static int unpack_tar(struct unpacking *job, uint64_t end)
 {
 	struct ksym_tar_entry entry;
-	int rc;
+	int rc = 0;
+
+	while (!rc && job->entries < end && !(rc = ksym_tar_next(job->tar, &entry, job->err)) &&
+	       entry.path) {
+		job->entries++;
+		rc = unpack_entry(job, &entry);
+	}
+	return rc;
+}
+
+static int add_saved(struct unpacking *job, struct ksym_saved_entries *saved)
+{
+	struct ksym_tar_entry entry;
+	int rc = 0;
+
+	job->saved = saved;
+	job->end = saved->contents.offset;
+	while (!rc && ksym_saved_entries_next(saved, &entry))
+		rc = unpack_entry(job, &entry);
+	job->saved = NULL;
+	if (!rc && job->end != saved->contents.offset + saved->contents.size)
+		return ksym_fail(job->err, KSYM_EDAMAGED,
+				 "has a damaged copy in ksym's cache: delete the cache");
+	return rc;
+}
+
+static int unpack(struct unpacking *job, struct ksym_cache *cache, const struct ksym_path *path)
+{
+	struct ksym_archive *archive = job->archive;
+	struct ksym_saved_entries saved = { .first_entry = UINT64_MAX };
 
 	if (!add_member(job, NULL, ksym_bytes_of(""), DT_DIR))
 		return ksym_fail_memory(job->err);
-	while (!(rc = ksym_tar_next(job->tar, &entry, job->err)) && entry.path)
-		if ((rc = unpack_entry(job, &entry)))
-			return rc;
+	if (ksym_saved_entries_open(&saved, cache, path))
+		archive->saved = saved.contents.fd;
+
+	int rc = unpack_tar(job, saved.first_entry);
+
+	if (!rc && archive->saved >= 0)
+		rc = add_saved(job, &saved);
+	ksym_blob_release(&saved.storage);
 	if (!rc && !job->files)
 		return ksym_fail(
 			job->err, KSYM_EKIND,
 			"holds no kernel files: neither proc/kallsyms, boot/ nor lib/modules/");
-	return !rc && fflush(job->archive->contents) ? fail_writing(job->err) : rc;
+	if (!rc)
+		rc = fflush(archive->contents) ? fail_writing(job->err) :
+						 ksym_path_check(path, job->err);
+	if (!rc && archive->saved < 0)
+		ksym_installed_save(&job->installed, cache, path, fileno(archive->contents),
+				    job->end);
+	return rc;
 }
 
-int ksym_archive_open(const char *name, struct ksym_archive **out, struct ksym_error *err)
+int ksym_archive_open(const char *name, struct ksym_cache *cache, struct ksym_archive **out,
+		      struct ksym_error *err)
 {
 	KSYM_FREED struct ksym_path *path = ksym_path_new(name);
 	KSYM_CLOSED int fd = -1;
@@ -305,6 +363,7 @@ int ksym_archive_open(const char *name, struct ksym_archive **out, struct ksym_e
 
 	if (!archive)
 		return ksym_fail_memory(err);
+	archive->saved = -1;
 
 	const int temporary = ksym_temporary_file();
 
@@ -316,8 +375,9 @@ int ksym_archive_open(const char *name, struct ksym_archive **out, struct ksym_e
 	}
 
 	struct unpacking job = { archive, tar, path->stamp, .limit = limit, .err = err };
-	const int rc = unpack(&job) ?: ksym_path_check(path, err);
+	const int rc = unpack(&job, cache, path);
 
+	free(job.installed.list.items);
 	if (!rc)
 		*out = KSYM_TAKE(archive);
 	return rc;
@@ -335,5 +395,6 @@ void ksym_archive_free(struct ksym_archive *archive)
 	free(archive->by_path.slots);
 	if (archive->contents)
 		fclose(archive->contents);
+	ksym_closep(&archive->saved);
 	free(archive);
 }

@@ -34,7 +34,8 @@ static int check_format(const struct ksym_root *root, struct ksym_error *err)
 	return 0;
 }
 
-static int add_folder(struct ksym_root *root, const char *path, struct ksym_error *err)
+static int add_folder(struct ksym_root *root, const char *path, struct ksym_cache *cache,
+		      struct ksym_error *err)
 {
 	struct ksym_bytes name = ksym_bytes_of(path);
 	struct stat status;
@@ -46,7 +47,7 @@ static int add_folder(struct ksym_root *root, const char *path, struct ksym_erro
 
 	struct ksym_root_folder *top = &root->folders.items[root->folders.count - 1];
 
-	if (!S_ISDIR(status.st_mode) && ksym_archive_open(path, &top->archive, err))
+	if (!S_ISDIR(status.st_mode) && ksym_archive_open(path, cache, &top->archive, err))
 		return (int)err->status;
 	while (ksym_bytes_end_with(name, KSYM_LITERAL("/")))
 		name.size--;
@@ -56,7 +57,8 @@ static int add_folder(struct ksym_root *root, const char *path, struct ksym_erro
 	return root->is_host ? 0 : check_format(root, err);
 }
 
-int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym_error *err)
+int ksym_root_open(const char *const *paths, struct ksym_cache *cache, struct ksym_root **out,
+		   struct ksym_error *err)
 {
 	static const char *const host[] = { "/", NULL };
 	KSYM_CLEANUP(ksym_root_freep) struct ksym_root *root = calloc(1, sizeof(*root));
@@ -65,7 +67,7 @@ int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym
 		return ksym_fail_memory(err);
 	root->is_host = !paths || !*paths;
 	for (paths = root->is_host ? host : paths; *paths; paths++)
-		if (add_folder(root, *paths, err))
+		if (add_folder(root, *paths, cache, err))
 			return ksym_fail_in(err, *paths);
 	*out = KSYM_TAKE(root);
 	return 0;

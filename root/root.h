@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#include "base/cache.h"
 #include "base/names.h"
 #include "root/path.h"
 
@@ -23,7 +24,8 @@ struct ksym_root {
 };
 
 /* `paths` ends with NULL; no paths at all means this machine. Errors name the path. */
-int ksym_root_open(const char *const *paths, struct ksym_root **out, struct ksym_error *err);
+int ksym_root_open(const char *const *paths, struct ksym_cache *cache, struct ksym_root **out,
+		   struct ksym_error *err);
 void ksym_root_free(struct ksym_root *root);
 KSYM_DEFINE_FREEP(ksym_root);
 

@@ -7,7 +7,7 @@ import subprocess
 import benchmark
 import harness
 import reporting
-from benchmark import compare
+from benchmark import compare, duration
 
 LINK_ADDRESS = 0xffffffff81000000
 
@@ -46,6 +46,22 @@ def places(capture):
                   ["perf", "probe", "-k", capture.vmlinux, "-D", line], peer_name="`perf probe -D`", first=10)
 
 
+def snapshot(capture):
+    archive, unpacked = benchmark.inputs() / "debug-snapshot.tar.gz", benchmark.inputs() / "debug-snapshot"
+    if not unpacked.exists():
+        subprocess.run([harness.KSYM, "snapshot", "--no-cache", "--force", "-o", archive, "--root", capture.root,
+                        "--root", capture.debug_root], check=True, capture_output=True)
+        unpacked.mkdir()
+        subprocess.run(["tar", "-xf", archive, "-C", unpacked], check=True)
+    lookup = [harness.KSYM, "lookup", "-l", hex(capture.address("vfs_write")), "--root"]
+    first, again = (benchmark.measure([*lookup, archive], empty_cache=empty) for empty in (True, False))
+    peer = benchmark.measure([*lookup, unpacked])
+    yield benchmark.Row("A line from a snapshot with debug files", "the same, unpacked",
+                        f"{duration(peer.seconds)}, {peer.mib:.0f} MiB", duration(first.seconds),
+                        duration(again.seconds), f"{max(first.mib, again.mib):.0f} MiB", "0.1 s more, again",
+                        again.seconds <= peer.seconds + 0.1)
+
+
 def kernel_script(capture):
     script = benchmark.inputs() / "decode_stacktrace.sh"
     if not script.exists():
@@ -82,5 +98,6 @@ def rows():
     capture = harness.capture("x86_64-6.12")
     yield from lookups(capture)
     yield from places(capture)
+    yield from snapshot(capture)
     yield from logs(capture)
     yield from triage(harness.capture("x86_64-7.3"))

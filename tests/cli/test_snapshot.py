@@ -272,6 +272,59 @@ class Opening(ArchiveCase):
         self.tar("root.tar.gz", self.m.files("kallsyms") | {f"usr/lib/debug/boot/vmlinux-{self.m.release}": vmlinux})
         self.ksym("lookup", "--root", path, "sekond")
 
+    def large_archive(self, name="root.tar.gz"):
+        """The boot's files come first, and a large installed one last."""
+        files = self.m.files()
+        order = sorted(files, key=lambda path: not path.startswith(("proc/", "sys/")))
+        return self.tar(name, {path: files[path] for path in order} | {
+            "boot/image-large": random.Random(1).randbytes(5 << 20), "boot/image-link": (tarfile.SYMTYPE, "a"),
+            "boot/image-twin": (tarfile.LNKTYPE, "boot/image-large")})
+
+    def saved_archives(self):
+        return sorted(self.cache.glob("ksym/*.archive-*"))
+
+    def test_installed_files_are_unpacked_once_and_those_of_the_boot_never_kept(self):
+        path = self.large_archive()
+        wanted = self.ksym("symbols", "--json", "--no-cache", "--root", path).stdout
+        self.assertFalse(self.saved_archives())
+        self.resolves(path)
+        (saved,) = self.saved_archives()
+        self.assertEqual(stat.S_IMODE(saved.stat().st_mode), 0o600)
+        self.assertIn(bytes(self.m.vmlinux), saved.read_bytes())
+        for address in self.m.text, self.module[".text"]:
+            self.assertNotIn(b"%x" % address, saved.read_bytes())
+
+        for entry in set(self.cache.glob("ksym/*")) - {saved}:
+            entry.unlink()
+        too_small_to_unpack = "prlimit", f"--fsize={1 << 20}"
+        self.assertEqual(self.ksym("symbols", "--json", "--root", path, under=too_small_to_unpack).stdout, wanted)
+
+    def test_nothing_is_kept_that_comes_before_a_file_of_the_boot(self):
+        self.resolves(self.tar("root.tar", {"boot/image-large": bytes(5 << 20)} | self.m.files(), mode="w"))
+        self.assertFalse(self.saved_archives())
+
+    def test_a_changed_archive_or_copy_is_unpacked_again(self):
+        path = self.large_archive()
+        self.resolves(path)
+        (saved,) = self.saved_archives()
+        saved.write_bytes(saved.read_bytes().replace(b"second\0", b"sekond\0"))
+        self.resolves(path)
+        self.assertNotIn(b"sekond", saved.read_bytes())
+        path.write_bytes(path.read_bytes()[:-1000])
+        self.refuses("lookup", "--root", path, "first", saying=["truncated"])
+
+    def test_the_least_recently_used_copies_make_room(self):
+        self.resolves(self.large_archive())
+        (recent,) = self.saved_archives()
+        old, older = (recent.with_stem(name) for name in ("old", "older"))
+        for age, entry in enumerate((old, older), 1):
+            with open(entry, "wb") as sparse:
+                sparse.truncate(2 << 30)
+            os.utime(entry, (recent.stat().st_atime - 1000 * age,) * 2)
+        self.resolves(self.large_archive("other.tar.gz"))
+        self.assertEqual([entry.exists() for entry in (recent, old, older)], [True, True, False])
+        self.assertEqual(len(self.saved_archives()), 3)
+
     def test_a_program_that_opens_one_sees_no_child_of_its_own(self):
         path = self.tar("root.tar.gz", self.m.files())
         log = self.tmp / "signals"
