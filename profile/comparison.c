@@ -51,7 +51,7 @@ static void merge_release(struct merge *merge)
 	ksym_memo_release(&merge->children);
 }
 
-bool ksym_stacks_compare(struct ksym_stacks *stacks, const struct ksym_view *view)
+static bool add_base(struct ksym_stacks *stacks, const struct ksym_view *view)
 {
 	KSYM_CLEANUP(merge_release) struct merge merge = { .stacks = stacks };
 	struct ksym_view base = *view;
@@ -75,4 +75,9 @@ bool ksym_stacks_compare(struct ksym_stacks *stacks, const struct ksym_view *vie
 	stacks->tree = merge.tree;
 	merge.tree = unmerged;
 	return true;
+}
+
+bool ksym_stacks_make_with_base(struct ksym_stacks *stacks, const struct ksym_view *view)
+{
+	return ksym_stacks_make(stacks, view) && (!view->base || add_base(stacks, view));
 }

@@ -341,7 +341,8 @@ bool ksym_write_flame_graph(FILE *out, const struct ksym_view *view)
 	const struct ksym_view by_module = { view->profile, view->event, KSYM_KEY_MODULE,
 					     .children = true };
 
-	if (!ksym_stacks_make(&flame.stacks, view) || !ksym_view_rows(&by_module, &flame.modules))
+	if (!ksym_stacks_make_with_base(&flame.stacks, view) ||
+	    !ksym_view_rows(&by_module, &flame.modules))
 		return false;
 	ksym_call_tree_prune(tree, tree->items[0].total, NARROWEST_PERCENT);
 

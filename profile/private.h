@@ -247,5 +247,5 @@ struct ksym_bytes ksym_stacks_label(const struct ksym_stacks *stacks, const stru
 const char *ksym_stacks_module(const struct ksym_stacks *stacks, const struct ksym_node *node);
 void ksym_stacks_release(struct ksym_stacks *stacks);
 
-/* comparison.c: adds the view's base to its stacks. False if memory ran out. */
-bool ksym_stacks_compare(struct ksym_stacks *stacks, const struct ksym_view *view);
+/* comparison.c: makes the stacks with those of the view's base, if any. False without memory. */
+bool ksym_stacks_make_with_base(struct ksym_stacks *stacks, const struct ksym_view *view);
