@@ -4,6 +4,7 @@
 
 #include "boot/listing.h"
 #include "boot/private.h"
+#include "symtab/cache.h"
 
 #define KALLSYMS "/proc/kallsyms"
 #define MODULES "/proc/modules"

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "modules/find.h"
+#include "symtab/cache.h"
 #include "vmlinux/find.h"
 
 /* Not by .interp, which a relocatable ppc64 kernel has too. */
