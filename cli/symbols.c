@@ -105,6 +105,12 @@ static int list(const struct cli *cli, struct listing *listing)
 		if (miss.reason)
 			misses_add(&misses, &miss, selected->query);
 	}
+
+	const char *missing =
+		cli_flag(cli, OPT_MODULE) ? NULL : ksym_missing_objects(listing->kernel);
+
+	if (missing)
+		cli_warn("%s", missing);
 	if (listing->has_no_base)
 		cli_warn(
 			"the kernel's link address is not known, so its addresses count from zero");
@@ -122,7 +128,7 @@ static int list(const struct cli *cli, struct listing *listing)
 				   cli->operands[0]);
 	}
 	misses_advise(&misses, listing->kernel);
-	return listing->shown && !misses.count ? EXIT_DONE : EXIT_UNRESOLVED;
+	return listing->shown && !misses.count && !missing ? EXIT_DONE : EXIT_UNRESOLVED;
 }
 
 static int run(const struct cli *cli)

@@ -330,6 +330,9 @@ KSYM_PUBLIC bool ksym_find_objects(struct ksym_kernel *kernel, const char *name,
 /* The core kernel at index 0, then the loaded modules; NULL past the last. */
 KSYM_PUBLIC struct ksym_object *ksym_object_at(struct ksym_kernel *kernel, size_t index);
 
+/* Why a damaged dump does not give all of its modules and generated code; else NULL. */
+KSYM_PUBLIC const char *ksym_missing_objects(struct ksym_kernel *kernel);
+
 /* "vmlinux" for the core kernel. */
 KSYM_PUBLIC const char *ksym_object_name(const struct ksym_object *object);
 

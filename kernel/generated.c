@@ -171,6 +171,16 @@ static const struct ksym_spans *listed(struct ksym_kernel *kernel)
 	return &kernel->listed;
 }
 
+const char *ksym_missing_objects(struct ksym_kernel *kernel)
+{
+	const struct ksym_error *failure = &kernel->boot->generated_failure;
+
+	if (!kernel->boot->dump)
+		return NULL;
+	listed(kernel);
+	return ksym_kernel_lost_modules(kernel) ?: failure->status ? failure->message : NULL;
+}
+
 /* Where a record covers the same memory, the list is out of date. */
 struct ksym_object *ksym_listed_code_at(struct ksym_kernel *kernel, uint64_t address)
 {

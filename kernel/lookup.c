@@ -260,8 +260,7 @@ static void answer_miss(struct ksym_kernel *kernel, struct ksym_object *nearest,
 		const enum ksym_reason reason = core_miss_reason(kernel, address);
 
 		/* It may belong to what a dump could not give. */
-		if (reason == KSYM_NO_MAP &&
-		    (ksym_kernel_lost_modules(kernel) || kernel->boot->generated_failure.status)) {
+		if (reason == KSYM_NO_MAP && ksym_missing_objects(kernel)) {
 			*answer = ksym_blank_answer(NULL, address, KSYM_BAD_FILE);
 			return;
 		}
