@@ -1,9 +1,6 @@
 #include "base/decompress.h"
 #include "dump/private.h"
 
-/* Where s390 keeps the physical address of its VMCOREINFO note, which QEMU does not copy. */
-#define S390_NOTE_POINTER 0xe0c
-
 struct dump {
 	struct ksym_dump dump;
 	struct dump_file file;
@@ -76,7 +73,7 @@ static int read_memory(struct ksym_memory *memory, uint64_t address, void *buffe
 	for (size_t done = 0, part; done < *size; done += part) {
 		const uint64_t at = address + done;
 
-		part = ksym_min(*size - done, SMALLEST_PAGE - at % SMALLEST_PAGE);
+		part = ksym_part_in_page(at, *size - done);
 
 		const int rc = read_in_page(dump, at, (uint8_t *)buffer + done, part, &why);
 
@@ -88,22 +85,6 @@ static int read_memory(struct ksym_memory *memory, uint64_t address, void *buffe
 		return ksym_fail(err, (enum ksym_status)rc, "0x%" PRIx64 " %s", at, why.message);
 	}
 	return 0;
-}
-
-static bool read_s390_note(struct dump_format *format)
-{
-	uint8_t note[2 * SMALLEST_PAGE] = { 0 };
-	const struct ksym_bytes bytes = { note, sizeof(note) };
-
-	if (format->read_physical(format, S390_NOTE_POINTER, note, 8, KSYM_IGNORE))
-		return true;
-
-	const uint64_t address = ksym_word_at(bytes, 0, 8, true);
-
-	for (size_t at = 0; at < sizeof(note) && address && address % SMALLEST_PAGE == 0;
-	     at += SMALLEST_PAGE)
-		format->read_physical(format, address + at, note + at, SMALLEST_PAGE, KSYM_IGNORE);
-	return ksym_dump_take_notes(format, bytes);
 }
 
 static int open_format(struct dump *dump, struct ksym_error *err)
@@ -134,14 +115,13 @@ static int describe_memory(struct dump *dump, struct ksym_error *err)
 	struct ksym_memory *memory = &dump->dump.memory;
 	struct dump_format *format = dump->format;
 
-	if (!format->vmcoreinfo.bytes.size && format->read_physical && format->arch.big_endian &&
-	    !read_s390_note(format))
-		return ksym_fail_memory(err);
+	if (!format->vmcoreinfo.bytes.size && format->read_physical &&
+	    ksym_dump_recover_vmcoreinfo(format, err))
+		return (int)err->status;
 	memory->read = read_memory;
 	memory->vmcoreinfo = format->vmcoreinfo.bytes;
 
-	/* QEMU's kdump header names no architecture, and a 32-bit kernel's dump may be of 64 bits.
-	 */
+	/* QEMU's kdump header names no machine, and a 32-bit kernel's dump may be of 64 bits. */
 	format->arch.machine = ksym_vmcoreinfo_machine(memory) ?: format->arch.machine;
 	if (format->arch.machine == EM_386 || format->arch.machine == EM_ARM)
 		format->arch.word_size = 4;

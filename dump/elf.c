@@ -3,11 +3,9 @@
  * libkdumpfile would give zeros for what lies past the end of such a file, and libelf cannot read a
  * flattened one.
  */
-#include "base/note.h"
 #include "dump/private.h"
 
 #define SEGMENT_LIMIT KSYM_MIB
-#define NOTES_LIMIT (32 * KSYM_MIB)
 
 struct segment {
 	uint64_t offset, virtual, physical, file_size, size;
@@ -54,38 +52,6 @@ static void free_elf(struct dump_format *format)
 	free(format);
 }
 
-bool ksym_dump_take_notes(struct dump_format *format, struct ksym_bytes notes)
-{
-	struct ksym_cursor cursor = ksym_cursor_at(notes, 0, format->arch.big_endian);
-
-	while (!cursor.overrun && !format->vmcoreinfo.bytes.size) {
-		const struct ksym_note note = ksym_cursor_note(&cursor);
-
-		if (!ksym_bytes_equal(note.owner, KSYM_LITERAL("VMCOREINFO\0")))
-			continue;
-
-		const size_t size = ksym_min(note.value.size, VMCOREINFO_LIMIT);
-		char *text = size ? strndup((const char *)note.value.data, size) : NULL;
-
-		if (!text)
-			return !size;
-		format->vmcoreinfo.bytes = ksym_bytes_of(text);
-		break;
-	}
-	return true;
-}
-
-/* Notes that cannot be read leave the dump without VMCOREINFO. */
-static bool read_notes(struct dump_format *format, const struct segment *segment)
-{
-	const size_t size = ksym_min(segment->file_size, NOTES_LIMIT);
-	KSYM_FREED uint8_t *notes = malloc(size ?: 1);
-
-	return notes &&
-	       (ksym_dump_file_read(format->file, segment->offset, notes, size, KSYM_IGNORE) ||
-		ksym_dump_take_notes(format, (struct ksym_bytes){ notes, size }));
-}
-
 #define IS_64(format) ((format)->arch.word_size == 8)
 #define SIZE_OF(format, type) (IS_64(format) ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
 #define OFFSET_OF(format, type, member) \
@@ -100,8 +66,7 @@ static bool read_notes(struct dump_format *format, const struct segment *segment
 #define WORD(format, raw, type, member) \
 	ksym_cursor_word(MEMBER(format, raw, type, member), (format)->arch.word_size)
 
-static int add_segment(struct elf_dump *elf, uint64_t position, bool *has_notes,
-		       struct ksym_error *err)
+static int add_segment(struct elf_dump *elf, uint64_t position, struct ksym_error *err)
 {
 	struct dump_format *format = &elf->format;
 	uint8_t raw[sizeof(Elf64_Phdr)];
@@ -118,9 +83,10 @@ static int add_segment(struct elf_dump *elf, uint64_t position, bool *has_notes,
 
 	if (type == PT_LOAD && !ksym_push(&elf->segments, segment))
 		return ksym_fail_memory(err);
-	if (type == PT_NOTE && !*has_notes && !read_notes(format, &segment))
-		return ksym_fail_memory(err);
-	*has_notes |= type == PT_NOTE;
+	if (type == PT_NOTE && !format->notes_size) {
+		format->notes_at = segment.offset;
+		format->notes_size = segment.file_size;
+	}
 	return 0;
 }
 
@@ -153,7 +119,6 @@ int ksym_dump_open_elf(struct dump_file *file, struct dump_format **out, struct 
 {
 	struct elf_dump *elf = calloc(1, sizeof(*elf));
 	uint8_t raw[sizeof(Elf64_Ehdr)];
-	bool has_notes = false;
 
 	if (!elf)
 		return ksym_fail_memory(err);
@@ -177,10 +142,12 @@ int ksym_dump_open_elf(struct dump_file *file, struct dump_format **out, struct 
 	if (count > SEGMENT_LIMIT)
 		return ksym_fail(err, KSYM_ELIMIT, "has more than %zu segments", SEGMENT_LIMIT);
 	for (uint64_t i = 0; i < count; i++)
-		if (add_segment(elf, start + i * SIZE_OF(format, Phdr), &has_notes, err))
+		if (add_segment(elf, start + i * SIZE_OF(format, Phdr), err))
 			return err->status == KSYM_ENOMEM ? KSYM_ENOMEM : fail_headers(err);
 	if (!elf->segments.count)
 		return fail_headers(err);
+	if (ksym_dump_read_vmcoreinfo(format, err))
+		return (int)err->status;
 	choose_addresses(elf);
 	return 0;
 }

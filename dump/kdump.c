@@ -45,8 +45,10 @@ KSYM_LIBRARY(libkdumpfile, KSYM_SONAME_kdumpfile, "kdump-compressed dumps", LIBK
 #define BLOCK_SIZE_AT(word_size) ((word_size) == 8 ? 428 : 416)
 #define HEADER_SIZE 444
 
+/* In a sub-header of 64 bits: the offset of the notes, and then their size. */
+#define NOTES_PLACE_AT 48
+
 #define LARGEST_BLOCK (256 * KSYM_KIB)
-#define NOTES_LIMIT (32 * KSYM_MIB)
 #define DESCRIPTOR_SIZE 24
 
 /* The saved pages are counted ahead for each piece of the bitmap of this many bytes. */
@@ -251,15 +253,28 @@ static int copy_vmcoreinfo(struct kdump *kdump, struct ksym_error *err)
 	    raw.type != KDUMP_BLOB)
 		return 0;
 
-	const char *data = libkdumpfile.kdump_blob_pin(raw.val.blob);
-	const size_t size = ksym_min(libkdumpfile.kdump_blob_size(raw.val.blob), VMCOREINFO_LIMIT);
-	char *text = strndup(data ?: "", size);
+	const struct ksym_bytes text = { libkdumpfile.kdump_blob_pin(raw.val.blob),
+					 libkdumpfile.kdump_blob_size(raw.val.blob) };
+	const int rc = ksym_dump_set_vmcoreinfo(&kdump->format, text, err);
 
 	libkdumpfile.kdump_blob_unpin(raw.val.blob);
-	if (!text)
-		return ksym_fail_memory(err);
-	kdump->format.vmcoreinfo.bytes = ksym_bytes_of(text);
-	return 0;
+	return rc;
+}
+
+/* Only those of x86-64 are ever wanted, for its CPUs' registers. */
+static void find_notes(struct kdump *kdump)
+{
+	struct dump_format *format = &kdump->format;
+	uint8_t place[16];
+	struct ksym_cursor cursor = { { place, sizeof(place) },
+				      .big_endian = format->arch.big_endian };
+
+	if (format->arch.word_size != 8 ||
+	    ksym_dump_file_read(format->file, kdump->block_size + NOTES_PLACE_AT, place,
+				sizeof(place), KSYM_IGNORE))
+		return;
+	format->notes_at = ksym_cursor_u64(&cursor);
+	format->notes_size = ksym_cursor_u64(&cursor);
 }
 
 int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struct ksym_error *err)
@@ -276,6 +291,7 @@ int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struc
 	if (ksym_dump_file_read(file, 0, raw, sizeof(raw), err) ||
 	    (!read_header(kdump, header, 8) && !read_header(kdump, header, 4)))
 		return fail_headers(err);
+	find_notes(kdump);
 
 	const uint64_t saved_at = kdump->bitmaps_at + kdump->bitmap_size;
 	const uint64_t saved_size = (kdump->page_count + 7) / 8;

@@ -9,7 +9,6 @@
 #define RECORD_LIMIT 8192
 
 #define SMALLEST_HEADER 16
-#define SMALLEST_PAGE 4096
 
 /* Depending on the architecture, records are aligned to one or the other. */
 #define LEAST_ALIGNMENT 4
@@ -93,7 +92,7 @@ static void read_pages(struct buffer *buffer, uint64_t address, uint8_t *to, siz
 	struct ksym_error err;
 
 	for (size_t at = 0, part; at < size; at += part) {
-		part = ksym_min(size - at, SMALLEST_PAGE - (address + at) % SMALLEST_PAGE);
+		part = ksym_part_in_page(address + at, size - at);
 		if (!ksym_memory_read(buffer->reader->memory, address + at, to + at, part, &err))
 			continue;
 		memset(to + at, 0, part);

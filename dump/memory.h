@@ -12,6 +12,15 @@
 #define KSYM_FILTERED_OUT KSYM_EACCES
 #define KSYM_CUT_SHORT KSYM_EDAMAGED /* or damaged there */
 
+/* No architecture has smaller pages, so this much is always contiguous, and there or not. */
+#define SMALLEST_PAGE 4096
+
+/* How many of `size` bytes lie in the same such page as the first. */
+static inline size_t ksym_part_in_page(uint64_t address, size_t size)
+{
+	return ksym_min(size, SMALLEST_PAGE - address % SMALLEST_PAGE);
+}
+
 struct ksym_memory {
 	/* See ksym_memory_read_some(). */
 	int (*read)(struct ksym_memory *memory, uint64_t address, void *buffer, size_t *size,

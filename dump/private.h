@@ -12,14 +12,12 @@
 #include "base/vector.h"
 #include "dump/dump.h"
 
-/* No architecture has smaller pages, so this much is always contiguous, and there or not. */
-#define SMALLEST_PAGE 4096
-
 #define FLATTENED_MAGIC "makedumpfile"
 #define KDUMP_MAGIC "KDUMP   "
 
 /* The kernel has room for one page of it. */
 #define VMCOREINFO_LIMIT (64 * KSYM_KIB)
+#define NOTES_LIMIT (32 * KSYM_MIB)
 
 /* The errors of the lower layers have no subject: ksym_memory_read() puts the address first. */
 static inline int fail_cut_short(struct ksym_error *err)
@@ -83,6 +81,7 @@ struct dump_format {
 
 	struct dump_file *file;
 	struct ksym_arch arch; /* its machine may be unknown */
+	uint64_t notes_at, notes_size;
 	struct ksym_blob vmcoreinfo;
 };
 
@@ -90,8 +89,14 @@ struct dump_format {
 int ksym_dump_open_elf(struct dump_file *file, struct dump_format **out, struct ksym_error *err);
 int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struct ksym_error *err);
 
-/* Sets the format's VMCOREINFO if it is among the notes. False if memory ran out. */
-bool ksym_dump_take_notes(struct dump_format *format, struct ksym_bytes notes);
+/* vmcoreinfo.c. Finding none is no failure. */
+
+int ksym_dump_set_vmcoreinfo(struct dump_format *format, struct ksym_bytes text,
+			     struct ksym_error *err);
+
+/* From the file's notes; and from the kernel's memory, for a file that has none. */
+int ksym_dump_read_vmcoreinfo(struct dump_format *format, struct ksym_error *err);
+int ksym_dump_recover_vmcoreinfo(struct dump_format *format, struct ksym_error *err);
 
 /* paging.c */
 

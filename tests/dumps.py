@@ -15,6 +15,7 @@ OFFSET = 0x2400000
 KERNEL_MAP = 0xffffffff80000000
 TEXT = 0xffffffff81000000 + OFFSET
 DATA = TEXT + PAGE  # All that is read lies from here on.
+DIRECT_MAP = 0xffff888000000000
 BPF_PROGRAM = 0xffffffffc0100040, 0x80, "bpf_prog_0123456789abcdef_spin"
 MODULES = {"first": 0xffffffffc0010000, "second": 0xffffffffc0020000, "third": 0xffffffffc0030000}
 MODULE_SIZE = 2 * PAGE
@@ -61,6 +62,7 @@ class Kernel:
 
     def __init__(self, levels=4, gap=PAGE, has_kallsyms=True, has_variables=True):
         self.levels, self.memory, self.structs = levels, bytearray(), {}
+        self.cpu_note = b""
         self.symbols = [(TEXT, "T", "_stext"), (TEXT + 0x100, "T", "vfs_read"), (TEXT + 0x180, "t", "helper"),
                         (TEXT + 0x200, "T", "_etext")]
         names = (text.encode().ljust(65, b"\0") for text in ("Linux", "host", RELEASE, VERSION))
@@ -158,18 +160,36 @@ class Kernel:
             struct.pack_into("<Q", table, 8 * index, (level + 2) * PAGE | 3)
         for address in range(DATA, DATA + len(self.memory), PAGE):
             struct.pack_into("<Q", tables[-1], 8 * (address >> 12 & 511), self.frame(address) * PAGE | 3)
+        if self.cpu_note:
+            # The text gets a page. The direct map is one huge page, in a table that the image shares.
+            struct.pack_into("<Q", tables[-1], 0, 15 * PAGE | 3)
+            struct.pack_into("<Q", tables[-4], 8 * (DIRECT_MAP >> 39 & 511), (self.levels - 2) * PAGE | 3)
+            struct.pack_into("<Q", tables[-3], 0, 0x83)
         if self.info:
             self.info["NUMBER(phys_base)"] = self.frame(DATA) * PAGE - (DATA - KERNEL_MAP)
             self.info["SYMBOL(init_top_pgt)"] = f"{DATA - 15 * PAGE:x}"
         return {**{level + 1: bytes(table) for level, table in enumerate(tables)}, **pages}
 
     def note(self):
-        text = self.vmcoreinfo()
-        return struct.pack("<III12s", 11, len(text), 0, b"VMCOREINFO") + text + bytes(-len(text) % 4) if text else b""
+        return synthetic.note(self.vmcoreinfo(), "<", b"VMCOREINFO", 0) if self.info else b""
+
+    def keep_note(self, has_size=True, **changes):
+        """Adds a copy of the note in a page of its own, and the variables that the kernel has for it."""
+        self.pages()
+        info, self.info = self.info, self.info | changes
+        self.memory += bytes(-len(self.memory) % PAGE)
+        page = self.frame(self.add(self.note().ljust(PAGE + 512, b"\0")))
+        self.add(words(DIRECT_MAP + page * PAGE, len(self.vmcoreinfo()) * has_size))
+        self.info = info
+
+    def lose_note(self, cr3=PAGE):
+        """As when QEMU has no vmcoreinfo device. It still saves the registers."""
+        self.info = {}
+        self.cpu_note = synthetic.note(bytes(416) + words(cr3, (self.levels == 5) << 12, 0), "<", b"QEMU", 0)
 
     def elf(self, filtered=(), virtual=False):
         """With a segment for each page. `filtered` are addresses. A `virtual` one is like /proc/kcore."""
-        pages, note = self.pages(), self.note()
+        pages, note = self.pages(), self.note() + self.cpu_note
         start = 64 + 56 * (len(pages) + 1)
         headers, data = struct.pack("<IIQQQQQQ", 4, 0, start, 0, 0, len(note), len(note), 0), note
         for number, page in pages.items():
@@ -181,7 +201,7 @@ class Kernel:
                            0, 0, 0) + headers + data
 
     def kdump(self, filtered=(), compress=True):
-        pages, note = self.pages(), self.note()
+        pages, note = self.pages(), self.note() + self.cpu_note
         saved = {number: page for number, page in pages.items() if number not in map(self.frame, filtered)}
         names = b"".join(text.encode().ljust(65, b"\0") for text in ("Linux", "", RELEASE, VERSION, "Unknown", ""))
         header = struct.pack("<8sI390s22xIIIII", b"KDUMP   ", 6, names, 1, PAGE, 1, 2, max(pages) + 1)

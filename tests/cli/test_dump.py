@@ -157,6 +157,39 @@ class Damaged(DumpTest):
                 self.assertIn("corrupted", self.run_on(kernel.elf(), "lookup", IN_CORE, status=1).stderr)
 
 
+class NoNoteInTheFile(DumpTest):
+    def test_the_kernels_own_note_is_found(self):
+        for levels in 4, 5:
+            kernel = Kernel(levels)
+            kernel.keep_note()
+            kernel.lose_note()
+            for dump in kernel.elf(), kernel.kdump(), flatten(kernel.kdump()):
+                self.assertEqual(self.modules(dump), (list(MODULES), ""))
+
+    def test_a_note_of_an_earlier_boot_is_passed_over(self):
+        for stale in {"has_size": False, "BUILD-ID": "ab" * 20}, {"SYMBOL(_stext)": f"{TEXT + 2**21:x}"}:
+            for has_own in False, True:
+                with self.subTest(stale, has_own=has_own):
+                    kernel = Kernel()
+                    if has_own:
+                        kernel.keep_note()
+                    kernel.keep_note(**stale)
+                    kernel.lose_note()
+                    done = self.run_on(kernel.elf(), "doctor", status=None)
+                    self.assertIn(dumps.BUILD_ID.hex() if has_own else "has no VMCOREINFO", done.stdout + done.stderr)
+                    self.assertEqual(self.modules(kernel.elf())[0], list(MODULES) * has_own)
+
+    def test_registers_that_lead_nowhere(self):
+        self.kernel.keep_note()
+        for cr3 in 0, 3 * dumps.PAGE, 2**64 - 1:
+            self.kernel.lose_note(cr3)
+            self.assertIn("has no VMCOREINFO", self.run_on(self.kernel.elf(), "lookup", IN_CORE, status=2).stderr)
+
+    def test_a_dump_that_was_cut_in_its_notes(self):
+        dump = self.kernel.elf()
+        self.assertIn("cut short", self.run_on(dump[:dump.index(b"BUILD-ID")], "lookup", IN_CORE, status=2).stderr)
+
+
 class Refused(DumpTest):
     def test_no_vmcoreinfo(self):
         self.kernel.info.clear()

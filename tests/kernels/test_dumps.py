@@ -175,6 +175,14 @@ class X86FromQemu(OopsInModule, FromQemu, dump_lab.TestCase):
     def setUpClass(cls):
         cls.crash = crash("qemu", "x86_64-6.12", 1024)
 
+    def test_without_the_note_that_the_guest_gave_to_qemu(self):
+        dump = self.tmp / "bare"
+        harness.shell("cp", "--sparse=always", "--no-preserve=mode", self.crash.elf, dump)
+        with open(dump, "r+b") as file:
+            file.seek(file.read(1 << 16).index(b"VMCOREINFO\0"))
+            file.write(b"NOTHINGNEW")
+        self.assert_whole("--vmcore", dump)
+
     def cost(self, *arguments):
         """How many bytes a run reads, and its peak memory, which includes the pages that it has mapped and touched."""
         report = self.tmp / "cost"
