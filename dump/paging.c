@@ -1,28 +1,10 @@
 /*
- * From virtual addresses to physical ones. VMCOREINFO says where the kernel's page tables are and
- * what form they have, and libaddrxlat, which is part of libkdumpfile, walks them. Its own guesses
- * at those facts are not used, since they lag years behind the kernel.
+ * Translates a dump's virtual addresses. libaddrxlat, which is part of libkdumpfile, walks the page
+ * tables of the architectures that it knows.
  */
+#include "dump/paging.h"
+
 #include "base/library.h"
-#include "dump/private.h"
-
-uint16_t ksym_vmcoreinfo_machine(const struct ksym_memory *memory)
-{
-	static const struct {
-		const char *key;
-		uint16_t machine;
-	} telling_keys[] = {
-		{ "NUMBER(phys_base)", EM_X86_64 },   { "NUMBER(kimage_voffset)", EM_AARCH64 },
-		{ "SYMBOL(lowcore_ptr)", EM_S390 },   { "NUMBER(phys_ram_base)", EM_RISCV },
-		{ "SYMBOL(vmemmap_list)", EM_PPC64 }, { "CONFIG_X86_PAE", EM_386 },
-		{ "CONFIG_ARM_LPAE", EM_ARM },
-	};
-
-	for (size_t i = 0; i < KSYM_COUNT(telling_keys); i++)
-		if (ksym_vmcoreinfo_text(memory, telling_keys[i].key).size)
-			return telling_keys[i].machine;
-	return 0;
-}
 
 #ifdef KSYM_WITHOUT_libkdumpfile
 
@@ -59,150 +41,14 @@ int ksym_paging_translate(struct dump_paging *paging, uint64_t address, uint64_t
 	X(addrxlat_walk)
 KSYM_LIBRARY(libaddrxlat, KSYM_SONAME_addrxlat, "crash dumps", LIBADDRXLAT);
 
-#define X86_64_KERNEL_MAP 0xffffffff80000000
-#define PPC64_DIRECT_MAP 0xc000000000000000
-
 struct dump_paging {
 	struct dump_format *format;
+	struct paging_form form;
+	struct ksym_error refusal; /* why the tables are not used */
+
 	addrxlat_ctx_t *context;
-	addrxlat_param_pgt_t tables; /* with no fields if they cannot be walked */
-	uint64_t lowest; /* address that they map */
-
-	/* The kernel's image is contiguous, so it can be read even if the tables cannot. */
-	uint64_t image_start, image_end, image_offset;
-
-	struct ksym_error failure; /* of the last read of a table */
+	struct ksym_error failure; /* of the library's last read of a table */
 };
-
-static uint64_t number_or(const struct ksym_memory *memory, const char *name, uint64_t value)
-{
-	ksym_vmcoreinfo_number(memory, name, &value);
-	return value;
-}
-
-/* Tables of one page each, but for the top one, which takes the bits that are left. */
-static void set_form(struct dump_paging *paging, addrxlat_pte_format_t format,
-		     unsigned int page_bits, unsigned int address_bits)
-{
-	addrxlat_paging_form_t *form = &paging->tables.pf;
-
-	*form = (addrxlat_paging_form_t){ format, 1, { (unsigned short)page_bits } };
-	for (unsigned int bits = page_bits; bits < address_bits; bits += page_bits - 3)
-		form->fieldsz[form->nfields++] =
-			(unsigned short)ksym_min(page_bits - 3, address_bits - bits);
-}
-
-static bool describe_x86_64(struct dump_paging *paging, const struct ksym_memory *memory)
-{
-	uint64_t *root = &paging->tables.root.addr, base;
-
-	if (!ksym_vmcoreinfo_number(memory, "phys_base", &base))
-		return false;
-	if (!ksym_vmcoreinfo_symbol(memory, "init_top_pgt", root))
-		ksym_vmcoreinfo_symbol(memory, "init_level4_pgt", root);
-	paging->image_offset = X86_64_KERNEL_MAP - base;
-	paging->image_end = X86_64_KERNEL_MAP + number_or(memory, "KERNEL_IMAGE_SIZE", 0);
-	paging->tables.pte_mask = number_or(memory, "sme_mask", 0);
-	set_form(paging, ADDRXLAT_PTE_X86_64, 12,
-		 number_or(memory, "pgtable_l5_enabled", 0) ? 57 : 48);
-	return true;
-}
-
-static bool describe_arm64(struct dump_paging *paging, const struct ksym_memory *memory)
-{
-	const struct ksym_bytes page_size = ksym_vmcoreinfo_text(memory, "PAGESIZE");
-	const unsigned int page_bits = ksym_bytes_equal(page_size, KSYM_LITERAL("65536")) ? 16 :
-				       ksym_bytes_equal(page_size, KSYM_LITERAL("16384")) ? 14 :
-											    12;
-	uint64_t bits = number_or(memory, "VA_BITS", 0);
-	addrxlat_pte_format_t format = ADDRXLAT_PTE_AARCH64;
-
-	/*
-	 * A kernel for 52 bits also runs on a CPU with fewer. It then drops a level, unless its
-	 * pages are of 64 KiB: that top table keeps its size.
-	 */
-	if (page_bits != 16)
-		bits = 64 - number_or(memory, "TCR_EL1_T1SZ", 64 - bits);
-	if (bits < 36 || bits > 52)
-		return false;
-	if (page_bits == 16 && number_or(memory, "MAX_PHYSMEM_BITS", 0) == 52)
-		format = ADDRXLAT_PTE_AARCH64_LPA;
-	else if (page_bits != 16 && bits == 52)
-		format = ADDRXLAT_PTE_AARCH64_LPA2;
-	paging->lowest = UINT64_MAX << bits;
-	set_form(paging, format, page_bits, (unsigned int)bits);
-	return ksym_vmcoreinfo_number(memory, "kimage_voffset", &paging->image_offset);
-}
-
-/* Before Linux 6.10 the kernel ran at its physical addresses. */
-static bool describe_s390(struct dump_paging *paging, const struct ksym_memory *memory)
-{
-	uint64_t physical, virtual = 0;
-	uint8_t entry[8];
-
-	if (ksym_vmcoreinfo_hex(memory, "KERNELOFFPHYS", &physical) &&
-	    ksym_vmcoreinfo_hex(memory, "KERNELOFFSET", &virtual))
-		paging->image_offset = virtual - physical;
-
-	/* Each entry tells the level of its table. */
-	const uint64_t root = ksym_round_down(paging->tables.root.addr - paging->image_offset, 8);
-
-	if (!paging->format->read_physical(paging->format, root, entry, sizeof(entry), KSYM_IGNORE))
-		paging->tables.pf = (addrxlat_paging_form_t){ ADDRXLAT_PTE_S390X,
-							      3 + (entry[7] >> 2 & 3),
-							      { 12, 8, 11, 11, 11, 11 } };
-	return true;
-}
-
-/* The kernel's part of the address space starts at a whole GiB in all but rare configurations. */
-static bool describe_i386(struct dump_paging *paging, const struct ksym_memory *memory)
-{
-	static const addrxlat_paging_form_t plain = { ADDRXLAT_PTE_IA32, 3, { 12, 10, 10 } };
-
-	paging->image_offset = ksym_round_down(paging->tables.root.addr, 1024 * KSYM_MIB);
-	paging->tables.pf = plain;
-	if (ksym_vmcoreinfo_text(memory, "CONFIG_X86_PAE").size)
-		set_form(paging, ADDRXLAT_PTE_IA32_PAE, 12, 32);
-	return true;
-}
-
-/* False if not even the image can be found. */
-static bool describe(struct dump_paging *paging, const struct ksym_memory *memory)
-{
-	switch (memory->arch.machine) {
-	case EM_X86_64:
-		return describe_x86_64(paging, memory);
-	case EM_386:
-		return describe_i386(paging, memory);
-	case EM_AARCH64:
-		return describe_arm64(paging, memory);
-	case EM_S390:
-		return describe_s390(paging, memory);
-	case EM_PPC64:
-		paging->image_offset = PPC64_DIRECT_MAP;
-		return true;
-	case EM_RISCV:
-		return ksym_vmcoreinfo_number(memory, "va_kernel_pa_offset", &paging->image_offset);
-	default:
-		return false;
-	}
-}
-
-/* VMCOREINFO does not give the image's end, but these lie in it. */
-static void find_image(struct dump_paging *paging, const struct ksym_memory *memory)
-{
-	static const char *const names[] = { "swapper_pg_dir", "init_uts_ns", "prb", "log_buf",
-					     "node_online_map" };
-
-	ksym_vmcoreinfo_symbol(memory, "_stext", &paging->image_start);
-	for (size_t i = 0; i < KSYM_COUNT(names); i++) {
-		uint64_t address = 0;
-
-		ksym_vmcoreinfo_symbol(memory, names[i], &address);
-		paging->image_end =
-			ksym_max64(paging->image_end, ksym_round_up(address + 1, SMALLEST_PAGE));
-	}
-}
 
 static void put_table(const addrxlat_buffer_t *buffer)
 {
@@ -233,6 +79,118 @@ static unsigned long reads_physical(const addrxlat_cb_t *callbacks)
 	return ADDRXLAT_CAPS(ADDRXLAT_MACHPHYSADDR);
 }
 
+static int walk_with_library(struct dump_paging *paging, uint64_t root, uint64_t address,
+			     uint64_t *physical, struct ksym_error *err)
+{
+	static const addrxlat_pte_format_t formats[ENTRY_ARM] = {
+		[ENTRY_X86_64] = ADDRXLAT_PTE_X86_64,
+		[ENTRY_I386] = ADDRXLAT_PTE_IA32,
+		[ENTRY_I386_PAE] = ADDRXLAT_PTE_IA32_PAE,
+		[ENTRY_ARM64] = ADDRXLAT_PTE_AARCH64,
+		[ENTRY_ARM64_LPA] = ADDRXLAT_PTE_AARCH64_LPA,
+		[ENTRY_ARM64_LPA2] = ADDRXLAT_PTE_AARCH64_LPA2,
+		[ENTRY_S390] = ADDRXLAT_PTE_S390X,
+	};
+	const struct page_tables *tables = &paging->form.tables;
+	addrxlat_meth_t method = {
+		ADDRXLAT_PGT,
+		ADDRXLAT_MACHPHYSADDR,
+		.param.pgt = { .root = { root, ADDRXLAT_MACHPHYSADDR },
+			       .pte_mask = tables->encryption_mask,
+			       .pf = { formats[tables->format], tables->field_count, { 0 } } },
+	};
+	addrxlat_step_t step = { paging->context, .meth = &method, .base.addr = address };
+
+	for (size_t i = 0; i < tables->field_count; i++)
+		method.param.pgt.pf.fieldsz[i] = tables->field_bits[i];
+	paging->failure.status = KSYM_OK;
+	if (libaddrxlat.addrxlat_walk(&step) != ADDRXLAT_OK)
+		return ksym_fail_as(err, &paging->failure) ?: fail_not_mapped(err);
+	*physical = step.base.addr;
+	return 0;
+}
+
+static int walk(struct dump_paging *paging, uint64_t image_offset, uint64_t address,
+		uint64_t *physical, struct ksym_error *err)
+{
+	const struct page_tables *tables = &paging->form.tables;
+	const uint64_t root = tables->root - image_offset;
+
+	if (root % sizeof(uint64_t) || !is_in_range(tables->reach, address))
+		return fail_not_mapped(err);
+	if (tables->format < ENTRY_ARM)
+		return walk_with_library(paging, root, address, physical, err);
+	return ksym_paging_walk(paging->format, tables, root, address, physical, err);
+}
+
+/* Tables that are read in the right place and form lead to where the image is said to be. */
+static int check_tables(struct dump_paging *paging, uint64_t image_offset, uint64_t address,
+			struct ksym_error *err)
+{
+	uint64_t physical = 0;
+
+	return walk(paging, image_offset, address, &physical, err) ?:
+		       physical == address - image_offset	   ? 0 :
+								     fail_not_mapped(err);
+}
+
+/* On a 32-bit machine there are few enough places to try each. */
+static int find_image_offset(struct dump_paging *paging, uint64_t in_image, struct ksym_error *err)
+{
+	struct paging_form *form = &paging->form;
+	struct ksym_error why, damage = { 0 };
+	size_t found = 0;
+
+	for (uint64_t at = in_image % form->offset_step; at <= UINT32_MAX;
+	     at += form->offset_step) {
+		const int rc = check_tables(paging, in_image - at, in_image, &why);
+
+		if (!rc) {
+			form->image_offset = in_image - at;
+			found++;
+		} else if (rc == KSYM_ENOMEM) {
+			return ksym_fail_memory(err);
+		} else if (rc != KSYM_NOT_MAPPED && rc != KSYM_FILTERED_OUT) {
+			damage = why;
+		}
+	}
+	if (found == 1)
+		return 0;
+
+	/* Not KSYM_EUNSUPPORTED: the virtual addresses in such a file's headers are guesses. */
+	form->image = (struct address_range){ 0 };
+	if (found || !ksym_fail_as(&paging->refusal, &damage))
+		ksym_error_set(&paging->refusal, KSYM_EDAMAGED,
+			       "cannot be read, since the dump holds the page tables of %s",
+			       found ? "more than one kernel" : "no kernel in its first 4 GiB");
+	return 0;
+}
+
+static void refuse_tables(struct dump_paging *paging, const char *why)
+{
+	ksym_error_set(&paging->refusal, KSYM_EUNSUPPORTED, "cannot be read, since %s (%s)", why,
+		       ksym_arch_describe(paging->format->arch));
+}
+
+static int settle_form(struct dump_paging *paging, const struct ksym_memory *memory,
+		       struct ksym_error *err)
+{
+	const struct paging_form *form = &paging->form;
+	uint64_t in_image = form->tables.root;
+
+	ksym_vmcoreinfo_symbol(memory, "init_uts_ns", &in_image);
+	if (form->offset_step)
+		return find_image_offset(paging, in_image, err);
+	if (!form->tables.format)
+		refuse_tables(paging, "ksym cannot follow this dump's page tables");
+	else if (!is_in_range(form->direct_map, in_image) &&
+		 check_tables(paging, form->image_offset, in_image, err) == KSYM_NOT_MAPPED)
+		refuse_tables(
+			paging,
+			"the dump's page tables are corrupted or of a form that ksym does not know");
+	return 0;
+}
+
 int ksym_paging_open(struct dump_format *format, const struct ksym_memory *memory,
 		     struct dump_paging **out, struct ksym_error *err)
 {
@@ -252,15 +210,8 @@ int ksym_paging_open(struct dump_format *format, const struct ksym_memory *memor
 	callbacks->get_page = get_table;
 	callbacks->read_caps = reads_physical;
 	paging->format = format;
-	paging->tables.root.as = ADDRXLAT_MACHPHYSADDR;
-	ksym_vmcoreinfo_symbol(memory, "swapper_pg_dir", &paging->tables.root.addr);
-	if (describe(paging, memory)) {
-		paging->tables.root.addr -= paging->image_offset;
-		find_image(paging, memory);
-	} else {
-		paging->tables.pf.nfields = 0;
-	}
-	return 0;
+	paging->form = ksym_paging_form(format, memory);
+	return settle_form(paging, memory, err);
 }
 
 void ksym_paging_free(struct dump_paging *paging)
@@ -270,36 +221,28 @@ void ksym_paging_free(struct dump_paging *paging)
 	free(paging);
 }
 
-static int walk(struct dump_paging *paging, uint64_t address, uint64_t *physical,
-		struct ksym_error *err)
-{
-	const addrxlat_meth_t method = { ADDRXLAT_PGT, ADDRXLAT_MACHPHYSADDR,
-					 .param.pgt = paging->tables };
-	addrxlat_step_t step = { paging->context, .meth = &method, .base.addr = address };
-
-	if (!paging->tables.pf.nfields)
-		return ksym_fail(
-			err, KSYM_EUNSUPPORTED,
-			"cannot be read, since ksym cannot follow this dump's page tables (%s)",
-			ksym_arch_describe(paging->format->arch));
-	paging->failure.status = KSYM_OK;
-	if (address >= paging->lowest && libaddrxlat.addrxlat_walk(&step) == ADDRXLAT_OK) {
-		*physical = step.base.addr;
-		return 0;
-	}
-	return ksym_fail_as(err, &paging->failure) ?:
-						     ksym_fail(err, KSYM_NOT_MAPPED, "is not mapped");
-}
-
 int ksym_paging_translate(struct dump_paging *paging, uint64_t address, uint64_t *physical,
 			  struct ksym_error *err)
 {
-	const int rc = walk(paging, address, physical, err);
+	const struct paging_form *form = &paging->form;
 
-	if (!rc || rc == KSYM_NOT_MAPPED || address < paging->image_start ||
-	    address >= paging->image_end)
-		return rc;
-	*physical = address - paging->image_offset;
+	if (is_in_range(form->bolted, address))
+		return ksym_fail(
+			err, KSYM_EUNSUPPORTED,
+			"cannot be read, since only the MMU's hash table tells what is mapped there");
+	if (~address & form->tag_mask &&
+	    !walk(paging, form->image_offset, address | form->tag_mask, physical, KSYM_IGNORE))
+		return ksym_fail(
+			err, KSYM_EUNSUPPORTED,
+			"cannot be read, since the dump does not say whether its top byte is a tag of KASAN's");
+	if (!is_in_range(form->direct_map, address)) {
+		const int rc = ksym_fail_as(err, &paging->refusal) ?:
+				       walk(paging, form->image_offset, address, physical, err);
+
+		if (!rc || rc == KSYM_NOT_MAPPED || !is_in_range(form->image, address))
+			return rc;
+	}
+	*physical = address - form->image_offset;
 	return 0;
 }
 
