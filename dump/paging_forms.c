@@ -25,7 +25,13 @@ uint16_t ksym_vmcoreinfo_machine(const struct ksym_memory *memory)
 	for (size_t i = 0; i < KSYM_COUNT(telling_keys); i++)
 		if (ksym_vmcoreinfo_text(memory, telling_keys[i].key).size)
 			return telling_keys[i].machine;
-	return 0;
+
+	/* Without LPAE, arm has no key of its own. But only it has its top table before its text. */
+	uint64_t root = 0, text = 0;
+
+	ksym_vmcoreinfo_symbol(memory, "swapper_pg_dir", &root);
+	ksym_vmcoreinfo_symbol(memory, "_stext", &text);
+	return root % 0x10000 == 0x4000 && root < text && text <= UINT32_MAX ? EM_ARM : 0;
 }
 
 static uint64_t number_or(const struct ksym_memory *memory, const char *name, uint64_t value)
