@@ -17,7 +17,13 @@
 /* What a symbol inherits from its section. */
 struct section_kind {
 	char letter; /* 0 if it takes no memory */
-	bool holds_offsets; /* x86-64 linked per-cpu variables at 0 until Linux 6.15 */
+
+	/*
+	 * Values below this are offsets, not addresses. x86-64 linked per-cpu variables at 0 until
+	 * Linux 6.15, and their section also has symbols such as __per_cpu_load, which are
+	 * addresses.
+	 */
+	uint64_t offsets_end;
 };
 
 struct loader {
@@ -63,8 +69,8 @@ static void add_sections(struct loader *loader)
 
 		if (!(header->sh_flags & SHF_ALLOC))
 			continue;
-		loader->kinds[i] =
-			(struct section_kind){ section_letter(elf, &section), holds_offsets };
+		loader->kinds[i] = (struct section_kind){ section_letter(elf, &section),
+							  holds_offsets ? header->sh_size + 1 : 0 };
 		if (holds_offsets)
 			continue;
 
@@ -150,14 +156,15 @@ static void add_symbol(struct loader *loader, const struct ksym_elf_symbol *raw)
 	if (raw->section < loader->elf->section_count)
 		kind = loader->kinds[raw->section];
 	else if (raw->section == KSYM_ABSOLUTE && !in_module)
-		kind = (struct section_kind){ 'a', true };
+		kind = (struct section_kind){ 'a', 0 };
 	if (!kind.letter || raw->type == STT_FILE || raw->type == STT_SECTION)
 		return;
 
 	/* Thumb functions have the low bit set. */
 	const bool is_thumb = raw->type == STT_FUNC && raw->value & 1 &&
 			      ksym_arch_info(loader->identity.arch)->has_thumb;
-	const uint32_t in_core = kind.holds_offsets ? KSYM_ABSOLUTE : KSYM_LINKED;
+	const bool is_address = raw->section != KSYM_ABSOLUTE && raw->value >= kind.offsets_end;
+	const uint32_t in_core = is_address ? KSYM_LINKED : KSYM_ABSOLUTE;
 	const struct ksym_symbol symbol = {
 		.value = raw->value - is_thumb,
 		.section = in_module ? raw->section : in_core,

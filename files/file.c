@@ -158,7 +158,7 @@ struct ksym_cache_key ksym_file_key(const struct ksym_file *file, enum ksym_sour
 				    const struct ksym_build_id *build_id)
 {
 	static const char *const kinds[] = { [KSYM_FROM_KALLSYMS] = "kallsyms-3",
-					     [KSYM_FROM_VMLINUX] = "vmlinux-3",
+					     [KSYM_FROM_VMLINUX] = "vmlinux-4",
 					     [KSYM_FROM_IMAGE] = "image-4",
 					     [KSYM_FROM_KO] = "module-3" };
 

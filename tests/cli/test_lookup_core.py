@@ -190,6 +190,13 @@ class Slide(Core):
             self.check(source, dict.fromkeys([0x400000, 0x7fff12345678, SLIDE + 0x40, SLIDE + 0x2000], "??")
                        | {self.m.text + 0x1104: "second+0x4/0x80"})
 
+    def test_an_address_in_the_per_cpu_section_is_slid(self):
+        self.m.vmlinux.section(".data..percpu", 0x1000)
+        self.m.vmlinux.symbol("__per_cpu_end", ".data..percpu", 0x1000)
+        self.m.vmlinux.symbol("__per_cpu_load", ".data..percpu", self.m.text - SLIDE + 0x1800)
+        self.assertEqual([int(answer["address"], 16) for answer in self.json_lines(
+            "lookup", *self.from_vmlinux(), "__per_cpu_end", "__per_cpu_load")], [0x1000, self.m.text + 0x1800])
+
 
 class Names(Core):
     def test_aliases_rank_as_in_the_kernel(self):
