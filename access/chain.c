@@ -1,6 +1,9 @@
 #include "access/chain.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+
+#include "base/text.h"
 
 #define DEPTH_LIMIT 32
 
@@ -12,6 +15,7 @@ struct walk {
 	struct ksym_chain *chain;
 	size_t depth;
 	size_t confirmed; /* the links before this one rest on no memory that could have changed */
+	bool callee_has_stored; /* a function that the walk has come out of, to any memory */
 };
 
 /* A callee may have written to any other word of its caller's stack. */
@@ -96,8 +100,60 @@ static void leave_unknown(struct ksym_link *link, const char *why)
 		 (int)sizeof(link->why_unknown) - 1, why);
 }
 
+/* Whether a step may store to the word at `address`, or with NO_NODE to any but its own stack's. */
+static bool may_store(struct flow *flow, uint32_t at, struct value address)
+{
+	const struct step *step = &flow->graph->steps.items[at];
+
+	if (step->effect.control == KSYM_DOES_CALL)
+		return !is_tracing_call(step);
+	for (size_t i = 0; i < step->effect.operand_count; i++) {
+		const struct ksym_memory_operand *operand = &step->effect.operands[i];
+		const struct value target = ksym_flow_sum(flow, at, &operand->address);
+
+		if (!operand->writes || operand->is_per_cpu)
+			continue;
+		if (address.node && target.node == address.node && !operand->repeats) {
+			if (target.offset - address.offset < 8 ||
+			    address.offset - target.offset < operand->size)
+				return true;
+		} else if ((operand->size >= 8 || operand->repeats) &&
+			   !is_in_frame(flow, at, target)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* The same for all that may have run between the last time at `start` and where a frame stopped. */
+static bool may_have_stored(struct frame *frame, uint32_t start, struct value address)
+{
+	const struct graph *graph = &frame->analysis->graph;
+	KSYM_FREED bool *is_seen = calloc(graph->steps.count, sizeof(*is_seen));
+	KSYM_FREED uint32_t *pending = calloc(graph->steps.count + 1, sizeof(*pending));
+	size_t count = 0;
+
+	if (!is_seen || !pending)
+		return frame->out_of_memory = true;
+	for (pending[count++] = frame->step; count;) {
+		const uint32_t at = pending[--count];
+
+		each_edge_into(edge, graph, at) {
+			if (is_seen[edge->from] || !graph->steps.items[edge->from].rank)
+				continue;
+			if (may_store(&frame->analysis->flow, edge->from, address))
+				return true;
+			is_seen[edge->from] = true;
+			if (edge->from != start)
+				pending[count++] = edge->from;
+		}
+	}
+	return false;
+}
+
 /* Where the registers and the dump differ, any pointer on the way may be the one that changed. */
-static void read_link(struct walk *walk, uint64_t address, struct ksym_link *link)
+static void read_link(struct walk *walk, uint64_t address, bool may_be_overwritten,
+		      struct ksym_link *link)
 {
 	struct ksym_error err;
 	const int rc = ksym_memory_word(walk->scene->memory, address, &link->in_dump, &err);
@@ -111,6 +167,11 @@ static void read_link(struct walk *walk, uint64_t address, struct ksym_link *lin
 		leave_unknown(link, "the kernel ran on before it was dumped");
 	} else if (rc) {
 		leave_unknown(link, err.message);
+	} else if (may_be_overwritten) {
+		leave_unknown(
+			link,
+			ksym_sprintf("the code may have changed it since; the dump has 0x%" PRIx64,
+				     link->in_dump));
 	} else {
 		link->source = KSYM_IN_MEMORY;
 		link->value = link->in_dump;
@@ -143,6 +204,8 @@ static bool follow_load(struct walk *walk, struct frame *frame, struct value val
 	const struct node load = frame->analysis->flow.nodes.items[value.node];
 	const bool is_per_cpu =
 		frame->analysis->graph.steps.items[load.step].effect.operands->is_per_cpu;
+	const bool may_be_overwritten =
+		walk->callee_has_stored || may_have_stored(frame, load.step, load.base);
 	struct ksym_link link = { 0 };
 	struct term term;
 	uint64_t address;
@@ -154,7 +217,7 @@ static bool follow_load(struct walk *walk, struct frame *frame, struct value val
 	if (ksym_frame_number(frame, (struct value){ value.node, 0 }, &link.value))
 		link.source = KSYM_IN_REGISTERS;
 	if (has_address)
-		read_link(walk, address, &link);
+		read_link(walk, address, may_be_overwritten, &link);
 	if (has_name && (link.source || has_address))
 		add_link(walk, frame, term.text, link);
 	if (link.source == KSYM_IN_REGISTERS)
@@ -168,8 +231,11 @@ static bool follow_argument(struct walk *walk, struct frame *frame, struct value
 {
 	struct value passed;
 	struct frame *caller = ksym_frame_argument(frame, value, &passed);
-	const bool is_known = caller && follow(walk, caller, passed, number);
 	uint64_t own;
+
+	walk->callee_has_stored |= may_have_stored(frame, NO_STEP, (struct value){ NO_NODE, 0 });
+
+	const bool is_known = caller && follow(walk, caller, passed, number);
 
 	if (!ksym_frame_number(frame, value, &own))
 		return is_known;

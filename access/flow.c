@@ -230,7 +230,7 @@ static void apply_call(struct flow *flow, uint32_t at, struct state *state)
 				    step->effect.operands->address.base == KSYM_NO_REGISTER;
 	const uint32_t results = is_paravirtual ? 1U << registers->result : registers->results;
 
-	if (step->callee && strcmp(step->callee, "__fentry__") == 0)
+	if (is_tracing_call(step))
 		return;
 	for (uint32_t reg = 0; reg < KSYM_REGISTER_LIMIT; reg++)
 		if (results >> reg & 1)

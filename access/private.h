@@ -33,6 +33,12 @@ struct step {
 	uint32_t tree_start, tree_size; /* the steps that it dominates, in the order of that tree */
 };
 
+/* It leaves the registers and the kernel's data as they were. */
+static inline bool is_tracing_call(const struct step *step)
+{
+	return step->callee && strcmp(step->callee, "__fentry__") == 0;
+}
+
 /* They are numbered from 1. */
 struct edge {
 	uint32_t from, to;

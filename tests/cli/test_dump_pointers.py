@@ -28,6 +28,20 @@ void saves_rbx(struct queue *queue) {
                  :: "D"(queue) : "rax"); }
 void by_caller(struct device *dev) {
     asm volatile("mov %%rdi, %%rbx\n mov 8(%%rdi), %%rdi\n call saves_rbx" :: "D"(dev) : "rax", "rbx"); }
+#define LOAD_THEN(code) asm volatile("mov 8(%%rdi), %%rax\n mov 8(%%rax), %%rax\n" code "\n mov 4(%%rax), %%eax" \
+                                     :: "D"(dev) : "rax")
+void stores_there(struct device *dev) { LOAD_THEN("movq $0, 8(%%rdi)"); }
+void stores_anywhere(struct device *dev) { LOAD_THEN("movq $0, (%%rsi)"); }
+void stores_on_one_path(struct device *dev) { LOAD_THEN("jz 1f\n movq $0, 8(%%rdi)\n 1:"); }
+void stores_beside(struct device *dev) { LOAD_THEN("movq $0, (%%rdi)\n movq $0, 16(%%rdi)\n movq $0, -8(%%rsp)"); }
+void calls(void) {
+    asm volatile("mov the_device(%%rip), %%rbx\n mov 8(%%rbx), %%rbx\n mov 8(%%rbx), %%rbx\n call after_them\n"
+                 "mov %%rbx, %%rax\n mov 4(%%rax), %%eax" ::: "rax"); }
+void storing_callee(struct queue *queue) {
+    asm volatile("push %%rbx\n mov 8(%0), %%rbx\n mov %%rbx, %%rax\n movq $0, (%%rsi)\n xor %%edi, %%edi\n"
+                 "mov 4(%%rax), %%eax\n pop %%rbx" :: "D"(queue) : "rax"); }
+void by_storing_callee(struct device *dev) {
+    asm volatile("mov %%rdi, %%rbx\n mov 8(%%rdi), %%rdi\n call storing_callee" :: "D"(dev) : "rax", "rbx"); }
 void after_them(void) {}
 """
 DEVICE, QUEUE, STACK = 0xffff888004000000, 0xffff888004001000, 0xffffc90000004000
@@ -97,6 +111,20 @@ class Chain(harness.TestCase):
         self.assertEqual(self.triage("by_register", {QUEUE: page(2, DEVICE + 64)}, rdi=DEVICE), self.WITH_GAP)
         self.assertEqual(self.fault["chain"][-1]["in_dump"], hex(DEVICE + 64))
         self.assertIn(f"dev->queue->tx = NULL, but has changed since: the dump has {DEVICE + 64:#x}", self.text)
+
+    def test_memory_that_the_code_may_have_changed_since_it_loaded_it(self):
+        for function in "stores_there", "stores_anywhere", "stores_on_one_path":
+            self.assertEqual(self.triage(function, rdi=DEVICE), self.WITH_GAP, function)
+            self.assertIn(f"dev->queue is not known: the code may have changed it since; the dump has {QUEUE:#x}",
+                          self.text)
+        self.assertEqual(self.triage("stores_beside", rdi=DEVICE), self.WHOLE)
+
+    def test_memory_that_a_callee_may_have_changed(self):
+        chain = self.triage("calls", {self.symbols["the_device"] + SLIDE: struct.pack("<Q", DEVICE)})
+        self.assertEqual(chain, [("the_device", None, None), ("the_device->queue->tx", 0, "registers")])
+        chain = self.triage("storing_callee", {STACK: page(DEVICE)},
+                            trace=[" " + self.frame("by_storing_callee", "e8", 5)])
+        self.assertEqual(chain, [*self.WITH_GAP[:2], ("queue->tx", 0, "registers")])
 
     def test_a_page_that_was_filtered_out(self):
         self.assertEqual(self.triage("by_register", {DEVICE: b""}, rdi=DEVICE), self.WITH_GAP)
