@@ -6,6 +6,7 @@
 struct merged_boot {
 	struct ksym_boot boot;
 	struct ksym_boot_pair pair;
+	bool has_unloaded; /* the recording has told of a module that left */
 };
 
 static struct ksym_boot_pair *pair_of(struct ksym_boot *boot)
@@ -25,7 +26,7 @@ static void list_modules(struct ksym_boot *boot, struct ksym_module_list *list)
 	const struct ksym_module_list *ours = ksym_boot_modules(pair->first);
 	const struct ksym_module_list *theirs =
 		pair->relation ? ksym_boot_modules(pair->second) : ours;
-	bool has_one_left = false;
+	bool has_one_left = ((struct merged_boot *)boot)->has_unloaded;
 	uint64_t shift;
 
 	list->page_size = theirs->page_size;
@@ -150,6 +151,7 @@ static bool set_module(struct ksym_boot *boot, const struct ksym_module_entry *m
 
 	if (has_changed)
 		ksym_boot_forget_modules(first);
+	((struct merged_boot *)boot)->has_unloaded |= has_changed && !module->base;
 	boot->out_of_memory |= first->out_of_memory;
 	return has_changed;
 }
@@ -234,6 +236,7 @@ int ksym_boot_merge(struct ksym_boot *first, struct ksym_boot *second, struct ks
 	}
 	*boot = (struct ksym_boot){ &ops, first->source, first->identity, first->kaslr,
 				    .kallsyms = first->kallsyms };
+	merged->has_unloaded = false;
 	merged->pair = ksym_relate_boots(first, second);
 	if (first->out_of_memory || second->out_of_memory)
 		return ksym_fail_memory(err);

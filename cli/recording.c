@@ -54,7 +54,7 @@ static struct ksym_profile_options full_options(const struct recording *recordin
 {
 	struct ksym_profile_options options = recording->options;
 
-	if (!options.depth && (recording->off_cpu || recording->no_idle))
+	if (!recording->shows_stacks && (recording->off_cpu || recording->no_idle))
 		options.depth = KSYM_DEPTH_LIMIT;
 	if (recording->no_idle)
 		options.keys |= KSYM_KEY_PID;
@@ -67,7 +67,8 @@ static bool start_profile(struct recording *recording)
 	struct ksym_error err;
 
 	if (recording->off_cpu) {
-		if (ksym_blocked_open(&recording->feed, &options.times, &err))
+		if (ksym_blocked_open(&recording->feed, ksym_kernel_release(recording->kernel),
+				      &options.times, &err))
 			return !cli_fail("%s: %s", recording->name, err.message);
 		options.times = (struct ksym_numbers){ 0 };
 	}
@@ -148,7 +149,8 @@ bool recording_count(struct recording *recording)
 void recording_advise(const struct recording *recording)
 {
 	const struct ksym_profile *profile = recording->profile;
-	const struct ksym_unresolved unresolved = ksym_profile_unresolved(profile, KSYM_UNKNOWN);
+	const struct ksym_unresolved unresolved =
+		ksym_profile_unresolved(profile, KSYM_UNKNOWN, recording->no_idle);
 	const struct ksym_answer *worst = unresolved.worst;
 	struct misses misses = { 0 };
 

@@ -15,6 +15,7 @@
 struct recording {
 	struct ksym_profile_options options;
 	struct ksym_live_options live; /* only its rate, its processes and `from_exec` */
+	bool shows_stacks; /* to the depth in `options` */
 	bool off_cpu; /* its samples are to be sleeps: see perf/blocked.h */
 	bool no_idle; /* keep what a view needs to leave out the idle loop */
 	bool tolerant; /* as in ksym_setup */

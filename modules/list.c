@@ -68,6 +68,17 @@ int ksym_module_list_parse(struct ksym_bytes text, struct ksym_module_list *list
 	return rc;
 }
 
+bool ksym_module_took_memory(const struct ksym_module_entry *later,
+			     const struct ksym_module_entry *earlier)
+{
+	const bool is_same_load =
+		strcmp(later->name, earlier->name) == 0 && later->base == earlier->base &&
+		(strcmp(earlier->state, "Loading") == 0 || strcmp(later->state, "Unloading") == 0);
+
+	return !is_same_load && (later->base - earlier->base < earlier->size ||
+				 earlier->base - later->base < later->size);
+}
+
 uint64_t ksym_module_page_size(const struct ksym_module_list *list)
 {
 	uint64_t bits = 0;

@@ -39,6 +39,10 @@ char *ksym_module_name(struct ksym_bytes spelling, char name[static KSYM_MODULE_
 #define ksym_loaded_name(text) \
 	ksym_module_name(ksym_bytes_of(text), (char[KSYM_MODULE_NAME_SIZE]){ 0 })
 
+/* Whether the memory of `earlier` may have gone to `later`, which is not the same load. */
+bool ksym_module_took_memory(const struct ksym_module_entry *later,
+			     const struct ksym_module_entry *earlier);
+
 /* The size of the kernel's pages, which shows in where it puts modules. */
 uint64_t ksym_module_page_size(const struct ksym_module_list *list);
 

@@ -27,6 +27,7 @@ struct blocked {
 
 	KSYM_VECTOR(struct ksym_step) held;
 	uint64_t arrivals;
+	size_t left_over; /* how many were still held after the last sort */
 	struct ksym_memo stacks; /* an address and its callers */
 	struct ksym_sleepers sleepers;
 	size_t sleeps_given;
@@ -173,8 +174,15 @@ static bool settle(struct blocked *blocked, uint64_t time)
 	ksym_each(step, &blocked->held)
 		if (step->time <= time && !ksym_sleepers_step(&blocked->sleepers, step))
 			return false;
-	ksym_keep_if(step, &blocked->held, step->time > time);
+	blocked->left_over = ksym_keep_if(step, &blocked->held, step->time > time);
 	return true;
+}
+
+/* A damaged file may have many steps that stay, and many rounds that would sort them again. */
+static bool is_worth_settling(const struct blocked *blocked)
+{
+	return blocked->feed.is_live ||
+	       blocked->held.count - blocked->left_over >= blocked->left_over / 8;
 }
 
 static bool finish(struct blocked *blocked)
@@ -186,8 +194,7 @@ static bool finish(struct blocked *blocked)
 		end = ksym_max(end, cpu->last_record);
 		first_silence = ksym_min(first_silence, cpu->last_record);
 	}
-	/* A buffer that was still full at the end has no LOST record, but perf counts its losses.
-	 */
+	/* A buffer that was full at the end has no LOST record, but its losses are counted. */
 	if (source->lost > blocked->placed_losses && !hold_gap(blocked, first_silence, UINT64_MAX))
 		return false;
 	return settle(blocked, UINT64_MAX) && ksym_sleepers_finish(&blocked->sleepers, end);
@@ -212,11 +219,11 @@ static int read_source(struct blocked *blocked, struct ksym_error *err)
 		ok = !source->ended || finish(blocked);
 	} else if (record->kind == KSYM_RECORD_SETTLED) {
 		/* Stay a round behind, to hear of a loss before the steps that it puts in doubt. */
-		const uint64_t time = blocked->settled;
+		const uint64_t time = is_worth_settling(blocked) ? blocked->settled : 0;
 
 		blocked->settled = record->time;
 		record->time = time;
-		ok = settle(blocked, time);
+		ok = !time || settle(blocked, time);
 	} else {
 		ok = (!record->time || follow_cpu(blocked, record)) &&
 		     (!blocked->has_switch_records || take_task_record(blocked, record));
@@ -370,8 +377,18 @@ static int choose_event(struct blocked *blocked, const struct ksym_feed *source,
 	return check_complete(blocked, source, event, err);
 }
 
-int ksym_blocked_open(struct ksym_feed **feed, const struct ksym_numbers *times,
-		      struct ksym_error *err)
+static int check_preemptions(const struct blocked *blocked, const char *release,
+			     struct ksym_error *err)
+{
+	if (blocked->has_fields || !*release || strverscmp(release, "4.17") >= 0)
+		return 0;
+	return ksym_fail(
+		err, KSYM_EUNSUPPORTED,
+		"before Linux 4.17, only the tracepoint tells a sleep from a preemption; " ADVICE);
+}
+
+int ksym_blocked_open(struct ksym_feed **feed, const char *kernel_release,
+		      const struct ksym_numbers *times, struct ksym_error *err)
 {
 	struct ksym_feed *source = *feed;
 	struct blocked *blocked = calloc(1, sizeof(*blocked));
@@ -390,7 +407,8 @@ int ksym_blocked_open(struct ksym_feed **feed, const struct ksym_numbers *times,
 		.sleeps = &blocked->sleepers.counts,
 	};
 
-	int rc = choose_event(blocked, source, err);
+	int rc = choose_event(blocked, source, err) ?:
+						      check_preemptions(blocked, kernel_release, err);
 
 	ksym_each(range, times)
 		if (!rc && !ksym_push(&blocked->times, *range))

@@ -12,14 +12,14 @@
 struct ksym_sleeps {
 	uint64_t unfinished; /* they outlasted the recording, and count up to its end */
 	uint64_t cut; /* records were lost meanwhile, so they count only up to the loss */
-	uint64_t unpaired; /* no record says when the task ran again; they count while it cannot
-			      have */
+	uint64_t unpaired; /* no record says when the task ran again; only the sure part counts */
 };
 
 /*
  * Replaces an unread feed of context switches with one that has a sample for each sleep: the stack
  * on which the task blocked, with a period in nanoseconds. If there are `times`, only the part of a
- * sleep within them counts. A refusal says what to record, and leaves `*feed` as it was.
+ * sleep within them counts. `kernel_release` may be empty. A refusal says what to record, and
+ * leaves `*feed` as it was.
  */
-int ksym_blocked_open(struct ksym_feed **feed, const struct ksym_numbers *times,
-		      struct ksym_error *err);
+int ksym_blocked_open(struct ksym_feed **feed, const char *kernel_release,
+		      const struct ksym_numbers *times, struct ksym_error *err);

@@ -18,6 +18,12 @@ static inline bool ksym_event_is_dummy(const char *name)
 	return ksym_event_is_chosen(name, "dummy");
 }
 
+static inline bool ksym_event_is_switch(const char *name)
+{
+	return ksym_event_is_chosen(name, "sched:sched_switch") ||
+	       ksym_event_is_chosen(name, "context-switches") || ksym_event_is_chosen(name, "cs");
+}
+
 /* For an event that a recording does not name: a string to free, or NULL if memory ran out. */
 char *ksym_event_name(uint32_t type, uint64_t config);
 

@@ -294,8 +294,7 @@ int ksym_facts_add_feature(struct ksym_facts *facts, uint64_t feature, struct ks
 		ksym_cursor_u32(&body);
 		facts->parser.feed->online_cpus = ksym_cursor_u32(&body);
 	} else if (feature == KSYM_FEATURE_CLOCK) {
-		/* After a version and the clock's number, one moment by the wall and by that clock.
-		 */
+		/* A version and a clock's id; then one moment, in wall time and by that clock. */
 		ksym_cursor_u64(&body);
 		facts->parser.feed->epoch = ksym_cursor_u64(&body);
 		facts->parser.feed->epoch -= ksym_cursor_u64(&body);

@@ -88,7 +88,9 @@ static bool ask_for_less(struct perf_event_attr *attr)
 {
 	const bool is_too_new = errno == EINVAL || errno == E2BIG;
 
-	if (is_too_new && attr->ksymbol)
+	if (is_too_new && attr->read_format & KSYM_FORMAT_LOST)
+		attr->read_format &= ~(uint64_t)KSYM_FORMAT_LOST; /* before Linux 6.0 */
+	else if (is_too_new && attr->ksymbol)
 		attr->ksymbol = false; /* before Linux 5.1 */
 	else if (is_too_new && attr->sample_max_stack)
 		attr->sample_max_stack = 0; /* before Linux 4.8 */

@@ -6,7 +6,6 @@
 #include "perf/writing.h"
 
 #define LONGEST_SLEEP 0.25 /* samples must be named while their module is still there */
-#define SAMPLE_CLOCK CLOCK_MONOTONIC /* perf's default is one that no program can read */
 
 /* All events and threads of one CPU share the ring of the first. */
 struct cpu {
@@ -37,19 +36,11 @@ static struct live *live_of(const struct ksym_feed *feed)
 	return (struct live *)(feed->source ?: feed);
 }
 
-static uint64_t nanoseconds_now(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
 /* Tasks that are asleep leave no record of how long the feed went on. */
 static void mark_stopped(struct live *live)
 {
 	if (!live->stopped)
-		live->feed.last_time = nanoseconds_now(SAMPLE_CLOCK);
+		live->feed.last_time = ksym_nanoseconds_now(KSYM_SAMPLE_CLOCK);
 	live->stopped = true;
 }
 
@@ -70,6 +61,26 @@ static void notice_exits(struct live *live)
 	}
 	if (!live->fds_alive)
 		mark_stopped(live);
+}
+
+/* The kernel tells of a loss only with the ring's next record, and there will be none. */
+static void count_last_losses(struct live *live)
+{
+	uint64_t lost = 0;
+
+	ksym_each(fd, &live->fds) {
+		struct {
+			uint64_t value, lost;
+		} counts;
+
+		if (read(*fd, &counts, sizeof(counts)) == sizeof(counts))
+			lost += counts.lost;
+	}
+	if (lost <= live->feed.lost)
+		return;
+	live->feed.lost = lost;
+	if (live->options->writer)
+		ksym_synthesize_total_loss(live->options->writer, lost, live->feed.last_time);
 }
 
 /*
@@ -110,6 +121,8 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	if (live->rings_read++ > 2 * rings) {
 		record->kind = KSYM_RECORD_NONE;
 		live->rings_read = 0;
+		if (live->stopped && !feed->ended)
+			count_last_losses(live);
 		feed->ended = live->stopped;
 	}
 	return 0;
@@ -124,8 +137,8 @@ static void start(struct live *live, struct ksym_feed *feed)
 		live->lacked_memory = !ksym_host_threads(&(struct ksym_numbers){ 0 }, &feed->early);
 	if (writer)
 		ksym_synthesize_threads(writer, &feed->early);
-	live->feed.first_time = nanoseconds_now(SAMPLE_CLOCK);
-	live->feed.epoch = nanoseconds_now(CLOCK_REALTIME) - live->feed.first_time;
+	live->feed.first_time = ksym_nanoseconds_now(KSYM_SAMPLE_CLOCK);
+	live->feed.epoch = ksym_nanoseconds_now(CLOCK_REALTIME) - live->feed.first_time;
 }
 
 void ksym_live_enable(struct ksym_feed *feed, bool enabled)
@@ -237,6 +250,7 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
 			       PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
 			       (options->depth ? PERF_SAMPLE_CALLCHAIN : 0),
+		.read_format = KSYM_FORMAT_LOST,
 		.disabled = true,
 		.inherit = options->pids.count > 0,
 		.enable_on_exec = options->from_exec,
@@ -247,9 +261,13 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 		.ksymbol = tracks,
 		.context_switch = options->switches,
 		.use_clockid = true,
-		.clockid = SAMPLE_CLOCK,
+		.clockid = KSYM_SAMPLE_CLOCK,
 	};
 	int rc = ksym_event_parse(name, &attr, err) ?: choose_rate(options, &attr, err);
+
+	/* These let --off-cpu read the file, unless a task could wake up on another CPU. */
+	if (options->writer && !options->cpus.count && ksym_event_is_switch(name))
+		attr.context_switch = true;
 
 	/* Unwinding is most of what a sample costs. */
 	if ((int64_t)options->depth < ksym_host_setting("perf_event_max_stack", 0))
@@ -294,8 +312,7 @@ static int open_events(struct live *live, struct ksym_error *err)
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names names = { 0 };
 	int rc = 0;
 
-	/* Unlike sched:sched_switch, this needs no tracefs, and no more permission than sampling.
-	 */
+	/* Unlike sched:sched_switch, this needs neither tracefs nor more permission. */
 	if (live->options->switches)
 		return open_event(live, "context-switches", err);
 	for (const char *const *list = live->options->events; list && *list; list++)

@@ -5,7 +5,6 @@
 #define WORD sizeof(uint64_t)
 
 /* Newer than some kernel headers. */
-#define FORMAT_LOST (1U << 4)
 #define MISC_LOST_TO_FILTER (1U << 15)
 
 #define FORMAT_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
@@ -124,7 +123,7 @@ static struct counters take_counters(struct ksym_cursor *body, uint64_t format)
 {
 	const bool grouped = format & PERF_FORMAT_GROUP;
 	const uint64_t count = grouped ? ksym_cursor_u64(body) : 1;
-	const uint64_t extras = PERF_FORMAT_ID | FORMAT_LOST | (grouped ? 0 : FORMAT_TIMES);
+	const uint64_t extras = PERF_FORMAT_ID | KSYM_FORMAT_LOST | (grouped ? 0 : FORMAT_TIMES);
 
 	ksym_cursor_take(body, grouped ? size_of(format & FORMAT_TIMES) : 0);
 	return (struct counters){ take_array(body, count, WORD + size_of(format & extras)),
@@ -143,7 +142,7 @@ int ksym_parser_read_counter(struct ksym_parser *parser, struct ksym_record *rec
 
 	const uint64_t id = ksym_cursor_u64(counters);
 
-	ksym_cursor_take(counters, size_of(format & FORMAT_LOST));
+	ksym_cursor_take(counters, size_of(format & KSYM_FORMAT_LOST));
 	parser->counters_left--;
 	*record = parser->leader;
 	record->event = ksym_parser_event(parser, id);

@@ -48,6 +48,7 @@ enum {
 #define KSYM_MISC_MMAP_HAS_BUILD_ID (1U << 14)
 #define KSYM_MISC_BUILD_ID_HAS_SIZE (1U << 15)
 #define KSYM_KSYMBOL_TYPE_OOL 2
+#define KSYM_FORMAT_LOST (1U << 4)
 
 /* ksym's own flags of a KSYMBOL record, which perf ignores. */
 #define KSYM_KSYMBOL_SIZE_IS_GUESSED (1U << 15)

@@ -37,6 +37,7 @@ static void put_attr(const struct ksym_written_event *event, struct ksym_buffer 
 	struct perf_event_attr attr = event->attr;
 
 	attr.size = ATTR_SIZE;
+	attr.read_format = 0; /* no sample depends on it, and older perf refuses what it has */
 	ksym_put(out, &attr, ATTR_SIZE);
 }
 
@@ -168,7 +169,7 @@ static void put_feature(struct ksym_writer *writer, enum ksym_feature feature,
 			     ksym_max(feed->first_time, end->last_time));
 		break;
 	case KSYM_FEATURE_CLOCK:
-		ksym_put_all(out, uint32_t, 1, CLOCK_MONOTONIC); /* a version, and the clock */
+		ksym_put_all(out, uint32_t, 1, KSYM_SAMPLE_CLOCK); /* a version, and the clock */
 		ksym_put_all(out, uint64_t, feed->first_time + feed->epoch, feed->first_time);
 		break;
 	default:

@@ -40,6 +40,14 @@ void ksym_synthesize_loss(struct ksym_writer *writer, uint64_t samples, uint64_t
 	end_at_time(&writer->records, start, time);
 }
 
+void ksym_synthesize_total_loss(struct ksym_writer *writer, uint64_t records, uint64_t time)
+{
+	const size_t start = begin(&writer->records, PERF_RECORD_LOST_SAMPLES, 0);
+
+	ksym_put_all(&writer->records, uint64_t, records);
+	end_at_time(&writer->records, start, time);
+}
+
 void ksym_synthesize_threads(struct ksym_writer *writer, const struct ksym_records *threads)
 {
 	struct ksym_buffer *out = &writer->records;
@@ -198,53 +206,73 @@ static void put_unload(struct ksym_writer *writer, const struct ksym_module_entr
 		   time);
 }
 
-/* Whether it is gone; and if there is a `successor`, had that one's name or memory. */
-static bool is_displaced(const struct ksym_object *module,
-			 const struct ksym_module_entry *successor)
+static bool is_gone(const struct ksym_object *module)
 {
-	const struct ksym_object_info *info = ksym_object_info(module);
-	const struct ksym_module_entry *old = &info->entry;
-
-	return !info->is_loaded && (!successor || strcmp(successor->name, old->name) == 0 ||
-				    successor->base - old->base < old->size ||
-				    old->base - successor->base < successor->size);
+	return !ksym_object_info(module)->is_loaded;
 }
 
+static bool gave_memory(const struct ksym_object *module, const struct ksym_module_entry *successor)
+{
+	return is_gone(module) &&
+	       ksym_module_took_memory(successor, &ksym_object_info(module)->entry);
+}
+
+static bool gave_name(const struct ksym_object *module, const struct ksym_module_entry *successor)
+{
+	return is_gone(module) && strcmp(ksym_object_name(module), successor->name) == 0;
+}
+
+/* Of the modules that made way for `successor`; or if that is NULL, of all that are gone. */
 static void put_unloads(struct ksym_writer *writer, const struct ksym_module_entry *successor,
 			uint64_t time)
 {
 	ksym_each(module, &writer->modules) {
-		if (!is_displaced(*module, successor))
-			continue;
-		put_unload(writer, &ksym_object_info(*module)->entry, time);
-		*module = NULL;
+		if (successor ? gave_memory(*module, successor) || gave_name(*module, successor) :
+				is_gone(*module)) {
+			put_unload(writer, &ksym_object_info(*module)->entry, time);
+			*module = NULL;
+		}
 	}
 	ksym_keep_if(module, &writer->modules, *module);
 }
 
+struct load {
+	struct ksym_object *module;
+	uint64_t unload_time, time; /* of the modules that made way for it, and its own */
+};
+
 /*
  * Nothing tells when a module came or went, only that it did since the last read. So it is loaded
- * before this read's samples, and unloaded after them. Of two in one place, the file has the one
- * that the live profile took.
+ * before this read's samples, and unloaded after them. Where one took another's memory, the file
+ * has neither until now, so that the samples there get no name.
  */
 void ksym_synthesize_module_changes(struct ksym_writer *writer)
 {
-	const uint64_t before = writer->settled_before + 1, after = writer->settled + 1;
+	const uint64_t before = ksym_max(writer->settled_before + 1, writer->unload_seen_at);
+	const uint64_t after = ksym_max(writer->settled + 1, before);
+	const uint64_t now = ksym_max(ksym_nanoseconds_now(KSYM_SAMPLE_CLOCK), after);
+	KSYM_FREED KSYM_VECTOR(struct load) loads = { 0 };
 	struct ksym_object *module;
 
+	if (ksym_first(old, &writer->modules, is_gone(*old)))
+		writer->unload_seen_at = now;
 	for (size_t i = 1; (module = ksym_object_at(writer->kernel, i)); i++) {
 		const struct ksym_object_info *info = ksym_object_info(module);
+		struct load load = { module, before, before };
 
 		if (info->id < writer->id_limit)
 			continue;
-
-		const bool is_late =
-			!ksym_object_has_searched(module) &&
-			ksym_first(old, &writer->modules, is_displaced(*old, &info->entry));
-		const uint64_t time = is_late ? after : before;
-
-		put_unloads(writer, &info->entry, time);
-		put_load(writer, module, time);
+		if (ksym_first(old, &writer->modules, gave_memory(*old, &info->entry)))
+			load.time = now;
+		else if (!ksym_object_has_searched(module) &&
+			 ksym_first(old, &writer->modules, gave_name(*old, &info->entry)))
+			load.unload_time = load.time = after; /* as in the live profile */
+		writer->records.failed |= !ksym_push(&loads, load);
+	}
+	ksym_sort_by(&loads, unload_time);
+	ksym_each(load, &loads) {
+		put_unloads(writer, &ksym_object_info(load->module)->entry, load->unload_time);
+		put_load(writer, load->module, load->time);
 	}
 	put_unloads(writer, NULL, after);
 	writer->id_limit = ksym_kernel_id_limit(writer->kernel);

@@ -4,6 +4,16 @@
 #include "perf/private.h"
 #include "perf/writer.h"
 
+#define KSYM_SAMPLE_CLOCK CLOCK_MONOTONIC /* perf's default is one that no program can read */
+
+static inline uint64_t ksym_nanoseconds_now(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
 /* Bytes in this machine's order. What is put into it after memory ran out is dropped. */
 struct ksym_buffer {
 	uint8_t *items;
@@ -74,6 +84,7 @@ struct ksym_writer {
 
 	KSYM_VECTOR(struct ksym_object *) modules; /* that the file has as loaded */
 	uint32_t id_limit; /* of the kernel's objects, when those were listed */
+	uint64_t unload_seen_at; /* until then, a module that is gone may have had samples */
 	struct ksym_names identified; /* the paths in `build_ids` */
 	struct ksym_buffer build_ids, tracing_data; /* the bodies of those features */
 };
@@ -91,6 +102,7 @@ void ksym_synthesize_threads(struct ksym_writer *writer, const struct ksym_recor
 void ksym_synthesize_module_changes(struct ksym_writer *writer);
 void ksym_synthesize_round(struct ksym_writer *writer);
 void ksym_synthesize_loss(struct ksym_writer *writer, uint64_t samples, uint64_t time);
+void ksym_synthesize_total_loss(struct ksym_writer *writer, uint64_t records, uint64_t time);
 
 /* sections.c: the parts of the file around its records. */
 int ksym_describe_tracepoints(struct ksym_writer *writer, struct ksym_error *err);

@@ -12,7 +12,9 @@ int ksym_check_late_build_ids(struct ksym_profile *profile, struct ksym_error *e
 	if (!boot)
 		return ksym_fail_memory(err);
 	for (size_t i = 0; (object = ksym_object_at(profile->kernel, i)); i++) {
-		if (!ksym_object_has_searched(object) || !ksym_object_symbols(object)->table)
+		/* A load that gave its own build-id may be of another build than the first. */
+		if (!ksym_object_has_searched(object) || !ksym_object_symbols(object)->table ||
+		    ksym_object_info(object)->entry.build_id.size)
 			continue;
 
 		const struct ksym_object_symbols *symbols = ksym_object_symbols(object);

@@ -144,8 +144,7 @@ static bool add_frames(struct ksym_profile *profile)
 	return add_frame(profile, &positions[count - 1], NULL);
 }
 
-/* Remembers that the answer's object is in use, and the first doubt about it. */
-static bool note_object(struct ksym_profile *profile, const struct ksym_answer *answer)
+bool ksym_namer_note_object(struct ksym_profile *profile, const struct ksym_answer *answer)
 {
 	struct ksym_memo_entry *entry =
 		ksym_memo_of(&profile->namer->objects, (uintptr_t)answer->object);
@@ -167,9 +166,9 @@ static bool keep_site(struct ksym_profile *profile, struct ksym_site added, uint
 			ksym_pair(object_number(&added.answer), added.is_return_address));
 	added.first_frame = (uint32_t)profile->frames.count;
 	added.frame_count = 0;
-	if (!entry ||
-	    (!entry->value && (!ksym_memo_push(entry, &profile->sites, added) ||
-			       !add_frames(profile) || !note_object(profile, &added.answer))))
+	if (!entry || (!entry->value &&
+		       (!ksym_memo_push(entry, &profile->sites, added) || !add_frames(profile) ||
+			!ksym_namer_note_object(profile, &added.answer))))
 		return false;
 	*site = entry->value - 1;
 	return true;

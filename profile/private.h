@@ -66,8 +66,7 @@ struct ksym_counter {
 	struct ksym_memo chains; /* a sample's `chain` is a handle in here */
 	struct ksym_memo tally_of; /* holds as long as no code comes or goes */
 	size_t merged_count; /* of tallies, when like ones were last merged */
-	size_t garbage; /* tallies that have faded since the last compaction
-			 */
+	size_t garbage; /* tallies that have faded since the last compaction */
 
 	struct ksym_memo comms, comm_of_thread;
 	size_t module_work; /* see KSYM_MODULE_WORK_LIMIT */
@@ -120,6 +119,9 @@ bool ksym_name_tally(struct ksym_profile *profile, const struct ksym_held *sampl
 /* Up to a batch of samples that are about to be named, so that they wait for memory together. */
 void ksym_namer_expect(struct ksym_profile *profile, const struct ksym_held *samples, size_t count);
 
+/* Remembers that the answer's object is in use, and the first doubt about it. */
+bool ksym_namer_note_object(struct ksym_profile *profile, const struct ksym_answer *answer);
+
 /* Rebuilds sites, frames, functions and stacks from what the tallies and `held` refer to. */
 bool ksym_namer_rebuild(struct ksym_profile *profile, uint32_t *const *held, size_t count);
 
@@ -133,11 +135,30 @@ void ksym_namer_release(struct ksym_namer *namer);
  */
 int ksym_check_late_build_ids(struct ksym_profile *profile, struct ksym_error *err);
 
+struct ksym_watched_module {
+	const struct ksym_object *module;
+	bool was_gone; /* at the end of the last read */
+};
+
+/* modules.c: for a live profile. Start it zeroed. */
+struct ksym_module_watch {
+	KSYM_VECTOR(struct ksym_watched_module) modules;
+	uint32_t id_limit; /* of the kernel's objects, when those were listed */
+	struct ksym_memo contested; /* modules whose samples may be another's */
+	double refreshed_at;
+};
+
+/* Call the first before sampling, and the second after each read. False if memory ran out. */
+bool ksym_watch_add_new(struct ksym_module_watch *watch, struct ksym_kernel *kernel);
+bool ksym_watch_follow(struct ksym_profile *profile, struct ksym_module_watch *watch);
+
+void ksym_watch_release(struct ksym_module_watch *watch);
+
 /* sched.c. Start it zeroed; free(sched.idle_signs) releases it. */
 struct ksym_sched {
 	const struct ksym_profile *profile;
 	uint64_t start, end; /* of the kernel's .sched.text; 0 unless the samples are sleeps */
-	uint8_t *idle_signs; /* for each function, if the view leaves out the idle loop */
+	uint8_t *idle_signs; /* for each function, to save time if the view leaves out idle time */
 };
 
 /* False if memory ran out. */

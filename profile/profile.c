@@ -2,7 +2,6 @@
 
 #define RECORDS_PER_READ 65536
 #define LOOKAHEAD 64
-#define REFRESH_SECONDS 0.25
 
 /* Two rounds of a machine with fifty busy CPUs. Past 2^19, their 24 MiB would be copied to grow. */
 #define QUEUE_LIMIT 500000
@@ -15,7 +14,7 @@ struct ksym_intake {
 	struct ksym_queue queue;
 	bool is_timed; /* if not, the records' order is all there is */
 	uint64_t forced_until; /* the queue was full, and had to pass on samples up to this time */
-	double refreshed_at;
+	struct ksym_module_watch watch;
 
 	/* For the newest samples in the queue, whose callers have yet to be turned into a chain. */
 	struct ksym_memo_query chains[KSYM_MEMO_BATCH];
@@ -151,19 +150,6 @@ static bool take(struct ksym_profile *profile, const struct ksym_record *record)
 	return take_change(profile, record) && keep_to_limit(profile);
 }
 
-/* No record tells of a module. A miss reveals a new one, unless it took another's place. */
-static void follow_modules(struct ksym_profile *profile)
-{
-	const double now = ksym_seconds_now();
-
-	if (profile->options.is_saved || now - profile->intake->refreshed_at >= REFRESH_SECONDS) {
-		profile->intake->refreshed_at = now;
-		profile->namer->is_stale |= ksym_kernel_refresh(profile->kernel);
-	}
-	if (profile->namer->is_stale)
-		ksym_counter_forget(profile);
-}
-
 int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 {
 	struct ksym_feed *feed = profile->feed;
@@ -183,8 +169,8 @@ int ksym_profile_read(struct ksym_profile *profile, struct ksym_error *err)
 		rc = ksym_fail_memory(err);
 	if (profile->counter->module_work > KSYM_MODULE_WORK_LIMIT)
 		rc = ksym_fail(err, KSYM_ELIMIT, "has too many loads and unloads of modules");
-	if (!rc && feed->is_live)
-		follow_modules(profile);
+	if (!rc && feed->is_live && !ksym_watch_follow(profile, &profile->intake->watch))
+		rc = ksym_fail_memory(err);
 	return !rc && feed->ended && feed->boot ? ksym_check_late_build_ids(profile, err) : rc;
 }
 
@@ -231,7 +217,8 @@ bool ksym_profile_compact(struct ksym_profile *profile, uint32_t *const *held, s
 	return ksym_namer_rebuild(profile, held, count) && renew_chains(profile);
 }
 
-struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profile, uint32_t event)
+struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profile, uint32_t event,
+					       bool no_idle)
 {
 	struct ksym_unresolved found = { 0 };
 	struct ksym_sched sched = { 0 };
@@ -242,7 +229,8 @@ struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profil
 		const struct ksym_answer *answer =
 			&profile->sites.items[ksym_sched_own_site(&sched, tally)].answer;
 
-		if (answer->symbol || (event != KSYM_UNKNOWN && event != tally->event))
+		if (answer->symbol || (event != KSYM_UNKNOWN && event != tally->event) ||
+		    (no_idle && ksym_sched_is_idle(&sched, tally)))
 			continue;
 		found.samples += tally->weight.samples;
 		found.by_reason[answer->reason] += tally->weight.samples;
@@ -286,6 +274,8 @@ struct ksym_profile *ksym_profile_new(struct ksym_feed *feed, struct ksym_kernel
 	feed->wants_tasks = options->keys & KSYM_KEY_COMM;
 	if (feed->misses_generated)
 		ksym_kernel_doubt_generated(kernel);
+	if (feed->is_live && !ksym_watch_add_new(&intake->watch, kernel))
+		return NULL;
 	return renew_chains(profile) ? KSYM_TAKE(profile) : NULL;
 }
 
@@ -299,6 +289,7 @@ void ksym_profile_free(struct ksym_profile *profile)
 	ksym_memo_release(&profile->counter->comms);
 	ksym_memo_release(&profile->counter->comm_of_thread);
 	ksym_queue_release(&profile->intake->queue);
+	ksym_watch_release(&profile->intake->watch);
 	ksym_namer_release(profile->namer);
 	free(profile->tallies.items);
 	free(profile->sites.items);

@@ -160,8 +160,9 @@ struct ksym_unresolved {
 	const struct ksym_answer *worst; /* one with the commonest reason, or NULL */
 };
 
-/* Of one event, or of all if that is KSYM_UNKNOWN. */
-struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profile, uint32_t event);
+/* Of one event, or of all if that is KSYM_UNKNOWN. `no_idle` is as in a view. */
+struct ksym_unresolved ksym_profile_unresolved(const struct ksym_profile *profile, uint32_t event,
+					       bool no_idle);
 
 static inline const struct ksym_answer *ksym_function_answer(const struct ksym_profile *profile,
 							     uint32_t function)

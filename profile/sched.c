@@ -101,17 +101,26 @@ bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view)
 	return sched->idle_signs;
 }
 
+static enum idle_sign sign_at(const struct ksym_sched *sched, uint32_t site)
+{
+	const struct ksym_profile *profile = sched->profile;
+	const uint32_t function = ksym_site_function(profile, site);
+
+	return sched->idle_signs ? (enum idle_sign)sched->idle_signs[function] :
+				   sign_of(ksym_kernel_arch(profile->kernel),
+					   profile->functions.items[function].name);
+}
+
 /* Process 0 is not proof enough: so are all tasks outside the recorder's pid namespace. */
 bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally *tally)
 {
 	const struct ksym_profile *profile = sched->profile;
-	uint8_t strongest = NO_SIGN;
+	enum idle_sign strongest = NO_SIGN;
 
 	if (tally->pid && tally->pid != KSYM_UNKNOWN)
 		return false;
 	for (size_t depth = 0; depth <= profile->stacks.items[tally->stack].count; depth++) {
-		const uint8_t sign = sched->idle_signs[ksym_site_function(
-			profile, ksym_tally_site(profile, tally, depth))];
+		const enum idle_sign sign = sign_at(sched, ksym_tally_site(profile, tally, depth));
 
 		strongest = sign > strongest ? sign : strongest;
 	}

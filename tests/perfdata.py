@@ -80,12 +80,13 @@ class Recording:
         values, fields = self.values(event, **when), self.events[event].fields.split()
         self.add(kind, body + b"".join(values[name] for name in TRAILER if name in fields), misc)
 
-    def map(self, name, start, size, offset=0, build_id=None, mode=KERNEL):
+    def map(self, name, start, size, offset=0, build_id=None, mode=KERNEL, time=0):
         head = self.pack("iIQQQ", -1, 0, start, size, offset)
         if build_id:
-            self.change(10, head + self.pack("B3x20sII", len(build_id), build_id, 0, 0) + padded(name), mode | 1 << 14)
+            self.change(10, head + self.pack("B3x20sII", len(build_id), build_id, 0, 0) + padded(name), mode | 1 << 14,
+                        time=time)
         else:
-            self.change(1, head + padded(name), mode)
+            self.change(1, head + padded(name), mode, time=time)
 
     def maps(self, slide=0, build_id=None):
         text = start_of(self.capture, "_text") + slide

@@ -6,12 +6,14 @@
 #include "cli/report/report.h"
 #include "profile/pprof.h"
 
-/* Whether it is packed with gzip, and then starts as those of --pprof do: with a sample type. */
 static bool is_pprof(const char *path)
 {
 	struct stat status;
+	char start[sizeof(KSYM_PPROF_START) - 1];
 	gzFile file = !stat(path, &status) && S_ISREG(status.st_mode) ? gzopen(path, "re") : NULL;
-	const bool is = file && (!status.st_size || (gzgetc(file) == '\n' && !gzdirect(file)));
+	const bool is = file && (!status.st_size ||
+				 (gzfread(start, sizeof(start), 1, file) && !gzdirect(file) &&
+				  memcmp(start, KSYM_PPROF_START, sizeof(start)) == 0));
 
 	if (file)
 		gzclose(file);

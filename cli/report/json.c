@@ -58,7 +58,7 @@ static bool json_totals(const struct ksym_view *view, const struct ksym_sums *su
 {
 	const uint64_t *samples = view->profile->totals[view->event].samples;
 	const struct ksym_unresolved unresolved =
-		ksym_profile_unresolved(view->profile, view->event);
+		ksym_profile_unresolved(view->profile, view->event, view->no_idle);
 	struct ksym_view by_module = *view;
 	KSYM_FREED struct ksym_rows modules = { 0 };
 

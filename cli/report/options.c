@@ -1,5 +1,10 @@
 #include "cli/report/report.h"
 
+#include <libgen.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
 #define DEFAULT_CALLER_LIMIT 0.5
 
 static const struct sort_key sort_keys[KEY_COUNT] = {
@@ -139,18 +144,39 @@ static bool has_value(const struct cli *cli, int option, const char *path)
 	return path && cli_flag(cli, option) && strcmp(cli_value(cli, option), path) == 0;
 }
 
+static bool have_one_inode(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* However the two are spelled, and whether or not the file exists yet. Either may be NULL. */
+static bool is_same_file(const char *path, const char *other)
+{
+	if (!path || !other || strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
+		return false;
+	return have_one_inode(path, other) || (strcmp(basename(ksym_sprintf("%s", path)),
+						      basename(ksym_sprintf("%s", other))) == 0 &&
+					       have_one_inode(dirname(ksym_sprintf("%s", path)),
+							      dirname(ksym_sprintf("%s", other))));
+}
+
 static bool check_files(const struct report *report)
 {
 	const struct cli *cli = report->cli;
 	const char *output = cli_value(cli, OPT_OUTPUT), *pprof = cli_value(cli, OPT_PPROF);
+	const char *graph = cli_value(cli, OPT_FLAMEGRAPH);
 
 	if (output && report->input)
 		return refuse(cli, "--output saves live samples: give -a, -p or a command");
 	if (has_value(cli, OPT_OUTPUT, "-"))
 		return refuse(cli, "--output takes a file, since the report goes to stdout");
-	if (has_value(cli, OPT_FLAMEGRAPH, pprof) || has_value(cli, OPT_FLAMEGRAPH, output) ||
-	    has_value(cli, OPT_PPROF, output))
+	if (has_value(cli, OPT_FLAMEGRAPH, pprof) || is_same_file(graph, pprof) ||
+	    is_same_file(graph, output) || is_same_file(pprof, output))
 		return refuse(cli, "each output needs a file of its own");
+	if (is_same_file(pprof, report->input))
+		return refuse(cli, "%s is the recording; --pprof takes the file to write", pprof);
 	if (has_value(cli, OPT_PPROF, "-") &&
 	    (isatty(STDOUT_FILENO) ||
 	     first_given(cli, OPT_JSON, OPT_FOLDED, OPT_CALLERS, OPT_SUMMARY)))
@@ -179,7 +205,9 @@ bool report_parse(const struct cli *cli, struct report *report)
 		return false;
 	report->caller_limit = cli_flag(cli, OPT_PERCENT_LIMIT) ? report->view.percent_limit :
 								  DEFAULT_CALLER_LIMIT;
-	if (first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH, OPT_PPROF))
+	report->recording.shows_stacks =
+		first_given(cli, OPT_CHILDREN, OPT_CALLERS, OPT_FOLDED, OPT_FLAMEGRAPH, OPT_PPROF);
+	if (report->recording.shows_stacks)
 		options->depth = (uint32_t)depth - 1;
 	/* A later view of the file may need the callers, even if this one does not. */
 	if (cli_flag(cli, OPT_OUTPUT))

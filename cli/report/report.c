@@ -5,6 +5,7 @@
 
 #include "cli/print/answer.h"
 #include "cli/print/json.h"
+#include "perf/blocked.h"
 #include "perf/events.h"
 
 static const struct cli_option options[] = {
@@ -119,6 +120,18 @@ static int fail_events(const struct recording *recording, const char *problem)
 	return EXIT_UNUSABLE;
 }
 
+/* For the views that have no heading to say so. */
+static void warn_of_losses(const struct recording *recording)
+{
+	const struct ksym_feed *feed = recording->feed;
+
+	if (feed->lost)
+		cli_warn("%s: %" PRIu64 " samples were lost", recording->name, feed->lost);
+	if (feed->sleeps && feed->sleeps->unpaired)
+		cli_warn("%s: woken without a record: %" PRIu64 ", counted only as far as is sure",
+			 recording->name, feed->sleeps->unpaired);
+}
+
 /* Stacks of different events do not add up, so these views show the first that has any. */
 static const struct ksym_view *view_of_stacks(const struct report *report)
 {
@@ -135,9 +148,9 @@ static const struct ksym_view *view_of_stacks(const struct report *report)
 			 recording->feed->events.items[chosen->event].name);
 	if (!count)
 		cli_warn("%s: no kernel samples", recording->name);
-	if (recording->feed->lost)
-		cli_warn("%s: %" PRIu64 " samples were lost", recording->name,
-			 recording->feed->lost);
+	if (chosen->base)
+		warn_of_losses(&report->base);
+	warn_of_losses(recording);
 	if (chosen->filter && ksym_view_rows(chosen, &rows) && rows.sums.shown.samples <= 0)
 		cli_warn("no sample matches the filters%s",
 			 chosen->children ? "" :
@@ -161,9 +174,10 @@ static bool check_graph_path(const char *path)
 		return true;
 
 	KSYM_CLOSED int old = open(path, O_RDONLY | O_CLOEXEC);
-	char first;
+	char start[512] = "";
 
-	return (read(old, &first, 1) == 1 && first == '<') ||
+	return (read(old, start, sizeof(start) - 1) > 0 && *start == '<' &&
+		strstr(start, "<svg")) ||
 	       !cli_fail(
 		       "%s: exists and is no SVG file; --flamegraph takes the file to write, and -i the recording",
 		       path);

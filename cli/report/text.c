@@ -39,7 +39,8 @@ static void print_heading(const struct ksym_view *view, const struct ksym_rows *
 	const uint32_t event = of_base ? view->base_event : view->event;
 	const struct ksym_sums *sums = of_base ? &rows->base_sums : &rows->sums;
 	const struct ksym_sleeps *sleeps = profile->feed->sleeps;
-	const struct ksym_unresolved unresolved = ksym_profile_unresolved(profile, event);
+	const struct ksym_unresolved unresolved =
+		ksym_profile_unresolved(profile, event, view->no_idle);
 	const char *before = "\nUnresolved: ";
 
 	printf("%s%s", of_base ? "Before, " : view->base ? "After, " : "", style(STYLE_BOLD));
@@ -209,8 +210,7 @@ static void add_row(FILE *out, const struct report *report, const struct ksym_vi
 		add_amount(out, view, row->base);
 		add_amount(out, view, row->total);
 	} else {
-		/* No sleep is a mutex_lock()'s own, yet the time spent in it is what people look
-		 * for. */
+		/* No sleep counts for mutex_lock() itself, so give the time spent under it. */
 		const struct ksym_weight shown =
 			view->profile->feed->sleeps ? row->total : row->self;
 

@@ -196,6 +196,7 @@ static int run_top(const struct cli *cli)
 	if (top.on_screen) {
 		/* One frame more than is shown tells which stacks go on. */
 		recording.options.depth = (uint32_t)frames;
+		recording.shows_stacks = true;
 		top.row_limit = 0;
 	}
 	if (!recording_open_live(&recording, cli))

@@ -18,13 +18,22 @@ class Files(perfdata.TestCase):
         self.assertIn(b"vfs_read", gzip.decompress(path.read_bytes()))
         piped = self.ksym(*self.arguments(recording, "--pprof", "-", "-d", "vmlinux"), stdin=b"").stdout
         self.assertEqual(piped, path.read_bytes())
-        for other in b"\nnotes", recording.file(), gzip.compress(recording.file()):
+        for other in b"\nnotes", recording.file(), gzip.compress(recording.file()), gzip.compress(b"\nnotes"):
             path.write_bytes(other)
             self.refuses(*self.arguments(recording, "--pprof", path), saying=[path, "--force"])
             self.assertEqual(path.read_bytes(), other)
         self.text(recording, "--pprof", path, "--force")
         self.assertIn(b"vfs_read", gzip.decompress(path.read_bytes()))
         self.assertEqual(os.listdir(path.parent), [path.name])
+
+    def test_not_even_force_lets_pprof_replace_the_recording(self):
+        recording = perfdata.small(self.lab)
+        self.refuses(*self.arguments(recording, "-f", "--pprof", f"{self.tmp}/./perf.data"), saying="is the recording")
+        self.assertEqual((self.tmp / "perf.data").read_bytes(), recording.file())
+
+    def test_a_graph_does_not_replace_other_markup(self):
+        page = self.file("index.html", "<!DOCTYPE html>\n<p>Notes</p>\n")
+        self.refuses(*self.arguments(perfdata.small(self.lab), "--flamegraph", page), saying="no SVG")
 
     def test_a_failed_write_is_an_error(self):
         with open("/dev/full", "wb") as full:
@@ -34,6 +43,8 @@ class Files(perfdata.TestCase):
         out = self.tmp / "out"
         for options, saying in [(("-i", "x", "-o", out), "live samples"), (("-ao", "-"), "takes a file"),
                                 (("-ao", out, "--pprof", out), "of its own"), (("-ao", self.tmp), "not a regular"),
+                                (("-ao", out, "--flamegraph", f"{self.tmp}/./out"), "of its own"),
+                                (("-afo", out, "--pprof", f"{self.tmp}/./out"), "of its own"),
                                 (("-ao", out / "data"), "No such file"),
                                 (("-a", "--pprof", "-", "--json"), "to itself"),
                                 (("-a", "--pprof", out, "--diff", "x"), "does not go with")]:

@@ -114,6 +114,7 @@ class Pairing(Sleeps):
         recording.switch(99 * SECOND, 10, "R", 20)
         self.assertEqual(self.times(recording), self.BOTH | {"pipe_read": SECOND})
         self.assertEqual(self.event(recording)["unpaired_sleeps"], 1)
+        self.assertIn("woken without a record: 1", self.ksym(*self.arguments(recording, "--off-cpu", "--folded")).stderr)
 
     def test_switch_records_tell_of_returns_preemptions_and_exits(self):
         recording = Switches(self.lab)
@@ -205,6 +206,13 @@ class Refusals(Sleeps):
             for time in range(1, 1 + sleeps):
                 recording.switch(time, 10, "S", 0, NAP)
             self.refused(recording, "add --switch-events")
+
+    def test_a_kernel_whose_switch_records_do_not_mark_preemptions(self):
+        recording = self.two_tasks(flags=[CONTEXT_SWITCH])
+        recording.release = "4.16.18"
+        self.event(recording)
+        recording.events = [Event("context-switches", period=1, flags=[CONTEXT_SWITCH], config=3)]
+        self.refused(recording, "before Linux 4.17")
 
     def test_a_format_that_does_not_fit_the_samples(self):
         data = self.two_tasks().file()

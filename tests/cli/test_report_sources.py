@@ -3,7 +3,7 @@ import types
 
 import machine
 from machine import SLIDE, Machine, build_id
-from perfdata import Recording, tally
+from perfdata import Recording, padded, tally
 
 PROGRAM = "bpf_prog_0123456789abcdef_new"
 
@@ -55,6 +55,32 @@ class Marks(TestCase):
         recording.sample(self.m.text + 0x1104)
         done = self.ksym("report", *self.input(recording), *self.source())
         self.assertEqual((done.stdout.split()[-1], "nverified" in done.stdout, done.stderr), ("second", False, ""))
+
+
+class ModulesThatChange(TestCase):
+    def unload(self, recording, name, base, time):
+        recording.change(17, recording.pack("QIHH", base, 0x2000, 0, 1) + padded(f"[{name}]"), time=time)
+
+    def test_a_root_that_lists_a_module_does_not_undo_its_unloading(self):
+        recording, base = self.recording(), self.m.load("one")[".text"]
+        recording.map("[one]", base, 0x2000, build_id=build_id("one"))
+        recording.build_ids["[kernel.kallsyms]"] = self.m.build_id
+        recording.round()
+        recording.sample(base + 0x84, time=10)
+        self.unload(recording, "one", base, time=20)
+        recording.sample(base + 0x84, time=30, times=2)
+        self.assertEqual(self.outcome(recording, *self.source()), ({"one_read": 1, None: 2}, {}))
+
+    def test_a_module_comes_back_as_another_build(self):
+        recording, base = self.recording(), self.m.load("one", self.m.new_module("one", "rebuilt"))[".text"]
+        recording.map("[one]", base, 0x2000)
+        recording.build_ids = {"[kernel.kallsyms]": self.m.build_id, "[one]": build_id("one")}
+        recording.round()
+        recording.sample(base + 0x84, time=10)
+        self.unload(recording, "one", base, time=20)
+        recording.map("[one]", base, 0x2000, build_id=build_id("rebuilt"), time=30)
+        recording.sample(base + 0x84, time=40, times=2)
+        self.assertEqual(self.outcome(recording, *self.source()), ({None: 1, "one_read": 2}, {}))
 
 
 class GivenKallsyms(TestCase):

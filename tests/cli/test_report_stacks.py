@@ -32,6 +32,14 @@ class NoIdle(perfdata.TestCase):
         for view in ["--summary"], ["--folded"], ["--children"], ["--flamegraph", "-"]:
             self.assertNotRegex(self.text(self.recording, "--no-idle", *view), "ktime_get|default_idle")
 
+    def test_idle_samples_without_a_name_are_not_among_the_unresolved(self):
+        self.recording.sample(0xffffffffc4000000, LOOP, pid=0, times=9)
+        self.assertEqual(self.report(self.recording, "--no-idle")["events"][0]["unresolved"], {})
+        self.assertIn("4 kernel samples, 0 of them unresolved", self.text(self.recording, "--no-idle"))
+
+    def test_max_stack_still_holds(self):
+        self.assertNotIn(";", self.text(self.recording, "--no-idle", "--folded", "--max-stack", 1))
+
     def test_real_recordings_with_and_without_stacks(self):
         for name, halt in [("x86_64-6.1", "native_safe_halt"), ("x86_64-7.3", "pv_native_safe_halt"),
                            ("arm64-6.12", "default_idle_call"), ("ppc64el-6.12", "plpar_hcall_norets_notrace")]:
@@ -57,6 +65,12 @@ class DiffOfStacks(perfdata.TestCase):
             "ksys_write;vfs_write;xlog_cil_commit 0 4", "path_openat;vfs_open 1 0"])
         self.assertIn("ksys_read;vfs_read 3000 270\n",
                       self.text(small(self.lab), *self.diff, "--folded", "--show-total-period"))
+
+    def test_losses_before_are_told_of(self):
+        base = small(self.lab)
+        base.change(2, base.pack("QQ", 100, 5))
+        arguments = self.arguments(small(self.lab), "--diff", self.file("base.data", base.file()), "--folded")
+        self.assertIn("base.data: 5 samples were lost", self.ksym(*arguments).stderr)
 
     def test_a_flame_graph_shows_what_came_and_what_went(self):
         frames = ElementTree.fromstring(self.text(small(self.lab), *self.diff, "--flamegraph", "-")).find(f"{SVG}svg")

@@ -15,7 +15,7 @@ import reporting
 import toy
 from cli import test_why_log
 from machine import PLACES, Machine
-from perfdata import Event, Recording
+from perfdata import Event, Recording, padded
 from switches import CONTEXT_SWITCH, Switches
 from synthetic import UNDEFINED
 
@@ -102,13 +102,17 @@ def perfdata():
                                           machine.module_area + 0x90010), 10):
                 recording.sample(place, callers=[machine.text + 0x1184], event=time % 2, time=time)
                 recording.round()
+            demo = machine.module_area + 0x10000
+            recording.change(17, recording.pack("QIHH", demo, 0x2000, 0, 1) + padded("[demo]"), time=20)
+            recording.map("[other]", demo, 0x2000, build_id=machine.build_id, time=21)
+            recording.sample(demo + 0x84, time=22)
             if form == "zstd":
                 recording.compress()
             yield recording.pipe() if form == "pipe" else recording.file()
     # Their size chooses the view.
-    for padding in range(6):
+    for padding in range(12):
         recording = Switches(SimpleNamespace(release=machine.release, name="x86_64"), maps=False,
-                             flags=[CONTEXT_SWITCH] * (padding % 2))
+                             flags=[CONTEXT_SWITCH] * (padding // 6))
         for time in range(1, 5):
             recording.switch(10 * time, 1 + time % 2, "SD+Z"[time - 1], 2 - time % 2, [machine.text + 0x1104] * 2)
             recording.switch_record(10 * time + 1, 2 - time % 2)

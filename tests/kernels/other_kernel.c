@@ -28,6 +28,8 @@ static int check_version(const struct perf_event_attr *attr, long version)
 {
 	if (version < 408 && attr->sample_max_stack)
 		return E2BIG;
+	if (version < 600 && attr->read_format >> 4)
+		return EINVAL;
 	return version < 501 && attr->ksymbol ? EINVAL : 0;
 }
 

@@ -72,7 +72,9 @@ class Here(Sleeper, harness.TestCase):
                              "record -e context-switches -c 1 -g --switch-events")
 
     def test_what_ksym_saved(self):
-        self.check(f"ksym report --off-cpu -o perf.data -- sh -c 'exec sleeper >slept' >&2 && ksym {REPORT}")
+        for how in "--off-cpu", "-e sched:sched_switch", "-a -e 'sched:sched_sw*'":
+            with self.subTest(how):
+                self.check(f"ksym report {how} -fo perf.data -- sh -c 'exec sleeper >slept' >&2 && ksym {REPORT}")
 
     def test_a_pipe(self):
         self.check(f"perf {SWITCHES} -a -m 8M -o - -- sh -c 'exec sleeper >slept' | ksym {REPORT} -i -")

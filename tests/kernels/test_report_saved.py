@@ -162,6 +162,21 @@ class Saved(harness.TestCase):
         self.assertEqual(len(harness.shell("perf", "script", "-i", kept, "-G", "-F", "ip").split()), count)
         self.assertFalse(saved["interrupted"])
 
+    def test_samples_that_are_lost_at_the_very_end_are_counted(self):
+        """ksym goes on only once the command is gone, so no record tells of the loss."""
+        command = f"kill -STOP $PPID; exec {' '.join(BUSY)} count=300"
+        with subprocess.Popen([harness.KSYM, "report", "--json", "-o", self.path, "-e", "cpu-clock:k", "--count", "20000",
+                               "--", "sh", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+                              env=self.environment()) as process:
+            self.addCleanup(process.kill)
+            wait_until(lambda: "Z" in subprocess.getoutput(f"ps -o stat= --ppid {process.pid}"))
+            process.send_signal(signal.SIGCONT)
+            live = json.loads(process.communicate(timeout=60)[0])
+        self.assertGreater(live["lost"], 0)
+        self.assertEqual(self.json("report", self.path)["lost"], live["lost"])
+        self.assertRegex(harness.shell("perf", "report", "-i", self.path, "--stdio", env=self.environment()),
+                         f"Total Lost Samples: {live['lost']}\n")
+
     def test_a_glob_of_tracepoints(self):
         wanted = harness.shell(*IN_TRACEFS, "perf", "list", "--raw-dump", "tracepoint").split()
         report = self.json("report", "-o", self.path, "-e", "sched:sched_process_*", "--", "sh", "-c", "(:); (:); :",

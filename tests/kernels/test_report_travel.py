@@ -53,6 +53,10 @@ class Travel(harness.TestCase):
                         data=base64.b64decode(guest.run("gzip </tmp/data | base64").stdout))
             if with_perf:  # It names only one load of a module.
                 boot |= dict(visit=sample(*visit), perf=guest.run(f"perf {PERF_REPORT} -i /tmp/data").stdout)
+            else:  # ksym is stopped, and so finds another module in that memory at its next look.
+                guest.run(f"rmmod dummy; insmod {cls.module}")
+                cls.swap = (sample(SPIN, f"kill -STOP $PPID; {SPIN}; rmmod lab_mod; insmod /dummy.ko.xz; kill -CONT $PPID"),
+                            json.loads(guest.run("ksym report --json /tmp/data").stdout))
             return boot
 
     @classmethod
@@ -73,6 +77,15 @@ class Travel(harness.TestCase):
                 self.assertEqual(spinning(report), spinning(boot["live"]))
                 self.assertEqual(report["events"][0]["samples"], boot["live"]["events"][0]["samples"])
                 self.assertEqual(report["unverified"], boot["live"]["unverified"])
+
+    def test_samples_in_memory_that_changed_hands_are_marked_or_have_no_name(self):
+        live, saved = self.swap
+        self.assertEqual(dict(zip(live["unverified"], live["doubts"]))["lab_mod"],
+                         "other code may have been there at the time")
+        self.assertTrue(0 < spinning(saved)["lab_spin"] < spinning(live)["lab_spin"])
+        self.assertGreaterEqual(tally(saved["events"][0]["rows"])[None],
+                                spinning(live)["lab_spin"] - spinning(saved)["lab_spin"])
+        self.assertNotIn("dummy", tally(saved["events"][0]["rows"], "module"))
 
     def test_perf_follows_the_module(self):
         self.assertEqual(perf_spinning(self.boots[0]["perf"]), spinning(self.boots[0]["visit"]))
