@@ -15,6 +15,9 @@ KSYM_LIBRARY(zstd, "libzstd.so.1", "zstd", LIBZSTD);
 /* Linkers give discarded code the address 0 or 1. */
 #define LOWEST_CODE 2
 
+/* How often each byte of the entries, ranges and lines may be read, on average. */
+#define EFFORT_PER_BYTE 256
+
 #define SMALLEST_RADIX_SORT 32
 #define COPIED_UNIT_LIMIT (16 * KSYM_MIB)
 
@@ -322,6 +325,18 @@ int ksym_debug_section(struct ksym_debug *debug, enum ksym_debug_section section
 	return 0;
 }
 
+uint64_t ksym_debug_effort_left(const struct ksym_debug *debug)
+{
+	const struct ksym_debug_part *parts = debug->parts;
+	const uint64_t spent = debug->effort;
+	const uint64_t limit =
+		EFFORT_PER_BYTE *
+		((uint64_t)parts[KSYM_DEBUG_INFO].bytes.size + parts[KSYM_DEBUG_RANGES].bytes.size +
+		 parts[KSYM_DEBUG_RNGLISTS].bytes.size + parts[KSYM_DEBUG_LINE].bytes.size);
+
+	return limit - ksym_min(spent, limit);
+}
+
 static uint64_t read_length(struct ksym_cursor *cursor, size_t *offset_size)
 {
 	const uint32_t length = ksym_cursor_u32(cursor);
@@ -392,8 +407,7 @@ int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_
 	if (rc)
 		return rc == KSYM_ENOENT ? ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset) : rc;
 
-	/* The linker keeps each object file's relocations together, unless these prove otherwise.
-	 */
+	/* The linker keeps a unit's relocations together. If not, all units are relocated below. */
 	const size_t size = (size_t)(end - offset);
 	const size_t first = count_before(&part->pending, offset);
 	const size_t after = count_before(&part->pending, end);

@@ -64,7 +64,7 @@ struct ksym_debug {
 	KSYM_VECTOR(struct ksym_code_section) code; /* of a module */
 	struct ksym_names code_names;
 	struct ksym_debug_part parts[KSYM_DEBUG_SECTIONS];
-	_Atomic uint64_t effort; /* of all readers: see ksym_entries_spend() */
+	_Atomic uint64_t effort; /* of all readers: see ksym_debug_effort_left() */
 	Elf *view;
 	uint8_t *view_copy; /* its image, unless that is `mapping` */
 };
@@ -122,6 +122,20 @@ int ksym_debug_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_
  */
 bool ksym_debug_copy_unit(struct ksym_debug *debug, uint64_t offset, struct ksym_unit_copy *copy,
 			  struct ksym_bytes *unit);
+
+/*
+ * Effort is a count of bytes read. A byte may be read many times, since entries and units can share
+ * abbreviations, origins, ranges and line programs. Far more sharing than compilers do is damage.
+ */
+uint64_t ksym_debug_effort_left(const struct ksym_debug *debug);
+
+static inline bool ksym_debug_is_exhausted(const struct ksym_debug *debug)
+{
+	return debug->effort && !ksym_debug_effort_left(debug);
+}
+
+/* A byte of a unit or of a line program may add to a digest, so it counts for this many. */
+#define KSYM_WALK_EFFORT 16
 
 /* Makes `view`, the ELF file for libdw. */
 int ksym_debug_make_view(struct ksym_debug *debug, struct ksym_error *err);

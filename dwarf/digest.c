@@ -103,16 +103,27 @@ static bool pack(const struct ksym_digester *d, struct ksym_unit_header header,
 	return true;
 }
 
+static int run_program(struct ksym_digester *d, struct ksym_error *err)
+{
+	struct ksym_scopes *scopes = &d->scopes;
+
+	d->program.files.count = d->program.rows.count = d->program.size = 0;
+	if (!scopes->has_program)
+		return 0;
+
+	const int rc = ksym_program_run(&d->program, scopes->debug, scopes->program, err);
+
+	scopes->debug->effort += KSYM_WALK_EFFORT * (uint64_t)d->program.size;
+	return rc;
+}
+
 int ksym_unit_digest(struct ksym_digester *d, uint64_t offset, struct ksym_blob *digest,
 		     struct ksym_error *err)
 {
 	struct ksym_scopes *scopes = &d->scopes;
 	struct ksym_unit_header header = { 0 };
 
-	d->program.files.count = d->program.rows.count = 0;
-	if (ksym_scopes_read(scopes, offset, err) ||
-	    (scopes->has_program &&
-	     ksym_program_run(&d->program, scopes->debug, scopes->program, err)))
+	if (ksym_scopes_read(scopes, offset, err) || run_program(d, err))
 		return (int)err->status;
 	if (!make_room(d))
 		return ksym_fail_memory(err);

@@ -2,9 +2,6 @@
 
 #include <dwarf.h>
 
-/* For each byte of the sections that hold entries and ranges; see ksym_entries_spend(). */
-#define EFFORT_PER_BYTE 256
-
 static inline __attribute__((always_inline)) uint64_t read_value(struct ksym_cursor *cursor,
 								 uint8_t encoding, uint64_t implied)
 {
@@ -255,25 +252,17 @@ static void choose_abbreviations(struct ksym_entries *unit, uint64_t offset)
 	table->by_code.count = table->steps.count = 0;
 }
 
-static uint64_t effort_left(const struct ksym_entries *unit)
-{
-	const uint64_t spent = unit->debug->effort;
-	const uint64_t limit =
-		EFFORT_PER_BYTE *
-		((uint64_t)unit->debug->parts[KSYM_DEBUG_INFO].bytes.size +
-		 unit->sections[KSYM_DEBUG_RANGES].size + unit->sections[KSYM_DEBUG_RNGLISTS].size);
-
-	return limit - ksym_min(spent, limit);
-}
-
 int ksym_entries_open(struct ksym_entries *unit, struct ksym_debug *debug, uint64_t offset,
 		      bool will_walk, struct ksym_error *err)
 {
+	unit->cursor = (struct ksym_cursor){ 0 };
+	if (ksym_debug_is_exhausted(debug))
+		return ksym_debug_damaged(err, KSYM_DEBUG_INFO, offset);
+
 	struct ksym_bytes bytes = { 0 };
 	const bool is_copied =
 		will_walk && ksym_debug_copy_unit(debug, offset, &unit->copy, &bytes);
 
-	unit->cursor = (struct ksym_cursor){ 0 };
 	if ((!is_copied && ksym_debug_unit(debug, offset, &unit->copy, &bytes, err)) ||
 	    find_sections(unit, debug, err))
 		return (int)err->status;
@@ -281,7 +270,9 @@ int ksym_entries_open(struct ksym_entries *unit, struct ksym_debug *debug, uint6
 	unit->cursor = ksym_debug_cursor(debug, bytes, 0);
 	unit->skipped_depth = 0;
 	unit->out_of_memory = false;
-	unit->effort_limit = effort_left(unit);
+	unit->effort_limit = ksym_debug_effort_left(debug);
+	if (will_walk)
+		ksym_entries_spend(unit, KSYM_WALK_EFFORT * (uint64_t)bytes.size);
 	choose_abbreviations(unit, read_header(unit));
 	if (!read_one(unit, &unit->cursor, &unit->root))
 		ksym_entries_fail(unit);

@@ -161,10 +161,7 @@ static inline bool ksym_entries_fail_memory(struct ksym_entries *unit)
 	return ksym_entries_fail(unit);
 }
 
-/*
- * Counts bytes that may be read many times, since entries share abbreviations, origins and lists of
- * ranges. Far more sharing than compilers do counts as damage.
- */
+/* Counts bytes towards the file's effort, and fails the unit once that is exhausted. */
 static inline bool ksym_entries_spend(struct ksym_entries *unit, uint64_t bytes)
 {
 	unit->effort += bytes;

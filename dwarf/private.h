@@ -46,6 +46,8 @@ struct ksym_program {
 	struct ksym_source_files files; /* by the numbers that rows and inlined calls use */
 	struct ksym_program_rows rows; /* by address; the last has no position */
 
+	size_t size; /* in .debug_line; also set by a run that fails */
+
 	/* If the caller sets the line, a run also gives the rows that mark a statement on it. */
 	uint32_t statement_line;
 	struct ksym_program_rows statements;
@@ -196,8 +198,8 @@ struct ksym_program_list {
 
 struct ksym_line_table {
 	struct ksym_debug debug;
-	struct ksym_digester digester,
-		*more_digesters[KSYM_DIGESTERS - 1]; /* one for each thread */
+	struct ksym_digester digester;
+	struct ksym_digester *more_digesters[KSYM_DIGESTERS - 1]; /* for the other threads */
 	KSYM_VECTOR(struct ksym_unit_slot) slots;
 	struct ksym_extents extents; /* owned by slots */
 	KSYM_VECTOR(uint32_t) wanted; /* the slots to digest together next */

@@ -326,6 +326,7 @@ static int read_program(struct ksym_program *program, struct ksym_debug *debug, 
 	program->files.count = program->directories.count = program->statements.count = 0;
 	program->rows.count = program->unsorted.count = program->sequences.count = 0;
 	m.cursor = ksym_debug_table(&section, &m.offset_size);
+	program->size = ksym_cursor_left(&m.cursor);
 	read_header(&m);
 	if (runs && !m.cursor.overrun)
 		run(&m);

@@ -210,12 +210,26 @@ static bool share_sections(struct ksym_debug *debug)
 	return !rc;
 }
 
+/* Which of them were read before the effort ran out depends on the threads, so none is kept. */
+static void drop_wanted(struct ksym_line_table *table)
+{
+	ksym_each(number, &table->wanted) {
+		struct ksym_unit_slot *slot = &table->slots.items[*number];
+
+		table->digested -= slot->unit.strings != NULL;
+		slot->unit = (struct ksym_unit){ 0 };
+		ksym_blob_release(&slot->digest);
+	}
+}
+
 /* On all cores. A unit that fails is left for digest_slot(), so no message depends on threads. */
 static void digest_wanted(struct ksym_line_table *table)
 {
 	if (table->wanted.count > 1 && share_sections(&table->debug))
 		ksym_in_parallel(ksym_min(table->wanted.count, KSYM_DIGESTERS), take_slots,
 				 &(struct batch){ table, 0 });
+	if (ksym_debug_is_exhausted(&table->debug))
+		drop_wanted(table);
 	table->wanted.count = 0;
 }
 

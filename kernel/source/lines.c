@@ -129,8 +129,7 @@ void ksym_prefetch(struct ksym_kernel *kernel, const uint64_t *addresses, size_t
 	KSYM_LOCK(kernel->store);
 	struct ksym_object *core = kernel->core;
 
-	/* Finding its DWARF may mean a download, so the addresses of modules must not cause that.
-	 */
+	/* Finding its DWARF may mean a download, which the addresses of modules must not cause. */
 	for (size_t i = 0; i < count && !core->has_lines; i++)
 		if (is_in_core(kernel, addresses[i]))
 			open_table(core);

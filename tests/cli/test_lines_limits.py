@@ -1,4 +1,5 @@
 """Hand-made DWARF whose parts are shared or overlap, so that reading it could take quadratic time or memory."""
+import os
 import struct
 import subprocess
 import zlib
@@ -21,6 +22,10 @@ def table(body):
     return struct.pack("<I", len(body)) + body
 
 
+def unit(entries, ranges=0):
+    return table(struct.pack("<HIB", 4, 0, 8) + UNIT + struct.pack("<II", 0, ranges) + entries + b"\0")
+
+
 class Limits(harness.TestCase):
     def setUp(self):
         self.vmlinux = toy.build().vmlinux
@@ -29,18 +34,21 @@ class Limits(harness.TestCase):
     def range(self, start, end):
         return struct.pack("<QQ", self.address + start, self.address + end)
 
-    def program(self, directory):
+    def arange(self, offset, at):
+        """Gives one byte to the unit at that offset."""
+        return table(struct.pack("<HIBB4xQQ", 2, offset, 8, 0, self.address + at, 1) + LIST_END)
+
+    def program(self, directory=b"kernel", padding=0):
         """Gives line 1 of a.c to the 127 bytes from the address."""
         header = b"\1\1\1\0\1\x0d" + bytes(12) + directory + b"\0\0" + b"a.c\0\1\0\0\0"
-        opcodes = b"\0\x09\2" + struct.pack("<Q", self.address) + b"\1\2\x7f\0\1\1"
+        opcodes = b"\0\x09\2" + struct.pack("<Q", self.address) + b"\1" * padding + b"\1\2\x7f\0\1\1"
         return table(struct.pack("<H", 4) + table(header) + opcodes)
 
     def kernel(self, functions=(("f", 0),), ranges=b"", directory=b"kernel", before=b"", after=b"", **more):
         """One unit. A function is a name and an offset into the ranges, of which the first 32 bytes are the unit's."""
         entries = b"".join(FUNCTION + name.encode() + b"\0" + struct.pack("<I", at) for name, at in functions)
-        sections = dict(info=table(struct.pack("<HIB", 4, 0, 8) + UNIT + bytes(8) + before + entries + after + b"\0"),
-                        abbrev=ABBREVIATIONS, line=self.program(directory),
-                        ranges=self.range(0, 127) + LIST_END + ranges, **more)
+        sections = dict(info=unit(before + entries + after), abbrev=ABBREVIATIONS, line=self.program(directory),
+                        ranges=self.range(0, 127) + LIST_END + ranges) | more
         path = self.tmp / "vmlinux"
         subprocess.run(["objcopy", "--strip-debug", self.vmlinux.path, path], check=True)
         added = [f"--add-section=.debug_{name}={self.file(name, data)}" for name, data in sections.items()]
@@ -64,6 +72,38 @@ class Limits(harness.TestCase):
 
     def test_a_long_list_of_ranges_shared_by_every_function(self):
         self.assert_damaged(self.kernel([("f", 32)] * 2000, self.range(0, 1) * 2000 + LIST_END), "read .debug_info")
+
+    def bytewise(self, info, ranges=b"", **more):
+        """The answers for a kernel whose unit N has byte N of the code, and so the ranges at 32 * N."""
+        path = self.kernel(info=info, **more)
+        own = b"".join(self.range(at, at + 1) + LIST_END for at in range(100))
+        subprocess.run(["objcopy", f"--update-section=.debug_ranges={self.file('own', own + ranges)}", path],
+                       check=True)
+        queries = "".join(f"{self.address + at:#x}\n" for at in range(100))
+        return self.ksym("lookup", "-l", "-k", path, stdin=queries, status=(0, 1))
+
+    def test_a_long_line_program_shared_by_every_unit(self):
+        info = b"".join(unit(b"", 32 * at) for at in range(100))
+        self.assertNotIn("is damaged", self.bytewise(info).stderr)
+        self.assertIn("is damaged: cannot read", self.bytewise(info, line=self.program(padding=100_000)).stderr)
+
+    def test_units_that_hold_each_other(self):
+        info = bytes(100_000)
+        for at in reversed(range(100)):
+            info = unit(b"\0" + info, 32 * at)
+        aranges = b"".join(self.arange((FIRST_ENTRY + 1) * at, at) for at in range(100))
+        self.assertIn("is damaged: cannot read", self.bytewise(info, aranges=aranges).stderr)
+
+    def test_too_much_sharing_gives_the_same_answers_on_one_core(self):
+        function = FUNCTION + b"f\0" + struct.pack("<I", 3200)
+        info = b"".join(unit(function * 2, 32 * at) for at in range(100))
+        ranges = self.range(0, 100) * 20_000 + LIST_END
+        on_all = self.bytewise(info, ranges)
+        self.assertIn("is damaged: cannot read", on_all.stderr)
+        self.assertLess(on_all.stdout.count(" f at "), 10, "it kept the units that came first in their batch")
+        self.addCleanup(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        self.assertEqual(self.bytewise(info, ranges).stdout, on_all.stdout)
 
     def test_a_sibling_is_followed_only_forwards(self):
         def with_sibling(offset):
@@ -92,8 +132,7 @@ class Limits(harness.TestCase):
         self.assert_damaged(self.kernel(directory=b"./" * 3000), "read .debug_line")
 
     def test_a_unit_that_aranges_lists_many_times_is_indexed_once(self):
-        tables = [table(struct.pack("<HIBB4xQQ", 2, 0, 8, 0, self.address + at, 1) + LIST_END) for at in range(100)]
-        path = self.kernel([("only_once", 0)], aranges=b"".join(tables))
+        path = self.kernel([("only_once", 0)], aranges=b"".join(self.arange(0, at) for at in range(100)))
         queries = "".join(f"{self.address + at:#x}\n" for at in range(100)) * 20
         self.ksym("lookup", "-l", "-k", path, stdin=queries, status=(0, 1))
         (index,) = self.cache.glob("ksym/*.lines-*")
