@@ -31,6 +31,14 @@ static void append(struct ksym_installed *installed, const void *data, size_t si
 	installed->list.count += size;
 }
 
+/* A System.map in boot/ may be a copy of kallsyms that someone saved under that name. */
+static bool is_installed(const char *path)
+{
+	if (ksym_starts_with(path, "boot/"))
+		return !ksym_starts_with(path, "boot/System.map");
+	return ksym_starts_with(path, "lib") || ksym_starts_with(path, "usr/");
+}
+
 bool ksym_installed_add(struct ksym_installed *installed, const char *path,
 			const struct ksym_tar_entry *entry)
 {
@@ -39,8 +47,7 @@ bool ksym_installed_add(struct ksym_installed *installed, const char *path,
 	};
 	const char *target = entry->target ?: "";
 
-	if (!ksym_starts_with(path, "boot/") && !ksym_starts_with(path, "lib") &&
-	    !ksym_starts_with(path, "usr/"))
+	if (!is_installed(path))
 		return false;
 	if (!installed->list.count)
 		append(installed, &installed->first_entry, sizeof(installed->first_entry));

@@ -303,6 +303,13 @@ class Opening(ArchiveCase):
         self.resolves(self.tar("root.tar", {"boot/image-large": bytes(5 << 20)} | self.m.files(), mode="w"))
         self.assertFalse(self.saved_archives())
 
+    def test_a_kallsyms_saved_as_system_map_is_not_kept(self):
+        files = self.m.files()
+        self.resolves(self.tar("root.tar", files | {f"boot/System.map-{self.m.release}": files["proc/kallsyms"],
+                                                    "boot/image-large": bytes(5 << 20)}, mode="w"))
+        (saved,) = self.saved_archives()
+        self.assertNotIn(b"%x" % self.m.text, saved.read_bytes())
+
     def test_a_changed_archive_or_copy_is_unpacked_again(self):
         path = self.large_archive()
         self.resolves(path)
