@@ -16,6 +16,9 @@
 /* The longest that a line from a pipe waits for those after it, which may explain it. */
 static const struct timeval longest_wait = { .tv_usec = 100000 };
 
+/* Far more than the noise on a serial line. */
+#define BINARY_LIMIT (256 * KSYM_KIB)
+
 /* It is global for the sake of a signal handler. */
 static struct {
 	volatile sig_atomic_t fd, was_interrupted;
@@ -121,20 +124,56 @@ static int refuse_boot(const struct ksym_input *input, struct ksym_bytes start,
 	return 0;
 }
 
-static int feed_log(bool follows, struct ksym_error *err)
+/* Of the bytes of one file. A crash may leave any number of zeros in a real log. */
+struct census {
+	uint64_t size, not_zero, binary;
+};
+
+static void count_bytes(struct census *census, const uint8_t *data, size_t size)
+{
+	uint32_t not_zero = 0, binary = 0;
+
+	for (size_t i = 0; i < size; i++) {
+		not_zero += data[i] != 0;
+		/* Control characters that neither printk nor a terminal uses. */
+		binary += (uint8_t)(data[i] - 2) < 5 || (uint8_t)(data[i] - 16) < 11;
+	}
+	census->size += size;
+	census->not_zero += not_zero;
+	census->binary += binary;
+}
+
+/* A kernel's image or memory holds the formats of all reports, which would pass for real ones. */
+static int refuse_binary(const struct census *census, bool is_at_end, struct ksym_error *err)
+{
+	if (census->binary > BINARY_LIMIT)
+		return ksym_fail(
+			err, KSYM_EKIND,
+			"is binary data, not a log. If it is a dump, its header is damaged or of an unknown format");
+	if (is_at_end && census->size && !census->not_zero)
+		return ksym_fail(err, KSYM_EKIND, "holds only zeros: it was never written");
+	return 0;
+}
+
+static int feed_log(bool copies, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_input_freep) struct ksym_input *input = ksym_input_new(job.fd);
 	char buffer[64 * KSYM_KIB];
+	struct census census = { 0 };
 	size_t size = 1;
 
 	if (!input)
 		return ksym_fail_memory(err);
-	input->before_read = follows ? flush_if_input_pauses : NULL;
+	input->before_read = copies ? flush_if_input_pauses : NULL;
 	for (bool is_start = true; size && !ferror(stdout); is_start = false) {
 		if (ksym_input_read(input, buffer, sizeof(buffer), &size, err))
 			return (int)err->status;
 		if (is_start &&
 		    refuse_boot(input, (struct ksym_bytes){ (uint8_t *)buffer, size }, err))
+			return (int)err->status;
+		if (!copies)
+			count_bytes(&census, (const uint8_t *)buffer, size);
+		if (refuse_binary(&census, !size, err))
 			return (int)err->status;
 		if (!ksym_decoder_feed(job.decoder, buffer, size))
 			return ksym_fail_memory(err);
@@ -148,7 +187,7 @@ static const char *name_of(const char *path)
 	return strcmp(path, "-") == 0 ? "the input" : path;
 }
 
-static int feed_file(const char *path, bool is_one_of_several, bool follows, struct ksym_error *err)
+static int feed_file(const char *path, bool is_one_of_several, bool copies, struct ksym_error *err)
 {
 	const bool from_stdin = strcmp(path, "-") == 0;
 
@@ -160,7 +199,7 @@ static int feed_file(const char *path, bool is_one_of_several, bool follows, str
 	if (from_stdin && isatty(STDIN_FILENO))
 		cli_warn("paste the log, then press Ctrl-D");
 
-	const int rc = feed_log(follows, err);
+	const int rc = feed_log(copies, err);
 
 	job.fd = -1;
 	return rc ? ksym_fail_in(err, name_of(path)) : 0;
@@ -171,13 +210,13 @@ static void pass_over_record(const struct ksym_error *err)
 	job.status = cli_fail("%s", err->message);
 }
 
-static int feed_files(const char *const *paths, size_t count, bool follows, struct ksym_error *err)
+static int feed_files(const char *const *paths, size_t count, bool copies, struct ksym_error *err)
 {
 	for (size_t i = 0, records; i < count && !job.was_interrupted; i += records ?: 1) {
 		records = ksym_pstore_count_paths(paths + i, count - i);
 		if (records ? ksym_pstore_feed(job.decoder, paths + i, records, pass_over_record,
 					       err) :
-			      feed_file(paths[i], count > 1, follows, err))
+			      feed_file(paths[i], count > 1, copies, err))
 			return (int)err->status;
 	}
 	return 0;
@@ -198,7 +237,7 @@ static bool has_waiting_input(void)
 }
 
 /* Under --root, any text on standard input comes before a snapshot's own log. */
-static int feed(const struct cli *cli, bool follows, struct ksym_error *err)
+static int feed(const struct cli *cli, bool copies, struct ksym_error *err)
 {
 	static const char *const standard_input[] = { "-" };
 
@@ -208,11 +247,11 @@ static int feed(const struct cli *cli, bool follows, struct ksym_error *err)
 		return feed_own_log(err);
 	if (cli->operand_count)
 		return feed_files((const char *const *)cli->operands, (size_t)cli->operand_count,
-				  follows, err);
+				  copies, err);
 
 	const bool has_log = ksym_decoder_has_dump(job.decoder);
 
-	if (!(has_log && isatty(STDIN_FILENO)) && feed_files(standard_input, 1, follows, err))
+	if (!(has_log && isatty(STDIN_FILENO)) && feed_files(standard_input, 1, copies, err))
 		return (int)err->status;
 	if (!has_log || job.has_text || job.was_interrupted)
 		return 0;
@@ -220,7 +259,7 @@ static int feed(const struct cli *cli, bool follows, struct ksym_error *err)
 	return feed_own_log(err);
 }
 
-int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool follows,
+int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool copies,
 		 struct cli_log *log)
 {
 	const struct sigaction on_interrupt = { .sa_handler = end_input,
@@ -232,7 +271,7 @@ int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool follo
 	job.wait_left = longest_wait;
 	sigaction(SIGINT, &on_interrupt, NULL);
 
-	const int rc = feed(cli, follows, &err);
+	const int rc = feed(cli, copies, &err);
 
 	*log = (struct cli_log){
 		.name = job.own_log ?: name_of(cli->operand_count == 1 ? cli->operands[0] : "-")

@@ -21,10 +21,11 @@ struct cli_log {
 bool cli_log_options(const struct cli *cli, struct ksym_options *options);
 
 /*
- * Feeds and finishes the decoder, and returns an exit status. If it `follows` the input, the
- * lines so far are handed out whenever that pauses.
+ * Feeds and finishes the decoder, and returns an exit status. For a command that `copies` its
+ * input, the lines so far are handed out whenever that pauses. For any other, binary input is
+ * refused.
  */
-int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool follows,
+int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool copies,
 		 struct cli_log *log);
 
 /* If Ctrl-C ended the input, this ends the program as Ctrl-C would have. */

@@ -188,6 +188,15 @@ class Forms(TestCase):
                         log.replace("\t", "    "), re.sub(" +", " ", log), log.replace("] ", "]\033[31m ")):
             self.assertEqual(self.essence(changed), self.essence(log))
 
+    def test_binary_data_is_no_log(self):
+        """Such as a dump whose header is lost, which holds the kernel's format strings."""
+        noise, log = bytes(range(256)) * 20000, lab_log("x86_64-7.3").encode()
+        self.refuses("triage", self.file("vmcore", noise + b"\nWARNING: CPU: 0 PID: 1 at %s\n"), saying="is binary data")
+        self.refuses("triage", self.file("vmcore", bytes(1 << 20)), saying="holds only zeros")
+        wanted = self.ksym("triage", "--json", self.file("log", log), status=1).stdout.count("\n")
+        after_a_crash = self.file("log", bytes(1 << 20) + noise[:5000] + b"\n" + log)
+        self.assertEqual(self.ksym("triage", "--json", after_a_crash, status=1).stdout.count("\n"), wanted)
+
     def test_reports_of_several_tasks_line_by_line_in_turn(self):
         log = lab_log("x86_64-7.3")
         parts = [part(log, start) for start in ("mishaps.c:21", "0000000000000018", "non-canonical", "list_del corr")]
