@@ -46,6 +46,13 @@ bool ksym_store_has_log(const struct ksym_store *store)
 	return store->dump || path;
 }
 
+const char *ksym_store_log_file(const struct ksym_store *store)
+{
+	if (store->dump)
+		return store->dump->path;
+	return store->root_paths.count ? store->root_paths.items[0] : "/";
+}
+
 /* The variable is an array, or from Linux 6.0 a struct that starts with one. */
 static void read_last_unloaded(struct ksym_kernel *kernel, char name[static KSYM_MODULE_NAME_SIZE])
 {
@@ -84,7 +91,7 @@ static int read_snapshot(const struct ksym_store *store, struct ksym_kernel_log 
 	if (!text || !path)
 		return ksym_fail(err, KSYM_ENOENT,
 				 "%s: holds no log; only a snapshot of a dump does",
-				 store->root_paths.count ? store->root_paths.items[0] : "/");
+				 ksym_store_log_file(store));
 	if (ksym_path_read(path, &manifest, err))
 		return ksym_fail_in(err, path->shown);
 	copy_setting(manifest.bytes, KSYM_SNAPSHOT_LOG_GAP, log->dumped.gap,

@@ -24,9 +24,17 @@ bool ksym_is_snapshot(const char *path);
 /* Whether the options name a dump, or a snapshot that has a log. */
 bool ksym_store_has_log(const struct ksym_store *store);
 
+/* The dump or the snapshot, for messages. */
+const char *ksym_store_log_file(const struct ksym_store *store);
+
 /* Errors name the file. Release `log` even then. */
 int ksym_kernel_log(struct ksym_kernel *kernel, struct ksym_kernel_log *log,
 		    struct ksym_error *err);
+
+static inline bool ksym_log_shows_unloading(const struct ksym_kernel_log *log)
+{
+	return *log->last_unloaded && strcmp(log->last_unloaded, KSYM_NONE_UNLOADED) != 0;
+}
 
 static inline void ksym_kernel_log_release(struct ksym_kernel_log *log)
 {

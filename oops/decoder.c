@@ -30,6 +30,7 @@ struct ksym_decoder {
 	struct ksym_boot_record record;
 	size_t changed_files;
 	bool has_record;
+	bool has_unloaded; /* its boot is a dump's, which shows that a module was unloaded */
 
 	/* While the log is that of the options' own boot. */
 	bool is_own_log;
@@ -88,6 +89,14 @@ static struct ksym_boot_record describe_boot(const struct ksym_decoder *decoder,
 }
 
 /* Opens the kernel anew if other things are known of its boot, or if a file or a module changed. */
+static bool has_unloaded(struct ksym_kernel *kernel)
+{
+	KSYM_CLEANUP(ksym_kernel_log_release) struct ksym_kernel_log log = { 0 };
+
+	return ksym_store_has_log(ksym_kernel_store(kernel)) &&
+	       !ksym_kernel_log(kernel, &log, KSYM_IGNORE) && ksym_log_shows_unloading(&log);
+}
+
 static int open_kernel(struct ksym_decoder *decoder, const struct ksym_log_boot *boot,
 		       struct ksym_boot_record record, struct ksym_error *err)
 {
@@ -111,6 +120,7 @@ static int open_kernel(struct ksym_decoder *decoder, const struct ksym_log_boot 
 		decoder->record = record;
 		decoder->has_record = has_record;
 		decoder->changed_files = changed_files;
+		decoder->has_unloaded = has_unloaded(decoder->kernel);
 	}
 
 	/* --release sets aside what the log says of its build. */
@@ -207,6 +217,16 @@ static bool may_be_unloaded(const struct ksym_decoder *decoder, const struct ksy
 	       ksym_arch_may_be_in_module(decoder->line_arch, pc->address, true);
 }
 
+/* Another log than the dump's own does not show whether a line is from after the last unloading. */
+static void review_by_dump(struct ksym_decoder *decoder, const struct ksym_build *build,
+			   struct ksym_resolution *resolution)
+{
+	if (decoder->is_own_log)
+		ksym_history_review(&decoder->history, decoder->line_number, build, resolution);
+	else if (decoder->has_unloaded && resolution->frame.is_raw && resolution->answers->module)
+		ksym_resolution_mark_unverified(resolution);
+}
+
 static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_frame *printed,
 			 struct ksym_resolution *resolution)
 {
@@ -226,8 +246,7 @@ static void decode_frame(struct ksym_decoder *decoder, const struct ksym_log_fra
 	if (!build)
 		return;
 	mark_answers(evidence, build, refused, resolution);
-	if (decoder->is_own_log)
-		ksym_history_review(&decoder->history, decoder->line_number, build, resolution);
+	review_by_dump(decoder, build, resolution);
 	if (resolution->frame.was_decoded || resolution->frame.unloaded)
 		return;
 	if (!refused || is_forced)
@@ -250,8 +269,7 @@ static bool name_word(struct ksym_decoder *decoder, const struct ksym_log_frame 
 		return false;
 	*refused = find_refusal(evidence->builds.items, build);
 	mark_answers(evidence, build, *refused, resolution);
-	if (decoder->is_own_log)
-		ksym_history_review(&decoder->history, decoder->line_number, build, resolution);
+	review_by_dump(decoder, build, resolution);
 	return !*refused && resolution->frame.total;
 }
 
@@ -508,12 +526,16 @@ static void note_gaps(struct ksym_decoder *decoder)
 static int feed_own_log(struct ksym_decoder *decoder, struct ksym_error *err)
 {
 	const struct ksym_setup setup = { .store = decoder->store, .tolerant = true };
+	const struct ksym_dump_log *log = &decoder->history.log.dumped;
 
 	if (decoder->kernel || decoder->log.added)
 		return ksym_fail(err, KSYM_EKIND, "a dump's log must be the decoder's only input");
 	if (ksym_kernel_open(&setup, &decoder->kernel, err) ||
 	    ksym_history_read(&decoder->history, decoder->kernel, err))
 		return (int)err->status;
+	if (!log->text.bytes.size && *log->gap)
+		return ksym_fail(err, KSYM_EDAMAGED, "%s: %s", ksym_store_log_file(decoder->store),
+				 log->gap);
 	note_gaps(decoder);
 	decoder->is_own_log = decoder->log.is_one_boot = true;
 	if (feed_history(decoder)) {

@@ -37,6 +37,8 @@ void ksym_resolution_find(struct ksym_resolution *resolution, struct ksym_object
 /* Drops the answers. */
 void ksym_resolution_fail(struct ksym_resolution *resolution, enum ksym_reason reason);
 
+void ksym_resolution_mark_unverified(struct ksym_resolution *resolution);
+
 /* Credits the right caller, and finds the source position. */
 void ksym_resolution_finish(struct ksym_resolution *resolution);
 

@@ -117,8 +117,7 @@ void ksym_history_review(const struct ksym_history *history, size_t line,
 	frame->has_address = resolution->query.address;
 
 	/* A module that was loaded again may have been rebuilt meanwhile. */
-	if (frame->is_raw || (build->match != KSYM_SAME_BUILD_ID &&
-			      strcmp(answers->module, history->log.last_unloaded) == 0))
-		for (size_t i = 0; i < frame->answer_count; i++)
-			answers[i].flags |= KSYM_UNVERIFIED;
+	if (frame->is_raw ||
+	    (build->match != KSYM_SAME_BUILD_ID && ksym_log_shows_unloading(&history->log)))
+		ksym_resolution_mark_unverified(resolution);
 }

@@ -49,6 +49,12 @@ void ksym_resolution_fail(struct ksym_resolution *resolution, enum ksym_reason r
 				      .reason = reason };
 }
 
+void ksym_resolution_mark_unverified(struct ksym_resolution *resolution)
+{
+	for (size_t i = 0; i < resolution->frame.answer_count; i++)
+		resolution->answers[i].flags |= KSYM_UNVERIFIED;
+}
+
 bool ksym_resolution_start(struct ksym_resolution *resolution, struct ksym_kernel *kernel,
 			   const struct ksym_log_frame *printed)
 {

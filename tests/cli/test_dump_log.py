@@ -155,6 +155,11 @@ class Damage(DumpLog):
         self.assertEqual(done.stdout, console(1, b"text"))
         self.assertIn("modules are missing", done.stderr)
 
+    def test_a_log_with_no_readable_record(self):
+        ring = Ring()
+        ring.add(1, None)
+        self.refuses("triage", self.save(ring.dump()), saying=["vmcore: ", "the log lacks"])
+
     def test_no_buffer(self):
         ring = Ring()
         self.refuses("decode", self.save(ring.dump(filtered=[0])), saying="vmcore: cannot read the log: 0x")
@@ -303,9 +308,24 @@ class EarlierModules(harness.TestCase):
             self.assertEqual(self.facts(earlier), (None, False, "lab_oops", True))
             self.assertIsNone(earlier["frames"][1]["symbol"])
 
-    def test_after_any_unloading_a_raw_address_gets_no_name(self):
-        for last_unloaded in "dummy", "":
-            self.assertEqual(self.facts(self.entries(last_unloaded)[0]), (None, False, None, False))
+    def test_a_raw_address_gets_no_name_where_unloading_is_not_known(self):
+        self.assertEqual(self.facts(self.entries("")[0]), (None, False, None, False))
 
-    def test_a_module_that_was_loaded_again(self):
-        self.assertEqual(self.facts(self.entries("lab_mod")[0]), (None, True, None, False))
+    def test_a_module_that_may_have_been_loaded_again(self):
+        for last_unloaded in "lab_mod", "dummy":
+            self.assertEqual(self.facts(self.entries(last_unloaded)[0]), (None, True, None, False))
+
+    def test_another_log_of_a_boot_that_unloaded(self):
+        """Only on arm64 does the KASLR offset prove that a log is of the same boot."""
+        lab = harness.capture("arm64-6.12")
+        address = lab.address("xfs_fs_fill_super", "xfs")
+        size = min(symbol.address for symbol in lab.symbols if symbol.address > address) - address
+        build_id = (lab.root / "sys/module/xfs/notes/.note.gnu.build-id").read_bytes()[16:].hex()
+        log = [line for line in (lab.dir / "console.log").read_text().splitlines() if "Linux version" in line]
+        log += [f" xfs_fs_fill_super+0x4/{size:#x} [xfs {build_id}]", f"at {address:#x}"]
+        log += [line for line in (lab.dir / "console.log").read_text().splitlines() if "Kernel Offset" in line]
+        root = shutil.copytree(lab.root, self.tmp / "root", symlinks=True)
+        for last_unloaded, is_unverified in ("-", False), ("dummy", True):
+            harness.write_files(root, {"ksym-snapshot": f"format=1\nlast_unloaded={last_unloaded}\n", "dump/dmesg": "\n"})
+            (word,) = self.json_lines("decode", "--addresses", "--root", root, stdin="\n".join(log))
+            self.assertEqual((word["symbol"], word.get("unverified", False)), ("xfs_fs_fill_super", is_unverified))
