@@ -326,6 +326,7 @@ class EarlierModules(harness.TestCase):
         log += [line for line in (lab.dir / "console.log").read_text().splitlines() if "Kernel Offset" in line]
         root = shutil.copytree(lab.root, self.tmp / "root", symlinks=True)
         for last_unloaded, is_unverified in ("-", False), ("dummy", True):
-            harness.write_files(root, {"ksym-snapshot": f"format=1\nlast_unloaded={last_unloaded}\n", "dump/dmesg": "\n"})
+            harness.write_files(root, {"ksym-snapshot": f"format=1\nlast_unloaded={last_unloaded}\n",
+                                       "dump/dmesg": "\n"})
             (word,) = self.json_lines("decode", "--addresses", "--root", root, stdin="\n".join(log))
             self.assertEqual((word["symbol"], word.get("unverified", False)), ("xfs_fs_fill_super", is_unverified))

@@ -191,7 +191,8 @@ class Forms(TestCase):
     def test_binary_data_is_no_log(self):
         """Such as a dump whose header is lost, which holds the kernel's format strings."""
         noise, log = bytes(range(256)) * 20000, lab_log("x86_64-7.3").encode()
-        self.refuses("triage", self.file("vmcore", noise + b"\nWARNING: CPU: 0 PID: 1 at %s\n"), saying="is binary data")
+        self.refuses("triage", self.file("vmcore", noise + b"\nWARNING: CPU: 0 PID: 1 at %s\n"),
+                     saying="is binary data")
         self.refuses("triage", self.file("vmcore", bytes(1 << 20)), saying="holds only zeros")
         wanted = self.ksym("triage", "--json", self.file("log", log), status=1).stdout.count("\n")
         after_a_crash = self.file("log", bytes(1 << 20) + noise[:5000] + b"\n" + log)
