@@ -45,6 +45,9 @@ KSYM_LIBRARY(libkdumpfile, KSYM_SONAME_kdumpfile, "kdump-compressed dumps", LIBK
 #define BLOCK_SIZE_AT(word_size) ((word_size) == 8 ? 428 : 416)
 #define HEADER_SIZE 444
 
+/* In the sub-header: whether the file is one of several. */
+#define IS_SPLIT_AT(word_size) ((word_size) + 4U)
+
 /* In a sub-header of 64 bits: the offset of the notes, and then their size. */
 #define NOTES_PLACE_AT 48
 
@@ -130,6 +133,9 @@ static int provide_page(struct kdump *kdump, uint64_t page, struct ksym_error *e
 				      .big_endian = kdump->format.arch.big_endian };
 	uint64_t at;
 
+	if (page >= kdump->page_count && kdump->page_count == UINT32_MAX)
+		return ksym_fail(err, KSYM_ELIMIT, "is past the limit of %" PRIu32 " pages",
+				 UINT32_MAX);
 	if (page >= kdump->page_count)
 		return fail_not_ram(err);
 	if (!(kdump->saved.bytes.data[page / 8] >> page % 8 & 1))
@@ -277,6 +283,16 @@ static void find_notes(struct kdump *kdump)
 	format->notes_size = ksym_cursor_u64(&cursor);
 }
 
+/* Each part has the whole bitmap, but descriptors only for its own pages. */
+static bool is_part(struct kdump *kdump)
+{
+	const uint64_t at = kdump->block_size + IS_SPLIT_AT(kdump->format.arch.word_size);
+	uint32_t flag;
+
+	return !ksym_dump_file_read(kdump->format.file, at, &flag, sizeof(flag), KSYM_IGNORE) &&
+	       flag;
+}
+
 int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struct ksym_error *err)
 {
 	struct kdump *kdump = calloc(1, sizeof(*kdump));
@@ -291,6 +307,10 @@ int ksym_dump_open_kdump(struct dump_file *file, struct dump_format **out, struc
 	if (ksym_dump_file_read(file, 0, raw, sizeof(raw), err) ||
 	    (!read_header(kdump, header, 8) && !read_header(kdump, header, 4)))
 		return fail_headers(err);
+	if (is_part(kdump))
+		return ksym_fail(
+			err, KSYM_EKIND,
+			"is one part of a split dump; join the parts with 'makedumpfile --reassemble'");
 	find_notes(kdump);
 
 	const uint64_t saved_at = kdump->bitmaps_at + kdump->bitmap_size;

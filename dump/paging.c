@@ -177,13 +177,14 @@ static int settle_form(struct dump_paging *paging, const struct ksym_memory *mem
 {
 	const struct paging_form *form = &paging->form;
 	uint64_t in_image = form->tables.root;
+	const bool can_check = ksym_vmcoreinfo_symbol(memory, "init_uts_ns", &in_image) &&
+			       !is_in_range(form->direct_map, in_image);
 
-	ksym_vmcoreinfo_symbol(memory, "init_uts_ns", &in_image);
 	if (form->offset_step)
 		return find_image_offset(paging, in_image, err);
 	if (!form->tables.format)
 		refuse_tables(paging, "ksym cannot follow this dump's page tables");
-	else if (!is_in_range(form->direct_map, in_image) &&
+	else if (can_check &&
 		 check_tables(paging, form->image_offset, in_image, err) == KSYM_NOT_MAPPED)
 		refuse_tables(
 			paging,

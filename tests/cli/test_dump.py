@@ -200,6 +200,11 @@ class Refused(DumpTest):
         self.kernel.info["OSRELEASE"] = "1.2.3"
         self.refuses("lookup", "--vmcore", self.file("vmcore", self.kernel.elf()), IN_CORE, saying="does not hold")
 
+    def test_a_part_of_a_split_dump(self):
+        part = bytearray(self.kernel.kdump())
+        part[dumps.PAGE + 12] = 1
+        self.refuses("lookup", "--vmcore", self.file("part", bytes(part)), IN_CORE, saying="makedumpfile --reassemble")
+
     def test_other_files(self):
         for content, words_said in (b"text\n", "is not a crash dump"), (gzip.compress(b"KDUMP   "), "unpacked first"):
             self.refuses("lookup", "--vmcore", self.file("vmcore", content), IN_CORE, saying=["vmcore", words_said])

@@ -89,6 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		fuzz_run(&lookup_command,
 			 "--vmcore input 0xffffffff83400104 0xffffffffc0010004 0xffffffffc0100041");
 		fuzz_run(&modules_command, "--vmcore input --dump --sections");
+		fuzz_run(&decode_command, "--vmcore input");
 	}
 	return 0;
 }

@@ -10,6 +10,7 @@ import btf as btf_types
 import dumps
 import harness
 import images
+import paging
 import printk
 import reporting
 import toy
@@ -191,7 +192,8 @@ def dump():
         info = "".join(f"{key}={value}\n" for key, value in buffer.info.items())
         memories.append((info.encode(), buffer.base, buffer.memory))
     return [*(b"START=%x\n%s\0%s" % (start, info, memory) for info, start, memory in memories),
-            kernel.elf(), dumps.flatten(kernel.elf(virtual=True))]
+            kernel.elf(), dumps.flatten(kernel.elf(virtual=True)),
+            *(kind().dump() for kind in (paging.Riscv, paging.Radix, paging.Hash, paging.Arm, paging.ArmLpae))]
 
 
 def query():
