@@ -51,9 +51,11 @@ static inline struct ksym_blob ksym_blob_take(struct ksym_blob *blob)
 /* Changes when a file is written, but not when it gains a hard link, as perf's cache gives it. */
 uint64_t ksym_last_write(const struct stat *status);
 
+#define KSYM_CHANGED "has changed since ksym first read it"
+
 static inline int ksym_fail_changed(struct ksym_error *err)
 {
-	return ksym_fail(err, KSYM_EIO, "has changed since ksym first read it");
+	return ksym_fail(err, KSYM_EIO, KSYM_CHANGED);
 }
 
 const char *ksym_temporary_folder(void);

@@ -75,7 +75,8 @@ static int read_memory(struct ksym_memory *memory, uint64_t address, void *buffe
 
 		part = ksym_part_in_page(at, *size - done);
 
-		const int rc = read_in_page(dump, at, (uint8_t *)buffer + done, part, &why);
+		const int rc = (done ? 0 : ksym_dump_file_check(&dump->file, &why)) ?:
+				       read_in_page(dump, at, (uint8_t *)buffer + done, part, &why);
 
 		if (!rc)
 			continue;

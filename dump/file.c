@@ -155,8 +155,18 @@ int ksym_dump_file_open(const char *path, struct dump_file *file, struct ksym_er
 	if (fstat(file->fd, &status))
 		return ksym_fail_errno(err, NULL);
 	file->size = (uint64_t)status.st_size;
+	file->last_write = ksym_last_write(&status);
 	file->is_flattened = !read_plain(file, 0, magic, sizeof(magic), KSYM_IGNORE) &&
 			     memcmp(magic, FLATTENED_MAGIC, sizeof(magic)) == 0;
+	return 0;
+}
+
+int ksym_dump_file_check(const struct dump_file *file, struct ksym_error *err)
+{
+	struct stat status;
+
+	if (fstat(file->fd, &status) || ksym_last_write(&status) != file->last_write)
+		return ksym_fail(err, KSYM_EIO, "is in a dump that " KSYM_CHANGED);
 	return 0;
 }
 

@@ -50,7 +50,7 @@ struct flat_run {
 
 struct dump_file {
 	int fd;
-	uint64_t size;
+	uint64_t size, last_write;
 	bool is_flattened;
 	KSYM_VECTOR(struct flat_run) runs;
 	size_t last_run; /* that was used */
@@ -59,6 +59,9 @@ struct dump_file {
 
 int ksym_dump_file_open(const char *path, struct dump_file *file, struct ksym_error *err);
 void ksym_dump_file_close(struct dump_file *file);
+
+/* Fails if it has been written since. A read would give another boot's bytes, or SIGBUS. */
+int ksym_dump_file_check(const struct dump_file *file, struct ksym_error *err);
 
 /* Offsets are those of the plain file that a flattened one stands for. */
 int ksym_dump_file_read(struct dump_file *file, uint64_t offset, void *buffer, size_t size,

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import dumps
 import harness
 import machine
 import toy
@@ -82,6 +83,19 @@ class Changing(machine.TestCase):
         for change, wanted in (lambda: None, "demo_open"), (lambda: (root / "proc/kallsyms").write_text(other), None):
             answers, _, _ = self.session(("--root", root), query, change, hex(address))
             self.assertEqual([answer["symbol"] for answer in answers], ["second", wanted])
+
+    def test_a_dump_is_not_continued_with_another(self):
+        kernel, queries = dumps.Kernel(), (hex(dumps.TEXT + 0x104), hex(max(dumps.MODULES.values()) + 4))
+        for dump in kernel.elf(), kernel.kdump(), dumps.flatten(kernel.kdump()):
+            used = self.file("vmcore", dump)
+            if "built without" in self.ksym("type", "--vmcore", used, "module", status=None).stderr:
+                self.skipTest("ksym was built without libkdumpfile or libbpf")
+            for content in b"", dump + b"\0":
+                used.write_bytes(dump)
+                answers, status, messages = self.session(("--vmcore", used), queries[0],
+                                                         lambda: used.write_bytes(content), queries[1])
+                self.assertEqual(([bool(answer["symbol"]) for answer in answers], status), ([True, False], 1))
+                self.assertIn(CHANGED, messages)
 
     def test_a_recording_is_not_continued_with_another(self):
         """ksym waits for the kallsyms between the recording's header and its samples."""
