@@ -29,4 +29,4 @@ KSYM_DEFINE_FREEP(ksym_dump);
 
 /* What to tell a user whose dump does not describe its kernel. */
 #define KSYM_NO_VMCOREINFO \
-	"has no VMCOREINFO, which says where the kernel is; QEMU saves that only with '-device vmcoreinfo' (in libvirt, <vmcoreinfo/>) and qemu_fw_cfg loaded in the guest"
+	"has no VMCOREINFO, which says where the kernel is; QEMU saves that of an x86, arm or riscv guest only with '-device vmcoreinfo' (in libvirt, <vmcoreinfo/>) and qemu_fw_cfg loaded in the guest"

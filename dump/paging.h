@@ -9,6 +9,8 @@
 
 #include "dump/private.h"
 
+#define PPC64_DIRECT_MAP 0xc000000000000000
+
 enum entry_format {
 	ENTRY_UNKNOWN,
 	ENTRY_X86_64,

@@ -6,7 +6,6 @@
 
 #define X86_64_KERNEL_MAP 0xffffffff80000000
 
-#define PPC64_DIRECT_MAP 0xc000000000000000
 #define PPC64_RADIX_ROOT_FLAGS 0x8000000000000009 /* present, and the next index has 9 bits */
 #define PPC64_ENTRY_FLAGS 0xc0000000000000ff
 
@@ -26,7 +25,7 @@ uint16_t ksym_vmcoreinfo_machine(const struct ksym_memory *memory)
 		if (ksym_vmcoreinfo_text(memory, telling_keys[i].key).size)
 			return telling_keys[i].machine;
 
-	/* Without LPAE, arm has no key of its own. But only it has its top table before its text. */
+	/* Without LPAE, arm has no key of its own. But only its top table precedes its text. */
 	uint64_t root = 0, text = 0;
 
 	ksym_vmcoreinfo_symbol(memory, "swapper_pg_dir", &root);

@@ -4,7 +4,7 @@
  */
 #include "base/note.h"
 #include "base/text.h"
-#include "dump/private.h"
+#include "dump/paging.h"
 
 #define OWNER "VMCOREINFO\0"
 #define NOTE_HEADER_SIZE 24 /* with that owner */
@@ -17,6 +17,8 @@
 #define IMAGE_AREA_END 0xffffffffc0000000
 #define HUGE_PAGE (2 * KSYM_MIB)
 #define KERNEL_HALF 0xff00000000000000
+
+#define PPC64_DIRECT_MAP_LAST 0xc007ffffffffffff
 
 /* These keep the search short, however large the dump is. */
 #define IMAGE_LIMIT (256 * KSYM_MIB)
@@ -106,12 +108,12 @@ static int recover_on_s390(struct dump_format *format, struct ksym_error *err)
 	return ksym_dump_set_vmcoreinfo(format, text_among(format, bytes), err);
 }
 
-/* ---- x86-64: a CPU's page tables lead to the kernel's variables, and one of those to the note
- * ---- */
+/* ---- x86-64 and ppc64: one of the kernel's variables points to the note ---- */
 
 struct search {
 	struct dump_format *format;
-	struct dump_paging *paging;
+	struct dump_paging *paging; /* NULL on ppc64, whose direct map is all that is needed */
+	struct address_range direct_map; /* or a range around it */
 	uint64_t image; /* its first address */
 	size_t pointers; /* that were tried */
 	struct ksym_error failure; /* only a lack of memory or of the library */
@@ -126,11 +128,13 @@ static bool is_over(const struct search *search)
 static bool read_virtual(struct search *search, uint64_t address, uint8_t *buffer, size_t size)
 {
 	struct ksym_error why;
-	uint64_t physical;
 
 	for (size_t done = 0, part; done < size; done += part) {
+		uint64_t physical = address + done - PPC64_DIRECT_MAP;
+
 		part = ksym_part_in_page(address + done, size - done);
-		if (!ksym_paging_translate(search->paging, address + done, &physical, &why) &&
+		if ((!search->paging ||
+		     !ksym_paging_translate(search->paging, address + done, &physical, &why)) &&
 		    !search->format->read_physical(search->format, physical, buffer + done, part,
 						   &why))
 			continue;
@@ -189,7 +193,7 @@ static void search_page(struct search *search, uint64_t address)
 		const uint64_t word =
 			ksym_word_at((struct ksym_bytes){ page, sizeof(page) }, at, 8, false);
 
-		if (word % SMALLEST_PAGE == 0 && word >= KERNEL_HALF && word < IMAGE_AREA)
+		if (word % SMALLEST_PAGE == 0 && is_in_range(search->direct_map, word))
 			try_pointer(search, address + at, word);
 	}
 }
@@ -227,7 +231,7 @@ static void search_tables(struct search *search, uint64_t top_table, bool has_fi
 static int recover_on_x86_64(struct dump_format *format, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob notes = { 0 };
-	struct search search = { .format = format };
+	struct search search = { format, .direct_map = { KERNEL_HALF, IMAGE_AREA - 1 } };
 
 	if (read_notes(format, &notes, err))
 		return (int)err->status;
@@ -247,8 +251,25 @@ static int recover_on_x86_64(struct dump_format *format, struct ksym_error *err)
 	return ksym_fail_as(err, &search.failure);
 }
 
+/* Its image starts the memory. Going up, the search meets it before an earlier boot's remains. */
+static int recover_on_ppc64(struct dump_format *format, struct ksym_error *err)
+{
+	struct search search = { format, .direct_map = { PPC64_DIRECT_MAP, PPC64_DIRECT_MAP_LAST },
+				 .image = PPC64_DIRECT_MAP };
+
+	for (uint64_t at = 0; at < IMAGE_LIMIT && !is_over(&search); at += SMALLEST_PAGE)
+		search_page(&search, search.image + at);
+	return ksym_fail_as(err, &search.failure);
+}
+
+/* QEMU's kdump header names no machine but x86 and s390. */
 int ksym_dump_recover_vmcoreinfo(struct dump_format *format, struct ksym_error *err)
 {
-	return format->arch.big_endian ? recover_on_s390(format, err) :
-					 recover_on_x86_64(format, err);
+	const uint16_t machine = format->arch.machine;
+
+	if (format->arch.big_endian)
+		return recover_on_s390(format, err);
+	if (recover_on_x86_64(format, err))
+		return (int)err->status;
+	return !machine || machine == EM_PPC64 ? recover_on_ppc64(format, err) : 0;
 }

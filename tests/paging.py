@@ -68,10 +68,15 @@ class Machine:
         self.log.put(0, "L", address)
         self.write(self.physical + VARIABLES, self.log.memory[:32])
 
+    def vmcoreinfo(self):
+        return "".join(f"{key}={value}\n" for key, value in self.info.items()).encode()
+
+    def note(self):
+        return synthetic.note(self.vmcoreinfo(), "<", b"VMCOREINFO", 0)
+
     def dump(self):
         """As QEMU writes it, with physical addresses alone."""
-        text = "".join(f"{key}={value}\n" for key, value in self.info.items()).encode()
-        segments = [(4, 0, synthetic.note(text, "<", b"VMCOREINFO", 0)), *((1, *page) for page in self.ram.items())]
+        segments = [(4, 0, self.note()), *((1, *page) for page in self.ram.items())]
         out = struct.pack("<16sHHI3QI6H", b"\x7fELF\2\1\1", 4, self.log.machine, 1, 0, 64, 0, 0, 64, 56, len(segments),
                           0, 0, 0)
         offset = 64 + 56 * len(segments)
@@ -111,6 +116,11 @@ class Radix(Machine):
 
     def leaf(self, address, level):
         return 3 << 62 | address | 0x18e
+
+    def keep_note(self, variable, page):
+        """Puts the note in memory, with the kernel's variables for its address and size. Both places are physical."""
+        self.write(page, self.note())
+        self.write(variable, struct.pack("<QQ", self.image + page, len(self.vmcoreinfo())))
 
 
 class Hash(Radix):

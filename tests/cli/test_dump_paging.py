@@ -54,6 +54,14 @@ class Paging(harness.TestCase):
         machine.info["NUMBER(VA_BITS)"] = 39
         self.assert_unread(machine, "of a form that ksym does not know (riscv64)")
 
+    def test_ppc64_cannot_give_qemu_its_note(self):
+        for machine in Radix(), Hash():
+            machine.keep_note(0x30000, 0x9000000)
+            machine.info["OSRELEASE"] = "of an earlier boot"
+            machine.keep_note(0x40000, 0x8000000)
+            machine.info.clear()
+            self.assertEqual(self.decode(machine).stdout, console(1, paging.MESSAGE))
+
     def test_hash_tables_from_before_linux_5_2(self):
         self.assert_unread(Hash(vmalloc=0xd000000012340000), "cannot follow this dump's page tables (ppc64le)")
 

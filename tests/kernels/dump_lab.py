@@ -10,7 +10,8 @@ from pathlib import Path
 import harness
 
 FOLDER = Path(os.environ.get("KSYM_LAB") or Path.home() / ".cache/ksym-lab") / "dumps"
-SOURCES = "crash", "guest/init-crash", "guest/init-kdump", "guest/lab-crash.c", "guest/ask-lab-crash.pl", "guest/bpf.pl"
+SOURCES = ("crash", "add-vmcoreinfo", "guest/init-crash", "guest/init-kdump", "guest/lab-crash.c",
+           "guest/ask-lab-crash.pl", "guest/bpf.pl")
 GENERATED = "bpf", "__builtin__ftrace", "__builtin__kprobes"
 # What decode adds below a "Code:" line.
 DISASSEMBLY = re.compile(r"\[[ \d.]+\] [> ] +[-+]0x\w+ \| ")
