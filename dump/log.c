@@ -2,7 +2,7 @@
 
 int ksym_dump_log(struct ksym_memory *memory, struct ksym_dump_log *log, struct ksym_error *err)
 {
-	struct log_reader reader = { memory, .log = log };
+	struct log_reader reader = { memory, .log = log, .whole_size = SIZE_MAX };
 	uint64_t address;
 	int rc;
 
@@ -17,5 +17,7 @@ int ksym_dump_log(struct ksym_memory *memory, struct ksym_dump_log *log, struct 
 		rc = ksym_fail(err, KSYM_ENOENT, "VMCOREINFO does not say where it is");
 	ksym_log_reader_reverse(&reader, 0);
 	log->text.bytes = (struct ksym_bytes){ reader.reversed.items, reader.reversed.count };
+	log->whole_from =
+		reader.reversed.count - ksym_min(reader.whole_size, reader.reversed.count);
 	return reader.out_of_memory ? ksym_fail_memory(err) : rc;
 }

@@ -10,6 +10,7 @@ struct ksym_dump_log {
 	/* As on a console, with each caller that the kernel kept: "[    1.500000][    T1] text". */
 	struct ksym_blob text;
 	char gap[512]; /* what is missing and why, as a clause; or empty */
+	size_t whole_from; /* from this place in the text on, no finished record is missing */
 };
 
 /* Fails only if it finds no buffer. Errors do not name the dump. Release `log` even then. */

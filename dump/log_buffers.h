@@ -16,6 +16,7 @@ struct log_reader {
 	struct ksym_memory *memory;
 	struct ksym_dump_log *log;
 	KSYM_VECTOR(uint8_t) reversed; /* the text so far, from its last byte to its first */
+	size_t whole_size; /* how much of that came before the first loss; SIZE_MAX if none did */
 	bool out_of_memory;
 };
 
@@ -39,6 +40,9 @@ bool ksym_log_reader_add(struct log_reader *reader, const struct log_record *rec
 
 /* Turns the text round, from `start` on. */
 void ksym_log_reader_reverse(struct log_reader *reader, size_t start);
+
+/* Notes that a record is missing before those so far. */
+void ksym_log_reader_lose(struct log_reader *reader);
 
 /* Adds a clause to what the log says is missing. */
 void ksym_log_reader_gap(struct log_reader *reader, const char *format, ...) KSYM_PRINTF(2, 3);

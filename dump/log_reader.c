@@ -87,6 +87,11 @@ bool ksym_log_reader_add(struct log_reader *reader, const struct log_record *rec
 	return !reader->out_of_memory;
 }
 
+void ksym_log_reader_lose(struct log_reader *reader)
+{
+	reader->whole_size = ksym_min(reader->whole_size, reader->reversed.count);
+}
+
 void ksym_log_reader_gap(struct log_reader *reader, const char *format, ...)
 {
 	char *gap = reader->log->gap, clause[sizeof(reader->log->gap)];

@@ -134,6 +134,8 @@ static bool add_part(struct buffer *buffer, uint64_t start, uint64_t end)
 	}
 	buffer->reader->out_of_memory |= !ok;
 	buffer->room -= size;
+	if (buffer->lost)
+		ksym_log_reader_lose(buffer->reader);
 	while (ok && starts.count--) {
 		read_record(buffer, ksym_bytes_from(part, starts.items[starts.count]), &record);
 		ok = ksym_log_reader_add(buffer->reader, &record);

@@ -198,12 +198,15 @@ static bool add_record(struct ring *ring, uint64_t id)
 
 	if (!rc)
 		rc = is_there ? read_record(ring, &descriptor, &record, &err) : fail_damaged(&err);
-	if (is_open && (rc || !record.time || !record.text.size))
+	if (is_open && (rc || !record.time || !record.text.size)) {
 		ring->unfinished++;
-	else if (!rc)
+		return true;
+	}
+	if (!rc)
 		return ksym_log_reader_add(ring->reader, &record);
-	else if (!ring->lost++)
+	if (!ring->lost++)
 		ring->first_loss = err;
+	ksym_log_reader_lose(ring->reader);
 	return true;
 }
 

@@ -87,6 +87,7 @@ static int read_snapshot(const struct ksym_store *store, struct ksym_kernel_log 
 	KSYM_FREED struct ksym_path *text = locate_in_snapshot(store, KSYM_SNAPSHOT_LOG);
 	KSYM_FREED struct ksym_path *path = locate_in_snapshot(store, KSYM_SNAPSHOT_MANIFEST);
 	KSYM_CLEANUP(ksym_blob_release) struct ksym_blob manifest = { 0 };
+	uint64_t whole_from;
 
 	if (!text || !path)
 		return ksym_fail(err, KSYM_ENOENT,
@@ -98,6 +99,8 @@ static int read_snapshot(const struct ksym_store *store, struct ksym_kernel_log 
 		     sizeof(log->dumped.gap));
 	copy_setting(manifest.bytes, KSYM_SNAPSHOT_UNLOADED, log->last_unloaded,
 		     sizeof(log->last_unloaded));
+	if (ksym_parse_number(ksym_setting(manifest.bytes, KSYM_SNAPSHOT_LOG_WHOLE), &whole_from))
+		log->dumped.whole_from = ksym_min(whole_from, SIZE_MAX);
 	return ksym_path_read(text, &log->dumped.text, err) ? ksym_fail_in(err, text->shown) : 0;
 }
 

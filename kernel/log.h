@@ -4,9 +4,10 @@
 #include "dump/log.h"
 #include "kernel/kernel.h"
 
-/* In a snapshot: the log's member, and the manifest's keys for the other two fields. */
+/* In a snapshot: the log's member, and the manifest's keys for the other fields. */
 #define KSYM_SNAPSHOT_LOG "dump/dmesg"
 #define KSYM_SNAPSHOT_LOG_GAP "log_gap"
+#define KSYM_SNAPSHOT_LOG_WHOLE "log_whole_from"
 #define KSYM_SNAPSHOT_UNLOADED "last_unloaded"
 
 /* In place of a module's name. */

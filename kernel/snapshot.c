@@ -316,8 +316,9 @@ static void save_manifest_and_log(struct saver *saver)
 		saver->rc = ksym_fail_memory(saver->err);
 
 	const char *of_log =
-		ksym_sprintf(KSYM_SNAPSHOT_LOG_GAP "=%s\n" KSYM_SNAPSHOT_UNLOADED "=%s\n",
-			     log.dumped.gap, log.last_unloaded);
+		ksym_sprintf(KSYM_SNAPSHOT_LOG_GAP "=%s\n" KSYM_SNAPSHOT_LOG_WHOLE
+						   "=%zu\n" KSYM_SNAPSHOT_UNLOADED "=%s\n",
+			     log.dumped.gap, log.dumped.whole_from, log.last_unloaded);
 
 	saver->snapshot->has_log = log.dumped.text.bytes.size;
 	save(saver, KSYM_SNAPSHOT_MANIFEST,

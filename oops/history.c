@@ -3,7 +3,8 @@
 struct scan {
 	size_t line;
 	size_t oops; /* the header of the latest */
-	bool is_in_oops, has_panicked;
+	bool is_whole; /* no record is missing from this line on */
+	bool is_in_oops, is_oops_whole, has_panicked;
 };
 
 /* kdump takes over before an oops has printed its end. Without kdump, a panic follows that. */
@@ -15,6 +16,7 @@ static void find_final_report(struct ksym_history *history, struct scan *scan,
 	if (ksym_log_oops_number(message, &(struct ksym_bytes){ 0 })) {
 		scan->oops = scan->line;
 		scan->is_in_oops = true;
+		scan->is_oops_whole = scan->is_whole;
 	} else if (ksym_skip(&message, "---[ end trace ")) {
 		scan->is_in_oops = false;
 	} else if (ksym_skip(&message, "Kernel panic - not syncing: ")) {
@@ -23,7 +25,7 @@ static void find_final_report(struct ksym_history *history, struct scan *scan,
 	}
 
 	/* A record that is missing may be the end of that oops. */
-	if (scan->is_in_oops && !*history->log.dumped.gap)
+	if (scan->is_in_oops && scan->is_oops_whole)
 		history->final_line = scan->oops;
 	else
 		history->final_line = scan->has_panicked ? scan->line : 0;
@@ -36,11 +38,14 @@ int ksym_history_read(struct ksym_history *history, struct ksym_kernel *kernel,
 
 	if (ksym_kernel_log(kernel, &history->log, err))
 		return (int)err->status;
-	for (struct ksym_bytes rest = history->log.dumped.text.bytes, text;
-	     ksym_text_line(&rest, &text);) {
+
+	const struct ksym_dump_log *log = &history->log.dumped;
+
+	for (struct ksym_bytes rest = log->text.bytes, text; ksym_text_line(&rest, &text);) {
 		struct ksym_bytes message = ksym_log_prefix_read(text).message;
 
 		scan.line++;
+		scan.is_whole = (size_t)(text.data - log->text.bytes.data) >= log->whole_from;
 		find_final_report(history, &scan, message);
 		if (ksym_skip(&message, "Modules linked in: ") &&
 		    !ksym_push(&history->listings,

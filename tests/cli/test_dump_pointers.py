@@ -69,12 +69,14 @@ class Chain(harness.TestCase):
         size = min(address for address in self.symbols.values() if address > self.symbols[function])
         return f"{function}+{offset:#x}/{size - self.symbols[function]:#x}"
 
-    def triage(self, function, memory=None, *, rdi=0, after=(), trace=(), code=("Code: <8b> 40 04",)):
+    def triage(self, function, memory=None, *, rdi=0, before=(), after=(), trace=(), code=("Code: <8b> 40 04",)):
+        """A line of None is a record that was lost, and one of "" is one that the kernel was still writing."""
         ring = printk.Ring()
-        for line in ("BUG: kernel NULL pointer dereference, address: 0000000000000004", "Oops: 0000 [#1] SMP",
+        for line in (*before, "BUG: kernel NULL pointer dereference, address: 0000000000000004", "Oops: 0000 [#1] SMP",
                      f"RIP: 0010:{self.frame(function, '8b4004')}", *code, f"RSP: 0018:{STACK:016x} EFLAGS: 00000246",
                      f"RAX: {0:016x} RBX: {0:016x} RDI: {rdi:016x}", "Call Trace:", *trace, *after):
-            ring.add(1000000, line.encode())
+            state = {"state": printk.RESERVED} if line == "" else {}
+            ring.add(1000000, line if line is None else line.encode(), **state)
         build_id = re.search(r"Build ID: (\w+)", harness.shell("readelf", "-n", self.vmlinux))[1]
         harness.write_files(self.tmp, {"vmcore": ring.dump(
             more={DEVICE: page(1, QUEUE), QUEUE: page(2, 0)} | (memory or {}),
@@ -99,6 +101,10 @@ class Chain(harness.TestCase):
             self.assertEqual(self.triage("by_register", rdi=DEVICE, after=after), self.WITH_GAP)
             self.assertIn("dev->queue is not known: the kernel ran on", self.text)
             self.assertEqual(self.triage("by_stack", {STACK: page(DEVICE)}, after=after), self.WHOLE[2:])
+
+    def test_only_a_record_lost_after_the_oops_may_have_been_its_end(self):
+        self.assertEqual(self.triage("by_register", rdi=DEVICE, before=[None], after=[""]), self.WHOLE)
+        self.assertEqual(self.triage("by_register", rdi=DEVICE, after=[None]), self.WITH_GAP)
 
     def test_not_for_another_log(self):
         self.triage("by_register", rdi=DEVICE)
