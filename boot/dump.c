@@ -40,6 +40,7 @@ static const struct ksym_walk *own_kallsyms(struct dump_boot *dump)
 	if (!dump->has_kallsyms)
 		ksym_dump_kallsyms(own->memory, &own->table, &own->origin, &own->failure);
 	dump->has_kallsyms = true;
+	dump->boot.out_of_memory |= own->failure.status == KSYM_ENOMEM;
 	return own;
 }
 
@@ -200,16 +201,13 @@ static void list_modules(struct ksym_boot *boot, struct ksym_module_list *list)
 {
 	struct dump_boot *dump = dump_of(boot);
 	struct ksym_walk walk = start_walk(dump);
-	uint64_t page_size;
 
 	ksym_dump_modules(&walk, list);
 	ksym_each(entry, list)
 		if (!ksym_push(&dump->modules, (struct module_symbols){ 0 }))
 			ksym_fail_memory(&walk.failure);
 	list->count = dump->modules.count;
-	if (ksym_parse_number(ksym_vmcoreinfo_text(walk.memory, "PAGESIZE"), &page_size) &&
-	    page_size > list->page_size && page_size <= KSYM_MIB && !(page_size & (page_size - 1)))
-		list->page_size = page_size;
+	list->page_size = ksym_vmcoreinfo_page_size(walk.memory);
 	end_walk(dump, &walk,
 		 ksym_sprintf("%s: %s", boot->dump->path,
 			      list->count ? "some modules are missing" :

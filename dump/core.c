@@ -10,12 +10,31 @@ struct utsname_start {
 	char system[65], node[65], release[65], version[65];
 };
 
+/* The other members of struct uts_namespace take less. */
+#define UTSNAME_OFFSET_LIMIT 128
+
+/* Before Linux 5.11 VMCOREINFO does not say. It is 4 unless the kernel's structs are shuffled. */
+static uint64_t find_utsname(struct ksym_memory *memory, uint64_t namespace)
+{
+	uint64_t offset;
+	char system[sizeof("Linux") + 1];
+
+	if (ksym_vmcoreinfo_offset(memory, "uts_namespace.name", &offset))
+		return namespace + offset;
+	for (offset = 0; offset < UTSNAME_OFFSET_LIMIT; offset += 4)
+		if (!ksym_memory_string(memory, namespace + offset, system, sizeof(system),
+					KSYM_IGNORE) &&
+		    strcmp(system, "Linux") == 0)
+			return namespace + offset;
+	return namespace;
+}
+
 int ksym_dump_identity(struct ksym_memory *memory, struct ksym_identity *identity,
 		       struct ksym_error *err)
 {
 	const struct ksym_bytes release = ksym_vmcoreinfo_text(memory, "OSRELEASE");
-	uint64_t namespace, offset = 4; /* a reference count came first until Linux 5.11 */
 	struct utsname_start name;
+	uint64_t namespace;
 
 	*identity = (struct ksym_identity){ ksym_build_id_from_hex(
 						    ksym_vmcoreinfo_text(memory, "BUILD-ID")),
@@ -23,9 +42,9 @@ int ksym_dump_identity(struct ksym_memory *memory, struct ksym_identity *identit
 	ksym_identity_set_release(identity, release);
 	if (!*identity->release)
 		return ksym_fail(err, KSYM_EDAMAGED, "its VMCOREINFO names no release");
-	ksym_vmcoreinfo_offset(memory, "uts_namespace.name", &offset);
 	if (!ksym_vmcoreinfo_symbol(memory, "init_uts_ns", &namespace) ||
-	    ksym_memory_read(memory, namespace + offset, &name, sizeof(name), KSYM_IGNORE))
+	    ksym_memory_read(memory, find_utsname(memory, namespace), &name, sizeof(name),
+			     KSYM_IGNORE))
 		return 0;
 	name.release[sizeof(name.release) - 1] = name.version[sizeof(name.version) - 1] = '\0';
 	if (!ksym_bytes_equal(release, ksym_bytes_of(name.release)))

@@ -28,7 +28,7 @@ static void add_code(struct ksym_walk *walk, const struct code_list *list, struc
 	else if (list->size)
 		code.size = ksym_walk_number(walk, entry, list->size);
 	else
-		ksym_parse_number(ksym_vmcoreinfo_text(walk->memory, "PAGESIZE"), &code.size);
+		code.size = ksym_vmcoreinfo_page_size(walk->memory);
 	if (code.size > CODE_SIZE_LIMIT || code.start + code.size < code.start)
 		ksym_walk_fail(walk, KSYM_EDAMAGED, "the entry at 0x%" PRIx64 " is corrupted",
 			       entry.address);

@@ -57,6 +57,16 @@ struct ksym_bytes ksym_vmcoreinfo_text(const struct ksym_memory *memory, const c
 	return ksym_setting(memory->vmcoreinfo, key);
 }
 
+uint64_t ksym_vmcoreinfo_page_size(const struct ksym_memory *memory)
+{
+	uint64_t size;
+
+	if (!ksym_parse_number(ksym_vmcoreinfo_text(memory, "PAGESIZE"), &size) ||
+	    size < SMALLEST_PAGE || size > KSYM_MIB || size & (size - 1))
+		return SMALLEST_PAGE;
+	return size;
+}
+
 bool ksym_vmcoreinfo_hex(const struct ksym_memory *memory, const char *key, uint64_t *value)
 {
 	uint64_t parsed;

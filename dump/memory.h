@@ -63,6 +63,9 @@ int ksym_memory_copy(struct ksym_memory *memory, uint64_t address, size_t size,
 /* The value of a key such as "OSRELEASE"; empty if there is none. */
 struct ksym_bytes ksym_vmcoreinfo_text(const struct ksym_memory *memory, const char *key);
 
+/* The size of the kernel's pages; SMALLEST_PAGE unless a plausible one is given. */
+uint64_t ksym_vmcoreinfo_page_size(const struct ksym_memory *memory);
+
 /* These return false, and leave `*value` alone, if there is no such line. */
 bool ksym_vmcoreinfo_hex(const struct ksym_memory *memory, const char *key, uint64_t *value);
 bool ksym_vmcoreinfo_symbol(const struct ksym_memory *memory, const char *name, uint64_t *value);

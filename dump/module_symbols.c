@@ -9,11 +9,11 @@
 #define STRINGS_LIMIT (32 * KSYM_MIB)
 #define EXPORT_LIMIT (64 * KSYM_KIB)
 
-/* KSYM_NAME_LEN in the kernel. */
+/* KSYM_NAME_LEN in the kernel, and what it was before Linux 6.1. */
 #define NAME_SIZE 512
+#define OLD_NAME_SIZE 128
 
-struct export
-{
+struct exported {
 	uint64_t value, name_at;
 };
 
@@ -21,7 +21,7 @@ struct symbol_table {
 	struct ksym_arch arch;
 	uint64_t count;
 	struct ksym_blob symbols, strings, types;
-	KSYM_VECTOR(struct export) exports;
+	KSYM_VECTOR(struct exported) exports;
 };
 
 struct elf_symbol {
@@ -67,6 +67,18 @@ static void fail_corrupted(struct ksym_walk *walk)
 	ksym_walk_fail(walk, KSYM_EDAMAGED, "their table is corrupted");
 }
 
+static bool is_in_name(uint8_t c)
+{
+	return c && c != '\n';
+}
+
+static struct ksym_bytes name_at(const struct symbol_table *table, uint32_t offset)
+{
+	struct ksym_bytes rest = ksym_bytes_slice(table->strings.bytes, offset, NAME_SIZE - 1);
+
+	return ksym_take_run(&rest, is_in_name);
+}
+
 static void copy(struct ksym_walk *walk, uint64_t address, uint64_t size, struct ksym_blob *blob)
 {
 	if (!walk->failure.status)
@@ -86,6 +98,27 @@ static void read_strings(struct ksym_walk *walk, uint64_t address, struct symbol
 	if (!walk->failure.status &&
 	    !ksym_memory_string(walk->memory, address + last, name, sizeof(name), &walk->failure))
 		copy(walk, address, last + strlen(name), &table->strings);
+}
+
+/*
+ * For the table that it keeps after init, the kernel copies the names one after another. That table
+ * follows the module's variables, where an overflow hits it, and a lost symbol would leave its
+ * addresses to the one before.
+ */
+static void check_kept_table(struct ksym_walk *walk, const struct symbol_table *table)
+{
+	bool was_cut = false;
+
+	for (uint64_t i = 0, next = 0; i < table->count && !walk->failure.status; i++) {
+		const uint32_t offset = symbol_at(table, i).name;
+		const size_t length = name_at(table, offset).size;
+
+		/* A name that was cut keeps the room that all of it would take. */
+		if (was_cut ? offset < next : offset != next)
+			fail_corrupted(walk);
+		next = offset + length + 1;
+		was_cut = length == NAME_SIZE - 1 || length == OLD_NAME_SIZE - 1;
+	}
 }
 
 /* Most architectures store a pointer there as an offset from its own address. */
@@ -112,8 +145,8 @@ static void read_exports(struct ksym_walk *walk, struct ksym_lvalue module,
 
 	for (uint64_t i = 0; i < count && !walk->failure.status; i++) {
 		const struct ksym_lvalue raw = ksym_walk_index(walk, first, i);
-		const struct export export = { read_pointer(walk, raw, "value", "value_offset"),
-					       read_pointer(walk, raw, "name", "name_offset") };
+		const struct exported export = { read_pointer(walk, raw, "value", "value_offset"),
+						 read_pointer(walk, raw, "name", "name_offset") };
 
 		if (!ksym_push(&table->exports, export))
 			ksym_fail_memory(&walk->failure);
@@ -124,7 +157,7 @@ static void read_exports(struct ksym_walk *walk, struct ksym_lvalue module,
 static bool is_exported(struct ksym_walk *walk, const struct symbol_table *table, uint64_t value,
 			struct ksym_bytes name)
 {
-	const struct export *exports = table->exports.items;
+	const struct exported *exports = table->exports.items;
 	size_t at = ksym_count_up_to(exports, table->exports.count, value, value);
 	char text[NAME_SIZE];
 
@@ -137,17 +170,11 @@ static bool is_exported(struct ksym_walk *walk, const struct symbol_table *table
 	return false;
 }
 
-static bool is_in_name(uint8_t c)
-{
-	return c && c != '\n';
-}
-
 static void add_symbol(struct ksym_walk *walk, const struct symbol_table *table, uint64_t index,
 		       struct ksym_builder *builder)
 {
 	struct elf_symbol elf = symbol_at(table, index);
-	struct ksym_bytes rest = ksym_bytes_slice(table->strings.bytes, elf.name, NAME_SIZE - 1);
-	const struct ksym_bytes name = ksym_take_run(&rest, is_in_name);
+	const struct ksym_bytes name = name_at(table, elf.name);
 
 	/* Before Linux 5.2 the letter replaced the symbol's ELF type. */
 	const int type = table->types.bytes.size ? table->types.bytes.data[index] : elf.info;
@@ -175,17 +202,24 @@ struct ksym_table *ksym_dump_module_symbols(struct ksym_walk *walk, struct ksym_
 	KSYM_CLEANUP(ksym_builder_release)
 	struct ksym_builder builder = { .ranking = KSYM_RANK_MODULE };
 	KSYM_CLEANUP(release_table) struct symbol_table table = { .arch = walk->memory->arch };
-	const struct ksym_lvalue kallsyms = ksym_walk_follow(walk, module, "kallsyms");
 	struct ksym_table *frozen = NULL;
+
+	/* Before Linux 4.5 the table's members were those of the module itself. */
+	const bool is_old = ksym_walk_has(walk, module, "core_symtab");
+	const struct ksym_lvalue kallsyms =
+		is_old ? module : ksym_walk_follow(walk, module, "kallsyms");
+	const uint64_t symbols = ksym_walk_number(walk, kallsyms, "symtab");
 
 	table.count = ksym_walk_number(walk, kallsyms, "num_symtab");
 	if (!table.count || table.count > SYMBOL_LIMIT)
 		fail_corrupted(walk);
-	copy(walk, ksym_walk_number(walk, kallsyms, "symtab"), table.count * symbol_size(&table),
-	     &table.symbols);
+	copy(walk, symbols, table.count * symbol_size(&table), &table.symbols);
 	if (ksym_walk_has(walk, kallsyms, "typetab"))
 		copy(walk, ksym_walk_number(walk, kallsyms, "typetab"), table.count, &table.types);
 	read_strings(walk, ksym_walk_number(walk, kallsyms, "strtab"), &table);
+	if (symbols ==
+	    ksym_walk_number(walk, module, is_old ? "core_symtab" : "core_kallsyms.symtab"))
+		check_kept_table(walk, &table);
 	read_exports(walk, module, &table);
 	for (uint64_t i = 0; i < table.count && !walk->failure.status; i++)
 		add_symbol(walk, &table, i, &builder);

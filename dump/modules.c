@@ -18,10 +18,16 @@ enum module_state {
 	UNFORMED,
 };
 
-/* Linux 6.4 replaced the layouts with an array, whose first element is the text. */
+/* Linux 4.5 brought the layouts, and 6.4 replaced them with an array that starts with the text. */
 static void read_extent(struct ksym_walk *walk, struct ksym_lvalue module,
 			struct ksym_module_entry *entry)
 {
+	if (ksym_walk_has(walk, module, "module_core")) {
+		entry->base = ksym_walk_number(walk, module, "module_core");
+		entry->size = ksym_walk_number(walk, module, "core_size") +
+			      ksym_walk_number(walk, module, "init_size");
+		return;
+	}
 	if (!ksym_walk_has(walk, module, "mem")) {
 		entry->base = ksym_walk_number(walk, module, "core_layout.base");
 		entry->size = ksym_walk_number(walk, module, "core_layout.size") +
@@ -61,7 +67,7 @@ static bool read_entry(struct ksym_walk *walk, struct ksym_lvalue module,
 	ksym_walk_name(walk, module, "name", entry->name, sizeof(entry->name));
 	read_extent(walk, module, entry);
 	spell_taints(ksym_walk_number(walk, module, "taints"), state, entry);
-	if (state > UNFORMED || entry->base % (4 * KSYM_KIB) || entry->size > UINT32_MAX ||
+	if (state > UNFORMED || entry->base % SMALLEST_PAGE || entry->size > UINT32_MAX ||
 	    strchr(entry->name, '/'))
 		ksym_walk_fail(walk, KSYM_EDAMAGED, "the module at 0x%" PRIx64 " is corrupted",
 			       module.address);

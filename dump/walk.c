@@ -164,21 +164,26 @@ static uint64_t collect(struct ksym_walk *walk, uint64_t head, enum link link, u
 	}
 }
 
-/* Goes back from the end of a broken list. If one link joins the two parts, nothing is lost. */
+/*
+ * Goes back from the end to the last node so far. That is no step if the list is whole, but a bad
+ * link may also have led straight to the head. If one link joins the two parts, nothing is lost.
+ */
 static void collect_rest(struct ksym_walk *walk, uint64_t head, uint64_t refused, size_t limit,
 			 struct nodes *nodes)
 {
 	const size_t first = nodes->count;
 	const uint64_t last = first ? nodes->items[first - 1] : head;
-	const struct ksym_error failure = walk->failure;
+	struct ksym_walk back = ksym_walk_branch(walk);
 
-	walk->failure.status = KSYM_OK;
-	collect(walk, head, PREV, last, limit, nodes);
+	collect(&back, head, PREV, last, limit, nodes);
 
-	const bool is_joined = nodes->count > first && nodes->items[nodes->count - 1] == refused;
+	const uint64_t reached = nodes->count > first ? nodes->items[nodes->count - 1] : head;
+	const bool is_joined = reached == refused && (reached != head || !walk->failure.status);
 
-	if (walk->failure.status && walk->failure.status != KSYM_ENOMEM)
-		walk->failure = is_joined ? (struct ksym_error){ 0 } : failure;
+	if (back.failure.status != KSYM_ENOMEM && (!back.failure.status || is_joined))
+		walk->failure.status = KSYM_OK;
+	else
+		ksym_walk_join(walk, &back);
 	for (size_t low = first, high = nodes->count; low + 1 < high; low++, high--) {
 		const uint64_t node = nodes->items[low];
 
@@ -197,8 +202,7 @@ void ksym_walk_list(struct ksym_walk *walk, uint64_t head, const char *type, con
 
 	const uint64_t refused = collect(walk, head, NEXT, head, limit, &nodes);
 
-	if (walk->failure.status && walk->failure.status != KSYM_ELIMIT &&
-	    walk->failure.status != KSYM_ENOMEM)
+	if (walk->failure.status != KSYM_ELIMIT && walk->failure.status != KSYM_ENOMEM)
 		collect_rest(walk, head, refused, limit, &nodes);
 	if (!nodes.count)
 		return;

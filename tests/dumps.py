@@ -20,7 +20,7 @@ BPF_PROGRAM = 0xffffffffc0100040, 0x80, "bpf_prog_0123456789abcdef_spin"
 MODULES = {"first": 0xffffffffc0010000, "second": 0xffffffffc0020000, "third": 0xffffffffc0030000}
 MODULE_SIZE = 2 * PAGE
 # The offsets in struct module.
-STATE, LIST, NAME, KALLSYMS = 0, 8, 24, 128
+STATE, LIST, NAME, SECTIONS, KALLSYMS, CORE_KALLSYMS = 0, 8, 24, 120, 128, 152
 
 
 def words(*values):
@@ -31,7 +31,8 @@ def module_build_id(name):
     return name.encode().ljust(20, b"\x11")
 
 
-def types():
+def types(is_old=False):
+    """`is_old` gives struct module the members that it had before Linux 4.5."""
     made = btf.Btf()
     char, int32, long = made.integer("char", 1), made.integer("int", 4), made.integer("unsigned long", 8)
 
@@ -47,9 +48,15 @@ def types():
     kallsyms = made.struct("mod_kallsyms", 32, ("symtab", void, 0), ("num_symtab", int32, 8), ("strtab", text, 16),
                            ("typetab", text, 24))
     export = made.struct("kernel_symbol", 16, ("value", long, 0), ("name", text, 8))
-    made.struct("module", 152, ("state", int32, STATE), ("list", link, LIST), ("name", made.array(char, 56), NAME),
-                ("mem", made.array(memory, 2), 80), ("taints", long, 112), ("sect_attrs", pointer(sections), 120),
-                ("kallsyms", pointer(kallsyms), KALLSYMS), ("syms", pointer(export), 136), ("num_syms", int32, 144))
+    if is_old:
+        own = (("module_core", void, 80), ("core_size", int32, 88), ("init_size", int32, 104), ("symtab", void, 152),
+               ("num_symtab", int32, 160), ("strtab", text, 168), ("core_symtab", void, 184))
+    else:
+        own = (("mem", made.array(memory, 2), 80), ("kallsyms", pointer(kallsyms), KALLSYMS),
+               ("core_kallsyms", kallsyms, CORE_KALLSYMS))
+    made.struct("module", 192, ("state", int32, STATE), ("list", link, LIST), ("name", made.array(char, 56), NAME),
+                *sorted((*own, ("taints", long, 112), ("sect_attrs", pointer(sections), SECTIONS),
+                         ("syms", pointer(export), 136), ("num_syms", int32, 144)), key=lambda member: member[2]))
     split = made.struct("btf", 16, ("data", void, 0), ("data_size", int32, 8))
     made.struct("btf_module", 32, ("list", link, 0), ("module", void, 16), ("btf", pointer(split), 24))
     made.struct("bpf_ksym", 96, ("start", long, 0), ("end", long, 8), ("lnode", link, 16),
@@ -60,7 +67,7 @@ def types():
 class Kernel:
     """`memory` is its data. `gap` puts each module's struct in a page of its own."""
 
-    def __init__(self, levels=4, gap=PAGE, has_kallsyms=True, has_variables=True):
+    def __init__(self, levels=4, gap=PAGE, has_kallsyms=True, has_variables=True, is_old=False):
         self.levels, self.memory, self.structs = levels, bytearray(), {}
         self.cpu_note = b""
         self.symbols = [(TEXT, "T", "_stext"), (TEXT + 0x100, "T", "vfs_read"), (TEXT + 0x180, "t", "helper"),
@@ -69,7 +76,7 @@ class Kernel:
         uts = self.variable("init_uts_ns", b"".join(names))
         modules, splits, programs = (self.variable(name, bytes(16))
                                      for name in ("modules", "btf_modules", "bpf_kallsyms"))
-        core = types()
+        core = types(is_old)
         self.symbols.append((self.variable("__start_BTF", bytes(core)) + len(bytes(core)), "R", "__stop_BTF"))
         self.variable("_end", bytes(8))
         self.info = {"OSRELEASE": RELEASE, "BUILD-ID": BUILD_ID.hex(), "PAGESIZE": PAGE, "KERNELOFFSET": f"{OFFSET:x}",
@@ -86,8 +93,8 @@ class Kernel:
         self.link(modules, [address + LIST for address in self.structs.values()])
         own = btf.Btf(base=core)
         own.struct("first_state", 4, ("count", 2, 0))
-        split = self.add(words(self.add(bytes(own)), len(bytes(own))))
-        self.link(splits, [self.add(words(0, 0, self.structs["first"], split))])
+        self.split = self.add(words(self.add(bytes(own)), len(bytes(own))))
+        self.link(splits, [self.add(words(0, 0, self.structs["first"], self.split))])
         start, size, name = BPF_PROGRAM
         self.link(programs, [self.add(words(start, start + size, 0, 0) + name.encode().ljust(64, b"\0")) + 16])
 
@@ -128,16 +135,22 @@ class Kernel:
         """NAME_open is exported, and NAME_close follows it after 0x40 bytes."""
         base = MODULES[name]
         strings = f"\0{name}_open\0{name}_close\0".encode()
-        symbols = b"".join(struct.pack("<IBBHQQ", at, 2, 0, 1, value, 0)
+        symbols = b"".join(struct.pack("<IBBHQQ", at, ord("t"), 0, 1, value, 0)
                            for at, value in ((0, 0), (1, base), (len(name) + 7, base + 0x40)))
         strings_at = self.add(strings)
-        kallsyms = self.add(words(self.add(symbols), 3, strings_at, self.add(b"\0tt")))
+        table = self.add(symbols)
+        kallsyms = words(table, 3, strings_at, self.add(b"\0tt"), table)
         sections = self.add(words(2, self.string(".text"), base, self.string(".note.gnu.build-id"),
                                   self.add(synthetic.note(module_build_id(name), "<"))))
         taints = 1 << 12 | 1 << 13 if name == "first" else 0
-        return self.add(bytes(NAME) + name.encode().ljust(56, b"\0")
-                        + words(base, PAGE, base + PAGE, PAGE, taints, sections, kallsyms,
-                                self.add(words(base, strings_at + 1)), 1))
+        module = self.add(bytes(NAME) + name.encode().ljust(56, b"\0")
+                          + words(base, PAGE, base + PAGE, PAGE, taints, sections, 0,
+                                  self.add(words(base, strings_at + 1)), 1) + kallsyms)
+        self.put(module + KALLSYMS, words(module + CORE_KALLSYMS))
+        return module
+
+    def address(self, name):
+        return next(address for address, _, known in self.symbols if known == name)
 
     def system_map(self):
         return "".join(f"{address - OFFSET:016x} {kind} {name}\n" for address, kind, name in self.symbols)

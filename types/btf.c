@@ -63,9 +63,13 @@ static const struct ksym_type_ops ops = {
 	.free = free_btf,
 };
 
-/* What the header says, which libbpf would refuse without a reason. */
-static int check_header(struct ksym_bytes bytes, uint32_t *string_size, struct ksym_error *err)
+/*
+ * Checks what libbpf would refuse without a reason. Drops what follows the strings: libbpf would
+ * keep it, and from a damaged dump it would bring other memory into a snapshot.
+ */
+static int check_header(struct ksym_bytes *btf, uint32_t *string_size, struct ksym_error *err)
 {
+	const struct ksym_bytes bytes = *btf;
 	const bool big_endian = ksym_bytes_start_with(bytes, KSYM_LITERAL("\xeb\x9f"));
 	struct ksym_cursor cursor = ksym_cursor_at(bytes, 0, big_endian);
 
@@ -82,6 +86,7 @@ static int check_header(struct ksym_bytes bytes, uint32_t *string_size, struct k
 	end += *string_size = ksym_cursor_u32(&cursor);
 	if (cursor.overrun || end > bytes.size)
 		return ksym_fail(err, KSYM_EDAMAGED, "is damaged: its BTF is cut short");
+	btf->size = (size_t)end;
 	return 0;
 }
 
@@ -220,7 +225,7 @@ static int open_on(struct ksym_bytes bytes, struct ksym_btf *base, ksym_record_t
 				  .owns_base = base && base->is_distilled,
 				  .lock = PTHREAD_MUTEX_INITIALIZER };
 
-	int rc = check_header(bytes, &string_size, err);
+	int rc = check_header(&bytes, &string_size, err);
 
 	if (rc)
 		return rc;

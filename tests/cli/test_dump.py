@@ -3,7 +3,7 @@ import gzip
 
 import dumps
 import harness
-from dumps import KALLSYMS, LIST, MODULES, NAME, TEXT, Kernel, flatten, words
+from dumps import CORE_KALLSYMS, KALLSYMS, LIST, MODULES, NAME, TEXT, Kernel, flatten, words
 
 IN_CORE = f"{TEXT + 0x104:#x}"
 
@@ -55,6 +55,23 @@ class Whole(DumpTest):
                                  dumps.module_build_id(name).hex()]
                                 for name, state in (("first", "Live"), ("second", "Loading"))])
         self.assertRegex(self.run_on(self.kernel.elf(), "modules", "--json", "first").stdout, r'"taints": ?"OE"')
+
+    def test_modules_before_linux_4_5(self):
+        dump = Kernel(is_old=True).elf()
+        self.assertRegex(self.run_on(dump, "modules").stdout, rf"third +{MODULES['third']:#x} +{dumps.MODULE_SIZE} ")
+        self.assertIn("third_open+0x4/0x40 [third]", self.run_on(dump, "lookup", in_module("third")).stdout)
+
+    def test_the_release_wherever_an_older_kernel_keeps_it(self):
+        del self.kernel.info["OFFSET(uts_namespace.name)"]
+        for offset in 4, 48:
+            self.kernel.info["SYMBOL(init_uts_ns)"] = f"{self.kernel.add(bytes(offset) + self.kernel.memory[:260]):x}"
+            self.assertIn("vfs_read+0x4", self.run_on(self.kernel.elf(), "lookup", IN_CORE).stdout)
+
+    def test_a_name_that_an_older_kernel_cut(self):
+        table = self.kernel.structs["second"] + CORE_KALLSYMS
+        self.kernel.put(table + 16, words(self.kernel.add((b"\0" + b"x" * 127).ljust(200, b"\0") + b"after\0")))
+        self.kernel.put(self.kernel.word(table) + 48, bytes([200]))
+        self.assertIn(" after+0x4", self.run_on(self.kernel.elf(), "lookup", hex(MODULES["second"] + 0x44)).stdout)
 
     def test_only_an_exported_symbol_is_global(self):
         listed = self.run_on(self.kernel.elf(), "symbols", "--module", "first").stdout
@@ -127,11 +144,43 @@ class Damaged(DumpTest):
 
     def test_one_bad_link_loses_nothing(self):
         links = {name: address + LIST for name, address in self.kernel.structs.items()}
-        for offset, value in (0, links["first"]), (0, links["second"]), (0, 0xdead000000000100), (8, 0):
+        head = self.kernel.address("modules")
+        for offset, value in (0, links["first"]), (0, links["second"]), (0, 0xdead000000000100), (8, 0), (0, head):
             with self.subTest(offset=offset, value=value):
                 kernel = Kernel()
                 kernel.put(links["second"] + offset, words(value))
                 self.assertEqual(self.modules(kernel.elf()), (list(MODULES), ""))
+
+    def test_one_bad_link_in_the_head_loses_nothing(self):
+        head = self.kernel.address("modules")
+        for offset, value in (0, head), (8, head), (8, 0):
+            with self.subTest(offset=offset, value=value):
+                kernel = Kernel()
+                kernel.put(head + offset, words(value))
+                self.assertEqual(self.modules(kernel.elf()), (list(MODULES), ""))
+
+    def test_a_list_that_ends_early_and_is_broken(self):
+        self.kernel.put(self.kernel.structs["first"] + LIST, words(self.kernel.address("modules")))
+        self.kernel.put(self.kernel.structs["third"] + LIST + 8, words(0))
+        self.assertEqual(self.modules(self.kernel.elf())[0], ["first", "third"])
+        self.assert_unknown(self.kernel.elf(), "second", "some modules are missing")
+
+    def test_an_overwritten_symbol_leaves_its_code_to_no_other(self):
+        table = self.kernel.structs["second"] + CORE_KALLSYMS
+        symbols, strings = self.kernel.word(table), self.kernel.word(table + 16)
+        for address, data in (symbols + 48, bytes(24)), (symbols + 48, b"\3"), (strings + 5, bytes(4)):
+            with self.subTest(address=address, data=data):
+                kernel = Kernel()
+                kernel.put(address, data)
+                done = self.run_on(kernel.elf(), "lookup", hex(MODULES["second"] + 0x44), status=1)
+                self.assertIn("their table is corrupted", done.stderr)
+
+    def test_a_corrupted_size_brings_no_memory_into_a_snapshot(self):
+        end = self.kernel.add(b"a secret") + 8
+        self.kernel.put(self.kernel.split + 8, words(end - self.kernel.word(self.kernel.split)))
+        self.run_on(self.kernel.elf(), "snapshot", "-o", self.tmp / "saved.tar")
+        saved = (self.tmp / "saved.tar").read_bytes()
+        self.assertEqual((b"first_state" in saved, b"a secret" in saved), (True, False))
 
     def test_a_list_that_is_broken_both_ways(self):
         link = self.kernel.structs["second"] + LIST
