@@ -251,7 +251,7 @@ int ksym_line_table_inlined(struct ksym_line_table *table, const char *name, ksy
 	const int rc = ksym_units_complete(table, err);
 
 	ksym_each(slot, &table->slots)
-		if (slot->unit.strings && !visit_inlined(&slot->unit, &search))
+		if (slot->unit && !visit_inlined(slot->unit, &search))
 			break;
 	return rc;
 }

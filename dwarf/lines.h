@@ -7,7 +7,7 @@
 
 struct ksym_line_table;
 
-/* One level of a position, valid until the table's next search. */
+/* One level of a position, valid as long as the table. */
 struct ksym_position {
 	const char *function; /* NULL if it is not known */
 	const char *file; /* relative to the kernel tree, where it is in one */

@@ -162,7 +162,7 @@ static inline const struct ksym_scope *ksym_unit_scope(const struct ksym_unit *u
 struct ksym_unit_slot {
 	uint64_t offset; /* in .debug_info */
 	struct ksym_blob digest;
-	struct ksym_unit unit;
+	struct ksym_unit *unit; /* once digested; positions point at it, while slots may move */
 	bool damaged, was_wanted;
 };
 

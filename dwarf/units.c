@@ -131,26 +131,35 @@ static const struct ksym_extent *find_extent(struct ksym_line_table *table, uint
 	return found && at < found->end ? found : NULL;
 }
 
+static void empty_slot(struct ksym_unit_slot *slot)
+{
+	ksym_blob_release(&slot->digest);
+	free(KSYM_TAKE(slot->unit));
+}
+
 static int read_slot(struct ksym_digester *digester, struct ksym_unit_slot *slot,
 		     struct ksym_error *err)
 {
 	const struct ksym_debug *debug = digester->scopes.debug;
 
+	if (!(slot->unit = calloc(1, sizeof(*slot->unit))))
+		return ksym_fail_memory(err);
+
 	/* The second check is for a write to the file during the digest. */
 	if (ksym_debug_check(debug, err) ||
 	    ksym_unit_digest(digester, slot->offset, &slot->digest, err) ||
 	    ksym_debug_check(debug, err)) {
-		ksym_blob_release(&slot->digest);
+		empty_slot(slot);
 		return (int)err->status;
 	}
-	ksym_unit_open(&slot->unit, slot->digest.bytes);
+	ksym_unit_open(slot->unit, slot->digest.bytes);
 	return 0;
 }
 
 static int digest_slot(struct ksym_line_table *table, struct ksym_unit_slot *slot,
 		       struct ksym_error *err)
 {
-	if (slot->unit.strings)
+	if (slot->unit)
 		return 0;
 	if (slot->damaged)
 		return ksym_fail_as(err, &table->damage);
@@ -196,7 +205,7 @@ static void take_slots(void *context, size_t thread)
 
 static void want_slot(struct ksym_line_table *table, struct ksym_unit_slot *slot)
 {
-	if (!slot->unit.strings && !slot->damaged && !slot->was_wanted)
+	if (!slot->unit && !slot->damaged && !slot->was_wanted)
 		slot->was_wanted = ksym_push(&table->wanted, (uint32_t)(slot - table->slots.items));
 }
 
@@ -216,9 +225,8 @@ static void drop_wanted(struct ksym_line_table *table)
 	ksym_each(number, &table->wanted) {
 		struct ksym_unit_slot *slot = &table->slots.items[*number];
 
-		table->digested -= slot->unit.strings != NULL;
-		slot->unit = (struct ksym_unit){ 0 };
-		ksym_blob_release(&slot->digest);
+		table->digested -= slot->unit != NULL;
+		empty_slot(slot);
 	}
 }
 
@@ -255,12 +263,11 @@ static int find_in_dwarf(struct ksym_line_table *table, uint32_t at, const struc
 			 struct ksym_error *err)
 {
 	struct ksym_unit_slot *slot = NULL;
-	const int rc = find_slot(table, at, &slot, err);
+	int rc = find_slot(table, at, &slot, err);
 
-	if (!slot)
-		return rc;
-	*unit = &slot->unit;
-	return digest_slot(table, slot, err);
+	if (slot && !(rc = digest_slot(table, slot, err)))
+		*unit = slot->unit;
+	return rc;
 }
 
 int ksym_line_table_place(struct ksym_line_table *table, struct ksym_code_start code,
@@ -379,10 +386,7 @@ const struct ksym_unit *ksym_units_peek(struct ksym_line_table *table, uint32_t 
 	}
 	sort_extents(table);
 	extent = ksym_range_at(table->extents.items, table->extents.count, at);
-
-	const struct ksym_unit *unit = extent ? &table->slots.items[extent->owner].unit : NULL;
-
-	return unit && unit->strings ? unit : NULL;
+	return extent ? table->slots.items[extent->owner].unit : NULL;
 }
 
 int ksym_units_find(struct ksym_line_table *table, uint32_t at, const struct ksym_unit **unit,
@@ -455,7 +459,7 @@ void ksym_line_table_free(struct ksym_line_table *table)
 	if (!table)
 		return;
 	ksym_each(slot, &table->slots)
-		ksym_blob_release(&slot->digest);
+		empty_slot(slot);
 	free(table->slots.items);
 	free(table->wanted.items);
 	free(table->extents.items);

@@ -40,6 +40,24 @@ class Lines(toy.TestCase):
     def test_without_aranges(self):
         self.assert_every_mark(toy.build(), self.changed("-R", ".debug_aranges"))
 
+    def test_aranges_that_list_only_the_assembly(self):
+        """As clang leaves them. The padding after a short function is in no unit, so all others get read."""
+        harness.write_files(self.tmp, {"entry.S": ".globl _stext\n_stext:\n\tnop\n",
+                                       "c.c": "static __attribute__((used, aligned(16))) void f(void) {}\n"})
+        harness.shell("gcc", "-g", "-c", "entry.S", "c.c", cwd=self.tmp)
+        harness.shell("objcopy", "-R", ".debug_aranges", "c.o", cwd=self.tmp)
+        harness.shell("ld", "-e", "_stext", "-o", "vmlinux", "entry.o", *["c.o"] * 100, cwd=self.tmp)
+        answer = self.json("lookup", "-l", "-k", self.tmp / "vmlinux", "_stext")
+        self.assertEqual(frames_in(answer), [("_stext", "entry.S", 3)])
+
+    def test_after_dwz(self):
+        """It moves what units share into units of its own, and refers to those."""
+        if not shutil.which("dwz"):
+            self.skipTest("needs dwz")
+        build, root = toy.build(), self.changed()
+        harness.shell("dwz", root / build.vmlinux.path.relative_to(build.root))
+        self.assert_every_mark(build, root)
+
     def test_separate_debug_files(self):
         build, kept = toy.build(), self.changed("--only-keep-debug")
         root = self.root({f"usr/lib/debug/.build-id/{binary.build_id[:2]}/{binary.build_id[2:]}.debug":
