@@ -184,6 +184,7 @@ static void explain_hit(struct explanation *why, const struct ksym_answer *answe
 	struct ksym_object *object = answer->object;
 	const struct ksym_attempt *file = explain_file_search(object);
 	const bool blames_file = file_matters(why, object, file->outcome);
+	const bool is_in_named_file = answer->module && ksym_object_info(object)->given_path;
 	const char *name =
 		explain_phrase(why, HEX " is %s", answer->address, explain_answer(why, answer));
 	const char *home = explain_object(why, object);
@@ -205,7 +206,7 @@ static void explain_hit(struct explanation *why, const struct ksym_answer *answe
 	} else if (blames_file) {
 		explain_blame(why, KSYM_WARNING, object, file->outcome,
 			      "%s by %s, but %s needs attention:", name, source_of(answer), home);
-	} else if (answer->flags & KSYM_LINK_TIME) {
+	} else if (answer->flags & KSYM_LINK_TIME && !is_in_named_file) {
 		explain_warning(why, "link-time",
 				"%s, if it is a link address: the KASLR offset is not known.",
 				found);

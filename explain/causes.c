@@ -123,6 +123,7 @@ struct cause explain_cause(struct explanation *why, struct ksym_object *object,
 				     "name only the folder of the build that ran with --modules" },
 		[KSYM_STRIPPED] = { "its file is stripped of symbols", NULL },
 		[KSYM_BAD_FILE] = { "its file is damaged or unreadable", NULL },
+		[KSYM_NO_MODULE_FILE] = { NULL, "check the path before the colon" },
 		[KSYM_NO_DATA_SYMBOLS] = { "it is data, and a kernel without CONFIG_KALLSYMS_ALL lists only functions",
 					   NULL },
 	};

@@ -33,6 +33,8 @@ static void explain_miss(struct explanation *why, const struct ksym_line_match *
 		explain_fix(
 			why,
 			"check the path, and that this configuration builds the file. For an out-of-tree module, name its folder with --modules DIR");
+	else if (reason == KSYM_NO_MODULE_FILE)
+		explain_cause(why, object, reason);
 	else if (object == why->core)
 		explain_install(why, KSYM_PACKAGE_DEBUG, "for source lines");
 	else

@@ -109,7 +109,7 @@ void explain_name(struct explanation *why, const char *module)
 {
 	const struct ksym_answer *first = why->answers.items;
 	struct ksym_object *object = first->object ?: why->core;
-	const char *name = why->name;
+	const char *name = *why->name ? why->name : why->result.query;
 
 	explain_attempts(why, object, has_names(object) ? KSYM_NOTE : KSYM_FAULT);
 	if (first->object && first->symbol && !is_clone(name, first->symbol)) {
@@ -125,6 +125,10 @@ void explain_name(struct explanation *why, const char *module)
 			"the trace is likely from another build: name that one with --release, --root or --vmlinux");
 	} else if (first->reason == KSYM_NO_SUCH_MODULE) {
 		explain_no_module(why, module);
+	} else if (has_names(object) && !*why->name) {
+		explain_fault(why, ksym_reason_code(first->reason),
+			      "%s is in no function of that file's .text.", name);
+		explain_fix(why, "give an offset into .text, or NAME+OFFSET for another section");
 	} else if (has_names(object)) {
 		explain_missing(why, *module ? object : NULL);
 	} else {

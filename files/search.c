@@ -62,8 +62,12 @@ static enum ksym_reason try_for_symbols(struct ksym_search *search, struct ksym_
 	const struct ksym_build_id *expected = is_given ? &no_build_id : &search->want.build_id;
 	KSYM_CLEANUP(ksym_table_freep) struct ksym_table *table = NULL;
 
-	if (ksym_file_identify(file, expected, why) || check_kind(file, search->module, why))
-		return KSYM_BAD_FILE;
+	if (ksym_file_identify(file, expected, why) || check_kind(file, search->module, why)) {
+		const bool is_absent = why->status == KSYM_ENOENT && !file->location->stamp;
+
+		return is_absent && is_given && search->module ? KSYM_NO_MODULE_FILE :
+								 KSYM_BAD_FILE;
+	}
 	if (is_other_build(search, file, why))
 		return KSYM_MISMATCH;
 	if (ksym_file_table(file, expected, search->places, search->place_count, &table, why))

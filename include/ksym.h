@@ -88,6 +88,7 @@ enum ksym_reason {
 	KSYM_NO_MEMORY, /* memory ran out, so the true answer is not known */
 	KSYM_NO_SUCH_FILE, /* for FILE:LINE: no code was found that is from such a source file */
 	KSYM_AMBIGUOUS_FILE, /* for FILE:LINE: the paths of several end that way */
+	KSYM_NO_MODULE_FILE, /* for FILE.ko:NAME: there is nothing at that path */
 };
 
 enum ksym_answer_flag {

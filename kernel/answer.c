@@ -32,6 +32,7 @@ static const struct {
 	[KSYM_NO_MEMORY] = { "no-memory", "out of memory" },
 	[KSYM_NO_SUCH_FILE] = { "no-such-file", "found no code from a source file of that name" },
 	[KSYM_AMBIGUOUS_FILE] = { "ambiguous-file", "several source files have that name" },
+	[KSYM_NO_MODULE_FILE] = { "no-module-file", "the file does not exist" },
 };
 
 const char *ksym_reason_text(enum ksym_reason reason)

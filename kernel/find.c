@@ -306,6 +306,9 @@ static void search_address(struct finding *finding)
 	if (finding->kernel->named_module || query->module_path.size)
 		ksym_query_object(finding->kernel, query, &only);
 	if (!ksym_module_of(only) || !only->info.given_path) {
+		/* In "xfs.ko:add" the word is a name, as it is in "xfs:add". */
+		if (query->module_path.size && *query->name)
+			return;
 		if (ksym_resolve(finding->kernel, query->address, finding->flags, answer))
 			deliver(finding, answer);
 		return;

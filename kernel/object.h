@@ -5,7 +5,7 @@
 #include "files/match.h"
 #include "modules/list.h"
 
-#define KSYM_REASON_COUNT (KSYM_AMBIGUOUS_FILE + 1)
+#define KSYM_REASON_COUNT (KSYM_NO_MODULE_FILE + 1)
 #define KSYM_TRAMPOLINE_LIMIT (4 * KSYM_KIB) /* stands in for a size that is not known */
 
 enum ksym_object_kind {

@@ -89,12 +89,12 @@ def alone(job, command, stdin=None, limit=None):
 
 
 def compare(job, arguments, peer=None, *, peer_name=None, stdin=None, peer_stdin=None, first=None, again=None,
-            memory=None, or_longer_by=None):
+            memory=None, or_longer_by=None, limit=None):
     """Times `ksym ARGUMENTS` with an empty cache and a full one, beside the command `peer`.
 
     `first` and `again` are how many times faster than the peer it must be. `memory` is its limit in MiB, or a
     function from the peer's MiB to that. `stdin` and `peer_stdin` are paths. With `or_longer_by`, it is also
-    enough to take at most that many seconds more than the peer.
+    enough to take at most that many seconds more than the peer. `limit` is in seconds, as for alone().
     """
     theirs = measure(peer, peer_stdin) if peer else None
     ours = {when: measure([harness.KSYM, *arguments], stdin, when == "first", (0, 1)) for when in ("first", "again")}
@@ -108,9 +108,12 @@ def compare(job, arguments, peer=None, *, peer_name=None, stdin=None, peer_stdin
         if target:
             targets.append(f"{target:.3g}x {when}" + (f", or {duration(or_longer_by)} more" if or_longer_by else ""))
             row.holds &= ratio >= target or bool(or_longer_by and ours[when].seconds <= theirs.seconds + or_longer_by)
+    if limit:
+        targets.append(f"under {limit} s")
+        row.holds &= all(cost.seconds < limit for cost in ours.values())
     if memory:
-        limit = memory(theirs.mib) if callable(memory) else memory
-        targets.append(f"{limit:.0f} MiB")
-        row.holds &= peak <= limit
+        most = memory(theirs.mib) if callable(memory) else memory
+        targets.append(f"{most:.0f} MiB")
+        row.holds &= peak <= most
     row.target = ", ".join(targets)
     return row

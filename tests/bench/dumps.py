@@ -1,5 +1,6 @@
 """Crash dumps. drgn needs the debug vmlinux, and ksym gets the dump alone."""
 import benchmark
+import harness
 from kernels import dump_lab
 
 DRGN = """import sys, drgn
@@ -15,4 +16,4 @@ def rows():
     yield benchmark.compare("One address in a kdump file", ["lookup", "--vmcore", dump, address],
                             ["/usr/bin/python3", "-c", DRGN, dump, crash.capture.vmlinux, address],
                             peer_name="drgn, with the debug vmlinux", first=10)
-    yield benchmark.alone("The log of a kdump file, decoded", ["decode", dump])
+    yield benchmark.alone("The log of a kdump file, decoded", [harness.KSYM, "decode", dump])

@@ -91,7 +91,7 @@ def triage(capture):
     (pc,) = re.findall(r"RIP: 0010:(mutex_lock\+\w+)", log.read_text())
     yield compare("Triage of one oops", ["triage", "--root", capture.debug_root, log],
                   ["gdb", "-batch", "-nx", "-ex", f"info scope *{pc}", capture.vmlinux],
-                  peer_name="gdb's `info scope`", first=10)
+                  peer_name="gdb's `info scope`", first=10, limit=0.5)
 
 
 def rows():

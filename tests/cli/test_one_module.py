@@ -137,6 +137,12 @@ class AsFaddr2line(harness.TestCase):
         for address in "0x5000", "0xffffffffc0000010":
             self.assertIsNone(self.json("lookup", "-k", module.path, address, status=1)["symbol"])
 
+    def test_why_takes_a_number_in_the_same_way(self):
+        module = toy.build().module
+        for offset, cause, status in (module.address(16), "resolved", 0), (0x5000, "gap", 1):
+            answer = self.json("why", "--root", X86.root, f"{module.path}:{offset:#x}", status=status)
+            self.assertEqual(answer["cause"], cause)
+
     def test_nothing_lies_past_the_end_of_a_section(self):
         elf = Elf()
         elf.modinfo(name="short")
@@ -149,6 +155,17 @@ class AsFaddr2line(harness.TestCase):
             self.assertEqual((answer["symbol"], answer["offset"]), ("last", 0x10))
         for query in "0x51", "0x800", "first+0x51", "last+0x11", "last+0x500":
             self.assertIsNone(self.json("lookup", "-k", path, query, status=1)["symbol"])
+
+    def test_a_file_that_does_not_exist(self):
+        for query in "./absent.ko:probe", "./absent.ko:f", "./absent.ko:0x10", "./absent.ko:main.c:8":
+            done = self.ksym("lookup", "--root", X86.root, query, status=1, cwd=self.tmp)
+            self.assertIn("?? (the file does not exist)", done.stdout)
+            self.assertIn("./absent.ko: No such file", done.stderr)
+            done = self.ksym("why", "--root", X86.root, query, status=1, cwd=self.tmp)
+            self.assertRegex(done.stdout, r"(?s)^\S.*the\sfile\sdoes\snot\sexist.*Check the path")
+        for query in "absent.ko:probe", "absent.ko:f":
+            answer = self.json("lookup", "--root", X86.root, query, status=1, cwd=self.tmp)
+            self.assertEqual(answer["reason_code"], "no-such-module")
 
     def test_no_other_file_answers_in_its_place(self):
         self.ksym("lookup", "--root", X86.root, "-k", LAB_MOD, "vfs_write", status=1)
