@@ -14,6 +14,42 @@ static bool fail_exists(const char *path)
 	return !cli_fail("%s: exists already; --force replaces it", path);
 }
 
+static bool have_one_inode(const char *path, const char *other)
+{
+	struct stat a, b;
+
+	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool is_same_file(const char *path, const char *other)
+{
+	if (!path || !other || strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
+		return false;
+	return have_one_inode(path, other) || (strcmp(basename(ksym_sprintf("%s", path)),
+						      basename(ksym_sprintf("%s", other))) == 0 &&
+					       have_one_inode(dirname(ksym_sprintf("%s", path)),
+							      dirname(ksym_sprintf("%s", other))));
+}
+
+bool spares_sources(const struct cli *cli, const char *path)
+{
+	static const struct {
+		int option;
+		const char *name;
+	} sources[] = { { OPT_ROOT, "root" },
+			{ OPT_KALLSYMS, "kallsyms" },
+			{ OPT_VMLINUX, "vmlinux" },
+			{ OPT_VMCORE, "vmcore" },
+			{ OPT_MODULES, "modules" } };
+
+	for (size_t i = 0; i < KSYM_COUNT(sources); i++)
+		for (const char *const *value = cli_values(cli, sources[i].option); *value; value++)
+			if (is_same_file(path, *value))
+				return !cli_fail("%s: is read for --%s, so it cannot be written",
+						 path, sources[i].name);
+	return true;
+}
+
 /* Some file systems, such as FAT, accept a mode and ignore it. */
 bool make_private(int fd, const char *name)
 {

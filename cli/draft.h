@@ -16,7 +16,15 @@ struct draft {
 	bool has_name;
 };
 
+/* However the two are spelled, and whether or not the file exists yet. Either may be NULL. */
+bool is_same_file(const char *path, const char *other);
+
 /* These complain if they return false. */
+
+/* Whether `path` is none of the files that the kernel is read from. Not even --force replaces one.
+ */
+bool spares_sources(const struct cli *cli, const char *path);
+
 bool draft_open(struct draft *draft);
 bool draft_publish(struct draft *draft);
 

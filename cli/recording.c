@@ -54,7 +54,9 @@ static struct ksym_profile_options full_options(const struct recording *recordin
 {
 	struct ksym_profile_options options = recording->options;
 
-	if (!recording->shows_stacks && (recording->off_cpu || recording->no_idle))
+	if (recording->off_cpu && recording->shows_stacks)
+		options.sleep_frames = options.depth + 1;
+	if (recording->off_cpu || (recording->no_idle && !recording->shows_stacks))
 		options.depth = KSYM_DEPTH_LIMIT;
 	if (recording->no_idle)
 		options.keys |= KSYM_KEY_PID;
@@ -87,7 +89,8 @@ bool recording_open_live(struct recording *recording, const struct cli *cli)
 	/* A task that blocks on one of these CPUs may wake up on any. */
 	if (!recording->off_cpu)
 		recording->live.cpus = recording->options.cpus;
-	recording->live.depth = recording->live.depth ?: full_options(recording).depth;
+	recording->live.depth =
+		(uint32_t)ksym_max(recording->live.depth, full_options(recording).depth);
 	allow_many_files();
 	if (ksym_live_open(&recording->live, &recording->feed, &err))
 		return !cli_fail("%s", err.message);
@@ -138,12 +141,32 @@ bool recording_count(struct recording *recording)
 	if (recording->feed->interrupted)
 		cli_warn("%s: the recording was interrupted; this is what it holds",
 			 recording->name);
+	if (recording->feed->sleeps && recording->feed->sleeps->lacks_cpus)
+		cli_warn(
+			"%s: does not say which CPU lost records, so sleeps shortly before a loss are left out too; give 'perf record' --sample-cpu, and a larger buffer with -m",
+			recording->name);
 	if (recording->profile->late_changes)
 		cli_warn(
 			"%s: %" PRIu64
 			" records of new commands or BPF programs are too far out of order; some samples may have the name from before",
 			recording->name, recording->profile->late_changes);
 	return true;
+}
+
+static void advise_on_thread_0(const struct recording *recording)
+{
+	const struct ksym_profile *profile = recording->profile;
+
+	if (profile->has_outsiders &&
+	    ksym_first(tally, &profile->tallies,
+		       strcmp(profile->comms.items[tally->comm], KSYM_OUTSIDERS) == 0))
+		cli_warn("%s: the command " KSYM_OUTSIDERS
+			 " is the idle task, and all tasks outside the recorder's pid namespace",
+			 recording->name);
+	if (recording->no_idle && ksym_first(tally, &profile->tallies, !tally->pid) &&
+	    !ksym_first(site, &profile->sites, site->answer.symbol && !site->answer.module))
+		cli_warn("%s: --no-idle left out nothing, since it needs the core kernel's symbols",
+			 recording->name);
 }
 
 void recording_advise(const struct recording *recording)
@@ -154,6 +177,7 @@ void recording_advise(const struct recording *recording)
 	const struct ksym_answer *worst = unresolved.worst;
 	struct misses misses = { 0 };
 
+	advise_on_thread_0(recording);
 	if (profile->doubts.count)
 		cli_warn("%s: unverified: %s", recording->name, ksym_describe_doubts(profile).text);
 	if (ksym_first(site, &profile->sites, site->answer.flags & KSYM_LINK_TIME))

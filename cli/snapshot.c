@@ -89,7 +89,7 @@ static int run(const struct cli *cli)
 			"a snapshot cannot hold --kaslr-offset: give it to the commands that read it");
 	if (to_stdout && (isatty(STDOUT_FILENO) || cli_flag(cli, OPT_JSON)))
 		return cli_usage_error(cli, "'-o -' needs a file or a pipe, and no --json");
-	if (!cli_choice(cli, OPT_FILES, file_choices, &chosen))
+	if (!cli_choice(cli, OPT_FILES, file_choices, &chosen) || !spares_sources(cli, path))
 		return EXIT_UNUSABLE;
 	snapshot.chosen = chosen;
 

@@ -52,12 +52,14 @@ _ksym_choices() {
 
 # Offers the lines of standard input for the last item of a comma-separated list.
 _ksym_offer_item() {
-	local earlier=${cur%"${cur##*,}"} whole=$cur i
-	cur=${cur##*,} _ksym_offer
+	local whole=${cur#[\'\"]} i
+	local earlier=$attached${whole%"${whole##*,}"}
+	cur=${whole##*,} _ksym_offer
 	for i in "${!COMPREPLY[@]}"; do
 		COMPREPLY[i]=$earlier${COMPREPLY[i]}
 	done
-	__ltrim_colon_completions "$whole"
+	# Within quotes, a colon does not start a new word.
+	[[ $whole != "$cur" ]] || __ltrim_colon_completions "$attached$whole"
 }
 
 # Completes what a placeholder, or a whole usage line, stands for.
@@ -84,7 +86,16 @@ _ksym() {
 	# Each line: the long option, its letter, and the placeholder of its value.
 	local options option
 	options=$(sed -En '/^Options/,/^$/s/^ +((-.), )?(--[^ ]+)( ([^ a-z]+) )?.*/\3\t\2\t\5/p' <<<"$help")
+
+	# Letters may share a dash, as in -ae, and a list may follow at once, as in -ecycles.
+	local flags attached=
+	flags=$(awk -F'\t' '$2 && !$3 { printf "%s", substr($2, 2) }' <<<"$options")
+	if [[ $cur =~ ^(-[${flags}h]*[es])(.*) ]]; then
+		attached=${BASH_REMATCH[1]} prev=${BASH_REMATCH[1]} cur=${BASH_REMATCH[2]}
+	fi
+	[[ $prev =~ ^-[${flags}h]+([a-zA-Z])$ ]] && prev=-${BASH_REMATCH[1]}
 	read -r option placeholder < <(awk -F'\t' -v word="$prev" '$1 == word || $2 == word { print $1, $3 }' <<<"$options")
+	[[ $attached && $placeholder != @(EVENT|KEYS) ]] && return 0
 
 	if [[ $prev == --release ]]; then
 		_ksym_offer < <(command ls /lib/modules 2>/dev/null)

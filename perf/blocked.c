@@ -10,6 +10,7 @@
 #include "perf/sleepers.h"
 
 #define HELD_LIMIT (1 << 23)
+#define HELD_ROUNDS 4 /* three at most, and one for records of other sizes */
 #define ADVICE "record with 'perf record -e sched:sched_switch -g --switch-events'"
 #define NO_RETURNS "does not say when its tasks ran again; add --switch-events to 'perf record'"
 
@@ -38,6 +39,7 @@ struct blocked {
 	struct ksym_memo cpu_numbers;
 	uint64_t settled; /* as the source last said */
 	uint64_t placed_losses; /* the source's `lost` at its last LOST record */
+	uint64_t unplaced_until; /* if not 0, a loss on an unknown CPU lasted until then */
 
 	uint64_t key[1 + KSYM_DEPTH_LIMIT];
 };
@@ -64,6 +66,13 @@ static bool hold_step(struct blocked *blocked, enum ksym_step_kind kind, uint32_
 static bool hold_gap(struct blocked *blocked, uint64_t from, uint64_t until)
 {
 	return hold(blocked, (struct ksym_step){ from, .kind = KSYM_STEP_GAP, .until = until });
+}
+
+/* For a loss on an unknown CPU. settle() finds when it began. */
+static void note_unplaced_gap(struct blocked *blocked, uint64_t until)
+{
+	blocked->unplaced_until = ksym_max(blocked->unplaced_until, until);
+	blocked->sleepers.counts.lacks_cpus = true;
 }
 
 /* NULL if memory ran out. */
@@ -136,13 +145,16 @@ static bool follow_cpu(struct blocked *blocked, const struct ksym_record *record
 	if (!cpu)
 		return false;
 
-	const uint64_t before = record->cpu == KSYM_UNKNOWN ? 0 : cpu->last_record;
+	const uint64_t before = cpu->last_record;
 
 	cpu->last_record = ksym_max(cpu->last_record, record->time);
 	if (record->kind != KSYM_RECORD_LOST)
 		return true;
 	blocked->placed_losses = blocked->feed.source->lost;
-	return hold_gap(blocked, before, record->time);
+	if (record->cpu != KSYM_UNKNOWN)
+		return hold_gap(blocked, before, record->time);
+	note_unplaced_gap(blocked, record->time);
+	return true;
 }
 
 static bool take_task_record(struct blocked *blocked, const struct ksym_record *record)
@@ -168,9 +180,29 @@ static int compare_steps(const void *left, const void *right)
 	return KSYM_ORDER(a->time, b->time) ?: KSYM_ORDER(a->arrival, b->arrival);
 }
 
+/*
+ * Only a full buffer loses records, and a round empties each CPU's once. So that buffer gave at
+ * least its share of the steps that are held, and as many came before the loss.
+ */
+static bool place_gap(struct blocked *blocked)
+{
+	const uint32_t cpus = blocked->feed.source->online_cpus;
+	const size_t sure = cpus ? blocked->held.count / HELD_ROUNDS / cpus : 0;
+	const uint64_t until = blocked->unplaced_until;
+
+	blocked->unplaced_until = 0;
+	if (!hold_gap(blocked, sure ? ksym_min(blocked->held.items[sure - 1].time, until) : 0,
+		      until))
+		return false;
+	ksym_sort(&blocked->held, compare_steps);
+	return true;
+}
+
 static bool settle(struct blocked *blocked, uint64_t time)
 {
 	ksym_sort(&blocked->held, compare_steps);
+	if (blocked->unplaced_until && !place_gap(blocked))
+		return false;
 	ksym_each(step, &blocked->held)
 		if (step->time <= time && !ksym_sleepers_step(&blocked->sleepers, step))
 			return false;
@@ -195,8 +227,12 @@ static bool finish(struct blocked *blocked)
 		first_silence = ksym_min(first_silence, cpu->last_record);
 	}
 	/* A buffer that was full at the end has no LOST record, but its losses are counted. */
-	if (source->lost > blocked->placed_losses && !hold_gap(blocked, first_silence, UINT64_MAX))
-		return false;
+	if (source->lost > blocked->placed_losses) {
+		if (!(blocked->feed.events.items->fields & PERF_SAMPLE_CPU))
+			note_unplaced_gap(blocked, UINT64_MAX);
+		else if (!hold_gap(blocked, first_silence, UINT64_MAX))
+			return false;
+	}
 	return settle(blocked, UINT64_MAX) && ksym_sleepers_finish(&blocked->sleepers, end);
 }
 

@@ -13,6 +13,7 @@ struct ksym_sleeps {
 	uint64_t unfinished; /* they outlasted the recording, and count up to its end */
 	uint64_t cut; /* records were lost meanwhile, so they count only up to the loss */
 	uint64_t unpaired; /* no record says when the task ran again; only the sure part counts */
+	bool lacks_cpus; /* a loss does not name its CPU, so more sleeps than need be are cut */
 };
 
 /*

@@ -225,6 +225,15 @@ int ksym_event_parse(const char *name, struct perf_event_attr *attr, struct ksym
 	return 0;
 }
 
+/* Takes `name` over. Globs may overlap, and an event is sampled once. */
+static bool add_once(struct ksym_names *names, char *name)
+{
+	if (!name || !ksym_first(known, names, strcmp(*known, name) == 0))
+		return ksym_names_add(names, name);
+	free(name);
+	return true;
+}
+
 static int add_matches(const char *pattern, struct ksym_names *names, struct ksym_error *err)
 {
 	KSYM_CLEANUP(ksym_names_release) struct ksym_names found = { 0 };
@@ -234,8 +243,7 @@ static int add_matches(const char *pattern, struct ksym_names *names, struct ksy
 	if (ksym_tracefs_find(system, name, &found, err))
 		return (int)err->status;
 	ksym_each(match, &found)
-		if (!ksym_names_add(names,
-				    ksym_format("%s%s%s", *match, rest ? ":" : "", rest ?: "")))
+		if (!add_once(names, ksym_format("%s%s%s", *match, rest ? ":" : "", rest ?: "")))
 			return ksym_fail_memory(err);
 	return found.count ? 0 : fail_tracepoint(system, name, err);
 }
@@ -250,7 +258,12 @@ int ksym_event_expand(const char *list, struct ksym_names *names, struct ksym_er
 
 		if (is_glob(name) && strchr(name, ':') && !strchr(name, '/'))
 			rc = add_matches(name, names, err);
-		else if (!ksym_names_add(names, strdup(name)))
+		else if (is_glob(name) && !strchr(name, '/'))
+			rc = ksym_fail(
+				err, KSYM_ENOENT,
+				"a glob chooses tracepoints, as SYSTEM:NAME: try '%s:*' or '*:%s'",
+				name, name);
+		else if (!add_once(names, strdup(name)))
 			rc = ksym_fail_memory(err);
 	}
 	return rc;

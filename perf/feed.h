@@ -9,6 +9,9 @@
 #define KSYM_DEPTH_LIMIT 8192 /* a record has no room for more callers */
 #define KSYM_UNKNOWN UINT32_MAX /* a pid, tid or CPU that was not recorded */
 
+/* The command of thread 0, where that is also every task outside the recorder's pid namespace. */
+#define KSYM_OUTSIDERS ":0"
+
 enum ksym_record_kind {
 	KSYM_RECORD_NONE, /* nothing for now; see `ended` */
 	KSYM_RECORD_SAMPLE,
@@ -121,6 +124,7 @@ struct ksym_feed {
 	/* So far. On a pipe, `boot` may gain build-ids too. */
 	uint64_t position;
 	uint64_t lost; /* records that the kernel dropped */
+	uint64_t throttles; /* how often the kernel paused an event that fired too fast */
 	const struct ksym_sleeps *sleeps; /* if set, each sample is a sleep: see blocked.h */
 	bool interrupted; /* the recorder was killed before it finished the file */
 	bool ended;

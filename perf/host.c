@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <sched.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "boot/hiding.h"
@@ -9,6 +10,8 @@
 
 /* Only the PMUs of cores have this file. */
 #define PMU_CPUS "/sys/bus/event_source/devices/*/cpus"
+
+#define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel's PID_NS_INIT_INO */
 
 int ksym_read_cpus(const char *path, struct ksym_numbers *cpus, struct ksym_error *err)
 {
@@ -51,6 +54,13 @@ bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_records *thr
 			threads, (struct ksym_record){ KSYM_RECORD_COMM, pid, tid, .name = comm });
 	}
 	return ok;
+}
+
+bool ksym_host_hides_tasks(void)
+{
+	struct stat status;
+
+	return !stat("/proc/self/ns/pid", &status) && status.st_ino != FIRST_PID_NAMESPACE;
 }
 
 static long read_number(const char *path, long otherwise)
@@ -109,6 +119,28 @@ int ksym_host_open_event(struct perf_event_attr *attr, pid_t tid, int cpu)
 		fd = syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	while (fd < 0 && ask_for_less(attr));
 	return (int)fd;
+}
+
+/* This thread goes there, and takes the name that it has. */
+bool ksym_host_provoke_record(int cpu, struct ksym_ring *ring, struct perf_event_attr attr)
+{
+	cpu_set_t before, there = { 0 };
+	char name[16];
+
+	attr.comm = true;
+	CPU_SET((size_t)cpu, &there);
+
+	KSYM_CLOSED int fd = ksym_host_open_event(&attr, 0, cpu);
+
+	if (fd < 0 || ksym_ring_attach(ring, fd, NULL, KSYM_IGNORE) ||
+	    sched_getaffinity(0, sizeof(before), &before) ||
+	    sched_setaffinity(0, sizeof(there), &there))
+		return false;
+
+	const bool done = !prctl(PR_GET_NAME, name) && !prctl(PR_SET_NAME, name);
+
+	sched_setaffinity(0, sizeof(before), &before);
+	return done;
 }
 
 /* Only trying tells: distributions and containers each add rules of their own. */

@@ -23,6 +23,9 @@ struct live {
 	size_t fds_alive;
 	int epoll;
 	bool has_started, stopped, lacked_memory;
+	bool counts_losses; /* the kernel does, for each event: from Linux 6.0 on */
+	bool has_provoked;
+	struct perf_event_attr dummy; /* takes no samples; its records end like the first event's */
 
 	size_t rings_read; /* in this read */
 	uint64_t first_sweep_end;
@@ -83,6 +86,20 @@ static void count_last_losses(struct live *live)
 		ksym_synthesize_total_loss(live->options->writer, lost, live->feed.last_time);
 }
 
+/* Where there are no such counts, that takes one more record. Whether there is any to read. */
+static bool provoke_last_losses(struct live *live)
+{
+	bool any = false;
+
+	if (live->counts_losses || live->has_provoked)
+		return false;
+	live->has_provoked = true;
+	ksym_each(cpu, &live->cpus)
+		any |= cpu->ring.was_full &&
+		       ksym_host_provoke_record(cpu->number, &cpu->ring, live->dummy);
+	return any;
+}
+
 /*
  * A read goes through every ring twice. What the second sweep finds may be older than the end of
  * the first, but nothing after it is.
@@ -121,20 +138,29 @@ static int next(struct ksym_feed *feed, struct ksym_record *record, struct ksym_
 	if (live->rings_read++ > 2 * rings) {
 		record->kind = KSYM_RECORD_NONE;
 		live->rings_read = 0;
-		if (live->stopped && !feed->ended)
+		if (live->stopped && !feed->ended && !provoke_last_losses(live)) {
 			count_last_losses(live);
-		feed->ended = live->stopped;
+			feed->ended = true;
+		}
 	}
 	return 0;
+}
+
+/* No record will name the threads that are there already. */
+static bool name_threads(struct ksym_records *names)
+{
+	const struct ksym_record outsiders = { KSYM_RECORD_COMM, .name = KSYM_OUTSIDERS };
+
+	return ksym_host_threads(&(struct ksym_numbers){ 0 }, names) &&
+	       (!ksym_host_hides_tasks() || ksym_records_add(names, outsiders));
 }
 
 static void start(struct live *live, struct ksym_feed *feed)
 {
 	struct ksym_writer *writer = live->options->writer;
 
-	/* No record will name the threads that are there already. */
 	if (feed->wants_tasks || writer)
-		live->lacked_memory = !ksym_host_threads(&(struct ksym_numbers){ 0 }, &feed->early);
+		live->lacked_memory = !name_threads(&feed->early);
 	if (writer)
 		ksym_synthesize_threads(writer, &feed->early);
 	live->feed.first_time = ksym_nanoseconds_now(KSYM_SAMPLE_CLOCK);
@@ -181,6 +207,11 @@ static int open_instance(struct live *live, const char *name, struct perf_event_
 	struct epoll_event interest = { EPOLLIN, { .fd = fd } };
 	uint64_t id;
 
+	if (fd < 0 && errno == EPERM && attr->sample_type & PERF_SAMPLE_RAW && geteuid())
+		return ksym_fail(
+			err, KSYM_EACCES,
+			"saving the fields of %s needs root, CAP_PERFMON, or 'sysctl kernel.perf_event_paranoid=-1'",
+			name);
 	/* A thread may exit at any moment. */
 	if (fd < 0)
 		return errno == ESRCH ? 0 :
@@ -205,6 +236,9 @@ static int choose_rate(const struct ksym_live_options *options, struct perf_even
 	if (options->switches || options->period ||
 	    (!options->frequency && attr->type == PERF_TYPE_TRACEPOINT)) {
 		attr->sample_period = options->period ?: 1;
+		/* One hit may count for many, such as nanoseconds. It is then still one sample. */
+		if (attr->type == PERF_TYPE_TRACEPOINT && attr->sample_period == 1)
+			attr->sample_type |= PERF_SAMPLE_PERIOD;
 		return 0;
 	}
 	if (options->frequency > limit)
@@ -223,22 +257,29 @@ static int choose_rate(const struct ksym_live_options *options, struct perf_even
  * and of none during a pause. A new program would then get the name of the last one at its address.
  * This event hears of all, provided that the user may watch the whole system; false if not.
  */
-static bool watch_generated_code(struct cpu *cpu, const struct perf_event_attr *like)
+static bool watch_generated_code(struct cpu *cpu, struct perf_event_attr attr)
 {
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = like->sample_type,
-		.use_clockid = like->use_clockid,
-		.clockid = like->clockid,
-		.sample_id_all = true,
-		.ksymbol = true,
-	};
-
+	attr.ksymbol = true;
 	cpu->watch_fd = ksym_host_open_event(&attr, -1, cpu->number);
 	return cpu->watch_fd >= 0 && attr.ksymbol &&
 	       !ksym_ring_attach(&cpu->ring, cpu->watch_fd, NULL, KSYM_IGNORE);
+}
+
+/* Call this with the first event, as the kernel accepted it. */
+static void follow_first_event(struct live *live, const struct perf_event_attr *first)
+{
+	live->counts_losses = first->read_format & KSYM_FORMAT_LOST;
+	live->dummy = (struct perf_event_attr){
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(live->dummy),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = first->sample_type,
+		.use_clockid = first->use_clockid,
+		.clockid = first->clockid,
+		.sample_id_all = true,
+	};
+	ksym_each(cpu, &live->cpus)
+		live->feed.misses_generated |= !watch_generated_code(cpu, live->dummy);
 }
 
 static int open_event(struct live *live, const char *name, struct ksym_error *err)
@@ -265,6 +306,10 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 	};
 	int rc = ksym_event_parse(name, &attr, err) ?: choose_rate(options, &attr, err);
 
+	/* perf crashes on a sample of a tracepoint that lacks its fields. */
+	if (options->writer && attr.type == PERF_TYPE_TRACEPOINT)
+		attr.sample_type |= PERF_SAMPLE_RAW;
+
 	/* These let --off-cpu read the file, unless a task could wake up on another CPU. */
 	if (options->writer && !options->cpus.count && ksym_event_is_switch(name))
 		attr.context_switch = true;
@@ -286,8 +331,8 @@ static int open_event(struct live *live, const char *name, struct ksym_error *er
 	}
 	if (rc)
 		return rc;
-	for (size_t i = 0; tracks && i < live->cpus.count; i++)
-		live->feed.misses_generated |= !watch_generated_code(&live->cpus.items[i], &attr);
+	if (tracks)
+		follow_first_event(live, &attr);
 
 	const struct ksym_layout layout = { .sample_type = attr.sample_type,
 					    .period = attr.sample_period,

@@ -413,6 +413,8 @@ int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 		read_module(parser, raw, record);
 	else if (raw->type == PERF_RECORD_LOST || raw->type == PERF_RECORD_LOST_SAMPLES)
 		read_loss(parser, raw);
+	else if (raw->type == PERF_RECORD_THROTTLE)
+		parser->feed->throttles++;
 	else if ((raw->type == PERF_RECORD_COMM || raw->type == PERF_RECORD_FORK) &&
 		 parser->feed->wants_tasks)
 		read_task(raw, record);

@@ -290,6 +290,7 @@ struct ksym_ring {
 	size_t size;
 	uint64_t head, tail;
 	bool is_reading; /* up to `head` */
+	bool was_full; /* or nearly so, when it last had records */
 };
 
 /* Sends an event's records here. The first maps it, smaller if little memory may be locked. */
@@ -309,11 +310,17 @@ int ksym_read_cpus(const char *path, struct ksym_numbers *cpus, struct ksym_erro
 /* Adds a COMM record for each thread of these processes, or of all. False if memory ran out. */
 bool ksym_host_threads(const struct ksym_numbers *pids, struct ksym_records *threads);
 
+/* Whether this is a pid namespace, in which the tasks outside it all have the number 0. */
+bool ksym_host_hides_tasks(void);
+
 /* The attr.type of a raw event on this CPU: where cores differ, each kind has a type of its own. */
 uint32_t ksym_host_raw_type(int cpu);
 
 /* As perf_event_open(), but takes out of `attr` the extras that this kernel refuses. */
 int ksym_host_open_event(struct perf_event_attr *attr, pid_t tid, int cpu);
+
+/* Has the kernel write a record into the ring of this CPU. False if that cannot be done. */
+bool ksym_host_provoke_record(int cpu, struct ksym_ring *ring, struct perf_event_attr attr);
 
 /* kernel.NAME, or `otherwise` if it cannot be read. */
 long ksym_host_setting(const char *name, long otherwise);

@@ -40,8 +40,11 @@ void ksym_ring_unmap(struct ksym_ring *ring)
 bool ksym_ring_next(struct ksym_ring *ring, uint8_t spare[static UINT16_MAX],
 		    struct ksym_perf_record *record)
 {
-	if (!ring->is_reading)
+	if (!ring->is_reading) {
 		ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+		if (ring->tail < ring->head)
+			ring->was_full = ring->head - ring->tail > ring->size / 4 * 3;
+	}
 	ring->is_reading = ring->tail < ring->head;
 	if (!ring->is_reading) {
 		__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);

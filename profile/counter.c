@@ -6,6 +6,7 @@
 #include "profile/private.h"
 
 #define LARGE_FILE (16 * KSYM_MIB)
+#define IDLE_TASK "swapper"
 
 /* A comm's position plus one; 0 if memory ran out. */
 static uint32_t number_comm(struct ksym_profile *profile, const char *name)
@@ -23,12 +24,29 @@ static uint32_t comm_of(struct ksym_profile *profile, uint32_t tid)
 
 	if (thread && !thread->value)
 		thread->value = number_comm(profile, tid ? ksym_sprintf(":%" PRId32, (int32_t)tid) :
-							   "swapper");
+							   IDLE_TASK);
 	return thread ? thread->value : 0;
+}
+
+/* The idle task neither forks nor runs a program, so the earlier samples were not its alone. */
+static bool notice_outsiders(struct ksym_profile *profile)
+{
+	const uint32_t comm = comm_of(profile, 0);
+
+	if (!comm)
+		return false;
+	_Static_assert(sizeof(KSYM_OUTSIDERS) <= sizeof(IDLE_TASK), "it takes that one's place");
+	strcpy(profile->comms.items[comm - 1], KSYM_OUTSIDERS);
+	profile->has_outsiders = true;
+	return true;
 }
 
 static bool change_task(struct ksym_profile *profile, const struct ksym_record *change)
 {
+	if (!change->tid)
+		return (change->name && ksym_starts_with(change->name, IDLE_TASK)) ||
+		       notice_outsiders(profile);
+
 	struct ksym_memo *threads = &profile->counter->comm_of_thread;
 	const uint32_t comm = change->kind == KSYM_RECORD_COMM ?
 				      number_comm(profile, change->name) :

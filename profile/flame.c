@@ -3,6 +3,7 @@
  * fills any window, both without the script. Names reach the script only as text nodes.
  */
 
+#include <inttypes.h>
 #include <math.h>
 
 #include "base/printable.h"
@@ -206,6 +207,20 @@ static void write_doubts(FILE *out, const char *label, const struct ksym_profile
 	write_xml(out, ksym_bytes_of(ksym_describe_doubts(profile).text));
 }
 
+static void write_gaps(const struct flame *flame, const char *side,
+		       const struct ksym_profile *profile, uint32_t event)
+{
+	const double unresolved =
+		ksym_profile_unresolved(profile, event, flame->view->no_idle).samples;
+
+	if (unresolved > 0)
+		fprintf(flame->out, "; %.0f unresolved%s", unresolved, side);
+	if (profile->feed->lost)
+		fprintf(flame->out, "; %" PRIu64 " lost%s", profile->feed->lost, side);
+	if (profile->feed->throttles)
+		fprintf(flame->out, "; throttled%s", side);
+}
+
 static void write_legend(const struct flame *flame)
 {
 	fputs("<text id=\"legend\" x=\"1%\" y=\"56\">", flame->out);
@@ -235,6 +250,9 @@ static void write_page_top(const struct flame *flame)
 	write_xml(flame->out, ksym_bytes_of(view->profile->feed->events.items[view->event].name));
 	fputs(view->no_idle ? " without idle, " : ", ", flame->out);
 	write_numbers(flame, 0);
+	if (view->base)
+		write_gaps(flame, " before", view->base, view->base_event);
+	write_gaps(flame, view->base ? " after" : "", view->profile, view->event);
 	fprintf(flame->out,
 		"</text>\n"
 		"<text id=\"reset\" x=\"77%%\" y=\"27\" text-anchor=\"end\" style=\"display:none\">Reset zoom</text>\n"

@@ -409,17 +409,23 @@ static void put_times(struct exporter *x)
 
 #define put_comment(x, ...) put_number(x, PROFILE_COMMENT, string_of(x, ksym_sprintf(__VA_ARGS__)))
 
-static void put_comments(struct exporter *x)
+static void put_comments(struct exporter *x, const struct ksym_view *view)
 {
 	const struct ksym_profile *profile = x->profile;
+	const double unresolved =
+		ksym_profile_unresolved(profile, view->event, view->no_idle).samples;
 	const char *release = ksym_kernel_release(profile->kernel);
 
 	if (*release)
 		put_comment(x, "Linux %s", release);
 	if (profile->doubts.count)
 		put_comment(x, "Unverified: %s", ksym_describe_doubts(profile).text);
+	if (unresolved > 0)
+		put_comment(x, "Unresolved samples: %.0f", unresolved);
 	if (profile->feed->lost)
 		put_comment(x, "%" PRIu64 " samples were lost", profile->feed->lost);
+	if (profile->feed->throttles)
+		put_comment(x, "The kernel throttled the sampling, so counts are low");
 	if (profile->feed->interrupted)
 		put_comment(x, "The recording was interrupted");
 }
@@ -440,7 +446,7 @@ static void put_profile(struct exporter *x, const struct ksym_view *view)
 	ksym_each(sample, &x->samples)
 		put_sample(x, sample);
 	put_mappings(x);
-	put_comments(x);
+	put_comments(x, view);
 	put_times(x);
 	if (all->samples > 0)
 		put_number(x, PROFILE_PERIOD, ksym_whole_number(all->period / all->samples));

@@ -158,6 +158,7 @@ void ksym_watch_release(struct ksym_module_watch *watch);
 struct ksym_sched {
 	const struct ksym_profile *profile;
 	uint64_t start, end; /* of the kernel's .sched.text; 0 unless the samples are sleeps */
+	uint64_t switch_start, switch_end; /* of __schedule(), likewise */
 	uint8_t *idle_signs; /* for each function, to save time if the view leaves out idle time */
 };
 
@@ -166,6 +167,9 @@ bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view);
 
 /* Whether the tally is of the idle loop itself, and not of an interrupt that came on top of it. */
 bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally *tally);
+
+/* Drops the frames that depend on how the switch was sampled, and those past `sleep_frames`. */
+void ksym_sched_trim(const struct ksym_sched *sched, struct ksym_record *sleep);
 
 /* How many frames of a sleep come before the one that asked for it; 0 if it cannot be told. */
 size_t ksym_sched_wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally);

@@ -15,6 +15,7 @@ struct ksym_intake {
 	bool is_timed; /* if not, the records' order is all there is */
 	uint64_t forced_until; /* the queue was full, and had to pass on samples up to this time */
 	struct ksym_module_watch watch;
+	struct ksym_sched sched;
 
 	/* For the newest samples in the queue, whose callers have yet to be turned into a chain. */
 	struct ksym_memo_query chains[KSYM_MEMO_BATCH];
@@ -137,8 +138,10 @@ static bool take_samples(struct ksym_profile *profile, const struct ksym_record 
 	return pass_batch(profile);
 }
 
-static bool take(struct ksym_profile *profile, const struct ksym_record *record)
+static bool take(struct ksym_profile *profile, struct ksym_record *record)
 {
+	if (record->kind == KSYM_RECORD_SAMPLE && profile->feed->sleeps)
+		ksym_sched_trim(&profile->intake->sched, record);
 	if (record->kind == KSYM_RECORD_SAMPLE)
 		return take_sample(profile, record, false) && keep_to_limit(profile);
 	if (record->kind == KSYM_RECORD_SAMPLES)
@@ -272,6 +275,7 @@ struct ksym_profile *ksym_profile_new(struct ksym_feed *feed, struct ksym_kernel
 	feed->depth = (uint32_t)ksym_min(options->depth, KSYM_DEPTH_LIMIT);
 	feed->wants_batches = true;
 	feed->wants_tasks = options->keys & KSYM_KEY_COMM;
+	ksym_sched_open(&intake->sched, &(struct ksym_view){ .profile = profile });
 	if (feed->misses_generated)
 		ksym_kernel_doubt_generated(kernel);
 	if (feed->is_live && !ksym_watch_add_new(&intake->watch, kernel))

@@ -95,6 +95,7 @@ enum ksym_key {
 /* The sets are borrowed. */
 struct ksym_profile_options {
 	uint32_t depth; /* how many callers to keep, up to KSYM_DEPTH_LIMIT */
+	uint32_t sleep_frames; /* if not 0, how many to keep from a sleep's wait channel on */
 	unsigned int
 		keys; /* that views will sort or filter by; module and symbol are always kept */
 	bool inlines; /* inlined functions are frames of their own */
@@ -117,6 +118,7 @@ struct ksym_profile {
 	KSYM_VECTOR(struct ksym_doubt) doubts;
 	struct ksym_totals *totals; /* for each of the feed's events */
 	uint64_t late_changes; /* came too far out of order to reach the samples before them */
+	bool has_outsiders; /* see KSYM_OUTSIDERS; known only if commands are a key */
 
 	struct ksym_intake *intake;
 	struct ksym_counter *counter;

@@ -77,6 +77,15 @@ static bool keep_address(void *address, const struct ksym_answer *answer)
 	return false;
 }
 
+static bool keep_switch(void *context, const struct ksym_answer *answer)
+{
+	struct ksym_sched *sched = context;
+
+	sched->switch_start = answer->address;
+	sched->switch_end = answer->address + (answer->symbol ? answer->size : 0);
+	return false;
+}
+
 bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view)
 {
 	const struct ksym_profile *profile = view->profile;
@@ -89,6 +98,8 @@ bool ksym_sched_open(struct ksym_sched *sched, const struct ksym_view *view)
 		if (sched->start)
 			ksym_find(profile->kernel, "vmlinux:__sched_text_end", 0, keep_address,
 				  &sched->end);
+		if (sched->end)
+			ksym_find(profile->kernel, "vmlinux:__schedule", 0, keep_switch, sched);
 	}
 	if (!view->no_idle)
 		return true;
@@ -128,23 +139,77 @@ bool ksym_sched_is_idle(const struct ksym_sched *sched, const struct ksym_tally 
 }
 
 /* The kernel marks the functions that only serve to sleep, and skips them for /proc/PID/wchan. */
-static size_t wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally)
+static bool serves_to_sleep(const struct ksym_sched *sched, uint64_t address)
 {
-	const struct ksym_profile *profile = sched->profile;
-	const size_t callers = profile->stacks.items[tally->stack].count;
+	return address >= sched->start && address < sched->end;
+}
+
+/* `address_at` gives the frames of `stack`, from depth 0 to `callers`. */
+static size_t find_wait_channel(const struct ksym_sched *sched, const void *stack, size_t callers,
+				uint64_t address_at(const struct ksym_sched *, const void *,
+						    size_t))
+{
 	bool has_entered = false;
 
 	for (size_t depth = 0; depth <= callers && (has_entered || depth <= TRACING_FRAMES);
 	     depth++) {
-		const uint64_t address =
-			profile->sites.items[ksym_tally_site(profile, tally, depth)].answer.address;
-		const bool is_inside = address >= sched->start && address < sched->end;
+		const bool is_inside = serves_to_sleep(sched, address_at(sched, stack, depth));
 
 		if (has_entered && !is_inside)
 			return depth;
 		has_entered |= is_inside;
 	}
 	return has_entered ? callers : 0;
+}
+
+static uint64_t address_in_tally(const struct ksym_sched *sched, const void *tally, size_t depth)
+{
+	const struct ksym_profile *profile = sched->profile;
+
+	return profile->sites.items[ksym_tally_site(profile, tally, depth)].answer.address;
+}
+
+static uint64_t address_in_sample(const struct ksym_sched *sched, const void *stack, size_t depth)
+{
+	const struct ksym_record *sample = stack;
+
+	(void)sched;
+	return depth ? sample->callers[depth - 1] : sample->address;
+}
+
+static size_t wait_channel(const struct ksym_sched *sched, const struct ksym_tally *tally)
+{
+	return find_wait_channel(sched, tally, sched->profile->stacks.items[tally->stack].count,
+				 address_in_tally);
+}
+
+/* sched:sched_switch fires in __schedule() or below it, and context-switches in its caller. */
+static void drop_switch(const struct ksym_sched *sched, struct ksym_record *sleep)
+{
+	for (uint32_t depth = 0; depth < sleep->caller_count && depth <= TRACING_FRAMES; depth++) {
+		const uint64_t address = address_in_sample(sched, sleep, depth);
+
+		if (address < sched->switch_start || address >= sched->switch_end ||
+		    !serves_to_sleep(sched, sleep->callers[depth]))
+			continue;
+		sleep->address = sleep->callers[depth];
+		sleep->callers += depth + 1;
+		sleep->caller_count -= depth + 1;
+		return;
+	}
+}
+
+void ksym_sched_trim(const struct ksym_sched *sched, struct ksym_record *sleep)
+{
+	const uint32_t frames = sched->profile->options.sleep_frames;
+
+	drop_switch(sched, sleep);
+	if (!frames || frames > sleep->caller_count)
+		return;
+
+	const size_t own = find_wait_channel(sched, sleep, sleep->caller_count, address_in_sample);
+
+	sleep->caller_count = (uint32_t)ksym_min(sleep->caller_count, own + frames - 1);
 }
 
 uint32_t ksym_sched_own_site(const struct ksym_sched *sched, const struct ksym_tally *tally)

@@ -1,4 +1,6 @@
-/* The files that a report writes: its live samples, and a profile for pprof. */
+/* The files that a report writes: its live samples, a profile for pprof, and a flame graph. */
+#include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <zlib.h>
 
@@ -20,6 +22,41 @@ static bool is_pprof(const char *path)
 	return is;
 }
 
+static bool is_svg(const char *path)
+{
+	KSYM_CLOSED int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char start[512] = "";
+
+	return read(fd, start, sizeof(start) - 1) > 0 && *start == '<' && strstr(start, "<svg");
+}
+
+/* A pipe, a device or a file in a read-only folder gets no draft, and is written in place. */
+static bool open_graph(struct report *report, const char *path)
+{
+	struct stat status;
+	const bool exists = stat(path, &status) == 0;
+
+	if (exists && access(path, W_OK))
+		return !cli_fail("%s: %m", path);
+	if (exists && S_ISREG(status.st_mode) && status.st_size && !is_svg(path))
+		return !cli_fail(
+			"%s: exists and is no SVG file; --flamegraph takes the file to write, and -i the recording",
+			path);
+	/* An empty file has nothing to lose, and may be where /dev/stdout leads. */
+	if (exists ? !S_ISREG(status.st_mode) || !status.st_size : !lstat(path, &status))
+		return true;
+	report->graph_path = realpath(path, NULL);
+	path = report->graph_path ?: path;
+	if (exists && access(dirname(ksym_sprintf("%s", path)), W_OK))
+		return true;
+	report->graph = (struct draft){ path, .may_replace = true };
+	if (!draft_open(&report->graph))
+		return false;
+	if (exists)
+		fchmod(report->graph.fd, status.st_mode & ACCESSPERMS);
+	return true;
+}
+
 static bool open_output(struct report *report, const char *path)
 {
 	report->output = (struct draft){ path, cli_flag(report->cli, OPT_FORCE), .is_private = true,
@@ -34,7 +71,10 @@ bool report_open_files(struct report *report)
 {
 	const struct cli *cli = report->cli;
 	const char *output = cli_value(cli, OPT_OUTPUT), *pprof = cli_value(cli, OPT_PPROF);
+	const char *graph = cli_value(cli, OPT_FLAMEGRAPH);
 
+	if (graph && strcmp(graph, "-") && !open_graph(report, graph))
+		return false;
 	if (output && !open_output(report, output))
 		return false;
 	if (!pprof || strcmp(pprof, "-") == 0)
@@ -103,4 +143,34 @@ bool report_write_pprof(struct report *report, const struct ksym_view *view)
 	if (without_lines)
 		advise(view->profile->kernel, without_lines, KSYM_NO_DWARF);
 	return !file->path || draft_publish(file);
+}
+
+static FILE *open_graph_stream(const struct report *report, const char *path)
+{
+	if (!report->graph.path)
+		return strcmp(path, "-") ? fopen(path, "we") : stdout;
+
+	int copy = fcntl(report->graph.fd, F_DUPFD_CLOEXEC, 0);
+	FILE *out = copy < 0 ? NULL : fdopen(copy, "w");
+
+	if (!out)
+		ksym_closep(&copy);
+	return out;
+}
+
+bool report_write_graph(struct report *report, const struct ksym_view *view)
+{
+	const char *path = cli_value(report->cli, OPT_FLAMEGRAPH);
+	FILE *out = open_graph_stream(report, path);
+
+	if (!out)
+		return !cli_fail("%s: %m", path);
+
+	const bool drawn = ksym_write_flame_graph(out, view);
+
+	if (out != stdout && ferror(out) | fclose(out))
+		return !cli_fail("%s: %m", path);
+	if (!drawn)
+		return !cli_fail("out of memory");
+	return !report->graph.path || draft_publish(&report->graph);
 }

@@ -1,8 +1,5 @@
 #include "cli/report/report.h"
 
-#include <libgen.h>
-#include <sys/stat.h>
-
 #include "base/text.h"
 
 #define DEFAULT_CALLER_LIMIT 0.5
@@ -144,22 +141,18 @@ static bool has_value(const struct cli *cli, int option, const char *path)
 	return path && cli_flag(cli, option) && strcmp(cli_value(cli, option), path) == 0;
 }
 
-static bool have_one_inode(const char *path, const char *other)
+static bool spares_inputs(const struct report *report, int option)
 {
-	struct stat a, b;
+	const struct cli *cli = report->cli;
+	const char *path = cli_value(cli, option);
+	const char *const inputs[] = { report->input, cli_value(cli, OPT_DIFF) };
 
-	return !stat(path, &a) && !stat(other, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-/* However the two are spelled, and whether or not the file exists yet. Either may be NULL. */
-static bool is_same_file(const char *path, const char *other)
-{
-	if (!path || !other || strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
-		return false;
-	return have_one_inode(path, other) || (strcmp(basename(ksym_sprintf("%s", path)),
-						      basename(ksym_sprintf("%s", other))) == 0 &&
-					       have_one_inode(dirname(ksym_sprintf("%s", path)),
-							      dirname(ksym_sprintf("%s", other))));
+	for (size_t i = 0; i < KSYM_COUNT(inputs); i++)
+		if (inputs[i] &&
+		    is_same_file(path, strcmp(inputs[i], "-") ? inputs[i] : "/dev/stdin"))
+			return refuse(cli, "%s is the recording; --%s takes the file to write",
+				      path, name_of(cli, option));
+	return spares_sources(cli, path);
 }
 
 static bool check_files(const struct report *report)
@@ -175,12 +168,15 @@ static bool check_files(const struct report *report)
 	if (has_value(cli, OPT_FLAMEGRAPH, pprof) || is_same_file(graph, pprof) ||
 	    is_same_file(graph, output) || is_same_file(pprof, output))
 		return refuse(cli, "each output needs a file of its own");
-	if (is_same_file(pprof, report->input))
-		return refuse(cli, "%s is the recording; --pprof takes the file to write", pprof);
+	if (!spares_inputs(report, OPT_OUTPUT) || !spares_inputs(report, OPT_PPROF))
+		return false;
 	if (has_value(cli, OPT_PPROF, "-") &&
 	    (isatty(STDOUT_FILENO) ||
 	     first_given(cli, OPT_JSON, OPT_FOLDED, OPT_CALLERS, OPT_SUMMARY)))
 		return refuse(cli, "'--pprof -' needs a file or a pipe to itself");
+	if (!first_given(cli, OPT_JSON, OPT_CALLERS, OPT_SUMMARY, OPT_FLAMEGRAPH) &&
+	    !excludes(cli, OPT_PPROF, first_given(cli, OPT_PERCENT_LIMIT)))
+		return false;
 	return excludes(cli, OPT_PPROF, first_given(cli, OPT_DIFF));
 }
 
@@ -259,6 +255,8 @@ void report_release(struct report *report)
 	ksym_writer_free(report->recording.live.writer);
 	draft_release(&report->output);
 	draft_release(&report->pprof);
+	draft_release(&report->graph);
+	free(report->graph_path);
 	recording_release(&report->base);
 	recording_release(&report->recording);
 }

@@ -1,12 +1,11 @@
 #include "cli/report/report.h"
 
-#include <fcntl.h>
-#include <libgen.h>
-
 #include "cli/print/answer.h"
 #include "cli/print/json.h"
 #include "perf/blocked.h"
 #include "perf/events.h"
+
+#define SILENT_EVENTS_SHOWN 2
 
 static const struct cli_option options[] = {
 	[OPT_INPUT] = { CLI_INPUT_OPTION },
@@ -89,6 +88,13 @@ static void explain_empty_times(const struct recording *recording)
 			recording->name);
 }
 
+static bool is_made_for_off_cpu(const struct ksym_feed *feed)
+{
+	return ksym_first(event, &feed->events,
+			  event->type == PERF_TYPE_SOFTWARE && event->records_switches &&
+				  event->takes_every_hit && ksym_event_is_switch(event->name));
+}
+
 static bool read_recording(const struct cli *cli, struct recording *recording, const char *path)
 {
 	if (!recording_open(recording, cli, path) || !report_parse_times(cli, recording) ||
@@ -96,6 +102,9 @@ static bool read_recording(const struct cli *cli, struct recording *recording, c
 		return false;
 	if (recording->options.times.count && !recording->options.cpus.count)
 		explain_empty_times(recording);
+	if (is_made_for_off_cpu(recording->feed) && !cli_flag(cli, OPT_EVENT))
+		cli_warn("%s: these are counts of switches; --off-cpu ranks by the time blocked",
+			 recording->name);
 	return true;
 }
 
@@ -121,12 +130,26 @@ static int fail_events(const struct recording *recording, const char *problem)
 }
 
 /* For the views that have no heading to say so. */
-static void warn_of_losses(const struct recording *recording)
+static void warn_of_gaps(const struct recording *recording, uint32_t event)
 {
 	const struct ksym_feed *feed = recording->feed;
+	const double unresolved =
+		ksym_profile_unresolved(recording->profile, event, recording->no_idle).samples;
 
+	if (unresolved > 0)
+		cli_warn("%s: unresolved: %.0f of %" PRIu64 " %s", recording->name, unresolved,
+			 recording->profile->totals[event].samples[KSYM_IN_KERNEL],
+			 feed->sleeps ? "sleeps" : "kernel samples");
 	if (feed->lost)
-		cli_warn("%s: %" PRIu64 " samples were lost", recording->name, feed->lost);
+		cli_warn("%s: %" PRIu64 " %s were lost", recording->name, feed->lost,
+			 feed->sleeps ? "records" : "samples");
+	if (feed->throttles)
+		cli_warn("%s: " THROTTLED, recording->name, feed->throttles,
+			 plural(feed->throttles));
+	if (feed->sleeps && feed->sleeps->cut)
+		cli_warn("%s: blocked while records were lost: %" PRIu64
+			 ", counted only up to the loss",
+			 recording->name, feed->sleeps->cut);
 	if (feed->sleeps && feed->sleeps->unpaired)
 		cli_warn("%s: woken without a record: %" PRIu64 ", counted only as far as is sure",
 			 recording->name, feed->sleeps->unpaired);
@@ -149,52 +172,13 @@ static const struct ksym_view *view_of_stacks(const struct report *report)
 	if (!count)
 		cli_warn("%s: no kernel samples", recording->name);
 	if (chosen->base)
-		warn_of_losses(&report->base);
-	warn_of_losses(recording);
+		warn_of_gaps(&report->base, chosen->base_event);
+	warn_of_gaps(recording, chosen->event);
 	if (chosen->filter && ksym_view_rows(chosen, &rows) && rows.sums.shown.samples <= 0)
 		cli_warn("no sample matches the filters%s",
 			 chosen->children ? "" :
 					    "; with --children, -d and -S look at callers too");
 	return chosen;
-}
-
-/* Before any sampling: the graph can be written, and would replace nothing but another graph. */
-static bool check_graph_path(const char *path)
-{
-	struct stat status;
-
-	if (strcmp(path, "-") == 0)
-		return true;
-
-	const bool exists = stat(path, &status) == 0;
-
-	if (access(exists ? path : dirname(strdupa(path)), W_OK))
-		return !cli_fail("%s: %m", path);
-	if (!exists || !S_ISREG(status.st_mode) || !status.st_size)
-		return true;
-
-	KSYM_CLOSED int old = open(path, O_RDONLY | O_CLOEXEC);
-	char start[512] = "";
-
-	return (read(old, start, sizeof(start) - 1) > 0 && *start == '<' &&
-		strstr(start, "<svg")) ||
-	       !cli_fail(
-		       "%s: exists and is no SVG file; --flamegraph takes the file to write, and -i the recording",
-		       path);
-}
-
-static int draw(const struct ksym_view *view, const char *path)
-{
-	FILE *out = strcmp(path, "-") ? fopen(path, "we") : stdout;
-
-	if (!out)
-		return cli_fail("%s: %m", path);
-
-	const bool drawn = ksym_write_flame_graph(out, view);
-
-	if (out != stdout && ferror(out) | fclose(out))
-		return cli_fail("%s: %m", path);
-	return drawn ? EXIT_DONE : cli_fail("out of memory");
 }
 
 static bool print_event(const struct report *report, const struct ksym_view *view)
@@ -213,17 +197,39 @@ static bool print_event(const struct report *report, const struct ksym_view *vie
 static void json_recording(const struct recording *recording)
 {
 	json_number("lost", recording->feed->lost);
+	if (recording->feed->throttles)
+		json_number("throttled", recording->feed->throttles);
 	json_bool("interrupted", recording->feed->interrupted);
 	json_doubts(recording->profile);
+}
+
+static bool is_silent(const struct ksym_view *view)
+{
+	const struct ksym_totals *totals = &view->profile->totals[view->event];
+
+	return !view->base && memcmp(totals, &(struct ksym_totals){ 0 }, sizeof(*totals)) == 0;
+}
+
+/* How many events have no samples, if a glob has chosen too many of them for a heading each. */
+static size_t count_hidden(const struct report *report)
+{
+	size_t count = 0;
+
+	ksym_each(view, &report->views)
+		count += is_silent(view);
+	return count > SILENT_EVENTS_SHOWN && !cli_flag(report->cli, OPT_JSON) ? count : 0;
 }
 
 static int print_events(const struct report *report)
 {
 	const struct recording *recording = &report->recording, *base = &report->base;
 	const bool json = cli_flag(report->cli, OPT_JSON);
+	const size_t hidden = count_hidden(report);
 	size_t printed = 0;
 
 	ksym_each(view, &report->views) {
+		if (hidden && is_silent(view))
+			continue;
 		if (json && !printed) {
 			json_begin_object(NULL);
 			json_begin_array("events");
@@ -233,6 +239,10 @@ static int print_events(const struct report *report)
 		if (!print_event(report, view))
 			return cli_fail("out of memory");
 	}
+	if (hidden)
+		printf(printed ? "\n%zu more events have no samples\n" :
+				 "None of the %zu events has samples\n",
+		       hidden);
 	if (!json)
 		return EXIT_DONE;
 	json_end_array();
@@ -283,7 +293,7 @@ static int print_views(struct report *report)
 
 	if (cli_flag(cli, OPT_PPROF) && !report_write_pprof(report, view))
 		return EXIT_UNUSABLE;
-	if (graph && draw(view, graph))
+	if (graph && !report_write_graph(report, view))
 		return EXIT_UNUSABLE;
 	if (cli_flag(cli, OPT_FOLDED) &&
 	    !ksym_write_folded(stdout, view, cli_flag(cli, OPT_SHOW_PERIOD)))
@@ -328,12 +338,11 @@ static int list_events(const struct cli *cli)
 static int run(const struct cli *cli)
 {
 	KSYM_CLEANUP(report_release) struct report report = { 0 };
-	const char *graph = cli_value(cli, OPT_FLAMEGRAPH), *base_path = cli_value(cli, OPT_DIFF);
+	const char *base_path = cli_value(cli, OPT_DIFF);
 
 	if (cli_flag(cli, OPT_LIST_EVENTS))
 		return list_events(cli);
-	if (!report_parse(cli, &report) || (graph && !check_graph_path(graph)) ||
-	    !report_open_files(&report))
+	if (!report_parse(cli, &report) || !report_open_files(&report))
 		return EXIT_UNUSABLE;
 	if (report.input && !cli_flag(cli, OPT_INPUT) && !cli->operand_count &&
 	    access(report.input, F_OK))

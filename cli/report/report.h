@@ -49,6 +49,9 @@ enum report_option {
 
 #define KEY_COUNT 7
 
+#define THROTTLED \
+	"the kernel paused sampling %" PRIu64 " time%s, so counts are low; sample less often"
+
 struct sort_key {
 	const char *name, *alias, *title;
 	enum ksym_key key;
@@ -67,7 +70,8 @@ struct report {
 
 	struct recording recording, base;
 	KSYM_VECTOR(struct ksym_view) views; /* of each event that it shows */
-	struct draft output, pprof;
+	struct draft output, pprof, graph;
+	char *graph_path; /* the earlier graph, past any links */
 	bool is_unsaved; /* some samples are not in `output`, and the user has been told */
 };
 
@@ -85,6 +89,7 @@ bool report_start_saving(struct report *report);
 void report_save_round(struct report *report);
 void report_finish_saving(struct report *report);
 bool report_write_pprof(struct report *report, const struct ksym_view *view);
+bool report_write_graph(struct report *report, const struct ksym_view *view);
 
 /* text.c and json.c: the rows of one event. False if memory ran out. */
 bool report_print_text(const struct report *report, const struct ksym_view *view,

@@ -18,7 +18,7 @@ static void print_samples(const uint64_t *samples, const struct ksym_sums *sums,
 
 static void print_open_sleeps(const struct ksym_sleeps *sleeps, const struct ksym_sums *sums)
 {
-	if (sums->all.samples <= 0)
+	if (sums->all.samples <= 0 && !sleeps->cut)
 		fputs("\nA sleep that began before the sampling is not seen; /proc/PID/stack shows it",
 		      stdout);
 	if (sleeps->unfinished)
@@ -66,6 +66,9 @@ static void print_heading(const struct ksym_view *view, const struct ksym_rows *
 		fputs("\nUnverified: ", stdout);
 		print_text(stdout, ksym_describe_doubts(profile).text);
 	}
+	if (profile->feed->throttles)
+		printf("\nThrottled: " THROTTLED, profile->feed->throttles,
+		       plural(profile->feed->throttles));
 	if (sleeps)
 		print_open_sleeps(sleeps, sums);
 	else if (view->no_idle)

@@ -44,6 +44,12 @@ class Completion(machine.TestCase):
         self.assertEqual(self.complete("top", "-e", "cpu-c"), ["cpu-clock", "cpu-cycles"])
         self.assertEqual(self.complete("report", "--event=cycles,LLC-load-"), ["cycles,LLC-load-misses"])
 
+    def test_lists_after_a_quote_or_a_bundle_of_letters(self):
+        for words, wanted in [(("-e", "'cpu-cl"), "cpu-clock"), (("-s", '"comm,m'), "comm,module"),
+                              (("-ae", "cpu-cl"), "cpu-clock"), (("-ecpu-cl",), "-ecpu-clock"),
+                              (("-agscomm,m",), "-agscomm,module")]:
+            self.assertEqual(self.complete("report", *words), [wanted])
+
     def test_files_and_folders(self):
         file, folder = self.file("a/file", ""), self.file("a/folder/file", "").parent
         self.assertEqual(self.complete("lookup", "-k", self.tmp / "a/f"), [str(file), str(folder)])

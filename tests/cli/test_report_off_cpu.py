@@ -107,6 +107,21 @@ class Pairing(Sleeps):
         recording.change(13, recording.pack("Q", 5))
         self.assertEqual(self.times(recording), {"hrtimer_nanosleep": 20})
 
+    def test_a_loss_on_an_unknown_cpu_spares_what_came_before_any_buffer_could_be_full(self):
+        for last in (2, "QQ", 100, 5), (13, "Q", 5):
+            recording = Switches(self.lab)
+            recording.events = [Event("context-switches", "ip tid time callchain", 1, flags=[CONTEXT_SWITCH], config=3)]
+            recording.follow(10)
+            for start, end, stack in (10, 110, NAP), *((t, t + 1, LOCK) for t in range(200, 400, 2)), (400, 9000, READ):
+                recording.sample(stack[0], stack[1:], pid=10, time=start)
+                recording.switch_record(end, 10)
+            recording.change(last[0], recording.pack(*last[1:]), time=9001)
+            data = recording.file(more_features={7: recording.pack("II", 2, 2)})
+            times = self.times(data)
+            self.assertEqual((times["hrtimer_nanosleep"], times.get("pipe_read")), (100, None))
+            self.assertIn("--sample-cpu", self.ksym(*self.arguments(data, "--off-cpu")).stderr)
+            self.assertNotIn("/proc/PID/stack", self.text(recording, "--off-cpu"))
+
     def test_an_unseen_wake_up_came_after_the_cpus_last_switch(self):
         recording = self.two_tasks()
         recording.switch(10 * SECOND, 10, "S", 20, READ)
@@ -166,8 +181,31 @@ class Views(Sleeps):
         self.assertEqual([(row["callers"][0]["symbol"], row["callers"][0]["period"]) for row in rows],
                          [("vfs_write", 6 * SECOND), ("do_syscall_64", 4 * SECOND)])
 
-    def test_stacks_are_whole_and_weigh_their_time(self):
-        self.assertEqual(self.table("--folded", "-c", "cp"), [[";".join(reversed(NAP)), str(4 * SECOND)]])
+    def test_max_stack_counts_from_the_wait_channel(self):
+        self.assertEqual(self.times(self.two_tasks(), "--max-stack", 2, "--callers"), Pairing.BOTH)
+        self.assertEqual([row[0] for row in self.table("--folded", "--max-stack", 1)],
+                         ["xlog_cil_commit;mutex_lock;schedule_preempt_disabled;schedule",
+                          "hrtimer_nanosleep;do_nanosleep;schedule"])
+
+    def test_stacks_match_wherever_the_switch_was_sampled(self):
+        paths = []
+        for skipped in 0, 1, 2:
+            recording = Switches(self.lab)
+            recording.switch(10, 10, "S", 0, READ[skipped:])
+            recording.switch(30, 0, "R", 10)
+            paths.append(self.file(f"{skipped}.data", recording.file()))
+            self.assertEqual(self.text(recording, "--off-cpu", "--folded", "--diff", paths[0]),
+                             "vfs_read;pipe_read;schedule 20 20\n")
+
+    def test_without_the_option_there_is_a_hint(self):
+        recording = Switches(self.lab)
+        recording.events = [Event("context-switches", period=1, flags=[CONTEXT_SWITCH], config=3)]
+        recording.sample(NAP[0], NAP[1:], pid=10, time=10)
+        self.assertIn("--off-cpu", self.ksym(*self.arguments(recording)).stderr)
+        self.assertNotIn("--off-cpu", self.ksym(*self.arguments(recording, "--off-cpu")).stderr)
+
+    def test_stacks_go_on_to_the_scheduler_and_weigh_their_time(self):
+        self.assertEqual(self.table("--folded", "-c", "cp"), [[";".join(reversed(NAP[2:])), str(4 * SECOND)]])
         self.assertIn("mutex_lock [vmlinux]\n60.00%, 6000.000 ms",
                       self.text(self.two_tasks(), "--off-cpu", "--flamegraph", "-"))
 

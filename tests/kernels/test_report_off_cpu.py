@@ -47,6 +47,22 @@ class Sleeper:
             with self.subTest(recorder):
                 self.check(f"perf {recorder} -m 8M -o perf.data -- sh -c 'exec sleeper >slept' && ksym {REPORT}")
 
+    def check_stacks_match(self):
+        lines = self.run_line(f"perf {SWITCHES} --switch-events -o perf.data -- sleep 0.1 && "
+                              "ksym report --off-cpu --folded --diff perf.data -- sleep 0.1")
+        self.assertRegex(lines, r"(?m);hrtimer_nanosleep;\S+ [1-9]\d* [1-9]\d*$")
+
+    def check_last_losses(self):
+        """ksym is stopped while the shells fill its buffer. The last sleep then has no record, nor has the loss."""
+        talk = "i=0; while [ $i -lt 3000 ]; do echo >&3; read x <&4; i=$((i + 1)); done"
+        command = (f"kill -STOP $PPID; (while read x; do echo; done <a >b) & exec 3>a 4<b; {talk}; "
+                   "exec 3>&-; wait; sleep 1; echo >done")
+        report = json.loads(self.run_line(
+            f"rm -f a b done; mkfifo a b done; taskset 1 ksym report --off-cpu --json -- sh -c '{command}' & "
+            "pid=$!; read x <done; sleep 0.2; kill -CONT $pid; wait $pid"))
+        self.assertGreater(report["lost"], 0)
+        self.assertEqual(report["events"][0]["unfinished_sleeps"], 0)
+
     def check_refusal(self, recorder, saying):
         self.assertIn(saying, self.run_line(f"perf {recorder} -o perf.data -- sleep 0.1 && ! ksym {REPORT} 2>&1"))
 
@@ -75,6 +91,12 @@ class Here(Sleeper, harness.TestCase):
         for how in "--off-cpu", "-e sched:sched_switch", "-a -e 'sched:sched_sw*'":
             with self.subTest(how):
                 self.check(f"ksym report {how} -fo perf.data -- sh -c 'exec sleeper >slept' >&2 && ksym {REPORT}")
+
+    def test_stacks_match_those_of_perfs_tracepoint(self):
+        self.check_stacks_match()
+
+    def test_records_that_are_lost_at_the_end_add_no_time(self):
+        self.check_last_losses()
 
     def test_a_pipe(self):
         self.check(f"perf {SWITCHES} -a -m 8M -o - -- sh -c 'exec sleeper >slept' | ksym {REPORT} -i -")
@@ -124,6 +146,8 @@ class InGuest(Sleeper, harness.TestCase):
         with Guest(capture, self.perf_files(capture.perf_root) | {"usr/bin/sleeper": self.build()}) as self.guest:
             self.check_live("-a")
             self.check_recorders(*RECORDERS)
+            self.check_stacks_match()
+            self.check_last_losses()
             self.check_refusal(SWITCHES, "add --switch-events")
 
     def test_the_oldest_kernel_and_perf(self):

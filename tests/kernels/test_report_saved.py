@@ -107,11 +107,28 @@ class Saved(harness.TestCase):
             for perf in perfs:
                 with self.subTest(perf=perf[-1], events=events):
                     self.assert_perf_agrees(perf, report)
+                    harness.shell(*perf, "report", "-i", self.path, "--stdio", env=self.environment())
                     script = harness.shell(*perf, "script", "-i", self.path, "-G", env=self.environment())
                     self.assertEqual(len(script.splitlines()),
                                      sum(event["samples"] + event["user_samples"] for event in report["events"]))
         self.assertEqual(harness.shell("perf", "buildid-list", "-i", self.path, "-k").split(),
                          harness.shell("perf", "buildid-list", "-k").split())
+
+    def test_a_tracepoint_that_counts_nanoseconds_has_a_sample_for_each_hit(self):
+        report = self.assert_replays((), "-e", "sched:sched_stat_runtime", "--", *BRIEF, under=IN_TRACEFS)
+        runtimes = re.findall(r" runtime=(\d+)", harness.shell("perf", "script", "-i", self.path, "-G", "-F", "trace"))
+        (event,) = report["events"]
+        self.assertEqual((event["samples"], event["period"]), (len(runtimes), sum(map(int, runtimes))))
+
+    def test_a_short_stack_does_not_change_where_a_task_waits(self):
+        (event,) = self.assert_replays(("--off-cpu", "--max-stack", 2), "--", "sleep", 0.1)["events"]
+        self.assertIn("hrtimer_nanosleep", tally(event["rows"]))
+
+    def test_tasks_outside_a_pid_namespace_have_no_command(self):
+        self.sleeper()
+        (event,) = self.assert_replays(("-s", "comm,pid"), "-a", "--duration", 0.3,
+                                       under=("unshare", "--pid", "--fork", "--mount-proc"))["events"]
+        self.assertEqual([row["comm"] for row in event["rows"] if row["pid"] == 0], [":0"])
 
     def test_perf_reads_the_switches_of_blocked_time(self):
         self.ksym("report", "--off-cpu", "-o", self.path, "--", "sleep", 0.2)
@@ -179,8 +196,8 @@ class Saved(harness.TestCase):
 
     def test_a_glob_of_tracepoints(self):
         wanted = harness.shell(*IN_TRACEFS, "perf", "list", "--raw-dump", "tracepoint").split()
-        report = self.json("report", "-o", self.path, "-e", "sched:sched_process_*", "--", "sh", "-c", "(:); (:); :",
-                           under=IN_TRACEFS)
+        report = self.json("report", "-o", self.path, "-e", "sched:sched_process_*,sched:*_process_fork", "--", "sh", "-c",
+                           "(:); (:); :", under=IN_TRACEFS)
         self.assertEqual([event["name"] for event in report["events"]],
                          sorted(name for name in wanted if name.startswith("sched:sched_process_")))
         self.assertEqual(tally(self.json("report", self.path, "-e", "*:*_fork")["events"], "name"),
