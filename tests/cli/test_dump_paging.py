@@ -14,8 +14,8 @@ class Paging(harness.TestCase):
     def decode(self, machine, **options):
         return self.ksym("decode", self.file("vmcore", machine.dump()), **options)
 
-    def assert_unread(self, machine, saying, status=0):
-        done = self.decode(machine, status=status)
+    def assert_unread(self, machine, saying):
+        done = self.decode(machine, status=2)
         self.assertEqual(done.stdout, "")
         self.assertIn(saying, done.stderr)
 
@@ -71,7 +71,7 @@ class Paging(harness.TestCase):
     def test_a_32_bit_kernel_must_be_in_one_place(self):
         machine = Arm()
         machine.ram |= Arm(physical=0x70200000).ram
-        self.assert_unread(machine, "the page tables of more than one kernel", 2)
+        self.assert_unread(machine, "the page tables of more than one kernel")
         machine = Arm()
         machine.ram = {address: page for address, page in machine.ram.items() if address >= 0x80000000}
-        self.assert_unread(machine, "the page tables of no kernel", 2)
+        self.assert_unread(machine, "the page tables of no kernel")
