@@ -88,7 +88,6 @@ static struct ksym_boot_record describe_boot(const struct ksym_decoder *decoder,
 	return record;
 }
 
-/* Opens the kernel anew if other things are known of its boot, or if a file or a module changed. */
 static bool has_unloaded(struct ksym_kernel *kernel)
 {
 	KSYM_CLEANUP(ksym_kernel_log_release) struct ksym_kernel_log log = { 0 };
@@ -97,6 +96,7 @@ static bool has_unloaded(struct ksym_kernel *kernel)
 	       !ksym_kernel_log(kernel, &log, KSYM_IGNORE) && ksym_log_shows_unloading(&log);
 }
 
+/* Opens the kernel anew if other things are known of its boot, or if a file or a module changed. */
 static int open_kernel(struct ksym_decoder *decoder, const struct ksym_log_boot *boot,
 		       struct ksym_boot_record record, struct ksym_error *err)
 {

@@ -4,14 +4,21 @@
 /* A name is seldom better in a function further out. */
 #define FRAME_LIMIT 8
 
+/* A module that may have been loaded again is as good as one in a log without a dump. */
+static bool is_usable(const struct ksym_report_frame *frame)
+{
+	const char *doubt = ksym_answer_doubt(&frame->answer);
+
+	return !frame->is_ambiguous && frame->answer.symbol &&
+	       (!doubt || (!frame->is_raw && strcmp(doubt, KSYM_DOUBT_TIME) == 0));
+}
+
 static struct ksym_scene_frame scene_frame(const struct ksym_report_frame *frame)
 {
 	struct ksym_report_frame copy = *frame;
 	const struct ksym_stack alone = { &copy, 1, 1 };
-	const bool is_sure = !frame->is_ambiguous && frame->answer.symbol &&
-			     !(frame->answer.flags & (KSYM_UNVERIFIED | KSYM_CONTRADICTED));
 
-	return (struct ksym_scene_frame){ is_sure ? frame->kernel : NULL, &frame->answer,
+	return (struct ksym_scene_frame){ is_usable(frame) ? frame->kernel : NULL, &frame->answer,
 					  ksym_stack_skip_helpers(&alone, 0) > 0,
 					  frame->is_identified };
 }
