@@ -58,8 +58,10 @@ static int run(const struct cli *cli)
 	struct ksym_decoder *decoder =
 		ksym_decoder_open(&sources, flags, print_line, &job, message, sizeof(message));
 
-	if (!decoder)
+	if (!decoder) {
+		cli_log_end();
 		return cli_fail("%s", message);
+	}
 
 	const int status = cli_log_read(cli, decoder, true, &log);
 

@@ -16,8 +16,7 @@ struct cli_log {
 	bool is_utf16;
 };
 
-/* Like cli_options(), but an operand that is a dump or a snapshot becomes the source of the boot.
- */
+/* Like cli_options(), but a dump or a snapshot as the operand becomes the source of the boot. */
 bool cli_log_options(const struct cli *cli, struct ksym_options *options);
 
 /*
@@ -28,5 +27,5 @@ bool cli_log_options(const struct cli *cli, struct ksym_options *options);
 int cli_log_read(const struct cli *cli, struct ksym_decoder *decoder, bool copies,
 		 struct cli_log *log);
 
-/* If Ctrl-C ended the input, this ends the program as Ctrl-C would have. */
+/* Releases the options. If Ctrl-C ended the input, this ends the program as Ctrl-C would have. */
 void cli_log_end(void);

@@ -83,8 +83,10 @@ static int run(const struct cli *cli)
 	if (!cli_integer(cli, OPT_FRAMES, 1, 1000000, &frame_limit) ||
 	    !cli_log_options(cli, &sources))
 		return EXIT_UNUSABLE;
-	if (ksym_triage_open(&sources, &how, &triage, &err))
+	if (ksym_triage_open(&sources, &how, &triage, &err)) {
+		cli_log_end();
 		return cli_fail("%s", err.message);
+	}
 
 	const struct triage_view view = {
 		(size_t)frame_limit, cli_flag(cli, OPT_SOURCE) || cli_value(cli, OPT_SOURCE_DIR)
