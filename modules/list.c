@@ -113,6 +113,12 @@ static bool is_text_by_name(const char *name)
 	       strcmp(name, ".fixup") == 0;
 }
 
+/* The string table ends the init memory, and on s390 what follows it need not start a page. */
+static bool starts_allocation(const struct ksym_placed *section, uint64_t page_size)
+{
+	return section->start % page_size == 0 || strcmp(section[-1].name, ".strtab") == 0;
+}
+
 /*
  * sysfs goes on showing init sections after their memory is freed, but some architectures keep
  * them. Each allocation starts on a page, so judge whole runs: one with any other section lives.
@@ -122,8 +128,9 @@ static void mark_freed(struct ksym_placements *sections, uint64_t page_size)
 	for (size_t first = 0, end; first < sections->count; first = end) {
 		bool any_init = false, any_other = false;
 
-		for (end = first; end < sections->count &&
-				  (end == first || sections->items[end].start % page_size);
+		for (end = first;
+		     end < sections->count &&
+		     (end == first || !starts_allocation(&sections->items[end], page_size));
 		     end++) {
 			const char *name = sections->items[end].name;
 			bool is_init = ksym_section_is_init(name) || strcmp(name, ".symtab") == 0 ||
