@@ -143,6 +143,9 @@ struct ksym_boot {
 	/* Why the generated code that it has listed is not all, if it is not. */
 	struct ksym_error generated_failure;
 
+	/* Why it gave no sections for a module that it was asked about; the latest such. */
+	struct ksym_error sections_failure;
+
 	/* See ksym_boot_modules(). */
 	bool has_modules;
 	struct ksym_module_list modules;

@@ -228,6 +228,10 @@ static void read_sections(struct ksym_boot *boot, const char *name, struct ksym_
 	if (!entry)
 		return;
 	ksym_dump_sections(&walk, this_module(&walk, entry), sysfs);
+	end_walk(dump_of(boot), &walk,
+		 ksym_sprintf("%s: the sections and build-id of some modules are missing, as of %s",
+			      boot->dump->path, name),
+		 &boot->sections_failure);
 	ksym_module_sysfs_finish(sysfs, entry, boot->modules.page_size);
 	boot->out_of_memory |= sysfs->out_of_memory;
 }

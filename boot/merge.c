@@ -80,6 +80,7 @@ static void read_sections(struct ksym_boot *boot, const char *module,
 	    ksym_match_refuses(ksym_match_module(pair, module)))
 		return;
 	pair->second->ops->sections(pair->second, module, sysfs);
+	ksym_fail_as(&boot->sections_failure, &pair->second->sections_failure);
 
 	ksym_each(section, &sysfs->sections)
 		section->start += shift;

@@ -94,6 +94,8 @@ static void advise_on_miss(FILE *out, struct ksym_kernel *kernel, const struct k
 		      out);
 	if (boot->modules.failure.status)
 		fprintf(out, "%s\n", boot->modules.failure.message);
+	if (boot->sections_failure.status)
+		fprintf(out, "%s\n", boot->sections_failure.message);
 	if (boot->generated_failure.status)
 		fprintf(out, "%s\n", boot->generated_failure.message);
 }

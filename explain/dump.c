@@ -75,14 +75,22 @@ enum ksym_grade explain_dump(struct explanation *why, struct cause *cause)
 
 	boot->ops->generated(boot, false, &generated);
 
-	const bool lacks_modules =
-		is_incomplete(why, "dump-modules", &ksym_boot_modules(boot)->failure);
+	ksym_each(module, ksym_boot_modules(boot))
+		ksym_boot_identify(boot, module->name);
 
-	if (!is_incomplete(why, "dump-generated", &boot->generated_failure) && !lacks_modules)
+	const bool lacks_modules = is_incomplete(why, "dump-modules", &boot->modules.failure);
+	const bool lacks_sections = is_incomplete(why, "dump-sections", &boot->sections_failure);
+	const bool lacks_generated = is_incomplete(why, "dump-generated", &boot->generated_failure);
+
+	if (lacks_modules)
+		cause->clause = boot->modules.count ? "it does not list all modules" :
+						      "its modules cannot be listed";
+	else if (lacks_sections)
+		cause->clause = "it does not give the sections of all modules";
+	else if (lacks_generated)
+		cause->clause = "it does not list all generated code";
+	else
 		return grade;
-	*cause = (struct cause){ "partial-dump",
-				 !lacks_modules	     ? "it does not list all generated code" :
-				 boot->modules.count ? "it does not list all modules" :
-						       "its modules cannot be listed" };
+	cause->name = "partial-dump";
 	return KSYM_FAULT;
 }

@@ -86,6 +86,9 @@ bool ksym_kernel_lists_modules(struct ksym_kernel *kernel);
 /* Why a dump does not give all the modules that were loaded; NULL if it does, or is no dump. */
 const char *ksym_kernel_lost_modules(struct ksym_kernel *kernel);
 
+/* The same for the sections of the modules that have been read so far. */
+const char *ksym_kernel_lost_sections(struct ksym_kernel *kernel);
+
 /* Every object's `id` is below this. */
 uint32_t ksym_kernel_id_limit(const struct ksym_kernel *kernel);
 

@@ -154,6 +154,13 @@ const char *ksym_kernel_lost_modules(struct ksym_kernel *kernel)
 		       NULL;
 }
 
+const char *ksym_kernel_lost_sections(struct ksym_kernel *kernel)
+{
+	const struct ksym_error *failure = &kernel->boot->sections_failure;
+
+	return failure->status ? failure->message : NULL;
+}
+
 bool ksym_kernel_lists_modules(struct ksym_kernel *kernel)
 {
 	if (kernel->boot->dump)

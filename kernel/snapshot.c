@@ -105,6 +105,7 @@ static void save_dump(struct saver *saver)
 	if (!ksym_boot_list_files(boot, core->doubt ? NULL : core->table, save_listed, saver))
 		saver->rc = saver->rc ?: ksym_fail_memory(saver->err);
 	ksym_fail_as(&saver->snapshot->shortfall, &boot->generated_failure);
+	ksym_fail_as(&saver->snapshot->shortfall, &boot->sections_failure);
 	ksym_fail_as(&saver->snapshot->shortfall, &boot->modules.failure);
 }
 

@@ -233,6 +233,8 @@ static int list(const struct cli *cli, struct ksym_kernel *kernel)
 	show_builtins(&listing);
 	if (is_table && !table_print(&table))
 		return cli_fail("out of memory");
+	if (ksym_kernel_lost_sections(kernel))
+		cli_warn("%s", ksym_kernel_lost_sections(kernel));
 	if (ksym_kernel_lost_modules(kernel))
 		cli_warn("%s", ksym_kernel_lost_modules(kernel));
 	else if (!cli->operand_count && !ksym_object_at(kernel, 1))
