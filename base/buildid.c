@@ -39,7 +39,8 @@ struct ksym_build_id ksym_build_id_from_notes(struct ksym_bytes notes)
 	while (!cursor.overrun) {
 		const struct ksym_note note = ksym_cursor_note(&cursor);
 
-		if (note.type == NT_GNU_BUILD_ID && ksym_bytes_equal(note.owner, KSYM_LITERAL("GNU\0")))
+		if (note.type == NT_GNU_BUILD_ID &&
+		    ksym_bytes_equal(note.owner, KSYM_LITERAL("GNU\0")))
 			return ksym_build_id_from_bytes(note.value);
 	}
 	return (struct ksym_build_id){ 0 };

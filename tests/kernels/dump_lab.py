@@ -15,6 +15,8 @@ SOURCES = ("crash", "add-vmcoreinfo", "guest/init-crash", "guest/init-kdump", "g
 GENERATED = "bpf", "__builtin__ftrace", "__builtin__kprobes"
 # What decode adds below a "Code:" line.
 DISASSEMBLY = re.compile(r"\[[ \d.]+\] [> ] +[-+]0x\w+ \| ")
+# What it adds where the kernel has named a return address after the next function.
+CORRECTION = re.compile(r" \(really [^ )]+\)")
 
 
 class Crash:
@@ -78,7 +80,7 @@ class Crash:
     @functools.cached_property
     def loaded(self):
         """The lines of /proc/modules, with the keys of `modules --json`."""
-        return [dict(name=name, size=int(size), state=state, address=hex(int(address, 16)),
+        return [dict(name=name, size=int(size), state=state, address=address,
                      taints="".join(taints).strip("()") or None, build_id=self._build_id(name))
                 for name, size, _, _, state, address, *taints
                 in map(str.split, (self.root / "proc/modules").read_text().splitlines())]
@@ -153,7 +155,7 @@ class TestCase(harness.TestCase):
 
     def log_of(self, *source, **options):
         lines = self.ksym("decode", *source, **options).stdout.splitlines()
-        return [line for line in lines if not DISASSEMBLY.match(line)]
+        return [CORRECTION.sub("", line) for line in lines if not DISASSEMBLY.match(line)]
 
     def assert_log(self, *source):
         log, console = self.log_of(*source), self.crash.console
@@ -164,7 +166,7 @@ class TestCase(harness.TestCase):
             console = console[-len(log):]
         self.assert_same(log, console)
 
-    def assert_whole(self, *source):
-        self.assert_symbols(*source)
-        self.assert_modules(*source)
-        self.assert_log(*source)
+    def assert_whole(self, option, path, *files):
+        self.assert_symbols(option, path, *files)
+        self.assert_modules(option, path, *files)
+        self.assert_log(option, path)

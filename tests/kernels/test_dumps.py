@@ -1,4 +1,5 @@
 """From a real crash dump, ksym must give what that boot's /proc, sysfs and console did."""
+import json
 import os
 import re
 import tarfile
@@ -10,11 +11,12 @@ from kernels.dump_lab import crash
 
 
 class AnyDump:
-    """The tests of one crash. `source` is what ksym needs for symbols."""
+    """The tests of one crash. `files` is what ksym needs for symbols, beside the dump."""
+    files = ()
 
     @property
     def source(self):
-        return "--vmcore", self.crash.elf
+        return "--vmcore", self.crash.elf, *self.files
 
     def test_log(self):
         self.assert_log(self.crash.elf)
@@ -50,6 +52,29 @@ class AnyDump:
                               if member.isfile() and self.crash.secret in archive.extractfile(member).read()], [])
 
 
+class NeedsVmlinux:
+    @property
+    def files(self):
+        return "--vmlinux", self.crash.capture.vmlinux
+
+
+class LacksVariables(NeedsVmlinux):
+    """Without CONFIG_KALLSYMS_ALL, only a vmlinux says where the list of modules is."""
+
+    def assert_symbols(self, *source):
+        """The vmlinux adds the core's variables."""
+        got, wanted = ({symbol for symbol in symbols if symbol.module not in dump_lab.GENERATED}
+                       for symbols in (self.listed(*source), self.crash.symbols))
+        self.assertEqual(list(wanted - got)[:5], [])
+        self.assertEqual([symbol for symbol in got - wanted if symbol.module][:5], [])
+
+    def test_alone_it_gives_the_core_and_asks_for_the_vmlinux(self):
+        done = self.ksym("symbols", "--vmcore", self.crash.elf, status=1)
+        self.assertEqual(set(harness.parse_kallsyms(done.stdout)) ^
+                         {symbol for symbol in self.crash.symbols if not symbol.module}, set())
+        self.assertIn("--vmlinux", done.stderr)
+
+
 class OopsInModule(AnyDump):
     """Those of a crash in lab-crash."""
 
@@ -58,7 +83,7 @@ class OopsInModule(AnyDump):
         return "--root", self.crash.capture.debug_root, "--modules", self.crash.modules
 
     def fault(self, function):
-        entries = self.json_lines("triage", "--modules", self.crash.modules, *self.source[2:], self.crash.elf, status=1)
+        entries = self.json_lines("triage", "--modules", self.crash.modules, *self.files, self.crash.elf, status=1)
         (entry,) = (entry for entry in entries if f"in {function} " in entry["title"])
         return entry["fault"]
 
@@ -128,7 +153,20 @@ class NewestX86(OopsInModule, dump_lab.TestCase):
         self.assertEqual(self.crash.vmcoreinfo["NUMBER(pgtable_l5_enabled)"], "1")
 
     def test_filtered(self):
-        self.assert_whole("--vmcore", self.crash.converted("-z -d 31"))
+        self.assert_whole("--vmcore", self.crash.converted("-z -d 23"))
+
+    def test_filtered_by_a_makedumpfile_that_takes_slabs_for_user_data(self):
+        """1.7.8 does, as it knows no page.compound_info. The sections of some modules are in those."""
+        source = "--vmcore", self.crash.converted("-z -d 31")
+        self.assert_symbols(*source)
+        self.assert_log(*source)
+        done = self.ksym("modules", "--sections", "--json", *source)
+        modules = [module for module in map(json.loads, done.stdout.splitlines()) if module["kind"] == "module"]
+        lost = [module["name"] for module in modules if not module["build_id"]]
+        self.assertEqual("filtered out" in done.stderr, bool(lost))
+        for module, wanted in zip(modules, self.crash.loaded, strict=True):
+            self.assertEqual({key: module[key] for key in wanted},
+                             wanted | ({"build_id": None} if module["name"] in lost else {}))
 
     def test_an_earlier_oops_gets_no_value_that_was_stored_after_it(self):
         fault = self.fault("lab_read_head")
@@ -138,23 +176,23 @@ class NewestX86(OopsInModule, dump_lab.TestCase):
                              truth.items())
 
 
-class OldestX86(OopsInModule, dump_lab.TestCase):
+class OldestX86(NeedsVmlinux, OopsInModule, dump_lab.TestCase):
     """VMCOREINFO does not yet say where kallsyms is."""
 
     @classmethod
     def setUpClass(cls):
         cls.crash = crash("kdump", "x86_64-5.10", 512, "no5lvl")
 
-    @property
-    def source(self):
-        return "--vmcore", self.crash.elf, "--vmlinux", self.crash.capture.vmlinux
-
     def assert_symbols(self, *source):
         """A vmlinux has other letters for per-cpu variables, and ksym leaves out the strings of its exports."""
         got, wanted = ({symbol._replace(type=None) for symbol in symbols
                         if symbol.module not in dump_lab.GENERATED and not symbol.name.startswith("__kstrtab")}
                        for symbols in (self.listed(*source), self.crash.symbols))
-        self.assertEqual((list(got - wanted)[:5], list(wanted - got)[:5]), ([], []))
+        # scripts/kallsyms.c lists neither its own tables nor absolute symbols.
+        unlisted = re.compile(r"kallsyms_\w+|" + "|".join(
+            line.split()[2] for line in harness.shell("nm", self.crash.capture.vmlinux).splitlines() if " A " in line))
+        self.assertEqual([symbol for symbol in got - wanted if not unlisted.fullmatch(symbol.name)][:5], [])
+        self.assertEqual(list(wanted - got)[:5], [])
 
     def test_filtered(self):
         self.assert_log(self.crash.converted("-l -d 31"))
@@ -167,7 +205,7 @@ class OldestX86(OopsInModule, dump_lab.TestCase):
 
 class FromQemu:
     def test_flattened(self):
-        self.assert_whole("--vmcore", self.crash.dir / "qemu.flat")
+        self.assert_whole("--vmcore", self.crash.dir / "qemu.flat", *self.files)
 
 
 class X86FromQemu(OopsInModule, FromQemu, dump_lab.TestCase):
@@ -220,7 +258,7 @@ class Arm64FromQemu(AnyDump, FromQemu, dump_lab.TestCase):
         cls.crash = crash("qemu", "arm64-6.12")
 
 
-class S390x(AnyDump, FromQemu, dump_lab.TestCase):
+class S390x(LacksVariables, AnyDump, FromQemu, dump_lab.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.crash = crash("qemu", "s390x-6.1")
@@ -229,7 +267,9 @@ class S390x(AnyDump, FromQemu, dump_lab.TestCase):
 def load_tests(loader, tests, _):
     """Adds those of the kernels in $KSYM_DUMP_KERNELS."""
     for kernel in os.environ.get("KSYM_DUMP_KERNELS", "").split():
-        class Other(AnyDump, FromQemu, dump_lab.TestCase):
+        has_variables = any(symbol.name == "init_task" for symbol in harness.capture(kernel).symbols)
+
+        class Other(*([] if has_variables else [LacksVariables]), AnyDump, FromQemu, dump_lab.TestCase):
             KERNEL = kernel
 
             @classmethod
