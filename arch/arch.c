@@ -61,7 +61,7 @@ struct ksym_arch ksym_arch_from_name(const char *name)
 {
 	struct ksym_arch arch = find_spelling(name);
 
-	if (!arch.machine && *name && strcmp(name, "unknown") != 0)
+	if (!arch.machine && *name && strcasecmp(name, "unknown") != 0)
 		arch.machine = UNLISTED_MACHINE;
 	return arch;
 }

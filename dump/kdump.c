@@ -62,6 +62,7 @@ struct kdump {
 	kdump_ctx_t *context;
 	int sparse_fd; /* -1 unless the file is flattened */
 
+	bool is_big_endian; /* the file, whatever the kernel turns out to be */
 	uint64_t block_size, page_count;
 	uint64_t bitmaps_at, bitmap_size, descriptors_at;
 	struct ksym_blob saved;
@@ -130,7 +131,7 @@ static int provide_page(struct kdump *kdump, uint64_t page, struct ksym_error *e
 {
 	uint8_t descriptor[DESCRIPTOR_SIZE];
 	struct ksym_cursor cursor = { { descriptor, sizeof(descriptor) },
-				      .big_endian = kdump->format.arch.big_endian };
+				      .big_endian = kdump->is_big_endian };
 	uint64_t at;
 
 	if (page >= kdump->page_count && kdump->page_count == UINT32_MAX)
@@ -192,8 +193,9 @@ static bool read_header(struct kdump *kdump, struct ksym_bytes header, uint8_t w
 	char machine[MACHINE_SIZE + 1] = "";
 
 	memcpy(machine, header.data + MACHINE_AT, MACHINE_SIZE);
+	kdump->is_big_endian = !header.data[VERSION_AT];
 	*arch = (struct ksym_arch){ ksym_arch_from_name(machine).machine, word_size,
-				    !header.data[VERSION_AT] };
+				    kdump->is_big_endian };
 
 	struct ksym_cursor cursor =
 		ksym_cursor_at(header, BLOCK_SIZE_AT(word_size), arch->big_endian);

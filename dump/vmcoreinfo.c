@@ -259,6 +259,9 @@ static int recover_on_ppc64(struct dump_format *format, struct ksym_error *err)
 
 	for (uint64_t at = 0; at < IMAGE_LIMIT && !is_over(&search); at += SMALLEST_PAGE)
 		search_page(&search, search.image + at);
+
+	/* The search reads little-endian words. QEMU may still have written big-endian headers. */
+	format->arch.big_endian &= !format->vmcoreinfo.bytes.size;
 	return ksym_fail_as(err, &search.failure);
 }
 
@@ -267,9 +270,10 @@ int ksym_dump_recover_vmcoreinfo(struct dump_format *format, struct ksym_error *
 {
 	const uint16_t machine = format->arch.machine;
 
-	if (format->arch.big_endian)
-		return recover_on_s390(format, err);
-	if (recover_on_x86_64(format, err))
+	if (machine != EM_PPC64 &&
+	    (format->arch.big_endian ? recover_on_s390 : recover_on_x86_64)(format, err))
 		return (int)err->status;
-	return !machine || machine == EM_PPC64 ? recover_on_ppc64(format, err) : 0;
+	if (format->vmcoreinfo.bytes.size || (machine && machine != EM_PPC64))
+		return 0;
+	return recover_on_ppc64(format, err);
 }

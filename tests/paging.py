@@ -74,14 +74,14 @@ class Machine:
     def note(self):
         return synthetic.note(self.vmcoreinfo(), "<", b"VMCOREINFO", 0)
 
-    def dump(self):
-        """As QEMU writes it, with physical addresses alone."""
+    def dump(self, order="<"):
+        """As QEMU writes it, with physical addresses alone. `order` is that of the headers."""
         segments = [(4, 0, self.note()), *((1, *page) for page in self.ram.items())]
-        out = struct.pack("<16sHHI3QI6H", b"\x7fELF\2\1\1", 4, self.log.machine, 1, 0, 64, 0, 0, 64, 56, len(segments),
-                          0, 0, 0)
+        out = struct.pack(order + "4s3B9xHHI3QI6H", b"\x7fELF", 2, " <>".index(order), 1, 4, self.log.machine, 1, 0, 64,
+                          0, 0, 64, 56, len(segments), 0, 0, 0)
         offset = 64 + 56 * len(segments)
         for kind, address, content in segments:
-            out += struct.pack("<II6Q", kind, 0, offset, 0, address, len(content), len(content), 0)
+            out += struct.pack(order + "II6Q", kind, 0, offset, 0, address, len(content), len(content), 0)
             offset += len(content)
         return out + b"".join(content for _, _, content in segments)
 

@@ -60,7 +60,10 @@ class Paging(harness.TestCase):
             machine.info["OSRELEASE"] = "of an earlier boot"
             machine.keep_note(0x40000, 0x8000000)
             machine.info.clear()
-            self.assertEqual(self.decode(machine).stdout, console(1, paging.MESSAGE))
+            # QEMU 7.2 writes big-endian headers for a little-endian guest.
+            for order in "<>":
+                self.assertEqual(self.ksym("decode", self.file("vmcore", machine.dump(order))).stdout,
+                                 console(1, paging.MESSAGE))
 
     def test_hash_tables_from_before_linux_5_2(self):
         self.assert_unread(Hash(vmalloc=0xd000000012340000), "cannot follow this dump's page tables (ppc64le)")

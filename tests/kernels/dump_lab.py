@@ -95,9 +95,12 @@ class Crash:
 
     @functools.cached_property
     def console(self):
-        """Without what firmware and the decompressor print, which has no time."""
-        lines = (self.dir / "console.log").read_text(errors="replace").splitlines()
-        return [line for line in lines if line.startswith("[")]
+        """Without what firmware and the decompressor print, which has no time.
+
+        While ppc64 changes consoles, both print to the same port.
+        """
+        lines = re.findall(r"\[ *\d+\.\d{6}\].*", (self.dir / "console.log").read_text(errors="replace"))
+        return [line for before, line in zip([""] + lines, lines) if line != before or "console [" not in line]
 
     def chain(self, occasion):
         """{expression: value} for the pointers that lab-crash printed before it followed them."""

@@ -33,9 +33,11 @@ class AnyDump:
     def test_the_tracers_call_is_in_the_code(self):
         """The boot image has a call to a stub there, or none, and the kernel has made that a NOP in vfs_write()."""
         def calls(name):
-            (function,) = self.json_lines("annotate", *self.source, name)
+            (function,) = self.json_lines("annotate", *self.source, name, status=(0, 1))
+            if "Capstone 4 cannot disassemble riscv64" in function.get("no_code", ""):
+                self.skipTest(function["no_code"])
             return [item for item in function["instructions"]
-                    if item["offset"] <= 8 and re.fullmatch("callq?|bl|brcl|jg|jgnop|brasl", item["mnemonic"])
+                    if item["offset"] <= 12 and re.fullmatch("call[lq]?|bl|brcl|jg|jgnop|brasl", item["mnemonic"])
                     and not item["bytes"].startswith("c004")]  # That is a NOP on s390x.
 
         self.assertEqual((len(calls("vfs_read")), len(calls("vfs_write"))), (1, 0))
