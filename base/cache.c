@@ -119,8 +119,8 @@ bool ksym_cache_read_large(const struct ksym_cache *cache, const struct ksym_cac
 	if (!data || pread(fd, data, head_size, HEAD_OFFSET) != (ssize_t)head_size)
 		return false;
 	*head = (struct ksym_blob){ .bytes = { KSYM_TAKE(data), head_size } };
-	*body = (struct ksym_file_part){ fd, large.body_offset, size - large.body_offset };
-	fd = -1;
+	*body = (struct ksym_file_part){ ksym_take_fd(&fd), large.body_offset,
+					 size - large.body_offset };
 	return true;
 }
 

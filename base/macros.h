@@ -51,6 +51,15 @@ static inline void ksym_closep(const int *fd)
 		close(*fd);
 }
 
+/* KSYM_TAKE() for a descriptor. */
+static inline int ksym_take_fd(int *fd)
+{
+	const int taken = *fd;
+
+	*fd = -1;
+	return taken;
+}
+
 static inline void ksym_unlock(pthread_mutex_t **mutex)
 {
 	pthread_mutex_unlock(*mutex);

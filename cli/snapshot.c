@@ -111,7 +111,7 @@ static int run(const struct cli *cli)
 			 snapshot.forbidden);
 	if (snapshot.has_dwarf && snapshot.bytes > 256 * KSYM_MIB)
 		cli_warn(
-			"most of it is debug information, which each command unpacks anew: unpack it once with 'tar -xf', or leave it out with '--files none'");
+			"most of it is debug information: if the reader can install that, leave it out with '--files none'");
 	return EXIT_DONE;
 }
 

@@ -249,7 +249,7 @@ int ksym_file_bias(struct ksym_file *file, const struct ksym_table *table, uint6
 	int rc = ksym_file_table(file, &file->identity.build_id,
 				 &(struct ksym_focus){ "_stext", 0 }, 1, &own, err);
 
-	if (rc || own == table)
+	if (!own || own == table)
 		return rc;
 	if (!ksym_table_boundary(table, KSYM_AT_STEXT, &theirs) ||
 	    !ksym_table_boundary(own, KSYM_AT_STEXT, &ours))

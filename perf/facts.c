@@ -21,7 +21,7 @@ int ksym_facts_add_event(struct ksym_facts *facts, struct ksym_cursor attr, stru
 {
 	const uint32_t type = ksym_u32_at(ksym_cursor_take(&attr, 8), 0, attr.big_endian);
 	const uint64_t config = ksym_cursor_u64(&attr);
-	struct ksym_layout layout;
+	struct ksym_layout layout = { 0 };
 
 	layout.period = ksym_cursor_u64(&attr);
 	layout.sample_type = ksym_cursor_u64(&attr);

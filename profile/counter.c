@@ -36,7 +36,7 @@ static bool notice_outsiders(struct ksym_profile *profile)
 	if (!comm)
 		return false;
 	_Static_assert(sizeof(KSYM_OUTSIDERS) <= sizeof(IDLE_TASK), "it takes that one's place");
-	strcpy(profile->comms.items[comm - 1], KSYM_OUTSIDERS);
+	memcpy(profile->comms.items[comm - 1], KSYM_OUTSIDERS, sizeof(KSYM_OUTSIDERS));
 	profile->has_outsiders = true;
 	return true;
 }

@@ -171,7 +171,7 @@ static const struct ksym_view *view_of_stacks(const struct report *report)
 			 recording->feed->events.items[chosen->event].name);
 	if (!count)
 		cli_warn("%s: no kernel samples", recording->name);
-	if (chosen->base)
+	if (report->base.feed)
 		warn_of_gaps(&report->base, chosen->base_event);
 	warn_of_gaps(recording, chosen->event);
 	if (chosen->filter && ksym_view_rows(chosen, &rows) && rows.sums.shown.samples <= 0)

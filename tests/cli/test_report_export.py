@@ -37,7 +37,8 @@ class Files(perfdata.TestCase):
         self.refuses("report", "-afo", base, "--diff", base, saying="is the recording")
         for option in "--vmcore", "--vmlinux", "--kallsyms", "--root":
             for command in ("report", "-i", "x", "--pprof"), ("snapshot", "-o"):
-                self.refuses(*command, f"{self.tmp}/./base.data", "--force", option, base, saying=f"is read for {option}")
+                self.refuses(*command, f"{self.tmp}/./base.data", "--force", option, base,
+                             saying=f"is read for {option}")
         self.assertEqual(base.read_bytes(), recording.file())
 
     def test_a_graph_is_replaced_only_by_a_whole_one(self):

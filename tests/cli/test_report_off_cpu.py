@@ -129,7 +129,8 @@ class Pairing(Sleeps):
         recording.switch(99 * SECOND, 10, "R", 20)
         self.assertEqual(self.times(recording), self.BOTH | {"pipe_read": SECOND})
         self.assertEqual(self.event(recording)["unpaired_sleeps"], 1)
-        self.assertIn("woken without a record: 1", self.ksym(*self.arguments(recording, "--off-cpu", "--folded")).stderr)
+        self.assertIn("woken without a record: 1",
+                      self.ksym(*self.arguments(recording, "--off-cpu", "--folded")).stderr)
 
     def test_switch_records_tell_of_returns_preemptions_and_exits(self):
         recording = Switches(self.lab)

@@ -182,8 +182,9 @@ class Saved(harness.TestCase):
     def test_samples_that_are_lost_at_the_very_end_are_counted(self):
         """ksym goes on only once the command is gone, so no record tells of the loss."""
         command = f"kill -STOP $PPID; exec {' '.join(BUSY)} count=300"
-        with subprocess.Popen([harness.KSYM, "report", "--json", "-o", self.path, "-e", "cpu-clock:k", "--count", "20000",
-                               "--", "sh", "-c", command], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
+        with subprocess.Popen([harness.KSYM, "report", "--json", "-o", self.path, "-e", "cpu-clock:k",
+                               "--count", "20000", "--", "sh", "-c", command],
+                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
                               env=self.environment()) as process:
             self.addCleanup(process.kill)
             wait_until(lambda: "Z" in subprocess.getoutput(f"ps -o stat= --ppid {process.pid}"))
@@ -196,8 +197,8 @@ class Saved(harness.TestCase):
 
     def test_a_glob_of_tracepoints(self):
         wanted = harness.shell(*IN_TRACEFS, "perf", "list", "--raw-dump", "tracepoint").split()
-        report = self.json("report", "-o", self.path, "-e", "sched:sched_process_*,sched:*_process_fork", "--", "sh", "-c",
-                           "(:); (:); :", under=IN_TRACEFS)
+        report = self.json("report", "-o", self.path, "-e", "sched:sched_process_*,sched:*_process_fork",
+                           "--", "sh", "-c", "(:); (:); :", under=IN_TRACEFS)
         self.assertEqual([event["name"] for event in report["events"]],
                          sorted(name for name in wanted if name.startswith("sched:sched_process_")))
         self.assertEqual(tally(self.json("report", self.path, "-e", "*:*_fork")["events"], "name"),

@@ -55,7 +55,8 @@ class Travel(harness.TestCase):
                 boot |= dict(visit=sample(*visit), perf=guest.run(f"perf {PERF_REPORT} -i /tmp/data").stdout)
             else:  # ksym is stopped, and so finds another module in that memory at its next look.
                 guest.run(f"rmmod dummy; insmod {cls.module}")
-                cls.swap = (sample(SPIN, f"kill -STOP $PPID; {SPIN}; rmmod lab_mod; insmod /dummy.ko.xz; kill -CONT $PPID"),
+                cls.swap = (sample(SPIN, f"kill -STOP $PPID; {SPIN}; rmmod lab_mod; insmod /dummy.ko.xz; "
+                                         "kill -CONT $PPID"),
                             json.loads(guest.run("ksym report --json /tmp/data").stdout))
             return boot
 
