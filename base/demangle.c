@@ -57,7 +57,8 @@ static void append(const char *part, size_t size, void *context)
 	/* Back-references let a short name expand without end, and this is the only way to stop. */
 	if (size >= sizeof(name->text) - name->size)
 		longjmp(name->too_long, 1);
-	memcpy(name->text + name->size, part, size);
+	if (size) /* An empty identifier comes as NULL. */
+		memcpy(name->text + name->size, part, size);
 	name->size += size;
 }
 

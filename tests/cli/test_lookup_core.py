@@ -248,6 +248,10 @@ class Names(Core):
         self.check(self.from_kallsyms(), dict.fromkeys([mangled + "+4", "kernel::print::call_printk+0x4/0x40"],
                                                        "kernel::print::call_printk+0x4/0x40"))
 
+    def test_a_rust_name_with_an_empty_crate(self):
+        self.m.vmlinux.symbol("_RNvCs1_0_4call", ".text", 0x140)
+        self.check_both({0x1144: "::call+0x4/0x40"})
+
     def test_rust_paths_with_blanks_are_queries(self):
         # As llvm-cxxfilt spells them.
         paths = {"_RINvNtCs1_4core9panicking13assert_failedjjE": "core::panicking::assert_failed::<usize, usize>",
