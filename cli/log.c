@@ -48,6 +48,7 @@ static bool put_root_first(struct ksym_options *options, const char *path)
 
 bool cli_log_options(const struct cli *cli, struct ksym_options *options)
 {
+	job = (__typeof__(job)){ 0 };
 	if (!cli_options(cli, options))
 		return false;
 	if (!cli->operand_count)
