@@ -183,6 +183,15 @@ static size_t wait_channel(const struct ksym_sched *sched, const struct ksym_tal
 				 address_in_tally);
 }
 
+/* Older x86 kernels, such as 5.10, give the first address of these stacks twice. */
+static void drop_repeated_address(struct ksym_record *sleep)
+{
+	if (sleep->caller_count && sleep->callers[0] == sleep->address) {
+		sleep->callers++;
+		sleep->caller_count--;
+	}
+}
+
 /* sched:sched_switch fires in __schedule() or below it, and context-switches in its caller. */
 static void drop_switch(const struct ksym_sched *sched, struct ksym_record *sleep)
 {
@@ -203,6 +212,7 @@ void ksym_sched_trim(const struct ksym_sched *sched, struct ksym_record *sleep)
 {
 	const uint32_t frames = sched->profile->options.sleep_frames;
 
+	drop_repeated_address(sleep);
 	drop_switch(sched, sleep);
 	if (!frames || frames > sleep->caller_count)
 		return;

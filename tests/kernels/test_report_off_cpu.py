@@ -56,10 +56,10 @@ class Sleeper:
         """ksym is stopped while the shells fill its buffer. The last sleep then has no record, nor has the loss."""
         talk = "i=0; while [ $i -lt 3000 ]; do echo >&3; read x <&4; i=$((i + 1)); done"
         command = (f"kill -STOP $PPID; (while read x; do echo; done <a >b) & exec 3>a 4<b; {talk}; "
-                   "exec 3>&-; wait; sleep 1; echo >done")
+                   "exec 3>&-; wait; sleep 1; echo >over")
         report = json.loads(self.run_line(
-            f"rm -f a b done; mkfifo a b done; taskset 1 ksym report --off-cpu --json -- sh -c '{command}' & "
-            "pid=$!; read x <done; sleep 0.2; kill -CONT $pid; wait $pid"))
+            f"rm -f a b over; mkfifo a b; taskset 1 ksym report --off-cpu --json -- sh -c '{command}' & "
+            "pid=$!; until [ -e over ]; do sleep 0.1; done; sleep 0.5; kill -CONT $pid; wait $pid"))
         self.assertGreater(report["lost"], 0)
         self.assertEqual(report["events"][0]["unfinished_sleeps"], 0)
 
