@@ -249,6 +249,7 @@ struct ksym_perf_map {
 	struct ksym_build_id id;
 };
 
+/* map.c */
 struct ksym_perf_map ksym_perf_map_read(struct ksym_perf_record *raw);
 bool ksym_perf_is_module(const char *name);
 
