@@ -237,3 +237,10 @@ def flatten(dump, size=1000):
     order = [*range(first), *sorted(range(first, len(starts)), key=lambda i: (i - first) % half)]
     records = (struct.pack(">QQ", starts[i], len(dump[starts[i]:][:size])) + dump[starts[i]:][:size] for i in order)
     return struct.pack(">16sQQ", b"makedumpfile", 1, 1).ljust(PAGE, b"\0") + b"".join(records) + b"\xff" * 16
+
+
+def skip_without_libraries(test):
+    """For a test that needs the modules of a dump, which are found through its BTF."""
+    done = test.ksym("type", "--vmcore", test.file("probe", Kernel().elf()), "module", status=None)
+    if "built without" in done.stderr:
+        test.skipTest("ksym was built without libkdumpfile or libbpf")

@@ -16,8 +16,7 @@ class DumpTest(harness.TestCase):
     def setUp(self):
         super().setUp()
         self.kernel = Kernel()
-        if "built without" in self.run_on(self.kernel.elf(), "type", "module", status=None).stderr:
-            self.skipTest("ksym was built without libkdumpfile or libbpf")
+        dumps.skip_without_libraries(self)
 
     def run_on(self, dump, command, *arguments, **options):
         return self.ksym(command, "--vmcore", self.file("vmcore", dump), *arguments, **options)

@@ -146,6 +146,7 @@ class Damage(DumpLog):
             self.assert_log(ring, held.values(), "first or last record is not known")
 
     def test_modules_that_are_lost(self):
+        dumps.skip_without_libraries(self)
         kernel, ring = dumps.Kernel(), Ring()
         ring.add(1, b"text")
         link = kernel.structs["second"] + dumps.LIST
@@ -245,6 +246,7 @@ class Inputs(DumpLog):
         self.assertEqual(self.ksym("decode", "--root", snapshot, stdin="other\n").stdout, "other\n")
 
     def test_a_snapshot_answers_as_its_dump_does(self):
+        dumps.skip_without_libraries(self)
         kernel = dumps.Kernel()
         self.save(self.ring.dump(more={dumps.DATA: kernel.memory + bytes(PAGE)}, **kernel.info))
         self.ksym("snapshot", "--vmcore", self.dump, "-o", self.tmp / "saved.tar")
