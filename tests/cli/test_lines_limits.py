@@ -79,8 +79,9 @@ class Limits(harness.TestCase):
         own = b"".join(self.range(at, at + 1) + LIST_END for at in range(100))
         subprocess.run(["objcopy", f"--update-section=.debug_ranges={self.file('own', own + ranges)}", path],
                        check=True)
-        queries = "".join(f"{self.address + at:#x}\n" for at in range(100))
-        return self.ksym("lookup", "-l", "-k", path, stdin=queries, status=(0, 1))
+        # From a file, since the timing of a pipe decides where a batch ends.
+        queries = self.file("queries", "".join(f"{self.address + at:#x}\n" for at in range(100)))
+        return self.ksym("lookup", "-l", "-k", path, under=("sh", "-c", 'exec "$@" <"$0"', queries), status=(0, 1))
 
     def test_a_long_line_program_shared_by_every_unit(self):
         info = b"".join(unit(b"", 32 * at) for at in range(100))

@@ -6,6 +6,7 @@ CAPTURE = harness.capture("x86_64-6.12")
 ADDRESS, PRINTED = next(row for row in CAPTURE.rows("oracle.tsv") if "[xfs]" in row[1])
 LOOKUP = f"lookup --root /capture/root {ADDRESS}"
 LINES = "lookup -l --root /capture/root lab_mod:lab_oops"
+TYPE = "type --root /capture/root lab_mod:module"
 DECODE = "decode --root /capture/root /capture/console.log"
 RUST = "echo ffffffff81000000 T _RNvCs1_6kernel5panic >/tmp/map", "symbols --kallsyms /tmp/map"
 
@@ -47,7 +48,7 @@ class Libraries(harness.TestCase):
         self.assertIn("rust_demangle_callback U", output)
 
     def test_a_run_without_them(self):
-        needs = {"libdw.so.1": LINES, "libcapstone.so.4": DECODE,
+        needs = {"libdw.so.1": TYPE, "libcapstone.so.4": DECODE,
                  "libarchive.so.13": "snapshot --root /capture/root -o /tmp/saved.tar"}
         hide = f"for name in {' '.join(needs)}; do mount --bind /dev/null /usr/lib/*/$name; done"
         _, lookup, *messages = self.outputs(hide, "build/strict/ksym", LOOKUP, *needs.values())
