@@ -72,34 +72,37 @@ struct ksym_elf_symbol {
 /* False if the file is stripped. */
 bool ksym_elf_symtab(const struct ksym_elf *elf, struct ksym_elf_symtab *symtab);
 
+/* Read in place: a copy on the stack stalls the loads that follow it. */
+typedef GElf_Sym ksym_unaligned_symbol __attribute__((aligned(1)));
+
 /* Inline, since a scan of a vmlinux calls it 200,000 times within a millisecond. */
 static inline bool ksym_elf_symbol_at(const struct ksym_elf_symtab *symtab, size_t index,
 				      struct ksym_elf_symbol *symbol)
 {
 	Elf32_Word extended = 0;
-	GElf_Sym raw;
+	GElf_Sym converted;
+	const ksym_unaligned_symbol *raw = &converted;
 
 	if (index >= symtab->count)
 		return false;
 
 	/* libelf has converted the entries, and a GElf_Sym is an Elf64_Sym. */
 	if (symtab->is_64_bit && !symtab->extended_sections)
-		memcpy(&raw, (const char *)symtab->entries->d_buf + index * sizeof(raw),
-		       sizeof(raw));
-	else if (!gelf_getsymshndx(symtab->entries, symtab->extended_sections, (int)index, &raw,
-				   &extended))
+		raw = (const ksym_unaligned_symbol *)symtab->entries->d_buf + index;
+	else if (!gelf_getsymshndx(symtab->entries, symtab->extended_sections, (int)index,
+				   &converted, &extended))
 		return false;
 	*symbol = (struct ksym_elf_symbol){
-		.name = raw.st_name < symtab->names.size ?
-				(const char *)symtab->names.data + raw.st_name :
+		.name = raw->st_name < symtab->names.size ?
+				(const char *)symtab->names.data + raw->st_name :
 				"",
-		.value = raw.st_value,
-		.size = raw.st_size,
-		.section = raw.st_shndx < SHN_LORESERVE ? raw.st_shndx : KSYM_ABSOLUTE,
-		.type = GELF_ST_TYPE(raw.st_info),
-		.binding = GELF_ST_BIND(raw.st_info),
+		.value = raw->st_value,
+		.size = raw->st_size,
+		.section = raw->st_shndx < SHN_LORESERVE ? raw->st_shndx : KSYM_ABSOLUTE,
+		.type = GELF_ST_TYPE(raw->st_info),
+		.binding = GELF_ST_BIND(raw->st_info),
 	};
-	if (raw.st_shndx == SHN_XINDEX)
+	if (raw->st_shndx == SHN_XINDEX)
 		symbol->section = extended;
 	return true;
 }
