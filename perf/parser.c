@@ -302,14 +302,20 @@ static int read_sample(struct ksym_parser *parser, const struct ksym_perf_record
 	return ksym_parser_read_counter(parser, record, err);
 }
 
-/* Gives the time and the CPU; and the task, where the record's body does not. */
-static void read_trailer(const struct ksym_parser *parser, const struct ksym_perf_record *raw,
-			 struct ksym_record *record)
+static uint64_t trailer_fields(const struct ksym_parser *parser, const struct ksym_perf_record *raw)
 {
 	const uint32_t event = ksym_parser_event(parser, id_of(parser, raw));
 	const struct ksym_layout *layout =
 		&parser->layouts.items[event == KSYM_UNKNOWN ? 0 : event];
-	const uint64_t fields = layout->has_trailer ? layout->sample_type & TRAILER : 0;
+
+	return layout->has_trailer ? layout->sample_type & TRAILER : 0;
+}
+
+/* Gives the time and the CPU; and the task, where the record's body does not. */
+static void read_trailer(const struct ksym_parser *parser, const struct ksym_perf_record *raw,
+			 struct ksym_record *record)
+{
+	const uint64_t fields = trailer_fields(parser, raw);
 	struct ksym_cursor trailer = ksym_cursor_at(
 		raw->body.bytes, raw->body.bytes.size - size_of(fields), raw->body.big_endian);
 	const uint32_t pid = take_half(&trailer, fields & PERF_SAMPLE_TID);
@@ -348,8 +354,31 @@ static void read_task(struct ksym_perf_record *raw, struct ksym_record *record)
 	record->name = is_fork ? NULL : ksym_cursor_string(&raw->body);
 }
 
-static void read_ksymbol(struct ksym_cursor *body, struct ksym_record *record)
+/*
+ * Where several events hear of the same code, some kernels, such as 6.1 and 6.18, add the trailers
+ * of the earlier events to the size of each one's record. Its own trailer still follows the name,
+ * and after that comes whatever the ring held before.
+ */
+static void drop_stale_bytes(const struct ksym_parser *parser, struct ksym_perf_record *raw)
 {
+	const size_t name_end = ksym_round_up(raw->body.position, WORD);
+	struct ksym_perf_record cut = *raw;
+
+	for (size_t size = size_of(TRAILER); size; size -= WORD) {
+		cut.body.bytes.size = name_end + size;
+		if (cut.body.bytes.size <= raw->body.bytes.size &&
+		    size_of(trailer_fields(parser, &cut)) == size) {
+			*raw = cut;
+			return;
+		}
+	}
+}
+
+static void read_ksymbol(const struct ksym_parser *parser, struct ksym_perf_record *raw,
+			 struct ksym_record *record)
+{
+	struct ksym_cursor *body = &raw->body;
+
 	record->address = ksym_cursor_u64(body);
 	record->size = ksym_cursor_u32(body);
 
@@ -358,6 +387,7 @@ static void read_ksymbol(struct ksym_cursor *body, struct ksym_record *record)
 
 	record->is_bpf = type == PERF_RECORD_KSYMBOL_TYPE_BPF;
 	record->name = ksym_cursor_string(body);
+	drop_stale_bytes(parser, raw);
 	record->doubt = flags & KSYM_KSYMBOL_MAY_BE_GONE     ? KSYM_DOUBT_TIME :
 			flags & KSYM_KSYMBOL_SIZE_IS_GUESSED ? KSYM_DOUBT_SIZE :
 							       NULL;
@@ -408,7 +438,7 @@ int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 	*record = (struct ksym_record){ .kind = parser->feed->wants_switches ? kind_of_switch(raw) :
 									       KSYM_RECORD_NONE };
 	if (raw->type == PERF_RECORD_KSYMBOL)
-		read_ksymbol(&raw->body, record);
+		read_ksymbol(parser, raw, record);
 	else if (raw->type == PERF_RECORD_MMAP2 && mode_of(raw->misc) == KSYM_IN_KERNEL)
 		read_module(parser, raw, record);
 	else if (raw->type == PERF_RECORD_LOST || raw->type == PERF_RECORD_LOST_SAMPLES)

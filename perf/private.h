@@ -38,6 +38,7 @@ enum {
 #define KSYM_PIPE_HEADER_SIZE 16
 #define KSYM_PERF_FILE_HEADER_SIZE 104
 #define KSYM_PERF_HEADER_SIZE 8
+#define KSYM_PERF_SIZE_AT 6 /* in that header */
 #define KSYM_PERF_SECTION_SIZE 16 /* as the file spells one: an offset and a size */
 #define KSYM_PERF_BUILD_ID_ROOM 20
 #define KSYM_KERNEL_MAP "[kernel.kallsyms]"
@@ -177,7 +178,10 @@ bool ksym_parser_add_id(struct ksym_parser *parser, uint64_t id); /* of the even
 /* The event that has this id, or KSYM_UNKNOWN. */
 uint32_t ksym_parser_event(const struct ksym_parser *parser, uint64_t id);
 
-/* Gives KSYM_RECORD_NONE for what a feed does not pass on. `record` points into `raw`. */
+/*
+ * Gives KSYM_RECORD_NONE for what a feed does not pass on. `record` points into `raw`, which is cut
+ * to its true size if the kernel made it too long.
+ */
 int ksym_parser_read(struct ksym_parser *parser, struct ksym_perf_record *raw,
 		     struct ksym_record *record, struct ksym_error *err);
 

@@ -3,8 +3,6 @@
 
 #include "perf/writing.h"
 
-#define SIZE_AT 6
-
 /* Returns where it starts. */
 static size_t begin(struct ksym_buffer *out, uint32_t type, uint16_t misc)
 {
@@ -17,7 +15,7 @@ static size_t begin(struct ksym_buffer *out, uint32_t type, uint16_t misc)
 
 static void end(struct ksym_buffer *out, size_t start)
 {
-	ksym_patch(out, start + SIZE_AT, uint16_t, (uint16_t)(out->count - start));
+	ksym_patch(out, start + KSYM_PERF_SIZE_AT, uint16_t, (uint16_t)(out->count - start));
 }
 
 /* As the kernel ends a live event's records: with a task, the time, a CPU and an id. */

@@ -86,6 +86,8 @@ static void adopt(struct ksym_writer *writer, const struct ksym_perf_record *raw
 	const size_t id_at = bytes.size - sizeof(uint64_t), start = records->count - bytes.size;
 	const uint64_t id = ksym_word_at(bytes, id_at, sizeof(id), KSYM_HOST_BIG_ENDIAN);
 
+	/* The parser may have cut the record. */
+	ksym_patch(records, start + KSYM_PERF_SIZE_AT, uint16_t, (uint16_t)bytes.size);
 	if (ksym_parser_event(writer->parser, id) == KSYM_UNKNOWN)
 		ksym_patch(records, start + id_at, uint64_t, 0);
 	if (raw->type == PERF_RECORD_KSYMBOL && writer->parser->feed->misses_generated)

@@ -76,9 +76,9 @@ class Recording:
         return dict(identifier=number, id=number, stream_id=self.pack("Q", 7), time=self.pack("Q", time),
                     tid=self.pack("II", pid, pid if tid is None else tid), cpu=self.pack("II", cpu, 0))
 
-    def change(self, kind, body, misc=0, event=0, **when):
+    def change(self, kind, body, misc=0, event=0, stale=b"", **when):
         values, fields = self.values(event, **when), self.events[event].fields.split()
-        self.add(kind, body + b"".join(values[name] for name in TRAILER if name in fields), misc)
+        self.add(kind, body + b"".join(values[name] for name in TRAILER if name in fields) + stale, misc)
 
     def map(self, name, start, size, offset=0, build_id=None, mode=KERNEL, time=0):
         head = self.pack("iIQQQ", -1, 0, start, size, offset)
@@ -112,8 +112,8 @@ class Recording:
     def fork(self, tid, parent, time):
         self.change(7, self.pack("IIIIQ", tid, parent, tid, parent, time), time=time)
 
-    def ksymbol(self, name, start, size, time, gone=False, bpf=True):
-        self.change(17, self.pack("QIHH", start, size, 1 if bpf else 2, gone) + padded(name), time=time)
+    def ksymbol(self, name, start, size, time, gone=False, bpf=True, **how):
+        self.change(17, self.pack("QIHH", start, size, 1 if bpf else 2, gone) + padded(name), time=time, **how)
 
     def round(self):
         self.add(68)

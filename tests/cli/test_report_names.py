@@ -108,6 +108,20 @@ class OverTime(perfdata.TestCase):
                          ["[unknown];vfs_read 4", "bpf_prog_0123456789abcdef_a;vfs_read 2",
                           "bpf_trampoline_7;vfs_read 4"])
 
+    def test_stale_bytes_after_a_programs_record_are_not_its_time(self):
+        """The kernel leaves them if another event, such as another perf's, heard of the program first."""
+        brief, usual = perfdata.Event(fields="identifier ip tid time"), perfdata.Event()
+        for events in [usual], [brief, usual], [usual, brief]:
+            for stale in b"", bytes(8), bytes(32), b"\x7f" * 24, b"\x7f" * 96:
+                with self.subTest(events=events, stale=stale):
+                    recording, how = Recording(self.lab, *events), dict(event=len(events) - 1, stale=stale)
+                    for name, time, times in ("bpf_prog_a", 10, 1), ("bpf_prog_bbbbbbb", 20, 2):
+                        recording.ksymbol(name, JIT, 64, time=time, **how)
+                        recording.sample(JIT, time=time + 1, times=times)
+                        recording.ksymbol(name, JIT, 64, time=time + 2, gone=True, **how)
+                    recording.sample("vfs_read", time=30)
+                    self.assertEqual(self.counts(recording), {"bpf_prog_a": 1, "bpf_prog_bbbbbbb": 2, "vfs_read": 1})
+
     def test_order_holds_in_a_file_that_is_read_while_the_table_loads(self):
         recording = Recording(self.lab)
         for time in range(10, 60, 10):

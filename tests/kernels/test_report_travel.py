@@ -110,3 +110,16 @@ class Travel(harness.TestCase):
                          {Path(place).name: count for place, count in lines.items() if "lab-mod" in place})
         self.assertEqual(sorted(merged.values()), sorted(lines.values()))
         self.assertEqual(pprof.run("-raw", *paths).count("[lab_mod] "), 1)
+
+
+@unittest.skipUnless(platform.machine() == "x86_64", "the guest runs this machine's programs")
+class TwoListeners(harness.TestCase):
+    def test_perf_finds_the_time_of_each_record_of_a_program(self):
+        """One event samples, and one watches for generated code. Linux 6.1 makes the second's records too long."""
+        with Guest(harness.capture("x86_64-6.1"), {"bpf.pl": harness.LAB / "guest/bpf.pl"}) as guest:
+            guest.run("ksym report -a -F 200 -o /tmp/data -- sh -c 'timeout 5 perl /bpf.pl; sleep 1'")
+            path = self.file("perf.data", base64.b64decode(guest.run("base64 /tmp/data").stdout))
+        dump = harness.shell("perf", "report", "-D", "-i", path, env=self.environment())
+        times = [int(line.split()[1]) for line in dump.splitlines() if "KSYMBOL" in line and "lab_spin" in line]
+        self.assertEqual(len(times), 4)  # each event's load and unload
+        self.assertGreater(min(times), 10**9)
