@@ -106,9 +106,10 @@ class Programs(harness.TestCase):
         churn = self.start(sys.executable, bpf_programs.__file__)
         top = self.start(harness.KSYM, "top", "-p", churn.pid, "-e", "cpu-clock", "-d", 0.1, "-z", "-E", 0, "--json")
         refreshes, shown = map(json.loads, top.stdout), set()
-        early, late = kib_after(2000), kib_after(12_000)
-        # To keep a program takes over 500 bytes.
-        self.assertLess(late - early, 1500)
+        early, middle, late = map(kib_after, (2000, 12_000, 22_000))
+        # To keep even one record of a program takes 170 bytes. The core's search table is built once, in either half.
+        self.assertLess(min(middle - early, late - middle), 750)
+        self.assertLess(late - early, 3000)
 
     def test_programs_that_another_process_loads_on_another_cpu(self):
         ours, theirs = map(self.enterContext, socket.socketpair())
