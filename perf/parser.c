@@ -361,7 +361,7 @@ static void read_task(struct ksym_perf_record *raw, struct ksym_record *record)
  */
 static void drop_stale_bytes(const struct ksym_parser *parser, struct ksym_perf_record *raw)
 {
-	const size_t name_end = ksym_round_up(raw->body.position, WORD);
+	const size_t name_end = (size_t)ksym_round_up(raw->body.position, WORD);
 	struct ksym_perf_record cut = *raw;
 
 	for (size_t size = size_of(TRAILER); size; size -= WORD) {
