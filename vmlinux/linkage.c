@@ -53,8 +53,20 @@ static size_t measure_run(struct ksym_bytes bytes, struct ksym_arch arch, uint64
 	}
 }
 
-/* The RELA entries that a relocatable kernel applies to itself as it boots; none if it has none. */
-static struct ksym_bytes find_relocations(struct ksym_bytes kernel, struct ksym_arch arch)
+static bool holds_zero_at(struct ksym_bytes part, uint64_t position)
+{
+	struct ksym_cursor cursor = ksym_cursor_at(part, position, false);
+
+	return !ksym_cursor_u64(&cursor) && !cursor.overrun;
+}
+
+/*
+ * The RELA entries that a relocatable kernel applies to itself as it boots; none if it has none.
+ * With RELR only a few are left, too few to tell by their number. They count from the first that
+ * fills in a word of `part`, which is linked at `address`.
+ */
+static struct ksym_bytes find_relocations(struct ksym_bytes kernel, struct ksym_arch arch,
+					  struct ksym_bytes part, uint64_t address)
 {
 	const uint64_t type = relative_type(arch);
 	struct ksym_cursor cursor = ksym_cursor_at(kernel, 8, arch.big_endian);
@@ -65,9 +77,13 @@ static struct ksym_bytes find_relocations(struct ksym_bytes kernel, struct ksym_
 			continue;
 
 		struct ksym_bytes run = ksym_bytes_from(kernel, cursor.position - 16);
+		const size_t fewest =
+			holds_zero_at(part, entry_at(run, 0, arch).r_offset - address) ?
+				1 :
+				FEWEST_RELOCATIONS;
 
 		run.size = measure_run(run, arch, kernel.size) * ENTRY_SIZE;
-		if (run.size < FEWEST_RELOCATIONS * ENTRY_SIZE)
+		if (run.size < fewest * ENTRY_SIZE)
 			continue;
 		if (run.size > longest.size)
 			longest = run;
@@ -120,7 +136,8 @@ static bool origin_by_lists(struct ksym_bytes kernel, struct ksym_arch arch, uin
 
 bool ksym_linkage_origin(struct ksym_bytes kernel, struct ksym_arch arch, uint64_t *origin)
 {
-	const struct ksym_bytes relocations = find_relocations(kernel, arch);
+	const struct ksym_bytes relocations =
+		find_relocations(kernel, arch, (struct ksym_bytes){ 0 }, 0);
 	const uint64_t highest = ksym_round_down(entry_at(relocations, 0, arch).r_offset, PAGE);
 	const size_t reach = relocations.size ? kernel.size : 0;
 	size_t fitting = 0;
@@ -151,7 +168,7 @@ static struct ksym_bytes find_symbols(struct ksym_bytes kernel, struct ksym_arch
 void ksym_linkage_relocate(struct ksym_bytes kernel, struct ksym_arch arch, struct ksym_bytes part,
 			   uint64_t address, uint64_t text)
 {
-	const struct ksym_bytes relocations = find_relocations(kernel, arch);
+	const struct ksym_bytes relocations = find_relocations(kernel, arch, part, address);
 	const struct ksym_bytes symbols = find_symbols(kernel, arch, relocations);
 
 	for (size_t at = 0; at < relocations.size; at += ENTRY_SIZE) {

@@ -11,7 +11,9 @@ import harness
 KINDS = "ftrace", "kprobe", "fentry"
 MODULES = "kvm", "nf_conntrack", "overlay"
 # s390x-6.1 lacks CONFIG_KALLSYMS_ALL. It and arm64-6.12 hold zeros until they have relocated themselves.
-KERNELS = os.environ.get("KSYM_PROBE_KERNELS", "x86_64-5.10 x86_64-7.3 arm64-6.12 s390x-6.1").split()
+# arm64-7.3 has RELR, and holds zeros only for the functions that assembly code blacklists.
+KERNELS = os.environ.get("KSYM_PROBE_KERNELS",
+                         "x86_64-5.10 x86_64-6.12 x86_64-7.3 arm64-6.12 arm64-7.3 s390x-6.1").split()
 SAMPLE = int(os.environ.get("KSYM_PROBE_SAMPLE", "2"))  # Attempts for each verdict with each reason.
 ON_BLACKLIST = "blacklist", "noinstr"
 
