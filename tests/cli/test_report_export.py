@@ -116,9 +116,10 @@ class Reading(perfdata.TestCase):
     def test_no_idle_says_that_it_needs_symbols(self):
         recording = Recording(self.lab)
         recording.sample("do_idle", pid=0)
+        self.assertNotIn("--no-idle", self.ksym(*self.arguments(recording, "--no-idle")).stderr)
+        recording.release = "6.12.0-not-installed"
         path = self.file("perf.data", recording.file())
         self.assertIn("--no-idle left out nothing", self.ksym("report", path, "--no-idle").stderr)
-        self.assertNotIn("--no-idle", self.ksym(*self.arguments(recording, "--no-idle")).stderr)
 
     def test_too_many_changes_of_modules(self):
         recording = Recording(self.lab, maps=False)
